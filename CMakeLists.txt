@@ -1,0 +1,78 @@
+cmake_minimum_required(VERSION 3.24)
+project(rushlight LANGUAGES CXX)
+
+option(RUSHLIGHT_WERROR "Treat warnings as errors" OFF)
+option(RUSHLIGHT_CHECKED "Assert the rule about the GIL, and keep no free lists" OFF)
+option(RUSHLIGHT_IN_PLACE "Put the extension in src/rushlight, for development" OFF)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# Generated sources: a header, bindings and kernels for each family of declarations.
+set(generated ${CMAKE_BINARY_DIR}/generated)
+file(GLOB generator_inputs CONFIGURE_DEPENDS codegen/*.py src/rushlight/_ops/*.py)
+file(GLOB families CONFIGURE_DEPENDS src/rushlight/_ops/[a-z]*.py)
+foreach(path ${families})
+  get_filename_component(family ${path} NAME_WE)
+  list(APPEND generated_headers ${generated}/ops/${family}.h)
+  list(APPEND generated_bindings ${generated}/bindings/${family}.cpp)
+  list(APPEND generated_kernels ${generated}/kernels/${family}.cpp)
+endforeach()
+add_custom_command(
+  OUTPUT ${generated}/stamp
+  BYPRODUCTS ${generated_headers} ${generated_bindings} ${generated_kernels}
+  COMMAND Python::Interpreter -B -m codegen ${generated}
+  COMMAND ${CMAKE_COMMAND} -E touch ${generated}/stamp
+  DEPENDS ${generator_inputs}
+  WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
+  COMMENT "Generating sources from the declarations")
+add_custom_target(generate DEPENDS ${generated}/stamp)
+
+add_library(settings INTERFACE)
+target_include_directories(settings INTERFACE csrc ${CMAKE_BINARY_DIR})
+target_link_libraries(settings INTERFACE Python::Module)
+# Integers wrap, memory is reinterpreted freely, and only an explicit multiply_add is fused.
+target_compile_options(settings INTERFACE
+  -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno -fno-trapping-math
+  -fno-semantic-interposition -fno-plt
+  -Wall -Wextra -Wno-missing-field-initializers -Wno-invalid-offsetof -Wno-psabi
+  $<$<BOOL:${RUSHLIGHT_WERROR}>:-Werror>)
+target_compile_definitions(settings INTERFACE $<$<BOOL:${RUSHLIGHT_CHECKED}>:RUSHLIGHT_CHECKED>)
+
+file(GLOB sources CONFIGURE_DEPENDS
+  csrc/core/*.cpp csrc/simd/*.cpp csrc/ops/*.cpp csrc/autograd/*.cpp csrc/python/*.cpp)
+file(GLOB kernels CONFIGURE_DEPENDS csrc/kernels/*.cpp)
+
+Python_add_library(_C MODULE WITH_SOABI ${sources} ${generated_bindings})
+add_dependencies(_C generate)
+find_package(Threads REQUIRED)
+target_link_libraries(_C PRIVATE settings Threads::Threads)
+if(NOT APPLE)
+  # Symbols are exported for users' extensions, but the core's own calls need no indirection.
+  target_link_options(_C PRIVATE LINKER:-Bsymbolic)
+endif()
+
+# The baseline is linked first, so that its copy of a shared inline function is the one kept.
+function(add_instruction_set name)
+  add_library(kernels_${name} OBJECT ${kernels} ${generated_kernels})
+  add_dependencies(kernels_${name} generate)
+  target_link_libraries(kernels_${name} PRIVATE settings)
+  target_compile_definitions(kernels_${name} PRIVATE RL_ISA=${name})
+  target_compile_options(kernels_${name} PRIVATE ${ARGN})
+  target_link_libraries(_C PRIVATE kernels_${name})
+endfunction()
+add_instruction_set(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_instruction_set(avx2 -mavx2 -mfma)
+endif()
+
+if(RUSHLIGHT_IN_PLACE)
+  set_target_properties(_C PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/src/rushlight)
+endif()
+install(TARGETS _C LIBRARY DESTINATION rushlight)

@@ -1,0 +1,1 @@
+"""Turns the declarations in `rushlight/_ops` into C++ tables and functors."""

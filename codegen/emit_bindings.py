@@ -1,0 +1,170 @@
+"""A family's Python bindings: tables for the shared parser, and a thin call for each overload."""
+
+from __future__ import annotations
+
+import enum
+import inspect
+
+from .emit_functions import call_with_destination
+from .emit_pointwise import bits
+from .model import NO_DEFAULT, OPTION_PARAMETERS, Family, Op, Parameter, cpp_literal, declare
+
+
+def read_argument(parameter: Parameter, index: int) -> str:
+    value = f"a.{parameter.type.accessor}({index})"
+    if parameter.annotation == "Options" or (
+        parameter.default is NO_DEFAULT and not parameter.optional
+    ):
+        return value
+    if parameter.is_tensor:
+        return f"a.optional_tensor({index})"
+    kind = parameter.cpp_type
+    if not parameter.is_wrapped and parameter.optional:
+        return f"a.has({index}) ? {value} : nullptr"
+    default = parameter.cpp_default or "std::nullopt"
+    if isinstance(parameter.default, tuple):
+        default = f"IntArrayRef({default})" if parameter.default else "IntArrayRef()"
+    return f"a.has({index}) ? {kind}({value}) : {kind}({default})"
+
+
+def invocation(op: Op, named_tuple: str | None) -> str:
+    arguments, index = [], 0
+    for parameter in op.parameters:
+        arguments.append(read_argument(parameter, index))
+        index += len(OPTION_PARAMETERS) if parameter.annotation == "Options" else 1
+    call = f"rushlight::{op.cpp_name}({', '.join(arguments)})"
+    if op.takes_out and op.takes_destination:
+        call = call_with_destination(op, f"Destination::out(a.optional_tensor({index}))", arguments)
+    if op.cpp_result == "void":
+        return f"{call}; return none().release();"
+    return f"return wrap({call}, &{named_tuple});" if named_tuple else f"return wrap({call});"
+
+
+def python_signature(op: Op, *, method: bool) -> str:
+    parameters = op.python_parameters[method : -1 if method and op.takes_out else None]
+    spelled = ["$self", "/"] if method else []
+    for parameter in parameters:
+        if parameter.keyword_only and "*" not in spelled:
+            spelled.append("*")
+        default = None if isinstance(parameter.default, enum.Enum) else parameter.default
+        spelled.append(
+            parameter.name
+            + ("" if default is NO_DEFAULT else f"={default!r}".replace("inf", "1e999"))
+        )
+    return f"({', '.join(spelled)})"
+
+
+def typed_signature(op: Op) -> str:
+    return (
+        "("
+        + ", ".join(f"{parameter.name}: {parameter.annotation}" for parameter in op.parameters)
+        + ")"
+    )
+
+
+def documentation(name: str, overloads: list[Op], *, method: bool) -> str:
+    texts = dict.fromkeys(inspect.getdoc(op.declaration.definition) for op in overloads)
+    text = "\n\n".join(filter(None, texts))
+    if overloads[0].implied_in_place:
+        text = f"The in-place form of `{overloads[0].name[:-1]}`."
+    if getattr(overloads[0].declaration, "is_property", False):
+        return text
+    if len(overloads) == 1:
+        return f"{name}{python_signature(overloads[0], method=method)}\n--\n\n{text}"
+    forms = "\n".join(
+        name + python_signature(op, method=method).replace("$", "") for op in overloads
+    )
+    return f"{name}({'$self, /, ' * method}*args, **kwargs)\n--\n\n{forms}\n\n{text}"
+
+
+def traits(overloads: list[Op]) -> int:
+    natives = [op.declaration for op in overloads if not op.is_pointwise]
+    return bits([
+        all(native.view or native.destination or native.meta is declare.Meta.HANDLED for native in natives),
+        any(native.meta is declare.Meta.REFUSED for native in natives),
+        len(natives) == len(overloads) and all(native.view or native.lazy_bits for native in natives),
+        overloads[0].mutates,
+    ])  # fmt: skip
+
+
+def entry_call(op: Op) -> str:
+    """The shared function that an entry point jumps to, with `{}` for its first arguments."""
+    shape = [parameter.annotation for parameter in op.parameters] if op.is_pointwise else []
+    table = f"pointwise_ops::{op.identifier}"
+    if shape == ["Tensor"] and not op.mutates:
+        return f"call_unary({{}}, {table})"
+    if shape[1:] == ["Operand"] and shape[0] != "Mask":
+        return f"call_binary{'_in_place' * op.mutates}({{}}, {table})"
+    return "call_operation({})"
+
+
+class Bindings:
+    def __init__(self, family: Family) -> None:
+        self.lines: list[str] = []
+        self.rows: list[str] = []
+        self.overloads: dict[Op, str] = {}
+        for method in (False, True):
+            groups: dict[str, list[Op]] = {}
+            for op in family.forms:
+                if op.is_method if method else op.is_function:
+                    groups.setdefault(op.name, []).append(op)
+            for name, overloads in groups.items():
+                self.add_operation(name, overloads, method=method)
+
+    def overload(self, op: Op) -> str:
+        if op in self.overloads:
+            return self.overloads[op]
+        label, parameters = f"{op.identifier}_{len(self.overloads)}", op.python_parameters
+        fields = getattr(op.declaration, "fields", None)
+        if fields:
+            self.lines.append(f'NamedTupleType result_of_{label}("{op.name}", "{fields}");')
+        body = invocation(op, f"result_of_{label}" if fields else None)
+        self.lines.append(
+            f"PyObject* invoke_{label}([[maybe_unused]] const Arguments& a) {{ {body} }}"
+        )
+        table = ", ".join(
+            f'{{"{p.name}", Kind::{p.type.kind}, {cpp_literal(p.optional or p.annotation == "MemoryFormat")}}}'
+            for p in parameters
+        )
+        if parameters:
+            self.lines.append(f"Parameter parameters_of_{label}[] = {{{table}}};")
+        positional = [parameter for parameter in parameters if not parameter.keyword_only]
+        cells = [
+            f"parameters_of_{label}" if parameters else "nullptr",
+            len(parameters),
+            len(positional),
+            cpp_literal(bool(positional) and positional[-1].annotation == "Shape"),
+            cpp_literal(op.takes_out and not op.takes_destination),
+            bits([parameter.default is NO_DEFAULT for parameter in parameters]),
+            f"invoke_{label}",
+            cpp_literal(typed_signature(op)),
+        ]
+        self.overloads[op] = "{" + ", ".join(map(str, cells)) + "}"
+        return self.overloads[op]
+
+    def add_operation(self, name: str, overloads: list[Op], *, method: bool) -> None:
+        label, first = f"{'method' if method else 'function'}_{name}", overloads[0]
+        table = ", ".join(self.overload(op) for op in overloads)
+        call = entry_call(first).format(
+            f"{'self' if method else 'nullptr'}, values, count, keywords, {label}"
+        )
+        self.lines += [
+            f"const Overload overloads_of_{label}[] = {{{table}}};",
+            f'Operation {label} = {{"{name}", {{overloads_of_{label}, {len(overloads)}}}, {traits(overloads)}}};',
+            f"PyObject* enter_{label}([[maybe_unused]] PyObject* self, PyObject* const* values, "
+            f"Py_ssize_t count, PyObject* keywords) {{ return {call}; }}",
+        ]
+        form = "kPublicFunction" if first.declaration.public else "kPrivateFunction"
+        if method:
+            form = "kProperty" if getattr(first.declaration, "is_property", False) else "kMethod"
+        aliases = [
+            alias + "_" * op.implied_in_place
+            for op in overloads
+            for alias in op.declaration.aliases
+        ]
+        for spelling in dict.fromkeys([name, *aliases]):
+            text = cpp_literal(documentation(spelling, overloads, method=method))
+            self.rows.append(
+                f'  {{&{label}, Binding::{form}, {{"{spelling}", as_method(enter_{label}), '
+                f"METH_FASTCALL | METH_KEYWORDS, {text}}}}},"
+            )

@@ -1,0 +1,190 @@
+"""A family's pointwise operations: their functors, and the tables that describe them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .model import Family, Op, cpp_literal, symbols, trace
+
+# In the order of kKernelTypes. Bools are computed as bytes.
+KERNEL_TYPES = [
+    ("boolean", "uint8_t"), ("integer", "int32_t"), ("integer", "int64_t"), ("floating", "float"),
+    ("floating", "double"), ("complex", "Complex<float>"), ("complex", "Complex<double>"),
+]  # fmt: skip
+RESULT_BIT = 7
+
+
+def specialise(node: Any, category: str) -> Any:
+    """The expression for one category of dtype."""
+    if node.kind == "pick":
+        return specialise(node.arguments[symbols.CATEGORIES.index(category)], category)
+    if node.kind == "conjugate" and category != "complex":
+        return specialise(node.arguments[0], category)
+    arguments = tuple(specialise(argument, category) for argument in node.arguments)
+    return symbols.Expression(node.kind, node.name, arguments)
+
+
+def bits(flags: list[bool]) -> int:
+    return sum(flag << index for index, flag in enumerate(flags))
+
+
+@dataclass
+class Kernel:
+    """One row of a family's kernel table."""
+
+    variable: str  # the PointwiseOp that it is installed in
+    expression: Any
+    inputs: list[str]
+    conditions: int
+    categories: tuple[str, ...]
+
+    def functor(self, category: str) -> str:
+        values = {
+            symbols.Expression("input", name): f"x{index}" for index, name in enumerate(self.inputs)
+        }
+        parameters = ", ".join(f"[[maybe_unused]] auto {name}" for name in values.values())
+        expression, steps = specialise(self.expression, category), []
+        for node in expression.walk():
+            if node.kind == "constant":
+                values[node] = (
+                    f"V({cpp_literal(float(node.name)) if not node.name.lstrip('-').isdigit() else node.name})"
+                )
+            elif node.kind != "input":
+                values[node] = f"t{len(steps)}"
+                arguments = ", ".join(values[argument] for argument in node.arguments)
+                steps.append(f"    const auto {values[node]} = simd::{node.name}({arguments});\n")
+        return (
+            f"  static constexpr int kArity = {len(self.inputs)}, kConditions = {self.conditions};\n"
+            f"  template <class V> static auto apply({parameters}) {{\n"
+            f"{''.join(steps)}    return {values[expression]};\n  }}"
+        )
+
+    def is_vectorised(self, category: str) -> bool:
+        nodes = specialise(self.expression, category).walk()
+        return category != "complex" and all(node.kind != "lanewise" for node in nodes)
+
+
+@dataclass
+class PointwiseFamily:
+    family: Family
+    known: dict[str, Op]  # every pointwise operation, by identifier
+    kernels: list[Kernel] = field(default_factory=list)
+    tables: list[str] = field(default_factory=list)
+    headers: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        for op in self.family.ops:
+            if op.is_pointwise:
+                self.add_op(op)
+
+    def add_op(self, op: Op) -> None:
+        declaration, inputs = op.declaration, [parameter.name for parameter in op.parameters]
+        conditions = bits([parameter.annotation == "Mask" for parameter in op.parameters])
+        numbers = bits([parameter.annotation == "Scalar" for parameter in op.parameters])
+        rules = bits(
+            [declaration.integers_to_float, declaration.returns_bool, declaration.returns_real]
+        )
+        variable, derivatives = f"pointwise_ops::{op.identifier}", "nullptr"
+        self.kernels.append(
+            Kernel(
+                variable, trace(declaration.definition), inputs, conditions, declaration.categories
+            )
+        )
+        if not declaration.returns_bool and {"floating", "complex"} & set(declaration.categories):
+            derivatives = f"derivatives_of_{op.identifier}"
+            entries = ", ".join(self.derivative(op, name) for name in inputs)
+            self.tables.append(f"static const Derivative {derivatives}[] = {{{entries}}};")
+        self.tables.append(
+            f'PointwiseOp {variable} = {{"{op.name}", "{op.node_name}", {len(inputs)}, {rules}, '
+            f"{conditions}, {numbers}, {derivatives}}};"
+        )
+
+    def derivative(self, op: Op, name: str) -> str:
+        expression = op.derivatives.get(name)
+        if expression is None:
+            return "{}"
+        if not expression.arguments:
+            return {"grad": "{Derivative::kIdentity}", "0": "{Derivative::kZero}"}[expression.name]
+        used = [parameter for parameter in op.parameters if parameter.name in expression.inputs()]
+        needs_result = "result" in expression.inputs()
+        sources = ["grad", *(parameter.name for parameter in used), *["result"] * needs_result]
+        uses = bits([parameter in used for parameter in op.parameters]) | needs_result << RESULT_BIT
+        conditions = bits([False, *(parameter.annotation == "Mask" for parameter in used)])
+        categories = tuple(
+            kind for kind in ("floating", "complex") if kind in op.declaration.categories
+        )
+        variable = f"slope_of_{op.identifier}_by_{name}"
+        self.kernels.append(Kernel(variable, expression, sources, conditions, categories))
+        self.tables.append(
+            f'static PointwiseOp {variable} = {{"{op.node_name}", "", {len(sources)}, 0, {conditions}, 0, nullptr}};'
+        )
+        lists = [
+            self.steps(f"{variable}_{kind}", specialise(expression, kind), sources)
+            for kind in categories
+        ]
+        return f"{{Derivative::kFormula, {uses}, &{variable}, {lists[0]}, {lists[-1]}}}"
+
+    def steps(self, variable: str, expression: Any, sources: list[str]) -> str:
+        numbers = {symbols.Expression("input", name): index for index, name in enumerate(sources)}
+        if expression.kind == "input":
+            expression = symbols.expression_of(symbols.Symbol(expression) * 1)
+        steps = []
+        for node in (node for node in expression.walk() if node.kind != "input"):
+            numbers[node] = len(numbers)
+            if node.kind == "constant":
+                steps.append(f"{{nullptr, {cpp_literal(float(node.name))}, {{}}}}")
+                continue
+            called = self.known.get(node.name)
+            if called is None or len(called.parameters) != len(node.arguments):
+                raise TypeError(
+                    f"{variable} calls {node.name}, which is no pointwise operation of that arity"
+                )
+            self.headers.add(f"generated/ops/{called.family}.h")
+            arguments = ", ".join(str(numbers[argument]) for argument in node.arguments)
+            steps.append(f"{{&pointwise_ops::{node.name}, 0, {{{arguments}}}}}")
+        self.tables.append(f"static const DerivativeStep {variable}[] = {{{', '.join(steps)}}};")
+        return f"{{{variable}, {len(steps)}}}"
+
+    @property
+    def table(self) -> str:
+        return f"{self.family.name}_kernels"
+
+    def emit_kernels(self) -> str:
+        """The file that is compiled once for each instruction set."""
+        functors: dict[str, str] = {}
+        rows = []
+        for kernel in self.kernels:
+            cells = []
+            for category, element in KERNEL_TYPES:
+                if category not in kernel.categories:
+                    cells.append("nullptr")
+                    continue
+                functor = functors.setdefault(kernel.functor(category), f"Functor{len(functors)}")
+                loop = "kVectorLoop" if kernel.is_vectorised(category) else "kScalarLoop"
+                cells.append(f"{loop}<{element}, {functor}>")
+            rows.append(f"  {{{', '.join(cells)}}},  // {kernel.variable}")
+        return "\n".join([
+            *(f'#include "{header}"' for header in ["kernels/pointwise_loop.h", *self.family.kernel_headers]),
+            "namespace rushlight::kernels::RL_ISA {", "namespace {",
+            *(f"struct {name} {{\n{body}\n}};" for body, name in functors.items()),
+            "}", f"extern const PointwiseKernels {self.table}[] = {{", *rows, "};", "}",
+        ])  # fmt: skip
+
+    def declarations(self) -> list[str]:
+        if not self.kernels:
+            return []
+        table = f"extern const PointwiseKernels {self.table}[];"
+        return [
+            f"namespace kernels::{name} {{ {table} }}" for name in ("baseline", "avx2")
+        ] + self.tables
+
+    def installation(self) -> list[str]:
+        if not self.kernels:
+            return []
+        ops = ", ".join(f"&{kernel.variable}" for kernel in self.kernels)
+        chosen = f"RL_FOR_INSTRUCTION_SET({self.table})"
+        return [
+            "  using namespace kernels;",
+            f"  install_kernels({{{ops}}}, baseline::{self.table}, {chosen});",
+        ]

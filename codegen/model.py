@@ -1,0 +1,257 @@
+"""Loads the declarations, and works out the forms that each implies."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+# The declarations are imported as a package of their own, since `rushlight` needs the built core.
+PACKAGE_DIRECTORY = Path(__file__).resolve().parent.parent / "src" / "rushlight"
+sys.path.append(str(PACKAGE_DIRECTORY))
+declare: Any = importlib.import_module("_ops._declare")
+symbols: Any = importlib.import_module("_ops._symbols")
+sys.path.pop()
+
+NO_DEFAULT = inspect.Parameter.empty
+
+
+class Type(NamedTuple):
+    cpp: str
+    kind: str  # of the parser
+    accessor: str
+    stub: str
+
+
+TYPES = {
+    "Tensor": Type("const Tensor&", "Tensor", "tensor", "Tensor"),
+    "Mask": Type("const Tensor&", "Tensor", "tensor", "Tensor"),
+    "Operand": Type("Operand", "Operand", "operand", "Tensor | Number"),
+    "Scalar": Type("Scalar", "Scalar", "scalar", "Number | Tensor"),
+    "int": Type("int64_t", "Int", "integer", "SupportsIndex"),
+    "float": Type("double", "Float", "real", "float | Tensor"),
+    "bool": Type("bool", "Bool", "boolean", "bool"),
+    "str": Type("std::string_view", "Text", "text", "str"),
+    "Ints": Type("IntArrayRef", "Ints", "ints", "Ints"),
+    "Shape": Type("IntArrayRef", "Ints", "ints", "Ints"),
+    "list[Tensor]": Type("TensorList", "Tensors", "tensors", "Sequence[Tensor]"),
+    "DType": Type("ScalarType", "Dtype", "dtype", "dtype"),
+    "Device": Type("Device", "Device", "device", "device | str"),
+    "Layout": Type("Layout", "Layout", "layout", "layout"),
+    "MemoryFormat": Type("MemoryFormat", "MemoryFormat", "memory_format", "memory_format"),
+    "Generator": Type("GeneratorImpl*", "Generator", "generator", "Generator"),
+    "object": Type("PyObject*", "Object", "object", "Any"),
+    "Options": Type("TensorOptions", "", "options", ""),
+}
+RESULTS = {
+    "Tensor": "Tensor", "Scalar": "Scalar", "int": "int64_t", "float": "double", "bool": "bool",
+    "DType": "ScalarType", "None": "void", "object": "Object", "tuple[Tensor, ...]": "TensorVector",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    annotation: str
+    optional: bool = False
+    default: Any = NO_DEFAULT
+    keyword_only: bool = False
+
+    @property
+    def type(self) -> Type:
+        return TYPES[self.annotation]
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.type.kind == "Tensor"
+
+    @property
+    def is_wrapped(self) -> bool:
+        """Whether C++ needs std::optional to say None."""
+        return self.optional and not self.is_tensor and not self.type.cpp.endswith("*")
+
+    @property
+    def cpp_type(self) -> str:
+        return f"std::optional<{self.type.cpp}>" if self.is_wrapped else self.type.cpp
+
+    @property
+    def cpp_default(self) -> str | None:
+        if self.default is NO_DEFAULT:
+            return None
+        if self.default is None and not self.is_wrapped:
+            return "{}" if self.type.cpp[-1] != "*" else "nullptr"
+        return cpp_literal(self.default)
+
+
+OPTION_PARAMETERS = [
+    Parameter(name, annotation, optional=True, default=None, keyword_only=True)
+    for name, annotation in [
+        ("dtype", "DType"), ("device", "Device"), ("layout", "Layout"), ("requires_grad", "bool"),
+        ("pin_memory", "bool"), ("memory_format", "MemoryFormat"),
+    ]
+]  # fmt: skip
+
+
+def cpp_literal(value: Any) -> str:
+    if value is None:
+        return "std::nullopt"
+    if isinstance(value, declare.MemoryFormat):
+        return f"MemoryFormat::{value.name}"
+    if isinstance(value, tuple):
+        return "{" + ", ".join(map(cpp_literal, value)) + "}"
+    if isinstance(value, str):
+        return '"' + value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+    spelled = repr(value).lower()
+    return spelled.replace("inf", "__builtin_inf()").replace("nan", '__builtin_nan("")')
+
+
+def read_parameter(parameter: inspect.Parameter) -> Parameter:
+    annotation, _, none = parameter.annotation.partition(" | ")
+    if annotation not in TYPES or none not in ("", "None"):
+        raise TypeError(f"unknown annotation {parameter.annotation!r} on {parameter.name}")
+    default = None if parameter.kind is parameter.VAR_KEYWORD else parameter.default
+    keyword_only = parameter.kind >= parameter.KEYWORD_ONLY
+    return Parameter(parameter.name, annotation, bool(none), default, keyword_only)
+
+
+def trace(function: Callable[..., Any]) -> Any:
+    """The expression that `function` computes from inputs named after its parameters."""
+    names = inspect.signature(function).parameters
+    inputs = {name: symbols.Symbol(symbols.Expression("input", name)) for name in names}
+    return symbols.expression_of(function(**inputs))
+
+
+@dataclass(frozen=True)
+class Op:
+    """A declaration, or the in-place form that one implies."""
+
+    declaration: Any
+    family: str
+    implied_in_place: bool = False
+
+    @property
+    def identifier(self) -> str:
+        """Unique in the project, but for the in-place form."""
+        return str(self.declaration.definition.__name__)
+
+    @property
+    def name(self) -> str:
+        return (self.declaration.name or self.identifier) + "_" * self.implied_in_place
+
+    @property
+    def cpp_name(self) -> str:
+        named = self.declaration.cpp_name
+        return named + "_" * self.implied_in_place if named else self.name
+
+    @property
+    def is_pointwise(self) -> bool:
+        return isinstance(self.declaration, declare.pointwise)
+
+    @property
+    def mutates(self) -> bool:
+        return self.name.endswith("_") and not self.name.endswith("__")
+
+    @property
+    def takes_destination(self) -> bool:
+        return self.is_pointwise or bool(self.declaration.destination)
+
+    @property
+    def is_function(self) -> bool:
+        declaration = self.declaration
+        return bool(declaration.inplace_function if self.implied_in_place else declaration.function)
+
+    @property
+    def is_method(self) -> bool:
+        has_receiver = self.parameters and self.parameters[0].type.kind in ("Tensor", "Operand")
+        return bool(self.declaration.method and has_receiver)
+
+    @property
+    def takes_out(self) -> bool:
+        return bool(self.declaration.out and self.is_function and not self.implied_in_place)
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        signature = inspect.signature(self.declaration.definition)
+        parameters = [read_parameter(parameter) for parameter in signature.parameters.values()]
+        if self.implied_in_place:
+            parameters[0] = replace(parameters[0], annotation="Tensor")
+        return parameters
+
+    @cached_property
+    def python_parameters(self) -> list[Parameter]:
+        """With the options spelled out, and `out` last."""
+        spelled: list[Parameter] = []
+        for parameter in self.parameters:
+            spelled += OPTION_PARAMETERS if parameter.annotation == "Options" else [parameter]
+        if self.takes_out:
+            spelled.append(
+                Parameter("out", "Tensor" if self.takes_destination else "object", True, None, True)
+            )
+        return spelled
+
+    @property
+    def result(self) -> str:
+        return str(self.declaration.definition.__annotations__["return"])
+
+    @property
+    def cpp_result(self) -> str:
+        if self.mutates and self.result == "Tensor":
+            return "const Tensor&"
+        return RESULTS.get(self.result) or f"std::tuple<{self.result.removeprefix('tuple[')[:-1]}>"
+
+    @property
+    def node_name(self) -> str:
+        camel_case = "".join(word.capitalize() for word in self.name.split("_"))
+        return self.declaration.node_name or f"{camel_case}Backward0"
+
+    @cached_property
+    def derivatives(self) -> dict[str, Any]:
+        traced = {name: trace(rule) for name, rule in self.declaration.derivatives.items()}
+        known = {parameter.name for parameter in self.parameters}
+        for name, expression in traced.items():
+            if unknown := ({name} | expression.inputs()) - known - {"grad", "result"}:
+                raise TypeError(f"the derivative of {self.identifier} names {sorted(unknown)}")
+        return traced
+
+
+@dataclass
+class Family:
+    name: str
+    ops: list[Op]
+    headers: list[str]
+    kernel_headers: list[str]
+
+    @property
+    def forms(self) -> list[Op]:
+        """Each operation, and the in-place form of those that have one."""
+        implied = [replace(op, implied_in_place=True) for op in self.ops if op.declaration.inplace]
+        return self.ops + implied
+
+
+def load_families() -> list[Family]:
+    families = []
+    for path in sorted((PACKAGE_DIRECTORY / "_ops").glob("[!_]*.py")):
+        module = importlib.import_module(f"_ops.{path.stem}")
+        declared = [
+            value for value in vars(module).values() if isinstance(value, declare.Declaration)
+        ]
+        ops = [
+            Op(value, path.stem)
+            for value in declared
+            if value.definition.__module__ == module.__name__
+        ]
+        headers = getattr(module, "HEADERS", []), getattr(module, "KERNEL_HEADERS", [])
+        families.append(Family(path.stem, ops, *headers))
+    owners: dict[tuple[str, str], str] = {}
+    for op in (op for family in families for op in family.forms):
+        for form in ["function"] * op.is_function + ["method"] * op.is_method:
+            if owners.setdefault((op.name, form), op.family) != op.family:
+                raise TypeError(
+                    f"the {form} {op.name} is in both {owners[op.name, form]} and {op.family}"
+                )
+    return families

@@ -1,0 +1,21 @@
+// Adding gradients together, and into `.grad`.
+#pragma once
+
+#include "autograd/node.h"
+
+namespace rushlight {
+
+// Makes `gradient` fit `expected`: sums over broadcast dimensions and casts. Raises if it cannot.
+// `source` names the node or hook that produced it.
+Tensor conform_gradient(Tensor gradient, const OutputInfo& expected, const char* source);
+
+// total += gradient, in place where nothing else can see `total`.
+void add_gradient(Tensor& total, Tensor gradient, bool creates_graph);
+
+// tensor.grad += gradient. A new `.grad` has the tensor's layout and shares memory with nothing.
+void accumulate_into_grad(const Tensor& tensor, Tensor gradient, bool creates_graph);
+
+// Tells the hooks that a tensor with retain_grad() has a new grad_fn.
+void move_retained_grad(const Tensor& tensor, const Edge& previous);
+
+}  // namespace rushlight

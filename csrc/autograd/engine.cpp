@@ -1,0 +1,190 @@
+#include "autograd/engine.h"
+
+#include <algorithm>
+
+#include "autograd/accumulate.h"
+#include "autograd/hooks.h"
+#include "core/empty.h"
+
+namespace rushlight {
+namespace {
+
+constexpr int64_t kNowhere = -1;
+constexpr int64_t kStepsBetweenSignalChecks = 32;
+
+struct Step {
+  Node* node;  // kept alive by the roots
+  int64_t first_buffer;
+  int64_t first_target;
+  bool is_input = false;
+  bool runs = false;
+};
+
+struct Pending {
+  uint64_t sequence;
+  Node* node;
+
+  bool operator<(const Pending& other) const { return sequence < other.sequence; }
+};
+
+class Pass {
+ public:
+  Pass(ArrayRef<Edge> roots, ArrayRef<Edge> inputs, BackwardOptions options) : options_(options) {
+    static uint64_t last_visit = 0;
+    visit_ = ++last_visit;
+    order_nodes(roots, inputs);
+    connect_steps(inputs);
+    for (const Edge& root : roots) root_buffers_.push_back(buffer_for(root));
+    for (const Edge& input : inputs) input_buffers_.push_back(buffer_for(input));
+  }
+
+  TensorVector run(ArrayRef<Edge> roots, TensorList grads) {
+    const AutoGradMode grad_mode(options_.create_graph);
+    const SuspendOptionsGuards no_guards;
+    for (int64_t i = 0; i < roots.size(); ++i)
+      deliver(grads[i], roots[i], root_buffers_[i], "the caller");
+    for (int64_t i = 0; i < steps_.size(); ++i) {
+      if (i % kStepsBetweenSignalChecks == kStepsBetweenSignalChecks - 1)
+        check_status(PyErr_CheckSignals());
+      if (steps_[i].runs || steps_[i].is_input) take_step(steps_[i]);
+    }
+    TensorVector captured;
+    if (options_.accumulate) return captured;
+    for (int64_t buffer : input_buffers_)
+      captured.push_back(buffer == kNowhere ? Tensor() : buffers_[buffer]);
+    return captured;
+  }
+
+ private:
+  // Lists the reachable nodes from the newest to the oldest.
+  void order_nodes(ArrayRef<Edge> roots, ArrayRef<Edge> inputs) {
+    // A node older than every input cannot lead to one.
+    uint64_t oldest = inputs.empty() ? 0 : UINT64_MAX;
+    for (const Edge& input : inputs) {
+      if (input.node) oldest = std::min(oldest, input.node->sequence);
+    }
+    SmallVector<Pending, 32> frontier;
+    const auto discover = [&](const Edge& edge) {
+      Node* node = edge.node.get();
+      if (!node || node->visit == visit_ || node->sequence < oldest) return;
+      node->visit = visit_;
+      frontier.push_back({node->sequence, node});
+      std::push_heap(frontier.begin(), frontier.end());
+    };
+    for (const Edge& root : roots) discover(root);
+    int64_t buffers = 0, targets = 0;
+    while (!frontier.empty()) {
+      std::pop_heap(frontier.begin(), frontier.end());
+      Node* node = frontier.back().node;
+      frontier.pop_back();
+      node->step = steps_.size();
+      steps_.push_back({node, buffers, targets});
+      buffers += node->outputs.size();
+      targets += node->edges.size();
+      for (const Edge& edge : node->edges) discover(edge);
+    }
+    buffers_.resize(buffers);
+    targets_.resize(targets);
+  }
+
+  // Decides which nodes run, and which buffer each of their gradients goes to.
+  void connect_steps(ArrayRef<Edge> inputs) {
+    for (const Edge& input : inputs) {
+      if (input.node && input.node->visit == visit_) steps_[input.node->step].is_input = true;
+    }
+    for (int64_t i = steps_.size() - 1; i >= 0; --i) {
+      Step& step = steps_[i];
+      const bool accumulates = step.node->flags & Node::kAccumulates && options_.accumulate;
+      step.runs = inputs.empty() || (accumulates && step.is_input);
+      int64_t* target = &targets_[step.first_target];
+      for (const Edge& edge : step.node->edges)
+        step.runs |= (*target++ = buffer_for(edge)) != kNowhere;
+    }
+  }
+
+  int64_t buffer_for(const Edge& edge) const {
+    if (!edge.node || edge.node->visit != visit_) return kNowhere;
+    const Step& step = steps_[edge.node->step];
+    return step.runs || step.is_input ? step.first_buffer + edge.output : kNowhere;
+  }
+
+  RL_INLINE void deliver(Tensor gradient, const Edge& edge, int64_t buffer, const char* source) {
+    if (buffer == kNowhere || !gradient.defined()) return;
+    const OutputInfo& expected = edge.node->outputs[edge.output];
+    if (gradient.dtype() != expected.dtype || gradient.sizes() != expected.sizes ||
+        gradient.is_meta() != expected.is_meta) {
+      gradient = conform_gradient(std::move(gradient), expected, source);
+    }
+    Tensor& total = buffers_[buffer];
+    if (total.defined()) add_gradient(total, std::move(gradient), options_.create_graph);
+    else total = std::move(gradient);
+  }
+
+  void take_step(const Step& step) {
+    Node& node = *step.node;
+    Tensor* grads = &buffers_[step.first_buffer];
+    const bool hooked = has_hooks(node);
+    if (RL_UNLIKELY(hooked)) run_tensor_hooks(node, grads);
+    if (!step.runs) return;
+    TensorVector captured;
+    const bool captures = step.is_input && !options_.accumulate;
+    if (captures) captured.append({grads, node.outputs.size()});
+    if (RL_UNLIKELY(hooked)) run_pre_hooks(node, grads);
+    if (node.flags & Node::kAccumulates) accumulate(node, grads[0], hooked);
+    else differentiate(node, grads, &targets_[step.first_target]);
+    for (int64_t i = 0; i < node.outputs.size(); ++i) grads[i] = captures ? captured[i] : Tensor();
+  }
+
+  void accumulate(Node& node, Tensor& grad, bool hooked) {
+    const Tensor& leaf = Tensor::in(node.saved[0].value);
+    if (!grad.defined() || !leaf.requires_grad()) return;
+    accumulate_into_grad(leaf, hooked ? Tensor(grad) : std::move(grad), options_.create_graph);
+    if (RL_UNLIKELY(hooked)) run_post_hooks(node, nullptr, &grad);
+  }
+
+  void differentiate(Node& node, Tensor* grads, const int64_t* targets) {
+    const int64_t inputs = node.edges.size(), outputs = node.outputs.size();
+    TensorVector results(inputs);
+    Backward backward(node, grads, targets, results.data(), options_.create_graph);
+    const Tensor* first =
+        std::find_if(grads, grads + outputs, [](const Tensor& grad) { return grad.defined(); });
+    const bool has_gradient = first != grads + outputs;
+    if (RL_UNLIKELY(has_gradient && first->is_meta())) {
+      // There is nothing to compute, and the shapes are known.
+      for (int64_t i = 0; i < inputs; ++i) {
+        if (backward.needs(i))
+          backward.set(i, allocate(backward.input(i).sizes, backward.input(i).dtype, kMeta));
+      }
+    } else if (has_gradient || node.flags & Node::kRunsWithoutGradients) {
+      RL_CHECK(node.apply, node.name, " has no backward: its forward pass failed");
+      node.apply(node.closure, backward);
+    }
+    if (!options_.retain_graph && !node.saved.empty()) {
+      node.flags |= Node::kReleased;
+      for (Saved& saved : node.saved) saved.value = {};
+    }
+    if (RL_UNLIKELY(node.hooks)) run_post_hooks(node, results.data(), grads);
+    // Dropped first, so that a gradient that only passed through can be added to in place.
+    for (int64_t i = 0; i < outputs; ++i) grads[i] = {};
+    for (int64_t i = 0; i < inputs; ++i)
+      deliver(std::move(results[i]), node.edges[i], targets[i], node.name);
+  }
+
+  BackwardOptions options_;
+  uint64_t visit_;
+  SmallVector<Step, 64> steps_;
+  SmallVector<Tensor, 64> buffers_;    // one for each output of each step
+  SmallVector<int64_t, 128> targets_;  // a buffer for each edge of each step
+  Dims root_buffers_, input_buffers_;
+};
+
+}  // namespace
+
+TensorVector run_backward(ArrayRef<Edge> roots, TensorList grads, ArrayRef<Edge> inputs,
+                          BackwardOptions options) {
+  RL_CHECK(roots.size() == grads.size(), "got ", roots.size(), " tensors and ", grads.size(),
+           " gradients");
+  return Pass(roots, inputs, options).run(roots, grads);
+}
+
+}  // namespace rushlight

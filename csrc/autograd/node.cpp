@@ -1,0 +1,135 @@
+#include "autograd/node.h"
+
+#include <cstring>
+
+#include "core/empty.h"
+
+namespace rushlight {
+
+PyTypeObject* node_type = nullptr;
+
+namespace {
+
+// A node on this list is constructed and empty.
+FreeList<Node> free_nodes;
+
+Node* as_node(PyObject* object) { return reinterpret_cast<Node*>(object); }
+
+Node* construct(PyObject* memory) {
+  Node* node = as_node(memory);
+  std::memset(static_cast<void*>(&node->name), 0, sizeof(Node) - sizeof(PyObject));
+  new (&node->edges) decltype(node->edges);
+  new (&node->saved) decltype(node->saved);
+  new (&node->outputs) decltype(node->outputs);
+  return node;
+}
+
+RL_INLINE void release(PyObject* object) {
+  if (object && Py_REFCNT(object) == 1) release_iteratively(Object::steal(object));
+  else Py_XDECREF(object);
+}
+
+RL_COLD void fail_modified(const Node& node, const Tensor& tensor, uint32_t expected) {
+  RL_FAIL(Runtime,
+          "one of the variables needed for gradient computation has been modified by an "
+          "inplace operation: ",
+          node.name, " saved a ", tensor.dtype(), " tensor of shape ", tensor.sizes(),
+          " at version ", expected, ", and it is now at version ", tensor.storage()->version);
+}
+
+}  // namespace
+
+Ref<Node> make_node(const char* name) {
+  Node* node = free_nodes.pop();
+  if (RL_LIKELY(node)) Py_SET_REFCNT(&node->header, 1);
+  else node = construct(allocate_collectable(node_type));
+  node->name = name;
+  node->flags = 0;
+  PyObject_GC_Track(node);
+  return Ref<Node>::steal(node);
+}
+
+Ref<Node> make_node(const char* name, PyTypeObject* type) {
+  Node* node = construct(Object::checked(type->tp_alloc(type, 0)).release());
+  node->name = name;
+  return Ref<Node>::steal(node);
+}
+
+uint64_t next_sequence_number() {
+  static uint64_t last = 0;
+  return ++last;
+}
+
+Tensor Backward::saved(int64_t slot) const { return unpack_saved(node_, slot, creates_graph_); }
+
+Tensor unpack_saved(Node& node, int64_t slot, bool differentiable) {
+  RL_CHECK(!(node.flags & Node::kReleased),
+           "Trying to backward through the graph a second time, or to read saved tensors after "
+           "backward: ",
+           node.name, " has freed them. Pass retain_graph=True to keep them.");
+  if (slot >= node.saved.size() || !node.saved[slot].value) return {};
+  const Saved& saved = node.saved[slot];
+  const Tensor& tensor = Tensor::in(saved.value);
+  if (RL_UNLIKELY(tensor.storage()->version != saved.version) &&
+      tensor.storage().get() == saved.storage && !tensor.has(TensorImpl::kUnversioned)) {
+    fail_modified(node, tensor, saved.version);
+  }
+  if (saved.output == Saved::kInput || !differentiable) return tensor;
+  Tensor output = alias(tensor);
+  output.impl()->track();
+  output.impl()->flags |= TensorImpl::kRequiresGrad;
+  output.impl()->grad_fn = Ref<Node>::borrow(&node);
+  output.impl()->output_index = saved.output;
+  return output;
+}
+
+int detail::traverse_node(PyObject* self, visitproc visit, void* arg) {
+  Node* node = as_node(self);
+  Py_VISIT(Py_TYPE(self));
+  for (const Edge& edge : node->edges) Py_VISIT(edge.node.object());
+  for (const Saved& saved : node->saved) Py_VISIT(saved.value.object());
+  Py_VISIT(node->hooks.object());
+  Py_VISIT(node->dict);
+  return 0;
+}
+
+int detail::clear_node(PyObject* self) {
+  Node* node = as_node(self);
+  if (node->flags & Node::kAccumulates) {
+    TensorImpl* leaf = Tensor::in(node->saved[0].value).impl();
+    if (leaf->accumulator == node) leaf->accumulator = nullptr;
+  }
+  node->flags = (node->flags & ~Node::kAccumulates) | Node::kReleased;
+  for (Saved& saved : node->saved) release(saved.value.release());
+  for (Edge& edge : node->edges) release(edge.node.release());
+  node->hooks = {};
+  Py_CLEAR(node->dict);
+  return 0;
+}
+
+void detail::deallocate_node(PyObject* self) {
+  Node* node = as_node(self);
+  PyObject_GC_UnTrack(self);
+  if (RL_UNLIKELY(node->weak_references)) {
+    // The callbacks must not find this node through its leaf.
+    if (node->flags & Node::kAccumulates)
+      Tensor::in(node->saved[0].value).impl()->accumulator = nullptr;
+    PyObject_ClearWeakRefs(self);
+  }
+  clear_node(self);
+  if (node->destroy_closure) std::exchange(node->destroy_closure, nullptr)(node->closure);
+  node->apply = nullptr;
+  node->edges.clear();
+  node->saved.clear();
+  node->outputs.clear();
+  const bool is_large = node->edges.on_heap() || node->saved.on_heap() || node->outputs.on_heap();
+  if (RL_LIKELY(Py_IS_TYPE(self, node_type) && !is_large && free_nodes.push(node))) return;
+  node->edges = {};
+  node->saved = {};
+  node->outputs = {};
+  PyTypeObject* type = Py_TYPE(self);
+  PyObject_GC_Del(self);
+  Py_DECREF(type);
+}
+
+}  // namespace rushlight

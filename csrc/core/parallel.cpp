@@ -1,0 +1,79 @@
+#include "core/parallel.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include "core/object.h"
+
+namespace rushlight {
+
+int detail::running_kernels = 0;
+int detail::interpreter_lock_holds = 0;
+
+namespace {
+
+// More pieces than threads, so that a worker that wakes late still takes its share.
+constexpr int64_t kPiecesPerThread = 4;
+
+thread_local bool inside_parallel_body = false;
+
+// The threads that these count do not exist in a forked child.
+[[maybe_unused]] const int kForkHandler = pthread_atfork(
+    nullptr, nullptr, [] { detail::running_kernels = detail::interpreter_lock_holds = 0; });
+
+void take_interpreter_lock(PyThreadState* thread) {
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    // At exit, CPython before 3.14 ends a daemon thread here by unwinding it, which would free
+    // tensors without the GIL. Later versions park the thread, and so do we.
+    for (;;) pause();
+  }
+}
+
+}  // namespace
+
+void detail::run_in_parallel(int64_t begin, int64_t end, int64_t grain,
+                             function_ref<void(int64_t, int64_t)> body) {
+  const int64_t length = end - begin;
+  if (length <= 0) return;
+  if (inside_parallel_body) return body(begin, end);
+  const int64_t threads = get_num_threads(), most = length / (grain > 0 ? grain : 1);
+  const int64_t wanted = threads == 1 ? 1 : threads * kPiecesPerThread;
+  const int64_t pieces = most < wanted ? most : wanted;
+  const auto boundary = [&](int64_t piece) {
+    return begin + length / pieces * piece + length % pieces * piece / pieces;
+  };
+
+  PyThreadState* thread = nullptr;
+  if (interpreter_lock_holds == 0) {
+    ++running_kernels;
+    thread = PyEval_SaveThread();
+  }
+  std::exception_ptr error;
+  try {
+    run_tasks(pieces, [&](int64_t piece) {
+      inside_parallel_body = true;
+      body(boundary(piece), boundary(piece + 1));
+    });
+  } catch (...) {
+    error = std::current_exception();
+  }
+  inside_parallel_body = false;
+  if (thread) {
+    take_interpreter_lock(thread);
+    --running_kernels;
+  }
+  if (error) std::rethrow_exception(error);
+}
+
+void detail::wait_until_no_kernel_runs() {
+  const HoldInterpreterLock no_new_kernel_gives_up_the_lock;
+  while (running_kernels != 0) {
+    PyThreadState* thread = PyEval_SaveThread();
+    usleep(50);
+    take_interpreter_lock(thread);
+  }
+}
+
+}  // namespace rushlight

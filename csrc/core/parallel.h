@@ -1,0 +1,53 @@
+// Large loops: split over threads, with the GIL released.
+#pragma once
+
+#include "core/macros.h"
+#include "core/thread_pool.h"
+
+namespace rushlight {
+
+// Elements of cheap arithmetic that are worth handing to another thread.
+inline constexpr int64_t kGrainSize = 32768;
+
+// The grain for a loop whose every step handles about `elements` such elements.
+constexpr int64_t grain_for(int64_t elements) {
+  return elements >= kGrainSize ? 1 : kGrainSize / (elements > 0 ? elements : 1);
+}
+
+namespace detail {
+
+void run_in_parallel(int64_t begin, int64_t end, int64_t grain,
+                     function_ref<void(int64_t, int64_t)> body);
+void wait_until_no_kernel_runs();
+// Threads that gave up the GIL in the middle of an operation, and reasons for none to do so.
+extern int running_kernels, interpreter_lock_holds;
+
+}  // namespace detail
+
+// Calls `body(first, last)` on pieces of the range, each of at least `grain` steps. Pieces depend
+// on the number of threads. The body may run without the GIL: it can use raw pointers, but must
+// not create, copy or destroy a Tensor.
+template <class Body>
+RL_INLINE void parallel_for(int64_t begin, int64_t end, int64_t grain, const Body& body) {
+  if (RL_LIKELY((end - begin) / 2 < grain)) {
+    if (begin < end) body(begin, end);
+  } else {
+    detail::run_in_parallel(begin, end, grain, body);
+  }
+}
+
+// Call before changing the shape or storage of an existing tensor. It returns once no other
+// thread is in the middle of an operation, which stays true until this thread gives up the GIL.
+inline void wait_for_running_kernels() {
+  if (RL_UNLIKELY(detail::running_kernels != 0)) detail::wait_until_no_kernel_runs();
+}
+
+// While one exists, kernels keep the GIL, so a sequence of them is atomic to Python's threads.
+class HoldInterpreterLock {
+ public:
+  HoldInterpreterLock() { ++detail::interpreter_lock_holds; }
+  HoldInterpreterLock(const HoldInterpreterLock&) = delete;
+  ~HoldInterpreterLock() { --detail::interpreter_lock_holds; }
+};
+
+}  // namespace rushlight

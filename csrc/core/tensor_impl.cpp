@@ -1,0 +1,82 @@
+#include "core/tensor_impl.h"
+
+#include <cstring>
+#include <new>
+
+namespace rushlight {
+
+PyTypeObject* tensor_type = nullptr;
+FreeList<TensorImpl> detail::free_tensors;
+
+namespace {
+
+TensorImpl* as_impl(PyObject* object) { return reinterpret_cast<TensorImpl*>(object); }
+
+RL_NOINLINE void free_memory(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  PyObject_GC_Del(self);
+  Py_DECREF(type);
+}
+
+RL_NOINLINE void drop_references(TensorImpl* tensor) {
+  if (tensor->flags & TensorImpl::kTracked) PyObject_GC_UnTrack(tensor);
+  if (tensor->weak_references) PyObject_ClearWeakRefs(&tensor->header);
+  detail::clear_tensor(&tensor->header);
+  if (tensor->flags & TensorImpl::kHeapShape) PyMem_Free(tensor->shape);
+  tensor->shape = tensor->inline_shape;
+}
+
+}  // namespace
+
+TensorImpl* detail::allocate_tensor(PyTypeObject* type) {
+  // A subclass may add slots, which only its own allocator clears. That also tracks the object.
+  const bool plain = type == tensor_type;
+  TensorImpl* tensor = as_impl(plain ? allocate_collectable(type)
+                                     : Object::checked(type->tp_alloc(type, 0)).release());
+  std::memset(static_cast<void*>(&tensor->storage), 0, sizeof(TensorImpl) - sizeof(PyObject));
+  tensor->shape = tensor->inline_shape;
+  if (!plain) tensor->flags = TensorImpl::kTracked;
+  return tensor;
+}
+
+void detail::move_shape_to_heap(TensorImpl* tensor, int64_t ndim) {
+  RL_CHECK(ndim <= kMaxDims, "a tensor has at most ", kMaxDims, " dimensions, not ", ndim);
+  auto* shape = static_cast<int64_t*>(PyMem_Malloc(2 * ndim * sizeof(int64_t)));
+  if (!shape) throw std::bad_alloc();
+  if (tensor->flags & TensorImpl::kHeapShape) PyMem_Free(tensor->shape);
+  tensor->shape = shape;
+  tensor->flags |= TensorImpl::kHeapShape;
+}
+
+void detail::deallocate_tensor(PyObject* self) {
+  TensorImpl* tensor = as_impl(self);
+  if (tensor->flags & (TensorImpl::kTracked | TensorImpl::kHeapShape) || tensor->weak_references) {
+    drop_references(tensor);
+  }
+  const Storage storage = std::move(tensor->storage);
+  // On the free list, a tensor keeps its reference to the type.
+  if (RL_UNLIKELY(!Py_IS_TYPE(self, tensor_type) || !free_tensors.push(tensor))) free_memory(self);
+}
+
+int detail::traverse_tensor(PyObject* self, visitproc visit, void* arg) {
+  TensorImpl* tensor = as_impl(self);
+  Py_VISIT(Py_TYPE(self));
+  Py_VISIT(tensor->grad_fn.object());
+  Py_VISIT(tensor->base.object());
+  Py_VISIT(tensor->grad.object());
+  Py_VISIT(tensor->hooks.object());
+  Py_VISIT(tensor->dict);
+  return 0;
+}
+
+int detail::clear_tensor(PyObject* self) {
+  TensorImpl* tensor = as_impl(self);
+  tensor->grad_fn = {};
+  tensor->base = {};
+  if (tensor->grad) release_iteratively(Object::steal(tensor->grad.release()));
+  tensor->hooks = {};
+  Py_CLEAR(tensor->dict);
+  return 0;
+}
+
+}  // namespace rushlight

@@ -1,0 +1,91 @@
+// The tensor's fields. This struct is the Python object.
+#pragma once
+
+#include "core/storage.h"
+
+namespace rushlight {
+
+struct Node;
+
+inline constexpr int kMaxDims = 64;
+
+// A TensorImpl on the free list has no storage, no references, and its shape inline.
+struct TensorImpl {
+  static constexpr int kInlineDims = 5;
+
+  enum Flag : uint32_t {
+    kContiguous = 1 << 0,
+    kRequiresGrad = 1 << 1,
+    kOverridesFunctions = 1 << 2,  // its class has a __torch_function__
+    kConjugate = 1 << 3,
+    kNegative = 1 << 4,
+    kMeta = 1 << 5,
+    kTracked = 1 << 6,  // known to the cycle collector
+    kHeapShape = 1 << 7,
+    kUnversioned = 1 << 8,  // came from `.data`, so writes leave the version alone
+    kRetainsGrad = 1 << 9,
+    // Views whose history cannot be rebuilt after a write to their base:
+    kViewWithoutGrad = 1 << 10,
+    kViewAmongOutputs = 1 << 11,
+    kViewFromFunction = 1 << 12,
+
+    // The bindings send a call with any of these to its slow path.
+    kSpecial = kOverridesFunctions | kConjugate | kNegative | kMeta,
+    kInheritedByViews = kConjugate | kNegative | kMeta | kUnversioned,
+    kFrozenView = kViewWithoutGrad | kViewAmongOutputs | kViewFromFunction,
+  };
+
+  PyObject header;
+  Storage storage;
+  int64_t byte_offset;
+  int64_t numel;
+  uint32_t flags;
+  ScalarType dtype;
+  uint8_t ndim;
+  int64_t* shape;  // the sizes, then the strides in elements
+  int64_t inline_shape[2 * kInlineDims];
+
+  // Call track() before setting any of the next five.
+  Ref<Node> grad_fn;
+  Ref<TensorImpl> base;  // for a view, the tensor that owns the history of its memory
+  Ref<TensorImpl> grad;
+  Object hooks;
+  PyObject* dict;
+
+  PyObject* weak_references;
+  Node* accumulator;      // of a leaf; the node owns the tensor and clears this when it dies
+  uint32_t output_index;  // among the outputs of grad_fn
+  uint32_t view_version;  // the storage's version when grad_fn was made
+
+  RL_INLINE void track() {
+    if (flags & kTracked) return;
+    flags |= kTracked;
+    PyObject_GC_Track(this);
+  }
+};
+
+// `rushlight.Tensor`, set when the module is imported.
+extern PyTypeObject* tensor_type;
+
+RL_INLINE bool is_tensor(PyObject* object) {
+  PyTypeObject* type = Py_TYPE(object);
+  // Subclasses inherit the offset, which rules out nearly everything else without a call.
+  return RL_LIKELY(type == tensor_type) ||
+         (type->tp_dictoffset == offsetof(TensorImpl, dict) &&
+          (type->tp_base == tensor_type || PyType_IsSubtype(type, tensor_type)));
+}
+
+namespace detail {
+
+extern FreeList<TensorImpl> free_tensors;
+// A blank tensor of `type`, which is Tensor or a subclass.
+TensorImpl* allocate_tensor(PyTypeObject* type);
+void move_shape_to_heap(TensorImpl* tensor, int64_t ndim);
+
+// The type's slots.
+void deallocate_tensor(PyObject* self);
+int traverse_tensor(PyObject* self, visitproc visit, void* arg);
+int clear_tensor(PyObject* self);
+
+}  // namespace detail
+}  // namespace rushlight

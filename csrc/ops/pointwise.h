@@ -1,0 +1,83 @@
+// Runs a declared pointwise operation: promotion, broadcasting, the kernel and the graph.
+#pragma once
+
+#include "core/tensor.h"
+#include "kernels/pointwise_kernel.h"
+
+namespace rushlight {
+
+struct PointwiseOp;
+
+inline constexpr int kMaxPointwiseInputs = 7;
+
+// One operation of a derivative, for running it on tensors under create_graph. Values are numbered
+// from the derivative's sources on through the steps.
+struct DerivativeStep {
+  const PointwiseOp* op;  // null for a constant
+  double constant;
+  uint8_t inputs[kMaxPointwiseInputs];
+};
+
+struct Derivative {
+  enum Kind : uint8_t { kMissing, kIdentity, kZero, kFormula };
+  static constexpr int kResult = kMaxPointwiseInputs;
+
+  Kind kind = kMissing;
+  // The formula takes the gradient, then the inputs whose bits are set, then perhaps the result.
+  uint8_t uses = 0;
+  const PointwiseOp* fused = nullptr;
+  ArrayRef<DerivativeStep> real_steps = {}, complex_steps = {};
+};
+
+struct PointwiseOp {
+  enum Rule : uint8_t { kIntegersToFloat = 1, kReturnsBool = 2, kReturnsReal = 4 };
+
+  const char* name;
+  const char* node_name;
+  uint8_t arity;
+  uint8_t rules;
+  uint8_t conditions;  // a bit for each input that is a bool tensor and takes no part in promotion
+  uint8_t parameters;  // a bit for each number that takes no part in promotion
+  const Derivative* derivatives;  // one for each input, or null if the result has no gradient
+
+  // Filled in at import.
+  uint32_t direct_types = 0;  // dtypes whose kernel needs no cast on either side
+  PointwiseKernel kernels[kComputeTypes] = {};
+};
+
+// Gives each operation the kernels in its row, of the chosen instruction set where it has them.
+void install_kernels(ArrayRef<PointwiseOp*> ops, const PointwiseKernels* baseline,
+                     const PointwiseKernels* chosen);
+
+// Where a result goes: to a new tensor, over the first input, or to `out=`.
+struct Destination {
+  const Tensor* tensor = nullptr;
+  bool in_place = false;
+
+  static Destination over(const Tensor& input) { return {&input, true}; }
+  static Destination out(const Tensor& out) { return {out.defined() ? &out : nullptr, false}; }
+};
+
+Tensor pointwise(const PointwiseOp& op, Operand input);
+Tensor pointwise(const PointwiseOp& op, Operand input, Operand other);
+Tensor pointwise(const PointwiseOp& op, const Operand* inputs, Destination destination = {});
+void pointwise_in_place(const PointwiseOp& op, const Tensor& input, Operand other);
+
+template <class... Inputs>
+Tensor pointwise_to(Destination destination, const PointwiseOp& op, const Inputs&... inputs) {
+  const Operand operands[] = {inputs...};
+  return pointwise(op, operands, destination);
+}
+
+// The parts of the above. The first two know nothing of autograd or of versions.
+
+// For any operands.
+Tensor compute_pointwise_strided(const PointwiseOp& op, const Operand* inputs,
+                                 Destination destination);
+// The same, with the shortcut for contiguous operands of one shape and dtype in front.
+Tensor compute_pointwise(const PointwiseOp& op, const Operand* inputs,
+                         Destination destination = {});
+// Computes the result and records its node.
+Tensor record_pointwise(const PointwiseOp& op, const Operand* inputs, Destination destination);
+
+}  // namespace rushlight

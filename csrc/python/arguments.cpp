@@ -1,0 +1,262 @@
+#include "python/arguments.h"
+
+#include "python/constants.h"
+#include "python/numbers.h"
+
+namespace rushlight::python {
+namespace {
+
+// A number, or a tensor without dimensions that no gradient would be lost through.
+bool read_scalar(PyObject* object, Scalar& value) {
+  if (RL_LIKELY(read_number(object, value))) return true;
+  if (!is_tensor(object)) return false;
+  const Tensor& tensor = Tensor::in(object);
+  if (tensor.dim() != 0 || (tensor.requires_grad() && is_grad_enabled())) return false;
+  value = only_element(tensor);
+  return true;
+}
+
+// For a keyword that is not interned, or is NumPy's word for a parameter.
+RL_NOINLINE int find_by_text(const Overload& overload, PyObject* keyword) {
+  static constexpr std::pair<std::string_view, const char*> kSynonyms[] = {
+      {"dim", "axis"}, {"keepdim", "keepdims"}, {"input", "x"},
+      {"input", "a"},  {"input", "x1"},         {"other", "x2"}};
+  for (int i = 0; i < overload.count; ++i) {
+    if (PyUnicode_CompareWithASCIIString(keyword, overload.parameters[i].name) == 0) return i;
+  }
+  for (const auto& [name, synonym] : kSynonyms) {
+    if (PyUnicode_CompareWithASCIIString(keyword, synonym) != 0) continue;
+    for (int i = 0; i < overload.count; ++i) {
+      if (overload.parameters[i].name == name) return i;
+    }
+  }
+  return -1;
+}
+
+const char* describe(Kind kind) {
+  static constexpr const char* kNames[] = {"Tensor",
+                                           "Tensor or Number",
+                                           "Number",
+                                           "int",
+                                           "float",
+                                           "bool",
+                                           "str",
+                                           "tuple of ints",
+                                           "tuple of Tensors",
+                                           "torch.dtype",
+                                           "torch.device",
+                                           "torch.layout",
+                                           "torch.memory_format",
+                                           "torch.Generator",
+                                           "object"};
+  return kNames[static_cast<int>(kind)];
+}
+
+}  // namespace
+
+PyObject* Arguments::keep(Object object) {
+  if (!kept_) kept_ = Object::checked(PyList_New(0));
+  check_status(PyList_Append(kept_.get(), object.get()));
+  return object.get();
+}
+
+RL_INLINE bool Arguments::read_ints(Value& value, PyObject* const* items, int64_t count) {
+  int64_t* ints = ints_ + ints_used_;
+  if (RL_LIKELY(count <= kInlineInts - ints_used_)) {
+    ints_used_ += count;
+  } else {
+    PyObject* block =
+        keep(Object::checked(PyByteArray_FromStringAndSize(nullptr, count * sizeof(int64_t))));
+    ints = reinterpret_cast<int64_t*>(PyByteArray_AS_STRING(block));
+  }
+  value.ints = {ints, count};
+  for (int64_t i = 0; i < count; ++i) {
+    if (RL_UNLIKELY(!read_integer(items[i], ints[i]))) return false;
+  }
+  return true;
+}
+
+bool Arguments::read_sequence_of_ints(Value& value, PyObject* object) {
+  if (PyList_Check(object)) {
+    // An item's __index__ could change the list, so anything but plain ints is read from a copy.
+    PyObject** items = PySequence_Fast_ITEMS(object);
+    const int64_t count = PyList_GET_SIZE(object);
+    bool plain = count <= kInlineInts - ints_used_;
+    for (int64_t i = 0; plain && i < count; ++i) plain = PyLong_CheckExact(items[i]);
+    if (plain) return read_ints(value, items, count);
+    object = keep(Object::checked(PyList_AsTuple(object)));
+  }
+  if (PyTuple_Check(object))
+    return read_ints(value, PySequence_Fast_ITEMS(object), PyTuple_GET_SIZE(object));
+  return read_ints(value, &object, 1);
+}
+
+bool Arguments::read_tensors(Value& value, PyObject* object) {
+  // A list may change while a kernel runs, so its tensors get references of their own.
+  if (PyList_Check(object) && !list_.empty())
+    object = keep(Object::checked(PyList_AsTuple(object)));
+  if (!PyList_Check(object) && !PyTuple_Check(object)) return false;
+  PyObject** items = PySequence_Fast_ITEMS(object);
+  const int64_t count = PySequence_Fast_GET_SIZE(object);
+  for (int64_t i = 0; i < count; ++i) {
+    if (!is_tensor(items[i])) return false;
+    tensor_flags_ |= Tensor::in(items[i]).impl()->flags;
+  }
+  value.tensors = {reinterpret_cast<const Tensor*>(items), count};
+  if (PyList_Check(object)) {
+    list_.append(value.tensors);
+    value.tensors = list_;
+  }
+  return true;
+}
+
+RL_NOINLINE bool Arguments::read_rarer(Kind kind, Value& value, PyObject* object) {
+  Scalar number;
+  switch (kind) {
+    case Kind::Operand:
+    case Kind::Scalar:
+      if (!read_scalar(object, number)) return false;
+      value.operand = number;
+      return true;
+    case Kind::Float:
+      if (!read_scalar(object, number) || number.isComplex()) return false;
+      value.real = number.toDouble();
+      return true;
+    case Kind::Int: return read_integer(object, value.integer);
+    case Kind::Bool:
+      if (!read_number(object, number) || !number.isBoolean()) return false;
+      value.integer = number.toBool();
+      return true;
+    case Kind::Text: {
+      if (!PyUnicode_Check(object)) return false;
+      Py_ssize_t length;
+      const char* text = PyUnicode_AsUTF8AndSize(object, &length);
+      if (!text) fail_with_python_error();
+      value.text = {text, static_cast<size_t>(length)};
+      return true;
+    }
+    case Kind::Ints: return read_sequence_of_ints(value, object);
+    case Kind::Tensors: return read_tensors(value, object);
+    case Kind::Dtype: return read_constant(object, ConstantKind::Dtype, value.integer);
+    case Kind::Device: return read_constant(object, ConstantKind::Device, value.integer);
+    case Kind::Layout: return read_constant(object, ConstantKind::Layout, value.integer);
+    case Kind::MemoryFormat:
+      return read_constant(object, ConstantKind::MemoryFormat, value.integer);
+    case Kind::Generator:
+      value.object = object;
+      return generator_type && PyObject_TypeCheck(object, generator_type);
+    case Kind::Object:
+      value.object = object;
+      if (is_tensor(object)) tensor_flags_ |= Tensor::in(object).impl()->flags;
+      return true;
+    case Kind::Tensor: break;
+  }
+  return false;
+}
+
+RL_INLINE bool Arguments::read(const Parameter& parameter, int index, PyObject* object) {
+  Value& value = values_[index];
+  const Kind kind = parameter.kind;
+  if (kind <= Kind::Operand && is_tensor(object)) {
+    value.operand = Tensor::in(object);
+    tensor_flags_ |= value.operand.impl()->flags;
+  } else if (kind == Kind::Int && read_small_int(object, value.integer)) {
+  } else if (kind == Kind::Bool && PyBool_Check(object)) {
+    value.integer = object == Py_True;
+  } else if (object == Py_None && parameter.accepts_none) {
+    return true;
+  } else if (!read_rarer(kind, value, object)) {
+    return reject(Problem::WrongType, index, object);
+  }
+  present_ |= 1u << index;
+  return true;
+}
+
+RL_NOINLINE bool Arguments::read_keywords(const Overload& overload, const Call& call,
+                                          uint32_t& given) {
+  for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(call.keywords); ++k) {
+    PyObject* keyword = PyTuple_GET_ITEM(call.keywords, k);
+    int index = overload.count - 1;
+    while (index >= 0 && overload.parameters[index].key != keyword) --index;
+    if (RL_UNLIKELY(index < 0) && (index = find_by_text(overload, keyword)) < 0) {
+      return reject(Problem::UnknownKeyword, 0, keyword);
+    }
+    if (given >> index & 1) return reject(Problem::Repeated, index, keyword);
+    given |= 1u << index;
+    if (!read(overload.parameters[index], index, call.values[call.positional + k])) return false;
+  }
+  return true;
+}
+
+bool Arguments::parse(const Overload& overload, const Call& call) {
+  present_ = tensor_flags_ = 0;
+  ints_used_ = 0;
+  const int first = call.self != nullptr;
+  if (first) {
+    values_[0].operand = Tensor::in(call.self);
+    tensor_flags_ = values_[0].operand.impl()->flags;
+    present_ = 1;
+  }
+  int64_t count = first + call.positional, separate = count;
+  const int last = overload.positional - 1;
+  if (overload.spreads && count > last &&
+      (count > last + 1 || PyLong_CheckExact(call.values[last - first]))) {
+    if (!read_ints(values_[last], call.values + last - first, count - last)) {
+      return reject(Problem::WrongType, last, call.values[last - first]);
+    }
+    present_ |= 1u << last;
+    separate = last;
+    count = last + 1;
+  }
+  if (count > overload.positional) return reject(Problem::TooMany, count, nullptr);
+  for (int index = first; index < separate; ++index) {
+    if (!read(overload.parameters[index], index, call.values[index - first])) return false;
+  }
+  uint32_t given = (1u << count) - 1;
+  if (call.keywords && !read_keywords(overload, call, given)) return false;
+  const uint32_t missing = overload.required & ~given;
+  return !missing || reject(Problem::Missing, __builtin_ctz(missing), nullptr);
+}
+
+bool Arguments::reject(Problem problem, int64_t index, PyObject* culprit) {
+  problem_ = problem;
+  problem_index_ = index;
+  culprit_ = culprit;
+  return false;
+}
+
+void Arguments::fail(const char* operation, const Overload& overload) const {
+  if (problem_ == Problem::TooMany) {
+    RL_FAIL(Type, operation, "() takes at most ", overload.positional, " positional arguments but ",
+            problem_index_, " were given");
+  }
+  if (problem_ == Problem::UnknownKeyword) {
+    PyErr_Format(PyExc_TypeError, "%s() got an unexpected keyword argument %R", operation,
+                 culprit_);
+    fail_with_python_error();
+  }
+  const Parameter& parameter = overload.parameters[problem_index_];
+  RL_CHECK_TYPE(problem_ != Problem::Missing, operation, "() missing required argument '",
+                parameter.name, "'");
+  RL_CHECK_TYPE(problem_ != Problem::Repeated, operation, "() got multiple values for argument '",
+                parameter.name, "'");
+  const bool is_list = parameter.kind == Kind::Ints || parameter.kind == Kind::Tensors;
+  const bool has_items =
+      PyList_Check(culprit_) || PyTuple_Check(culprit_) || PyLong_CheckExact(culprit_);
+  RL_FAIL(Type, operation, "(): argument '", parameter.name, "' must be ", describe(parameter.kind),
+          is_list && has_items ? ", but has an element of another type" : ", not ",
+          is_list && has_items ? "" : Py_TYPE(culprit_)->tp_name);
+}
+
+TensorOptions Arguments::given_options(int first) const {
+  TensorOptions options;
+  if (has(first)) options = options.dtype(dtype(first));
+  if (has(first + 1)) options = options.device(device(first + 1));
+  if (has(first + 2)) options = options.layout(layout(first + 2));
+  if (has(first + 3)) options = options.requires_grad(boolean(first + 3));
+  if (has(first + 4)) options = options.pinned_memory(boolean(first + 4));
+  if (has(first + 5)) options = options.memory_format(memory_format(first + 5));
+  return options;
+}
+
+}  // namespace rushlight::python

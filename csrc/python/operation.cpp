@@ -1,0 +1,238 @@
+#include "python/operation.h"
+
+#include <string>
+
+#include "ops/deliver.h"
+
+namespace rushlight::python {
+
+uint32_t intercept_all_calls = 0;
+
+namespace {
+
+// The callable whose next call the slow path has already dealt with.
+thread_local PyObject* cleared_callable = nullptr;
+
+PyObject* callable_of(const Operation& operation, const Call& call) {
+  return call.self ? operation.method : operation.function;
+}
+
+RL_NOINLINE bool needs_slow_path(const Operation& operation, const Call& call, uint32_t flags) {
+  if (operation.traits & Operation::kHandlesMeta) flags &= ~TensorImpl::kMeta;
+  if (operation.traits & Operation::kHandlesLazyBits)
+    flags &= ~(TensorImpl::kConjugate | TensorImpl::kNegative);
+  if (cleared_callable == callable_of(operation, call)) {
+    cleared_callable = nullptr;
+    return false;
+  }
+  return flags & TensorImpl::kSpecial;
+}
+
+RL_COLD PyObject* take_slow_path(const Operation& operation, const Call& call) {
+  static Imported handler("rushlight._dispatch", "call_special");
+  const Object traits = Object::steal(wrap(int64_t{operation.traits}));
+  return hand_to_python(handler.get(), callable_of(operation, call), call, traits.get()).release();
+}
+
+RL_COLD PyObject* handle_mismatch(const Operation& operation, const Call& call,
+                                  const Arguments& arguments) {
+  // An argument that is no tensor may still know what to do, through __torch_function__.
+  static Imported handler("rushlight._dispatch", "call_unmatched");
+  Object result =
+      hand_to_python(handler.get(), callable_of(operation, call), call, Py_NotImplemented);
+  if (result.get() != Py_NotImplemented) return result.release();
+  if (operation.overloads.size() == 1) arguments.fail(operation.name, operation.overloads[0]);
+  std::string given, expected;
+  const Py_ssize_t named = call.keywords ? PyTuple_GET_SIZE(call.keywords) : 0;
+  for (Py_ssize_t i = 0; i < call.positional + named; ++i) {
+    if (i > 0) given += ", ";
+    if (i >= call.positional) {
+      const char* keyword = PyUnicode_AsUTF8(PyTuple_GET_ITEM(call.keywords, i - call.positional));
+      if (!keyword) fail_with_python_error();
+      given.append(keyword).append("=");
+    }
+    given += Py_TYPE(call.values[i])->tp_name;
+  }
+  for (const Overload& overload : operation.overloads)
+    expected.append("\n * ").append(overload.signature);
+  RL_FAIL(Type, operation.name, "() received an invalid combination of arguments: got (", given,
+          "), but expected one of:", expected);
+}
+
+RL_NOINLINE PyObject* copy_to_out(Object result, PyObject* out, const char* name) {
+  if (is_tensor(result.get())) {
+    RL_CHECK_TYPE(is_tensor(out), name, "(): argument 'out' must be Tensor, not ",
+                  Py_TYPE(out)->tp_name);
+    return wrap(deliver(Tensor::in(result), Tensor::in(out), name));
+  }
+  const Py_ssize_t count = PyTuple_GET_SIZE(result.get());
+  const Object targets = Object::checked(
+      PyTuple_Check(out) || PyList_Check(out) ? PySequence_Tuple(out) : PyTuple_New(0));
+  RL_CHECK_TYPE(PyTuple_GET_SIZE(targets.get()) == count, name,
+                "(): argument 'out' must be a tuple of ", count, " Tensors");
+  for (Py_ssize_t i = 0; i < count; ++i) {
+    const Object part = Object::steal(PyTuple_GET_ITEM(result.get(), i));
+    PyTuple_SET_ITEM(result.get(), i, none().release());
+    RL_CHECK_TYPE(is_tensor(part.get()), name, "(): result ", i,
+                  " is not a tensor to write to 'out'");
+    PyObject* written = copy_to_out(part, PyTuple_GET_ITEM(targets.get(), i), name);
+    Object::steal(std::exchange(PySequence_Fast_ITEMS(result.get())[i], written));
+  }
+  return result.release();
+}
+
+PyObject* get_property(PyObject* self, void* operation) {
+  return call_operation(self, nullptr, 0, nullptr, *static_cast<const Operation*>(operation));
+}
+
+}  // namespace
+
+Object hand_to_python(PyObject* handler, PyObject* first, const Call& call, PyObject* last) {
+  const int receivers = call.self != nullptr;
+  const Object positional = Object::checked(PyTuple_New(receivers + call.positional));
+  if (call.self) PyTuple_SET_ITEM(positional.get(), 0, Py_NewRef(call.self));
+  for (Py_ssize_t i = 0; i < call.positional; ++i) {
+    PyTuple_SET_ITEM(positional.get(), receivers + i, Py_NewRef(call.values[i]));
+  }
+  const Object named = Object::checked(PyDict_New());
+  for (Py_ssize_t i = 0; call.keywords && i < PyTuple_GET_SIZE(call.keywords); ++i) {
+    check_status(PyDict_SetItem(named.get(), PyTuple_GET_ITEM(call.keywords, i),
+                                call.values[call.positional + i]));
+  }
+  return rushlight::call(handler, first, positional.get(), named.get(), last);
+}
+
+PyObject* call_operation(PyObject* self, PyObject* const* values, Py_ssize_t positional,
+                         PyObject* keywords, const Operation& operation) {
+  return guarded([&] {
+    const Call call{self, values, positional, keywords};
+    Arguments arguments;
+    for (const Overload& overload : operation.overloads) {
+      if (!arguments.parse(overload, call)) continue;
+      const uint32_t flags = arguments.tensor_flags() | intercept_all_calls;
+      if (RL_UNLIKELY(flags & TensorImpl::kSpecial) && needs_slow_path(operation, call, flags)) {
+        return take_slow_path(operation, call);
+      }
+      PyObject* result = overload.invoke(arguments);
+      if (RL_LIKELY(!overload.copies_to_out || !arguments.has(overload.count - 1))) return result;
+      return copy_to_out(Object::steal(result), arguments.object(overload.count - 1),
+                         operation.name);
+    }
+    return handle_mismatch(operation, call, arguments);
+  });
+}
+
+PyObject* call_unary(PyObject* self, PyObject* const* values, Py_ssize_t positional,
+                     PyObject* keywords, const Operation& operation, const PointwiseOp& op) {
+  if (RL_LIKELY(!keywords && positional == !self)) {
+    PyObject* input = self ? self : values[0];
+    if (RL_LIKELY(is_tensor(input) && is_ordinary(Tensor::in(input)))) {
+      return guarded([&] { return pointwise(op, Tensor::in(input)).release(); });
+    }
+  }
+  return call_operation(self, values, positional, keywords, operation);
+}
+
+PyObject* call_binary(PyObject* self, PyObject* const* values, Py_ssize_t positional,
+                      PyObject* keywords, const Operation& operation, const PointwiseOp& op) {
+  return guarded([&] {
+    if (RL_LIKELY(!keywords && positional == 1 + !self)) {
+      PyObject* input = self ? self : values[0];
+      Operand other;
+      if (RL_LIKELY(is_tensor(input) && is_ordinary(Tensor::in(input)) &&
+                    read_ordinary_operand(values[positional - 1], other))) {
+        return pointwise(op, Tensor::in(input), other).release();
+      }
+    }
+    return call_operation(self, values, positional, keywords, operation);
+  });
+}
+
+PyObject* call_binary_in_place(PyObject* self, PyObject* const* values, Py_ssize_t positional,
+                               PyObject* keywords, const Operation& operation,
+                               const PointwiseOp& op) {
+  return guarded([&] {
+    Operand other;
+    if (RL_LIKELY(self && !keywords && positional == 1 && is_ordinary(Tensor::in(self)) &&
+                  read_ordinary_operand(values[0], other))) {
+      pointwise_in_place(op, Tensor::in(self), other);
+      return Py_NewRef(self);
+    }
+    return call_operation(self, values, positional, keywords, operation);
+  });
+}
+
+void add_bindings(PyObject* module, Binding* bindings, int64_t count) {
+  static Interned package("rushlight");
+  const Object public_names = Object::checked(PyObject_GetAttrString(module, "__all__"));
+  for (Binding* binding = bindings; binding != bindings + count; ++binding) {
+    Operation& operation = *binding->operation;
+    for (const Overload& overload : operation.overloads) {
+      for (Parameter* parameter = overload.parameters;
+           parameter != overload.parameters + overload.count; ++parameter) {
+        if (!parameter->key)
+          parameter->key = Object::checked(PyUnicode_InternFromString(parameter->name)).release();
+      }
+    }
+    const Object name = Object::checked(PyUnicode_InternFromString(binding->definition.ml_name));
+    if (binding->form <= Binding::kPrivateFunction) {
+      static Interned core("rushlight._C");
+      const bool is_public = binding->form == Binding::kPublicFunction;
+      Object function = Object::checked(
+          PyCFunction_NewEx(&binding->definition, nullptr, (is_public ? package : core).get()));
+      check_status(PyObject_SetAttr(module, name.get(), function.get()));
+      if (is_public) check_status(PyList_Append(public_names.get(), name.get()));
+      if (!operation.function) operation.function = function.release();
+      continue;
+    }
+    Object attribute = Object::checked(PyDescr_NewMethod(tensor_type, &binding->definition));
+    if (!operation.method) operation.method = Py_NewRef(attribute.get());
+    if (binding->form == Binding::kProperty) {
+      // Lives as long as the type, which is for ever.
+      auto* getter = new PyGetSetDef{binding->definition.ml_name, get_property, nullptr,
+                                     binding->definition.ml_doc, &operation};
+      attribute = Object::checked(PyDescr_NewGetSet(tensor_type, getter));
+    }
+    check_status(
+        PyObject_SetAttr(reinterpret_cast<PyObject*>(tensor_type), name.get(), attribute.get()));
+  }
+}
+
+namespace {
+
+PyObject* call_past_slow_path(PyObject*, PyObject* arguments) {
+  PyObject *callable, *positional, *named;
+  if (!PyArg_ParseTuple(arguments, "OO!O!", &callable, &PyTuple_Type, &positional, &PyDict_Type,
+                        &named)) {
+    return nullptr;
+  }
+  cleared_callable = callable;
+  PyObject* result = PyObject_Call(callable, positional, named);
+  cleared_callable = nullptr;
+  return result;
+}
+
+PyObject* count_interceptors(PyObject*, PyObject* change) {
+  static long interceptors = 0;
+  const long added = PyLong_AsLong(change);
+  if (PyErr_Occurred()) return nullptr;
+  interceptors += added;
+  intercept_all_calls = interceptors > 0 ? uint32_t{TensorImpl::kOverridesFunctions} : 0;
+  Py_RETURN_NONE;
+}
+
+// Not declared operations, which would themselves be intercepted.
+const Registration kRegistration([](PyObject* module) {
+  static PyMethodDef functions[] = {
+      {"_call_past_slow_path", call_past_slow_path, METH_VARARGS,
+       "_call_past_slow_path(function, args, kwargs, /)\n--\n\n"
+       "Call a native operation without handing it to the slow path."},
+      {"_count_interceptors", count_interceptors, METH_O,
+       "_count_interceptors(change, /)\n--\n\n"
+       "While the changes add up to more than zero, every call takes the slow path."},
+      {}};
+  check_status(PyModule_AddFunctions(module, functions));
+});
+
+}  // namespace
+}  // namespace rushlight::python

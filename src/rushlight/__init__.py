@@ -1,0 +1,26 @@
+"""A CPU tensor library with PyTorch's API and a small fraction of its cost per call."""
+
+from math import e, inf, nan, pi
+
+from . import _C, _constants, _dispatch, _size, _submodules, return_types
+from ._autograd_api import *  # noqa: F403
+from ._C import *  # noqa: F403
+from ._C import Size, Tensor
+from ._composite import _define, arrangement, pointwise, products, sampling, statistics
+from ._constants import device, dtype, layout, memory_format
+from ._surface import *  # noqa: F403
+
+del arrangement, pointwise, products, sampling, statistics
+
+newaxis = None
+
+globals().update(_constants.NAMED)
+globals().update(_define.FUNCTIONS)
+_submodules.add_placeholders(
+    globals(),
+    [
+        "amp", "autograd", "backends", "compiler", "cuda", "distributed", "distributions", "fft",
+        "func", "jit", "linalg", "multiprocessing", "nn", "optim", "overrides", "profiler",
+        "random", "serialization", "signal", "special", "testing", "types", "utils", "version",
+    ],
+)  # fmt: skip

@@ -1,0 +1,1 @@
+"""Operations written in Python over other operations, which differentiate themselves."""

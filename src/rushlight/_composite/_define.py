@@ -1,0 +1,76 @@
+"""The decorator that makes a Python function an operation."""
+
+from __future__ import annotations
+
+from .. import _C
+from .._C import Tensor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The composites that the package exports, by name.
+FUNCTIONS: dict[str, object] = {}
+
+
+def _wrap(definition: Callable[..., Any], name: str, *, out: bool, factory: bool) -> Any:
+    operation = _C._Composite(definition, factory)
+    operation.__name__ = operation.__qualname__ = name
+    operation.__module__, operation.__doc__ = definition.__module__, definition.__doc__
+    operation.takes_out = out
+    return operation
+
+
+def _in_place_form(definition: Callable[..., Any], name: str) -> Callable[..., Tensor]:
+    def in_place(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        # The operation may save its input for backward, and that is about to be overwritten.
+        source = input.clone() if _C.is_grad_enabled() else input
+        return _C._deliver_in_place(definition(source, *args, **kwargs), input, name)
+
+    in_place.__doc__ = f"The in-place form of `{name[:-1]}`."
+    return in_place
+
+
+def composite(
+    *,
+    name: str | None = None,
+    aliases: tuple[str, ...] = (),
+    function: bool = True,
+    method: bool = True,
+    inplace: bool = False,
+    out: bool = False,
+    factory: bool = False,
+) -> Callable[[Function], Function]:
+    """Make `rushlight.<name>` and `Tensor.<name>`, with `<name>_` and `out=` if asked.
+
+    Only a `factory` sees the caller's default device and option guards.
+    """
+
+    def define(definition: Function) -> Function:
+        primary = name or definition.__name__
+        operation: Function = _wrap(definition, primary, out=out, factory=factory)
+        for spelling in (primary, *aliases):
+            if function:
+                FUNCTIONS[spelling] = operation
+            if method:
+                setattr(Tensor, spelling, operation)
+            if inplace:
+                in_place = _in_place_form(definition, f"{spelling}_")
+                setattr(
+                    Tensor,
+                    f"{spelling}_",
+                    _wrap(in_place, f"{spelling}_", out=False, factory=False),
+                )
+        return operation
+
+    return define
+
+
+def submodule_composite(
+    *, out: bool = False, factory: bool = False
+) -> Callable[[Function], Function]:
+    """`composite` for an operation of a submodule, such as `linalg` or `nn.functional`."""
+    return composite(function=False, method=False, out=out, factory=factory)

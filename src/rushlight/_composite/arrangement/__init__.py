@@ -1,0 +1,1 @@
+"""Operations that index, join and rearrange written in Python."""

@@ -1,0 +1,1 @@
+"""Pointwise operations written in Python."""

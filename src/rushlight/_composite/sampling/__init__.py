@@ -1,0 +1,1 @@
+"""Random draws written in Python."""

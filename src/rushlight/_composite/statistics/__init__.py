@@ -1,0 +1,1 @@
+"""Reductions, orderings and statistics written in Python."""

@@ -1,0 +1,130 @@
+"""The vocabulary of declarations.
+
+A declaration is a function with PyTorch's signature and a docstring, under `@pointwise` or
+`@native`. Its own name is unique in the project. `name=` gives another name to Python and C++,
+and declarations in one family that share it are overloads, tried in order. A family's `HEADERS`
+lists what its derivatives include, and `KERNEL_HEADERS` what its formulas do.
+
+Annotations, and the C++ types that they become:
+
+    Tensor, Mask        const Tensor&; a Mask is a bool tensor that pointwise promotion ignores
+    Operand             Operand: a tensor or a number
+    Scalar              Scalar: a number, which pointwise promotion ignores
+    int, float, bool    int64_t, double, bool
+    str                 std::string_view
+    Ints, Shape         IntArrayRef: an int or a sequence; a Shape may be spread, as in zeros(2, 3)
+    list[Tensor]        TensorList
+    DType, Device, Layout, MemoryFormat
+    Generator, object   GeneratorImpl* and PyObject*, null for None
+    **options: Options  TensorOptions, from dtype=, device=, requires_grad= and the rest
+    T | None            std::optional<T>, or an undefined Tensor
+
+Results are Tensor, Scalar, int, float, bool, DType, None, `object` (an Object), `tuple[Tensor,
+Tensor]` (a std::tuple) or `tuple[Tensor, ...]` (a TensorVector). A name that ends in one
+underscore writes to its first argument, and returns it as a const Tensor&.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+Tensor: TypeAlias = Any
+Mask: TypeAlias = Any
+Operand: TypeAlias = Any
+Scalar: TypeAlias = Any
+Ints: TypeAlias = Any
+Shape: TypeAlias = Any
+DType: TypeAlias = Any
+Device: TypeAlias = Any
+Layout: TypeAlias = Any
+Generator: TypeAlias = Any
+Options: TypeAlias = Any
+
+
+class MemoryFormat(enum.Enum):
+    Contiguous = "contiguous_format"
+    Preserve = "preserve_format"
+
+
+class Meta(enum.Enum):
+    """What an operation does with meta tensors."""
+
+    # It runs on real tensors of the same shapes, and the results' data is dropped.
+    STAND_IN = enum.auto()
+    # Its C++ takes meta tensors.
+    HANDLED = enum.auto()
+    # Its result depends on the data, so it raises.
+    REFUSED = enum.auto()
+
+
+# The categories of dtype that a pointwise operation computes on.
+FLOATING = ("floating",)
+INEXACT = ("floating", "complex")
+INTEGRAL = ("boolean", "integer")
+REAL = ("boolean", "integer", "floating")
+NUMERIC = ("integer", "floating", "complex")
+ALL = ("boolean", "integer", "floating", "complex")
+
+
+@dataclass(kw_only=True, eq=False)
+class Declaration:
+    """Use as a decorator, through `pointwise` or `native`."""
+
+    name: str | None = None
+    cpp_name: str | None = None  # where `name` will not do in C++
+    aliases: tuple[str, ...] = ()
+    function: bool = True  # in `_C`
+    public: bool = True  # and so in `rushlight`
+    method: bool = True
+    inplace: bool = False  # also `name_`, as a method
+    inplace_function: bool = False  # and as a function
+    out: bool = False  # the function takes `out=`
+    node_name: str | None = None
+    derivatives: dict[str, Callable[..., Any]] = field(default_factory=dict)
+
+    def __call__(self, definition: Callable[..., Any]) -> Any:
+        self.definition = definition
+        return self
+
+    def derivative(self, **by_input: Callable[..., Any]) -> None:
+        """For each input, a function of `grad` and any of the arguments and `result`.
+
+        Only what it uses is saved. The engine undoes broadcasting and casts. For complex values it
+        is `grad` times the conjugate of the slope.
+        """
+        self.derivatives = by_input
+
+
+@dataclass(kw_only=True, eq=False)
+class pointwise(Declaration):
+    """The body is the formula, and returns a value or a condition. It is run on symbols."""
+
+    categories: tuple[str, ...] = ALL
+    integers_to_float: bool = False
+    returns_bool: bool = False
+    returns_real: bool = False  # the real part of what the formula gives for complex inputs
+    inplace: bool = True
+    out: bool = True
+
+
+@dataclass(kw_only=True, eq=False)
+class native(Declaration):
+    """The body is empty.
+
+    With a derivative, C++ defines `native::<name>` and the build wraps it in the recording of a
+    node. Without one, C++ defines `<name>` itself: out of other operations, with a `Recording`
+    of its own, or with no gradient.
+    """
+
+    fields: str | None = None  # of a named tuple, separated by spaces
+    view: bool = False  # the result shares memory with the first argument
+    is_property: bool = False
+    meta: Meta = Meta.STAND_IN
+    lazy_bits: bool = False  # takes tensors with the conjugate or negative bit unresolved
+    # C++ takes a last `Destination`, and so writes the in-place and `out=` forms without a copy.
+    destination: bool = False
+    # The C++ expression that is the whole implementation, for accessors.
+    expression: str | None = None

@@ -1,0 +1,5 @@
+"""Tools around the core: data loading, checkpointing, benchmarks and C++ extensions."""
+
+from .._submodules import add_placeholders
+
+add_placeholders(globals(), ["checkpoint", "data", "dlpack", "hooks"])
