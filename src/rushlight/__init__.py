@@ -3,6 +3,7 @@
 from math import e, inf, nan, pi
 
 from . import _C, _constants, _dispatch, _size, _submodules, return_types
+from ._alias import install
 from ._autograd_api import *  # noqa: F403
 from ._C import *  # noqa: F403
 from ._C import Size, Tensor

@@ -1,0 +1,45 @@
+"""usage: python -m rushlight (script.py | -m module | -c code) [arguments]
+
+Runs the program as `python` would, with `torch` resolving to Rushlight.
+
+  --provide-torch  install a `torch` package that is Rushlight, so no launcher is needed
+  --version        show the build, the instruction set and the number of threads
+"""
+
+import sys
+
+import rushlight
+from rushlight._launcher.run import run_as_main
+
+
+def describe_build() -> str:
+    from importlib.metadata import version
+
+    return (
+        f"Rushlight {version('rushlight')} (PyTorch {rushlight.__version__}), "
+        f"{rushlight._C._instruction_set()} kernels, {rushlight.get_num_threads()} threads"
+    )
+
+
+def main(arguments: list[str]) -> None:
+    first = arguments[0] if arguments else ""
+    if first[:2] in ("-m", "-c") and len(first) > 2:
+        arguments, first = [first[:2], first[2:], *arguments[1:]], first[:2]
+    if first in ("-h", "--help"):
+        print(__doc__, end="")
+    elif arguments == ["--version"]:
+        print(describe_build())
+    elif arguments == ["--provide-torch"]:
+        from rushlight._launcher.provide import provide_torch
+
+        sys.exit(provide_torch())
+    elif first == "-" or first[:1] not in ("", "-") or (first in ("-m", "-c") and arguments[1:]):
+        rushlight.install()
+        run_as_main(arguments)
+    else:
+        print(__doc__, end="", file=sys.stderr)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
