@@ -1,1 +1,5 @@
-"""Products of vectors, matrices and tensors written in Python."""
+"""Products and linear algebra that are written over other operations."""
+
+from . import contractions
+
+__all__ = ["contractions"]

@@ -1,0 +1,385 @@
+#include "kernels/gemm.h"
+
+#include <cstdlib>
+#include <new>
+
+#include "simd/transpose.h"
+
+#define RL_UNROLLED _Pragma("GCC unroll 8")
+
+namespace rushlight::kernels::RL_ISA {
+namespace {
+
+using simd::Vec;
+
+template <class T>
+constexpr int kLanes = Vec<T>::size();
+// A tile of 6 rows by 2 vectors keeps 12 sums, 2 operands and a broadcast in 16 registers.
+constexpr int kTileRows = 6;
+template <class T>
+constexpr int kPanelWidth = 2 * kLanes<T>;
+// A panel this deep fits the first-level cache, and kPanelsPerBlock of them the second.
+constexpr int64_t kPanelDepth = 256;
+constexpr int64_t kPanelsPerBlock = 16;
+
+constexpr int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
+template <class T, int kCount>
+RL_INLINE void clear(Vec<T> (&sums)[kCount]) {
+  RL_UNROLLED for (Vec<T>& sum : sums) sum = T(0);
+}
+
+// The part of a product that starts at one element of the result and one position in the depth.
+template <class T>
+RL_INLINE Product<T> part_of(const Product<T>& whole, int64_t row, int64_t column, int64_t start) {
+  Product<T> part = whole;
+  part.depth = smaller(whole.depth - start, kPanelDepth);
+  part.left = whole.left.from(row, start);
+  part.right = whole.right.from(start, column);
+  part.result = whole.result.from(row, column);
+  if (start > 0) part.addend = part.result;
+  else if (whole.addend.data) part.addend = whole.addend.from(row, column);
+  return part;
+}
+
+// kRows rows of the result from `row` on. Only the last vector may be partial.
+template <class T, int kRows, int kVectors, bool kPartial>
+RL_NOINLINE void multiply_tile(const Product<T>& part, int64_t row) {
+  constexpr int kWidth = kLanes<T>;
+  const int64_t last_lanes = kPartial ? part.columns - (kVectors - 1) * kWidth : kWidth;
+  if (kPartial && last_lanes >= kWidth) __builtin_unreachable();
+  const int64_t row_step = part.left.row_step, depth_step = part.left.column_step;
+  const int64_t right_step = part.right.row_step;
+  const T *left = part.left.data + row * row_step, *right = part.right.data;
+  Vec<T> sums[kRows][kVectors];
+  RL_UNROLLED for (auto& sums_of_row : sums) clear(sums_of_row);
+  for (int64_t k = part.depth; k > 0; --k, left += depth_step, right += right_step) {
+    Vec<T> factors[kVectors];
+    RL_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      factors[v] = Vec<T>::load(right + v * kWidth, v == kVectors - 1 ? last_lanes : kWidth);
+    }
+    RL_UNROLLED for (int r = 0; r < kRows; ++r) {
+      const Vec<T> weight = left[r * row_step];
+      RL_UNROLLED for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = multiply_add(weight, factors[v], sums[r][v]);
+      }
+    }
+  }
+  const Vec<T> scale = part.scale;
+  const int64_t result_step = part.result.row_step, addend_step = part.addend.row_step;
+  T* result = part.result.data + row * result_step;
+  const T* addend = part.addend.data ? part.addend.data + row * addend_step : nullptr;
+  RL_UNROLLED for (int r = 0; r < kRows; ++r) {
+    RL_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      const int64_t lanes = v == kVectors - 1 ? last_lanes : kWidth;
+      Vec<T> value = sums[r][v] * scale;
+      if (addend) value += Vec<T>::load(addend + r * addend_step + v * kWidth, lanes);
+      value.store(result + r * result_step + v * kWidth, lanes);
+    }
+  }
+}
+
+template <class T, int kVectors, bool kPartial>
+RL_INLINE void multiply_tiles(const Product<T>& part) {
+  int64_t row = 0;
+  for (; part.rows - row >= kTileRows && part.rows - row != 8; row += kTileRows) {
+    multiply_tile<T, kTileRows, kVectors, kPartial>(part, row);
+  }
+  for (; part.rows - row >= 4; row += 4) multiply_tile<T, 4, kVectors, kPartial>(part, row);
+  if ((part.rows - row) & 2) multiply_tile<T, 2, kVectors, kPartial>(part, row);
+  if (part.rows & 1) multiply_tile<T, 1, kVectors, kPartial>(part, part.rows - 1);
+}
+
+// At most kPanelWidth columns, whose rows in `right` are contiguous.
+template <class T>
+RL_INLINE void multiply_panel(const Product<T>& part) {
+  if (part.columns == kPanelWidth<T>) multiply_tiles<T, 2, false>(part);
+  else if (part.columns == kLanes<T>) multiply_tiles<T, 1, false>(part);
+  else if (part.columns > kLanes<T>) multiply_tiles<T, 2, true>(part);
+  else multiply_tiles<T, 1, true>(part);
+}
+
+// Copies `columns` columns into rows of kPanelWidth. It may write up to a multiple of kLanes rows.
+template <class T>
+RL_NOINLINE void pack_panel(T* panel, const Matrix<const T>& from, int64_t depth, int64_t columns) {
+  constexpr int kWidth = kLanes<T>;
+  const Matrix<const T> source = from;
+  if (source.column_step == 1 && columns == kPanelWidth<T>) {
+    for (int64_t k = 0; k < depth; ++k) {
+      const T* row = source.data + k * source.row_step;
+      Vec<T>::load(row).store(panel + k * kPanelWidth<T>);
+      Vec<T>::load(row + kWidth).store(panel + k * kPanelWidth<T> + kWidth);
+    }
+  } else if (source.row_step == 1) {
+    for (int64_t column = 0; column < columns; column += kWidth) {
+      const T* starts[kWidth];
+      RL_UNROLLED for (int i = 0; i < kWidth; ++i) {
+        starts[i] = source.data + smaller(column + i, columns - 1) * source.column_step;
+      }
+      for (int64_t k = 0; k < depth; k += kWidth) {
+        Vec<T> square[kWidth];
+        RL_UNROLLED for (int i = 0; i < kWidth; ++i) {
+          square[i] = Vec<T>::load(starts[i] + k, depth - k);
+        }
+        transpose_square(square);
+        RL_UNROLLED for (int i = 0; i < kWidth; ++i) {
+          square[i].store(panel + (k + i) * kPanelWidth<T> + column);
+        }
+      }
+    }
+  } else {
+    for (int64_t k = 0; k < depth; ++k) {
+      for (int64_t j = 0; j < columns; ++j) panel[k * kPanelWidth<T> + j] = source(k, j);
+    }
+  }
+}
+
+// For a product whose left factor stays in cache: one panel at a time, with no heap.
+template <class T>
+void multiply_by_panels(const Product<T>& product) {
+  alignas(64) T panel[kPanelDepth * kPanelWidth<T>];
+  const bool is_contiguous = product.right.column_step == 1;
+  const bool packs = (!is_contiguous && product.columns > 1) ||
+                     (std::abs(product.right.row_step) > 128 && product.rows > 2 * kTileRows);
+  for (int64_t start = 0; start == 0 || start < product.depth; start += kPanelDepth) {
+    for (int64_t column = 0; column < product.columns;) {
+      Product<T> part = part_of(product, 0, column, start);
+      part.columns = smaller(product.columns - column, kPanelWidth<T>);
+      // A single row needs more sums than two to hide the latency of each.
+      if (product.rows == 1 && is_contiguous && product.columns - column >= 8 * kLanes<T>) {
+        multiply_tile<T, 1, 8, false>(part, 0);
+        column += 8 * kLanes<T>;
+        continue;
+      }
+      if (packs) {
+        pack_panel(panel, part.right, part.depth, part.columns);
+        part.right = {panel, kPanelWidth<T>};
+      }
+      multiply_panel(part);
+      column += part.columns;
+    }
+  }
+}
+
+// This thread's memory for kPanelsPerBlock panels.
+void* block_memory() {
+  thread_local struct Holder {
+    void* memory = nullptr;
+    ~Holder() { std::free(memory); }
+  } holder;
+  if (!holder.memory) {
+    holder.memory = std::aligned_alloc(64, kPanelsPerBlock * kPanelDepth * 2 * simd::kVectorBytes);
+    if (!holder.memory) throw std::bad_alloc();
+  }
+  return holder.memory;
+}
+
+// Packs a block of `right`, then passes each few rows of `left` over all of its panels.
+template <class T>
+void multiply_by_blocks(const Product<T>& product) {
+  constexpr int64_t kWidth = kPanelWidth<T>, kBlockWidth = kPanelsPerBlock * kWidth;
+  T* block = static_cast<T*>(block_memory());
+  alignas(64) T packed_rows[kPanelDepth * kWidth];
+  const bool packs_left = std::abs(product.left.column_step) > 16;
+  for (int64_t first = 0; first < product.columns; first += kBlockWidth) {
+    const int64_t width = smaller(product.columns - first, kBlockWidth);
+    for (int64_t start = 0; start < product.depth; start += kPanelDepth) {
+      const int64_t depth = smaller(product.depth - start, kPanelDepth);
+      for (int64_t j = 0; j < width; j += kWidth) {
+        pack_panel(block + j * kPanelDepth, product.right.from(start, first + j), depth,
+                   smaller(width - j, kWidth));
+      }
+      const int64_t height = packs_left ? kWidth : kTileRows;
+      for (int64_t row = 0; row < product.rows; row += height) {
+        Product<T> part = part_of(product, row, first, start);
+        part.rows = smaller(product.rows - row, height);
+        if (packs_left) {
+          pack_panel(packed_rows, part.left.transposed(), depth, part.rows);
+          part.left = {packed_rows, 1, kWidth};
+        }
+        for (int64_t j = 0; j < width; j += kWidth) {
+          part.columns = smaller(width - j, kWidth);
+          part.right = {block + j * kPanelDepth, kWidth};
+          multiply_panel(part);
+          part.result.data += kWidth;
+          if (part.addend.data) part.addend.data += kWidth;
+        }
+      }
+    }
+  }
+}
+
+// Halving keeps the rounding error of a long sum logarithmic.
+template <class T>
+T dot(const T* left, const T* right, int64_t length) {
+  constexpr int kWidth = kLanes<T>;
+  if (length > 4096) {
+    const int64_t half = length / 128 * 64;
+    return dot(left, right, half) + dot(left + half, right + half, length - half);
+  }
+  Vec<T> sums[4];
+  clear(sums);
+  int64_t k = 0;
+  for (; k + 4 * kWidth <= length; k += 4 * kWidth) {
+    RL_UNROLLED for (int i = 0; i < 4; ++i) {
+      const int64_t at = k + i * kWidth;
+      sums[i] = multiply_add(Vec<T>::load(left + at), Vec<T>::load(right + at), sums[i]);
+    }
+  }
+  for (; k < length; k += kWidth) {
+    sums[0] = multiply_add(Vec<T>::load(left + k, length - k), Vec<T>::load(right + k, length - k),
+                           sums[0]);
+  }
+  return sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+// The products of `vector` with `count` contiguous runs, at most kLanes, that are `step` apart.
+template <class T>
+RL_NOINLINE Vec<T> dot_with_each(const T* vector, const T* runs, int64_t step, int64_t count,
+                                 int64_t length) {
+  constexpr int kWidth = kLanes<T>;
+  const T* starts[kWidth];
+  RL_UNROLLED for (int i = 0; i < kWidth; ++i) starts[i] = runs + smaller(i, count - 1) * step;
+  Vec<T> sums[kWidth];
+  clear(sums);
+  int64_t k = 0;
+  for (; k + kWidth <= length; k += kWidth) {
+    const Vec<T> shared = Vec<T>::load(vector + k);
+    RL_UNROLLED for (int i = 0; i < kWidth; ++i) {
+      sums[i] = multiply_add(shared, Vec<T>::load(starts[i] + k), sums[i]);
+    }
+  }
+  if (const int64_t rest = length - k; rest > 0) {
+    const Vec<T> shared = Vec<T>::load(vector + k, rest);
+    RL_UNROLLED for (int i = 0; i < kWidth; ++i) {
+      sums[i] = multiply_add(shared, Vec<T>::load(starts[i] + k, rest), sums[i]);
+    }
+  }
+  return sum_each(sums);
+}
+
+template <class T>
+RL_INLINE void write_element(const Product<T>& product, int64_t row, int64_t column, T sum) {
+  sum *= product.scale;
+  if (product.addend.data) sum += product.addend.data[row * product.addend.row_step + column];
+  product.result.data[row * product.result.row_step + column] = sum;
+}
+
+// The next three are for factors that are both contiguous along the depth.
+template <class T>
+void multiply_few_rows(const Product<T>& product) {
+  for (int64_t column = 0; column < product.columns; column += kLanes<T>) {
+    const int64_t lanes = smaller(product.columns - column, kLanes<T>);
+    for (int64_t row = 0; row < product.rows; ++row) {
+      Vec<T> value = dot_with_each(&product.left(row, 0), &product.right(0, column),
+                                   product.right.column_step, lanes, product.depth) *
+                     product.scale;
+      if (product.addend.data) value += Vec<T>::load(&product.addend(row, column), lanes);
+      value.store(&product.result(row, column), lanes);
+    }
+  }
+}
+
+template <class T>
+void multiply_few_columns(const Product<T>& product) {
+  for (int64_t row = 0; row < product.rows; row += kLanes<T>) {
+    const int64_t lanes = smaller(product.rows - row, kLanes<T>);
+    for (int64_t column = 0; column < product.columns; ++column) {
+      const Vec<T> sums = dot_with_each(&product.right(0, column), &product.left(row, 0),
+                                        product.left.row_step, lanes, product.depth);
+      for (int i = 0; i < lanes; ++i) write_element(product, row + i, column, sums[i]);
+    }
+  }
+}
+
+template <class T>
+void multiply_few_elements(const Product<T>& product) {
+  for (int64_t row = 0; row < product.rows; ++row) {
+    for (int64_t column = 0; column < product.columns; ++column) {
+      write_element(product, row, column,
+                    dot(&product.left(row, 0), &product.right(0, column), product.depth));
+    }
+  }
+}
+
+// A right factor of at most 4 x 4 stays in registers, whatever its strides.
+template <class T, int kDepth, int kColumns>
+void multiply_tiny(const Product<T>& whole) {
+  using Row = Vec<T, kColumns <= 2 ? 2 : 4>;
+  const Product<T> product = whole;
+  for (int64_t index = 0; index < product.count; ++index) {
+    const Matrix<const T> left = product.left.in_batch(index);
+    const Matrix<const T> right = product.right.in_batch(index);
+    Row factors[kDepth];
+    RL_UNROLLED for (int k = 0; k < kDepth; ++k) {
+      typename Row::Raw lanes{};
+      RL_UNROLLED for (int j = 0; j < kColumns; ++j) lanes[j] = right(k, j);
+      factors[k] = lanes;
+    }
+    for (int64_t row = 0; row < product.rows; ++row) {
+      Row sum = T(0);
+      RL_UNROLLED for (int k = 0; k < kDepth; ++k) sum += factors[k] * left(row, k);
+      sum *= product.scale;
+      if (product.addend.data) sum += Row::load(&product.addend.in_batch(index)(row, 0), kColumns);
+      T* result = &product.result.in_batch(index)(row, 0);
+      if constexpr (kColumns == Row::size()) sum.store(result);
+      else RL_UNROLLED for (int j = 0; j < kColumns; ++j) result[j] = sum[j];
+    }
+  }
+}
+
+template <class T>
+using Method = void (*)(const Product<T>&);
+
+template <class T, int kDepth>
+constexpr Method<T> kTinyMethods[] = {multiply_tiny<T, kDepth, 1>, multiply_tiny<T, kDepth, 2>,
+                                      multiply_tiny<T, kDepth, 3>, multiply_tiny<T, kDepth, 4>};
+
+// Methods round differently, so the choice looks at the whole product and not at one region.
+template <class T>
+RL_INLINE Method<T> choose_method(const Product<T>& product) {
+  if (product.left.column_step == 1 && product.right.row_step == 1 && product.depth > 4) {
+    if (product.rows * product.columns <= 2) return multiply_few_elements<T>;
+    if (product.columns <= kLanes<T> / 2 && product.rows > product.columns &&
+        product.depth >= 8 * product.columns) {
+      return multiply_few_columns<T>;
+    }
+    if (product.rows <= (product.depth >= 32 ? 4 : 2)) return multiply_few_rows<T>;
+  }
+  const bool is_large = product.rows > 24 && product.columns > 2 * kPanelWidth<T> &&
+                        product.rows * product.depth > 8192;
+  return is_large ? multiply_by_blocks<T> : multiply_by_panels<T>;
+}
+
+template <class T>
+RL_INLINE void multiply(const Product<T>& whole, const Region& region) {
+  Product<T> product = part_of(whole, region.first_row, region.first_column, 0);
+  product.rows = region.last_row - region.first_row;
+  product.columns = region.last_column - region.first_column;
+  product.depth = whole.depth;
+  if (whole.columns <= 4 && whole.depth <= 4 && whole.depth > 0) {
+    static constexpr const Method<T>* kByDepth[] = {kTinyMethods<T, 1>, kTinyMethods<T, 2>,
+                                                    kTinyMethods<T, 3>, kTinyMethods<T, 4>};
+    return kByDepth[whole.depth - 1][product.columns - 1](product);
+  }
+  const Method<T> method = choose_method(whole);
+  for (int64_t index = 0; index < whole.count; ++index) {
+    method(product);
+    product.left.data += whole.left.batch_step;
+    product.right.data += whole.right.batch_step;
+    product.result.data += whole.result.batch_step;
+    if (whole.addend.data) product.addend.data += whole.addend.batch_step;
+  }
+}
+
+}  // namespace
+
+void multiply_floats(const Product<float>& product, const Region& region) {
+  multiply(product, region);
+}
+
+void multiply_doubles(const Product<double>& product, const Region& region) {
+  multiply(product, region);
+}
+
+}  // namespace rushlight::kernels::RL_ISA

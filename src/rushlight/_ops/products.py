@@ -1,0 +1,73 @@
+"""Products of matrices and vectors."""
+
+from __future__ import annotations
+
+from ._declare import Scalar, Tensor, native
+
+
+@native(out=True)
+def matmul(input: Tensor, other: Tensor) -> Tensor:
+    """The matrix product, broadcast over leading dimensions. A vector counts as a row or column."""
+
+
+@native(out=True)
+def mm(input: Tensor, mat2: Tensor) -> Tensor:
+    """The product of two matrices."""
+
+
+@native(out=True)
+def mv(input: Tensor, vec: Tensor) -> Tensor:
+    """The product of a matrix and a vector."""
+
+
+@native(out=True)
+def bmm(input: Tensor, mat2: Tensor) -> Tensor:
+    """The products of two equally long batches of matrices."""
+
+
+@native(out=True)
+def dot(input: Tensor, tensor: Tensor) -> Tensor:
+    """The sum of the products of two vectors' elements."""
+
+
+@native(out=True)
+def vdot(input: Tensor, other: Tensor) -> Tensor:
+    """`dot` with the first vector conjugated."""
+
+
+@native(out=True, aliases=("ger",))
+def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    """The matrix whose element `i, j` is `input[i] * vec2[j]`."""
+
+
+@native(out=True, inplace=True)
+def addmm(
+    input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
+) -> Tensor:
+    """`beta * input + alpha * (mat1 @ mat2)`. If `beta` is 0, NaN in `input` does not spread."""
+
+
+@native(out=True, inplace=True, inplace_function=True)
+def addmv(
+    input: Tensor, mat: Tensor, vec: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
+) -> Tensor:
+    """`addmm` for a matrix and a vector."""
+
+
+@native(out=True, inplace=True)
+def baddbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
+) -> Tensor:
+    """`addmm` for two batches of matrices."""
+
+
+@native(out=True, inplace=True)
+def addbmm(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
+) -> Tensor:
+    """`addmm` with the sum of the products of two batches of matrices."""
+
+
+@native(public=False, method=False, out=True)
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`input @ weight.T + bias`."""
