@@ -31,6 +31,10 @@ Object read_layout(const Tensor&) {
   return Object::borrow(constant_object(ConstantKind::Layout, 0));
 }
 bool read_is_meta(const Tensor& self) { return self.is_meta(); }
+bool read_is_cpu(const Tensor& self) { return !self.is_meta(); }
+bool read_is_other_kind(const Tensor&) { return false; }
+int64_t read_itemsize(const Tensor& self) { return self.element_size(); }
+int64_t read_nbytes(const Tensor& self) { return self.nbytes(); }
 bool read_requires_grad(const Tensor& self) { return self.requires_grad(); }
 bool read_retains_grad(const Tensor& self) { return self.has(TensorImpl::kRetainsGrad); }
 bool read_is_leaf(const Tensor& self) { return !grad_fn_of(self); }
@@ -115,6 +119,7 @@ void write_data(const Tensor& self, PyObject* value) {
 }  // namespace
 
 PyGetSetDef* tensor_properties() {
+  static constexpr const char* kNever = "False: tensors are dense, and on the CPU or meta.";
   static PyGetSetDef properties[] = {
       {"shape", get<read_shape>, nullptr, "The size of each dimension."},
       {"ndim", get<read_ndim>, nullptr, "The number of dimensions."},
@@ -122,6 +127,22 @@ PyGetSetDef* tensor_properties() {
       {"device", get<read_device>, nullptr, "Where the elements are: cpu, or meta for nowhere."},
       {"layout", get<read_layout>, nullptr, "Always strided."},
       {"is_meta", get<read_is_meta>, nullptr, "Whether the tensor has a shape and no data."},
+      {"is_cpu", get<read_is_cpu>, nullptr, "Whether the tensor is on the CPU."},
+      {"is_cuda", get<read_is_other_kind>, nullptr, kNever},
+      {"is_mps", get<read_is_other_kind>, nullptr, kNever},
+      {"is_xpu", get<read_is_other_kind>, nullptr, kNever},
+      {"is_xla", get<read_is_other_kind>, nullptr, kNever},
+      {"is_ipu", get<read_is_other_kind>, nullptr, kNever},
+      {"is_mtia", get<read_is_other_kind>, nullptr, kNever},
+      {"is_maia", get<read_is_other_kind>, nullptr, kNever},
+      {"is_vulkan", get<read_is_other_kind>, nullptr, kNever},
+      {"is_sparse", get<read_is_other_kind>, nullptr, kNever},
+      {"is_sparse_csr", get<read_is_other_kind>, nullptr, kNever},
+      {"is_mkldnn", get<read_is_other_kind>, nullptr, kNever},
+      {"is_quantized", get<read_is_other_kind>, nullptr, kNever},
+      {"is_nested", get<read_is_other_kind>, nullptr, kNever},
+      {"itemsize", get<read_itemsize>, nullptr, "The bytes in one element."},
+      {"nbytes", get<read_nbytes>, nullptr, "The bytes in all the elements."},
       {"requires_grad", get<read_requires_grad>, set<write_requires_grad>,
        "Whether autograd follows this tensor."},
       {"retains_grad", get<read_retains_grad>, nullptr,

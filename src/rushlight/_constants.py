@@ -118,6 +118,13 @@ class device(_C._Constant):
     def __reduce__(self) -> tuple[object, tuple[object, ...]]:
         return device, (self._type,) if self._index is None else (self._type, self._index)
 
+    def __enter__(self) -> device:
+        _C._enter_options(device=self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _C._leave_options()
+
 
 def refuse(constant: device | layout) -> None:
     """Called by the core when a constant that Rushlight lacks is passed to an operation."""

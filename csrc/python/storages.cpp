@@ -1,0 +1,177 @@
+#include "generated/ops/storages.h"
+
+#include "autograd/record.h"
+#include "core/empty.h"
+#include "core/geometry.h"
+#include "core/parallel.h"
+#include "python/exported_storage.h"
+#include "python/registration.h"
+#include "python/results.h"
+
+namespace rushlight {
+namespace {
+
+struct Export {
+  PyObject header;
+  Storage storage;
+};
+
+PyTypeObject* export_type = nullptr;
+
+void release_export(PyObject* self) {
+  const Storage storage = std::move(reinterpret_cast<Export*>(self)->storage);
+  --storage->exports;
+  PyObject_Free(self);
+  Py_DECREF(export_type);
+}
+
+int fill_buffer(PyObject* self, Py_buffer* view, int flags) {
+  const Storage& storage = reinterpret_cast<Export*>(self)->storage;
+  return PyBuffer_FillInfo(view, self, storage->data, storage->nbytes,
+                           (storage->flags & StorageImpl::kReadOnly) != 0, flags);
+}
+
+Tensor all_bytes(const Storage& storage) {
+  return tensor_over(storage, kByte, {storage->nbytes}, {1}, 0);
+}
+
+PyObject* storage_bytes(PyObject*, PyObject* tensor) {
+  return guarded([&] {
+    RL_CHECK_TYPE(is_tensor(tensor), "expected a Tensor, not ", Py_TYPE(tensor)->tp_name);
+    return all_bytes(Tensor::in(tensor).storage()).release();
+  });
+}
+
+// The view keeps the buffer's owner from freeing or moving the memory.
+Storage storage_over_buffer(PyObject* buffer) {
+  Object view = Object::checked(PyMemoryView_FromObject(buffer ? buffer : Py_None));
+  const Py_buffer* memory = PyMemoryView_GET_BUFFER(view.get());
+  RL_CHECK_VALUE(PyBuffer_IsContiguous(memory, 'C'), "the buffer of a ", Py_TYPE(buffer)->tp_name,
+                 " is not contiguous");
+  return Storage::foreign(memory->buf, memory->len, std::move(view), memory->readonly);
+}
+
+const python::Registration kRegistration([](PyObject* module) {
+  static PyType_Slot slots[] = {{Py_tp_dealloc, python::slot(release_export)},
+                                {Py_bf_getbuffer, python::slot(fill_buffer)},
+                                {}};
+  static PyType_Spec spec = {
+      "rushlight._C._ExportedStorage", sizeof(Export), 0,
+      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE, slots};
+  export_type = python::add_type(module, spec);
+  // Not a declared operation, whose result a subclass would turn into one of its own.
+  static PyMethodDef functions[] = {
+      {"_storage_bytes", storage_bytes, METH_O,
+       "_storage_bytes(tensor, /)\n--\n\nA plain uint8 tensor over the whole storage."},
+      {}};
+  check_status(PyModule_AddFunctions(module, functions));
+});
+
+}  // namespace
+
+Object python::exported_storage(const Storage& storage) {
+  Object lent = Object::checked(PyObject_New(PyObject, export_type));
+  new (&reinterpret_cast<Export*>(lent.get())->storage) Storage(storage);
+  ++storage->exports;
+  return lent;
+}
+
+const Tensor& resize_(const Tensor& input, IntArrayRef size,
+                      std::optional<MemoryFormat> memory_format) {
+  if (!memory_format && input.sizes() == size) return input;
+  RL_CHECK(memory_format != MemoryFormat::Preserve, "resize_: preserve_format is not a layout");
+  checked_numel(size);
+  const Dims strides = strides_for(size, memory_format.value_or(MemoryFormat::Contiguous));
+  if (input.sizes() == size && input.strides() == IntArrayRef(strides)) return input;
+  RL_CHECK(!input.requires_grad(), "cannot resize variables that require grad: from ",
+           input.sizes(), " to ", size);
+  if (input.is_inference()) check_writable(input, "resize_");
+  resize_strided(input, size, strides);
+  bump_version(input);
+  return input;
+}
+
+const Tensor& resize_as_(const Tensor& input, const Tensor& the_template,
+                         std::optional<MemoryFormat> memory_format) {
+  if (memory_format != MemoryFormat::Preserve)
+    return resize_(input, the_template.sizes(), memory_format);
+  return resize_(input, the_template.sizes(), suggest_memory_format(the_template));
+}
+
+void set_to(const Tensor& input, const Tensor& source) {
+  RL_CHECK(input.dtype() == source.dtype() && input.device() == source.device(),
+           "set_: a tensor of ", input.dtype(), " cannot be set to one of ", source.dtype(),
+           " or on another device");
+  RL_CHECK(!should_record(input, source),
+           "set_ has no derivative; call it under no_grad() or on tensors that need no gradient");
+  if (input.is_inference()) check_writable(input, "set_");
+  // A graph that saved this tensor must notice the change.
+  bump_version(input);
+  point_at(input, source);
+  if (!input.requires_grad()) input.impl()->base = {};
+}
+
+Tensor window_on_storage(const Tensor& storage, ScalarType dtype, int64_t offset, IntArrayRef size,
+                         IntArrayRef stride) {
+  int64_t byte_offset;
+  RL_CHECK(offset >= 0 && !__builtin_mul_overflow(offset, element_size(dtype), &byte_offset),
+           "invalid storage offset ", offset);
+  RL_CHECK(size.size() == stride.size(), "sizes ", size, " and strides ", stride,
+           " differ in length");
+  return tensor_over(storage.storage(), dtype, size, stride, byte_offset);
+}
+
+void resize_storage(const Tensor& storage, int64_t nbytes) {
+  wait_for_running_kernels();
+  const Storage& block = storage.storage();
+  RL_CHECK(nbytes >= 0, "resize_: a storage cannot have ", nbytes, " bytes");
+  if (nbytes == block->nbytes) return;
+  RL_CHECK(nbytes > block->nbytes || block->references == 1, "resize_: a storage of ",
+           block->nbytes, " bytes cannot shrink to ", nbytes, " while tensors are over it");
+  block.resize(nbytes);
+  point_at(storage, all_bytes(block));
+}
+
+void move_to_shared_memory(const Tensor& storage, PyObject* mapping) {
+  const Storage target = storage_over_buffer(mapping);
+  const Storage block = storage.storage();
+  const Tensor former = all_bytes(target);
+  const Object owners = Object::checked(PyTuple_Pack(2, target->owner, former.object()));
+  wait_for_running_kernels();
+  RL_CHECK(!storage.is_meta() && !(target->flags & StorageImpl::kReadOnly) &&
+               target->nbytes == block->nbytes,
+           "share_memory_: expected a writable buffer of ", block->nbytes, " bytes");
+  // The two storages trade memory. The old bytes stay alive only if an array still points there.
+  constexpr uint32_t kOwnership =
+      StorageImpl::kOwnsBlock | StorageImpl::kForeign | StorageImpl::kReadOnly;
+  std::swap(block->data, target->data);
+  std::swap(block->owner, target->owner);
+  target->flags = block->flags & kOwnership;
+  block->flags = (block->flags & ~kOwnership) | StorageImpl::kForeign | StorageImpl::kShared;
+  if (block->exports > 0) Py_SETREF(block->owner, Py_NewRef(owners.get()));
+}
+
+Tensor from_buffer(PyObject* buffer, bool shared) {
+  const Storage storage = storage_over_buffer(buffer);
+  if (shared) storage->flags |= StorageImpl::kShared;
+  return all_bytes(storage);
+}
+
+Object export_storage(const Tensor& storage) {
+  RL_CHECK_AS(NotImplemented, !storage.is_meta(), "a meta storage has no data");
+  return python::exported_storage(storage.storage());
+}
+
+Object describe_storage(const Tensor& storage) {
+  const Storage block = storage.storage();
+  PyObject* shared = Py_None;
+  if (block->flags & StorageImpl::kShared) {
+    shared = PyTuple_Check(block->owner) ? PyTuple_GET_ITEM(block->owner, 0) : block->owner;
+    shared = PyMemoryView_GET_BASE(shared);
+  }
+  const bool resizable = !(block->flags & StorageImpl::kForeign) && block->exports == 0;
+  return Object::checked(
+      Py_BuildValue("(NNO)", PyLong_FromVoidPtr(block.get()), python::wrap(resizable), shared));
+}
+
+}  // namespace rushlight

@@ -1,0 +1,69 @@
+"""The methods of `Tensor` that connect it to Python and to other libraries."""
+
+from __future__ import annotations
+
+from .. import _C
+from .._C import Tensor
+from .._composite._define import composite
+from ..storage import UntypedStorage
+from ._printing import tensor_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+method = composite(function=False)
+
+
+@method
+def __repr__(self: Tensor, *, tensor_contents: str | None = None) -> str:
+    return tensor_text(self, tensor_contents)
+
+
+@method
+def __format__(self: Tensor, format_spec: str) -> str:
+    if self.dim() == 0 and not self.is_meta and type(self) is Tensor:
+        return format(self.item(), format_spec)
+    return object.__format__(self, format_spec)
+
+
+@method
+def __complex__(self: Tensor) -> complex:
+    if self.numel() != 1:
+        raise ValueError(
+            "only one element tensors can be converted to Python scalars, "
+            f"not one of shape {list(self.shape)}"
+        )
+    return complex(self.item())
+
+
+@method
+def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
+    array = self.numpy()
+    return array if dtype is None and not copy else array.__array__(dtype, copy=copy)
+
+
+@method
+def __array_wrap__(
+    self: Tensor, array: Any, context: Any = None, return_scalar: bool = False
+) -> Tensor:
+    # As in PyTorch, NumPy's predicates give uint8.
+    return _C.from_numpy(array.astype("uint8") if array.dtype == bool else array)
+
+
+@method
+def untyped_storage(self: Tensor) -> UntypedStorage:
+    """The bytes that this tensor and its views share."""
+    return UntypedStorage._of(self)
+
+
+def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Tensor:
+    """An instance of `cls` over the memory of `data`, with no history."""
+    made = _C._alias_of_class(cls, data)
+    made.requires_grad = require_grad
+    return made
+
+
+Tensor._make_subclass = staticmethod(_make_subclass)
+# Above an array's, so that NumPy leaves `array + tensor` to the tensor.
+Tensor.__array_priority__ = 1000
