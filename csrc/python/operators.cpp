@@ -1,6 +1,11 @@
 // Python's operators on tensors.
 #include "generated/ops/arithmetic.h"
+#include "generated/ops/blends.h"
 #include "generated/ops/comparisons.h"
+#include "generated/ops/division.h"
+#include "generated/ops/elementary.h"
+#include "generated/ops/integers.h"
+#include "generated/ops/powers.h"
 #include "python/operation.h"
 #include "python/tensor_type.h"
 
@@ -67,6 +72,12 @@ PyObject* compare(PyObject* self, PyObject* other, int comparison) {
   }
 }
 
+// Python passes a modulus to the power slots, for three-argument pow().
+template <PyObject* (*kSlot)(PyObject*, PyObject*)>
+PyObject* without_modulus(PyObject* left, PyObject* right, PyObject* modulus) {
+  return modulus == Py_None ? kSlot(left, right) : Py_NewRef(Py_NotImplemented);
+}
+
 }  // namespace
 
 void add_operator_slots(Slots& slots) {
@@ -77,7 +88,19 @@ void add_operator_slots(Slots& slots) {
   RL_BINARY_OPERATOR(subtract, sub);
   RL_BINARY_OPERATOR(multiply, mul);
   RL_BINARY_OPERATOR(true_divide, true_divide);
+  RL_BINARY_OPERATOR(floor_divide, floor_divide);
+  RL_BINARY_OPERATOR(remainder, remainder);
+  RL_BINARY_OPERATOR(and, bitwise_and);
+  RL_BINARY_OPERATOR(or, bitwise_or);
+  RL_BINARY_OPERATOR(xor, bitwise_xor);
+  RL_BINARY_OPERATOR(lshift, bitwise_left_shift);
+  RL_BINARY_OPERATOR(rshift, bitwise_right_shift);
 #undef RL_BINARY_OPERATOR
+  slots.push_back({Py_nb_power, slot(without_modulus<binary<pow, "pow">>)});
+  slots.push_back({Py_nb_inplace_power, slot(without_modulus<in_place<pow_, "pow_">>)});
+  slots.push_back({Py_nb_positive, slot(unary<positive, "positive">)});
+  slots.push_back({Py_nb_absolute, slot(unary<abs, "abs">)});
+  slots.push_back({Py_nb_invert, slot(unary<bitwise_not, "bitwise_not">)});
   slots.push_back({Py_nb_negative, slot(unary<neg, "neg">)});
   slots.push_back({Py_tp_richcompare, slot(compare)});
 }

@@ -1,0 +1,134 @@
+// Circular functions of float32 and float64 vectors, and their inverses.
+#pragma once
+
+#include "simd/math.h"
+
+namespace rushlight::simd {
+inline namespace RL_ISA {
+namespace math_detail {
+
+// The sine and cosine of what is left of an angle after whole quarter turns.
+template <class T, int N>
+struct Angle {
+  using V = Vec<T, N>;
+  using Bits = typename V::Bits;
+  static constexpr int kSignBit = 8 * sizeof(T) - 1;
+  V sine, cosine;
+  Bits turns;  // in the lowest bits
+
+  RL_INLINE explicit Angle(V x) {
+    using C = Coefficients<T>;
+    constexpr T kShift = T(1.5) * kFirstWithoutFraction<T>;
+    const V shifted = multiply_add(x, T(0.6366197723675814), kShift), count = shifted - kShift;
+    turns = shifted.bits();
+    if constexpr (kHasFusedMultiplyAdd) x = less_multiple(x, count, C::kHalfPi);
+    else x = less_multiple(x, count, C::kHalfPiInShortParts);
+    const V square = x * x;
+    sine = multiply_add(x * square, polynomial(square, C::kSin), x);
+    cosine = multiply_add(square, multiply_add(square, polynomial(square, C::kCos), T(-0.5)), 1);
+  }
+
+  // The sine of the angle plus `ahead` quarter turns.
+  RL_INLINE V sine_ahead(int ahead) const {
+    const Bits quadrant = turns + ahead;
+    const V size = where((quadrant & 1) == 0, sine, cosine);
+    return V::from_bits(size.bits() ^ (quadrant & 2) << (kSignBit - 1));
+  }
+
+  RL_INLINE V tangent() const {
+    const auto is_even = (turns & 1) == 0;
+    return where(is_even, sine, -cosine) / where(is_even, cosine, sine);
+  }
+
+ private:
+  template <size_t kCount>
+  RL_INLINE static V less_multiple(V x, V count, const T (&parts)[kCount]) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kCount; ++i) x = multiply_add(count, -parts[i], x);
+    return x;
+  }
+};
+
+template <class T, int N>
+RL_INLINE auto is_large_angle(Vec<T, N> x) {
+  return abs(x) > Coefficients<T>::kLargestAngle;
+}
+
+// Negates the lanes in which `sign` is negative.
+template <class T, int N>
+RL_INLINE Vec<T, N> times_sign_of(Vec<T, N> x, Vec<T, N> sign) {
+  return Vec<T, N>::from_bits(x.bits() ^ (sign.bits() & Vec<T, N>(T(-0.0)).bits()));
+}
+
+}  // namespace math_detail
+
+template <class T, int N>
+RL_INLINE Vec<T, N> sin(Vec<T, N> x) {
+  using namespace math_detail;
+  return except_where(
+      is_large_angle(x), times_sign_of(Angle<T, N>(abs(x)).sine_ahead(0), x),
+      [](double lane) { return __builtin_sin(lane); }, x);
+}
+
+template <class T, int N>
+RL_INLINE Vec<T, N> cos(Vec<T, N> x) {
+  using namespace math_detail;
+  return except_where(
+      is_large_angle(x), Angle<T, N>(x).sine_ahead(1),
+      [](double lane) { return __builtin_cos(lane); }, x);
+}
+
+template <class T, int N>
+RL_INLINE Vec<T, N> tan(Vec<T, N> x) {
+  using namespace math_detail;
+  return except_where(
+      is_large_angle(x), times_sign_of(Angle<T, N>(abs(x)).tangent(), x),
+      [](double lane) { return __builtin_tan(lane); }, x);
+}
+
+template <class T, int N>
+RL_INLINE Vec<T, N> atan2(Vec<T, N> y, Vec<T, N> x) {
+  using V = Vec<T, N>;
+  constexpr auto& kHalfPi = Coefficients<T>::kHalfPi;
+  const auto is_steep = abs(y) > abs(x);
+  const V low = where(is_steep, abs(x), abs(y)), high = where(is_steep, abs(y), abs(x));
+  // The angle is measured from the nearest axis or diagonal, in right angles plus atan(t).
+  const auto is_diagonal = low + low > high;
+  V t = where(is_diagonal, low - high, low) / where(is_diagonal, low + high, high);
+  t = where(high == 0, low, t);
+  V rest = multiply_add(t * t * t, polynomial(t * t, Coefficients<T>::kAtan), t);
+  V right_angles = where(is_diagonal, V(T(0.5)), where(is_steep, V(1), V(0)));
+  right_angles = where(signbit(x), 2 - right_angles, right_angles);
+  rest = where(is_steep ^ signbit(x), -rest, rest);
+  const V angle =
+      multiply_add(right_angles, kHalfPi[0], multiply_add(right_angles, kHalfPi[1], rest));
+  return except_where(
+      low + high == kInfinity<T>, copysign(angle, y),
+      [](double a, double b) { return __builtin_atan2(a, b); }, y, x);
+}
+
+template <class T, int N>
+RL_INLINE Vec<T, N> atan(Vec<T, N> x) {
+  return atan2(x, Vec<T, N>(1));
+}
+template <class T, int N>
+RL_INLINE Vec<T, N> asin(Vec<T, N> x) {
+  return atan2(x, sqrt((1 - x) * (1 + x)));
+}
+template <class T, int N>
+RL_INLINE Vec<T, N> acos(Vec<T, N> x) {
+  return atan2(sqrt((1 - x) * (1 + x)), x);
+}
+
+template <class T, int N>
+RL_INLINE Vec<T, N> hypot(Vec<T, N> x, Vec<T, N> y) {
+  constexpr T kSmallestSafe = Coefficients<T>::kSmallestNormal * kFirstWithoutFraction<T>;
+  const Vec<T, N> squares = multiply_add(x, x, y * y);
+  const auto underflows = (squares < kSmallestSafe) & ((x != 0) | (y != 0));
+  return except_where(
+      underflows | ~(squares < kInfinity<T>), sqrt(squares),
+      [](double a, double b) { return __builtin_hypot(a, b); }, x, y);
+}
+
+}  // namespace RL_ISA
+}  // namespace rushlight::simd

@@ -1,0 +1,18 @@
+"""The kinds of pointwise declaration that several families share."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ._declare import FLOATING, INEXACT, native, pointwise
+
+# Real numbers without the bools.
+ORDERED = ("integer", "floating")
+
+# Functions of real or complex numbers, and of real numbers only. Integers become floats.
+analytic = partial(pointwise, categories=INEXACT, integers_to_float=True, inplace_function=True)
+real_valued = partial(analytic, categories=FLOATING)
+# A kernel that only C++ and derivatives call.
+internal = partial(pointwise, function=False, method=False, inplace=False)
+# An operation whose C++ checks its arguments and chooses among such kernels.
+choosing = partial(native, destination=True, inplace=True, out=True)
