@@ -4,6 +4,7 @@
 
 #include "autograd/accumulate.h"
 #include "autograd/hooks.h"
+#include "autograd/inspection.h"
 #include "core/empty.h"
 
 namespace rushlight {
@@ -157,7 +158,8 @@ class Pass {
       }
     } else if (has_gradient || node.flags & Node::kRunsWithoutGradients) {
       RL_CHECK(node.apply, node.name, " has no backward: its forward pass failed");
-      node.apply(node.closure, backward);
+      if (RL_UNLIKELY(detects_anomalies)) apply_watching(node, backward, results.data());
+      else node.apply(node.closure, backward);
     }
     if (!options_.retain_graph && !node.saved.empty()) {
       node.flags |= Node::kReleased;

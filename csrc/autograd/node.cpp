@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "autograd/inspection.h"
 #include "core/empty.h"
 
 namespace rushlight {
@@ -69,18 +70,15 @@ Tensor unpack_saved(Node& node, int64_t slot, bool differentiable) {
            node.name, " has freed them. Pass retain_graph=True to keep them.");
   if (slot >= node.saved.size() || !node.saved[slot].value) return {};
   const Saved& saved = node.saved[slot];
+  if (RL_UNLIKELY(is_packed(saved))) return unpack_packed(node, slot, differentiable);
   const Tensor& tensor = Tensor::in(saved.value);
   if (RL_UNLIKELY(tensor.storage()->version != saved.version) &&
       tensor.storage().get() == saved.storage && !tensor.has(TensorImpl::kUnversioned)) {
     fail_modified(node, tensor, saved.version);
   }
   if (saved.output == Saved::kInput || !differentiable) return tensor;
-  Tensor output = alias(tensor);
-  output.impl()->track();
-  output.impl()->flags |= TensorImpl::kRequiresGrad;
-  output.impl()->grad_fn = Ref<Node>::borrow(&node);
-  output.impl()->output_index = saved.output;
-  return output;
+  return alias_with_history(tensor,
+                            {Ref<Node>::borrow(&node), static_cast<uint32_t>(saved.output)});
 }
 
 int detail::traverse_node(PyObject* self, visitproc visit, void* arg) {

@@ -1,6 +1,7 @@
 #include "autograd/record.h"
 
 #include "autograd/accumulate.h"
+#include "autograd/inspection.h"
 #include "autograd/view_history.h"
 #include "core/empty.h"
 #include "generated/ops/factories.h"
@@ -31,6 +32,7 @@ RL_INLINE void save_in(Node& node, int64_t slot, Object value, int32_t output) {
   const StorageImpl* storage = tensor.storage().get();
   while (node.saved.size() <= slot) node.saved.emplace_back();
   node.saved[slot] = {std::move(value), storage, storage->version, output};
+  if (RL_UNLIKELY(saved_tensor_hook_scopes)) pack_saved(node, slot);
 }
 
 }  // namespace
@@ -83,6 +85,7 @@ void Recording::attach_view(const Tensor& view) {
   impl->output_index = index;
   impl->view_version = impl->storage->version;
   impl->grad_fn = node_;
+  if (RL_UNLIKELY(detects_anomalies)) remember_origin(node());
 }
 
 void Recording::rebase(const Tensor& written) {

@@ -1,76 +1,227 @@
-// The entry points of backward passes.
+// The entry points of backward passes, and the other controls of autograd.
+#include "autograd/accumulate.h"
 #include "autograd/engine.h"
+#include "autograd/inspection.h"
+#include "autograd/record.h"
 #include "core/empty.h"
+#include "generated/ops/attributes.h"
 #include "generated/ops/gradients.h"
 #include "generated/ops/views.h"
 #include "ops/copy_elements.h"
+#include "python/node_type.h"
 #include "python/results.h"
 
 namespace rushlight {
 namespace {
 
-// A tensor, or a sequence of tensors and None, as handles.
-TensorVector read_tensors(PyObject* object, const char* what) {
-  TensorVector tensors;
-  if (!object) return tensors;
-  if (is_tensor(object)) return {Tensor::in(object)};
-  const Object items = Object::checked(PySequence_Tuple(object));
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {
-    PyObject* item = PyTuple_GET_ITEM(items.get(), i);
-    RL_CHECK_TYPE(item == Py_None || is_tensor(item), what, " must be Tensors, but got ",
-                  Py_TYPE(item)->tp_name);
-    tensors.push_back(item == Py_None ? Tensor() : Tensor::in(item));
-  }
-  return tensors;
+using Edges = SmallVector<Edge, 4>;
+
+bool is_true(PyObject* flag) {
+  return flag && flag != Py_False && (flag == Py_True || check_status(PyObject_IsTrue(flag)));
 }
 
-SmallVector<Edge, 4> edges_of(TensorList tensors, const char* what) {
-  SmallVector<Edge, 4> edges;
-  for (int64_t i = 0; i < tensors.size(); ++i) {
-    RL_CHECK_TYPE(tensors[i].defined(), what, " must be Tensors, but got None");
-    RL_CHECK(tensors[i].requires_grad(), "element ", i, " of ", what,
+BackwardOptions read_options(PyObject* retain_graph, PyObject* create_graph, bool accumulate) {
+  const bool creates = is_true(create_graph);
+  return {retain_graph ? is_true(retain_graph) : creates, creates, accumulate};
+}
+
+// An `autograd.graph.GradientEdge`, which starts with a node and the number of its output.
+bool is_edge(PyObject* object) {
+  return PyTuple_Check(object) && PyTuple_GET_SIZE(object) >= 2 &&
+         PyObject_TypeCheck(PyTuple_GET_ITEM(object, 0), node_type);
+}
+
+// One tensor or edge, or any iterable of them. The values of a dict count.
+class Items {
+ public:
+  explicit Items(PyObject* object) : single_(object) {
+    if (!object || is_tensor(object) || is_edge(object)) return;
+    const Object iterable =
+        PyDict_Check(object) ? Object::checked(PyMapping_Values(object)) : Object::borrow(object);
+    tuple_ = Object::checked(PySequence_Tuple(iterable.get()));
+  }
+
+  int64_t size() const { return tuple_ ? PyTuple_GET_SIZE(tuple_.get()) : single_ != nullptr; }
+  PyObject* operator[](int64_t i) const {
+    return tuple_ ? PyTuple_GET_ITEM(tuple_.get(), i) : single_;
+  }
+
+ private:
+  PyObject* single_;
+  Object tuple_;
+};
+
+RL_NOINLINE Edge read_edge(PyObject* object, const char* what) {
+  RL_CHECK_TYPE(is_edge(object), what, " must be Tensors or GradientEdges, but got ",
+                Py_TYPE(object)->tp_name);
+  auto* node = reinterpret_cast<Node*>(PyTuple_GET_ITEM(object, 0));
+  int64_t output = -1;
+  python::read_small_int(PyTuple_GET_ITEM(object, 1), output);
+  RL_CHECK(output >= 0 && output < node->outputs.size() &&
+               node->outputs[output].dtype != ScalarType::Undefined &&
+               is_differentiable(node->outputs[output].dtype),
+           node->name, " has no differentiable output ", output);
+  return {Ref<Node>::borrow(node), static_cast<uint32_t>(output)};
+}
+
+Edges edges_of(const Items& items, const char* what) {
+  Edges edges;
+  for (int64_t i = 0; i < items.size(); ++i) {
+    PyObject* item = items[i];
+    edges.push_back(is_tensor(item) ? gradient_edge(Tensor::in(item)) : read_edge(item, what));
+    RL_CHECK(edges.back().node, "element ", i, " of ", what,
              " does not require grad and does not have a grad_fn");
-    edges.push_back(gradient_edge(tensors[i]));
   }
   return edges;
 }
 
-Tensor seed_for(const Tensor& output, const Tensor& given) {
-  if (given.defined()) {
-    RL_CHECK(given.sizes() == output.sizes() && given.is_complex() == output.is_complex(),
-             "Mismatch in shape or dtype: grad_output is ", given.dtype(), " ", given.sizes(),
-             " and its output is ", output.dtype(), " ", output.sizes());
-    return resolve_neg(resolve_conj(given));
+const OutputInfo& info_of(const Edge& edge) { return edge.node->outputs[edge.output]; }
+
+Tensor filled(const OutputInfo& info, Scalar value) {
+  Tensor result = allocate(info.sizes, info.dtype, info.is_meta ? kMeta : kCPU);
+  fill_elements(result, value);
+  return result;
+}
+
+Tensor seed_for(const OutputInfo& output, PyObject* object) {
+  if (object == Py_None) {
+    RL_CHECK(product(output.sizes) == 1 && !is_complex(output.dtype),
+             "grad can be implicitly created only for ", is_complex(output.dtype) ? "real " : "",
+             "scalar outputs, not for ", output.dtype, " ", output.sizes);
+    return filled(output, 1);
   }
-  RL_CHECK(output.numel() == 1 && !output.is_complex(),
-           "grad can be implicitly created only for real "
-           "scalar outputs, not for ",
-           output.dtype(), " ", output.sizes());
-  Tensor one = allocate(output.sizes(), output.dtype(), output.device());
-  fill_elements(one, 1);
-  return one;
+  RL_CHECK_TYPE(is_tensor(object), "gradients can be either Tensors or None, but got ",
+                Py_TYPE(object)->tp_name);
+  const Tensor& given = Tensor::in(object);
+  RL_CHECK(given.sizes() == output.sizes && given.is_complex() == is_complex(output.dtype),
+           "Mismatch in shape or dtype: grad_output is ", given.dtype(), " ", given.sizes(),
+           " and its output is ", output.dtype, " ", output.sizes);
+  return resolve_neg(resolve_conj(given));
+}
+
+TensorVector run(PyObject* outputs, PyObject* grad_outputs, const Edges& inputs,
+                 BackwardOptions options) {
+  const Items given(grad_outputs);
+  const Edges roots = edges_of(Items(outputs), "tensors");
+  RL_CHECK(!grad_outputs || given.size() == roots.size(), "got ", roots.size(), " tensors and ",
+           given.size(), " gradients");
+  TensorVector seeds;
+  for (int64_t i = 0; i < roots.size(); ++i)
+    seeds.push_back(seed_for(info_of(roots[i]), grad_outputs ? given[i] : Py_None));
+  return run_backward(roots, seeds, inputs, options);
+}
+
+TensorVector run_for(PyObject* outputs, PyObject* grad_outputs, PyObject* inputs,
+                     BackwardOptions options) {
+  if (!inputs) return run(outputs, grad_outputs, {}, options);
+  const Items wanted(inputs);
+  RL_CHECK(wanted.size() > 0, "the `inputs` argument to backward() cannot be empty");
+  const Edges edges = edges_of(wanted, "inputs");
+  for (int64_t i = 0; options.accumulate && i < wanted.size(); ++i) {
+    if (PyObject* item = wanted[i]; is_tensor(item)) retain_grad(Tensor::in(item));
+  }
+  return run(outputs, grad_outputs, edges, options);
+}
+
+// `gradients`, under the keys of the dict `inputs`.
+RL_COLD Object keyed_like(PyObject* inputs, const Object& gradients) {
+  static Imported pair_up("rushlight.autograd._passes", "keyed_like");
+  return call(pair_up.get(), inputs, gradients.get());
 }
 
 }  // namespace
 
 TensorVector run_engine(PyObject* outputs, PyObject* grad_outputs, PyObject* inputs,
                         bool retain_graph, bool create_graph, bool accumulate) {
-  const TensorVector roots = read_tensors(outputs, "outputs"),
-                     wanted = read_tensors(inputs, "inputs");
-  TensorVector seeds = read_tensors(grad_outputs, "gradients");
-  RL_CHECK(!inputs || !wanted.empty(), "the inputs argument cannot be empty");
-  if (!grad_outputs) seeds.resize(roots.size());
-  RL_CHECK(seeds.size() == roots.size(), "got ", roots.size(), " tensors and ", seeds.size(),
-           " gradients");
-  const auto root_edges = edges_of(roots, "tensors"), input_edges = edges_of(wanted, "inputs");
-  for (int64_t i = 0; i < roots.size(); ++i) seeds[i] = seed_for(roots[i], seeds[i]);
-  return run_backward(root_edges, seeds, input_edges, {retain_graph, create_graph, accumulate});
+  return run_for(outputs, grad_outputs, inputs, {retain_graph, create_graph, accumulate});
+}
+
+void backward_from(const Tensor& input, PyObject* gradient, PyObject* retain_graph,
+                   PyObject* create_graph, PyObject* inputs) {
+  run_for(input.object(), gradient, inputs, read_options(retain_graph, create_graph, true));
+}
+
+Object gradients_of(PyObject* outputs, PyObject* inputs, PyObject* grad_outputs,
+                    PyObject* retain_graph, PyObject* create_graph, bool only_inputs,
+                    PyObject* allow_unused, PyObject* is_grads_batched,
+                    PyObject* materialize_grads) {
+  RL_CHECK_TYPE(outputs && inputs, "grad(): outputs and inputs must be Tensors, but got None");
+  if (!only_inputs) warn({"grad(): only_inputs=False is deprecated; use backward() to fill .grad"});
+  const BackwardOptions options = read_options(retain_graph, create_graph, false);
+  const bool materializes = is_true(materialize_grads);
+  const bool allows_unused = allow_unused ? is_true(allow_unused) : materializes;
+  RL_CHECK_VALUE(allows_unused || !materializes,
+                 "grad(): allow_unused must be True or None when materialize_grads=True");
+  if (RL_UNLIKELY(is_true(is_grads_batched))) {
+    static Imported batched("rushlight.autograd._passes", "batched_gradients");
+    const auto flag = [](bool value) { return value ? Py_True : Py_False; };
+    return call(batched.get(), outputs, inputs, grad_outputs ? grad_outputs : Py_None,
+                flag(options.retain_graph), flag(options.create_graph), flag(allows_unused),
+                flag(materializes));
+  }
+  const Edges edges = edges_of(Items(inputs), "inputs");
+  RL_CHECK(!edges.empty(), "the `inputs` argument to grad() cannot be empty");
+  TensorVector gradients = run(outputs, grad_outputs, edges, options);
+  for (int64_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i].defined()) continue;
+    RL_CHECK(allows_unused, "The differentiated Tensor at index ", i,
+             " appears to not have been used in the graph. Set allow_unused=True if this is the "
+             "desired behavior.");
+    if (!materializes) continue;
+    gradients[i] = filled(info_of(edges[i]), 0);
+    gradients[i].set_requires_grad(options.create_graph);
+  }
+  Object result = Object::steal(python::wrap(gradients));
+  return RL_UNLIKELY(PyDict_Check(inputs)) ? keyed_like(inputs, result) : result;
 }
 
 const Tensor& requires_grad_(const Tensor& input, bool requires_grad) {
   grad_fn_of(input);
   return input.set_requires_grad(requires_grad);
 }
+
+const Tensor& detach_(const Tensor& input) {
+  RL_CHECK(!input.base().defined(), "Can't detach views in-place. Use detach() instead.");
+  input.impl()->flags &= ~(TensorImpl::kRequiresGrad | TensorImpl::kRetainsGrad);
+  input.impl()->output_index = 0;
+  input.impl()->grad_fn = {};
+  return input;
+}
+
+void retain_grad(const Tensor& input) {
+  static Imported retain("rushlight.autograd._hooks", "retain_grad");
+  RL_CHECK(input.requires_grad(), "can't retain_grad on Tensor that has requires_grad=False");
+  if (!grad_fn_of(input) || input.has(TensorImpl::kRetainsGrad)) return;
+  call(retain.get(), input.object());
+  input.impl()->flags |= TensorImpl::kRetainsGrad;
+}
+
+Tensor view_of_class(PyObject* cls, const Tensor& data) {
+  Tensor view = alias_of_class(cls ? cls : Py_None, data);
+  mark_view(view, data);
+  if (should_record(data)) {
+    Recording node("AliasBackward0", data);
+    node.set_backward([](Backward& backward) { backward.set(0, backward.grad()); });
+    node.attach_view(view);
+  }
+  return view;
+}
+
+void accumulate_retained(const Tensor& input, const Tensor& gradient) {
+  accumulate_into_grad(input, gradient, is_grad_enabled());
+}
+
+Object edge_object(const Tensor& input) {
+  const Edge edge = gradient_edge(input);
+  return Object::checked(
+      Py_BuildValue("OI", python::node_object(edge.node.get()).get(), edge.output));
+}
+
+void increment_version(const Tensor& input) { bump_version(input); }
+
+void set_anomaly_mode(bool enabled) { detects_anomalies = enabled; }
+
+void count_saved_tensor_hooks(int64_t change) { saved_tensor_hook_scopes += change; }
 
 void set_grad_mode(bool enabled) { grad_state().enabled = enabled; }
 

@@ -24,6 +24,27 @@ PyTypeObject* type_named(const char* name) {
 
 PyObject* name(PyObject* self, PyObject*) { return PyUnicode_FromString(as_node(self).name); }
 
+PyObject* sequence_number(PyObject* self, PyObject*) {
+  return PyLong_FromUnsignedLongLong(as_node(self).sequence);
+}
+
+PyObject* variable(PyObject* self, void*) {
+  const Node& node = as_node(self);
+  if (node.flags & Node::kAccumulates) return Py_NewRef(node.saved[0].value.get());
+  // A Function may keep something of its own under this name.
+  if (PyObject* own = node.dict ? PyDict_GetItemString(node.dict, "variable") : nullptr)
+    return Py_NewRef(own);
+  return PyErr_Format(PyExc_AttributeError, "'%s' object has no attribute 'variable'", node.name);
+}
+
+int set_variable(PyObject* self, PyObject* value, void*) {
+  return guarded([&] {
+    const Object dict = Object::checked(PyObject_GenericGetDict(self, nullptr));
+    return value ? PyDict_SetItemString(dict.get(), "variable", value)
+                 : PyDict_DelItemString(dict.get(), "variable");
+  });
+}
+
 PyObject* next_functions(PyObject* self, void*) {
   return guarded([&] {
     Object pairs = Object::checked(PyTuple_New(as_node(self).edges.size()));
@@ -45,11 +66,15 @@ const Registration kRegistration([](PyObject* module) {
       {"_hooks", T_OBJECT, offsetof(Node, hooks), 0},
       {}};
   static PyMethodDef methods[] = {
-      {"name", name, METH_NOARGS, "name($self, /)\n--\n\nThe name of the derivative."}, {}};
-  static PyGetSetDef properties[] = {{"next_functions", next_functions, nullptr,
-                                      "For each input, its node and which output of that it is."},
-                                     {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
-                                     {}};
+      {"name", name, METH_NOARGS, "name($self, /)\n--\n\nThe name of the derivative."},
+      {"_sequence_nr", sequence_number, METH_NOARGS},
+      {}};
+  static PyGetSetDef properties[] = {
+      {"next_functions", next_functions, nullptr,
+       "For each input, its node and which output of that it is."},
+      {"variable", variable, set_variable, "The leaf of an AccumulateGrad."},
+      {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
+      {}};
   static PyType_Slot slots[] = {{Py_tp_doc, const_cast<char*>("A node of the backward graph.")},
                                 {Py_tp_dealloc, slot(rushlight::detail::deallocate_node)},
                                 {Py_tp_traverse, slot(rushlight::detail::traverse_node)},

@@ -1,0 +1,74 @@
+#include "autograd/inspection.h"
+
+#include "core/empty.h"
+#include "generated/ops/views.h"
+
+namespace rushlight {
+
+bool detects_anomalies = false;
+int64_t saved_tensor_hook_scopes = 0;
+
+void remember_origin(Node& node) {
+  static Imported remember("rushlight.autograd.anomaly_mode", "_remember_origin");
+  call(remember.get(), &node.header);
+}
+
+void apply_watching(Node& node, Backward& backward, const Tensor* results) {
+  static Imported check("rushlight.autograd.anomaly_mode", "_check_gradient");
+  static Imported report("rushlight.autograd.anomaly_mode", "_report_origin");
+  try {
+    node.apply(node.closure, backward);
+    for (int64_t i = 0; i < node.edges.size(); ++i) {
+      if (!results[i].defined() || !backward.needs(i)) continue;
+      call(check.get(), &node.header, Object::checked(PyLong_FromLongLong(i)).get(),
+           results[i].object());
+    }
+  } catch (const std::exception&) {
+    set_python_error();
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    // The first error matters more than a failure to explain it, which restoring discards.
+    Object::steal(guarded([&] { return call(report.get(), &node.header).release(); }));
+    PyErr_Restore(type, value, traceback);
+    fail_with_python_error();
+  }
+}
+
+// A packed value is a tuple: a function that gives the tensor back, and an input's edge.
+void pack_saved(Node& node, int64_t slot) {
+  static Imported pack("rushlight.autograd.graph", "_pack");
+  const Tensor tensor = Tensor::in(node.saved[slot].value);
+  const Edge edge = gradient_edge(tensor);
+  const Object unpack = call(pack.get(), tensor.object());
+  if (unpack.get() == Py_None) return;
+  node.saved[slot].value = Object::checked(
+      Py_BuildValue("OOI", unpack.get(), edge.node ? edge.node.object() : Py_None, edge.output));
+}
+
+Tensor unpack_packed(Node& node, int64_t slot, bool differentiable) {
+  const Saved saved = node.saved[slot];
+  PyObject* const* parts = PySequence_Fast_ITEMS(saved.value.get());
+  const Object unpacked = call(parts[0]);
+  RL_CHECK_TYPE(is_tensor(unpacked.get()), "an unpack hook must return a Tensor, not ",
+                Py_TYPE(unpacked.get())->tp_name);
+  const Tensor tensor = resolve_neg(resolve_conj(alias(Tensor::in(unpacked))));
+  if (!differentiable) return tensor;
+  if (saved.output != Saved::kInput) {
+    return alias_with_history(tensor,
+                              {Ref<Node>::borrow(&node), static_cast<uint32_t>(saved.output)});
+  }
+  if (parts[1] == Py_None) return tensor;
+  return alias_with_history(tensor, {Ref<Node>::borrow(reinterpret_cast<Node*>(parts[1])),
+                                     static_cast<uint32_t>(PyLong_AsLong(parts[2]))});
+}
+
+Tensor alias_with_history(const Tensor& tensor, Edge edge) {
+  Tensor result = alias(tensor);
+  result.impl()->track();
+  result.impl()->flags |= TensorImpl::kRequiresGrad;
+  result.impl()->output_index = edge.output;
+  result.impl()->grad_fn = std::move(edge.node);
+  return result;
+}
+
+}  // namespace rushlight

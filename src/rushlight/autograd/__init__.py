@@ -1,0 +1,14 @@
+"""Reverse-mode differentiation."""
+
+from .._C import grad
+from .._submodules import add_placeholders
+from . import anomaly_mode, function, grad_mode
+from ._passes import backward
+from .anomaly_mode import detect_anomaly, set_detect_anomaly
+from .function import Function
+from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from .variable import Variable
+
+__all__ = ["Function", "Variable", "backward", "grad_mode"]
+
+add_placeholders(globals(), ["functional", "graph"])

@@ -1,0 +1,169 @@
+"""What the optimizers that update each parameter by itself have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, TypeAlias
+
+import rushlight as torch
+
+from .. import _C
+from .._C import Tensor
+from .optimizer import Optimizer, ParamsT
+
+Group: TypeAlias = dict[str, Any]
+State: TypeAlias = dict[str, Any]
+Rate: TypeAlias = float | Tensor
+
+
+def check_non_negative(**options: Any) -> None:
+    for name, value in options.items():
+        if isinstance(value, Tensor) and value.numel() != 1:
+            raise ValueError(f"Tensor {name} must be 1-element, not of shape {list(value.shape)}")
+        if not value >= 0:
+            label = {"lr": "learning rate", "eps": "epsilon value"}.get(name, f"{name} value")
+            raise ValueError(f"Invalid {label}: {value}")
+
+
+def check_betas(betas: Any) -> None:
+    for index in (0, 1):
+        if isinstance(betas[index], Tensor) and betas[index].numel() != 1:
+            raise ValueError(f"Tensor betas[{index}] must be 1-element")
+        if not 0 <= betas[index] < 1:
+            raise ValueError(f"Invalid beta parameter at index {index}: {betas[index]}")
+    if isinstance(betas[0], Tensor) != isinstance(betas[1], Tensor):
+        raise ValueError("betas must be either both floats or both Tensors")
+
+
+def counter(value: float = 0.0) -> Tensor:
+    """A number in the state, which is a tensor so that it is updated in place and saved."""
+    dtype = torch.float64 if torch.get_default_dtype() == torch.float64 else torch.float32
+    return _C.full((), value, dtype=dtype, device="cpu")
+
+
+def counted_zeros(param: Tensor, *names: str) -> State:
+    return {"step": counter()} | {name: _C.zeros_like(param) for name in names}
+
+
+def count_step(state: State) -> float:
+    return state["step"].add_(1).item()
+
+
+def add_scaled(target: Tensor, values: Tensor, scale: Rate) -> Tensor:
+    """`target += scale * values`, where the scale may be a tensor that requires grad."""
+    if isinstance(scale, Tensor):
+        return target.add_(values * scale)
+    return target.add_(values, alpha=scale)
+
+
+def add_quotient(target: Tensor, top: Tensor, bottom: Tensor, scale: Rate) -> Tensor:
+    """`target += scale * top / bottom`."""
+    if isinstance(scale, Tensor):
+        return target.addcdiv_(top * scale, bottom)
+    return target.addcdiv_(top, bottom, value=scale)
+
+
+def average_square(average: Tensor, values: Tensor, decay: Rate) -> Tensor:
+    """Move a running mean of squares toward the squares of `values`."""
+    if isinstance(decay, Tensor):
+        return average.lerp_(values * values, 1 - decay)
+    return average.mul_(decay).addcmul_(values, values, value=1 - decay)
+
+
+def decayed_gradient(param: Tensor, grad: Tensor, group: Group) -> Tensor:
+    """Apply weight decay: to the gradient, or straight to the parameter if it is decoupled."""
+    decay = group["weight_decay"]
+    if not isinstance(decay, Tensor) and decay == 0:
+        return grad
+    if group.get("decoupled_weight_decay"):
+        param.mul_(1 - group["lr"] * decay)
+        return grad
+    return add_scaled(grad.clone(), param.clone() if _C.is_grad_enabled() else param, decay)
+
+
+def _plain_option(value: Any) -> Any:
+    if isinstance(value, Tensor) and value.numel() == 1:
+        return value.reshape(()) if value.requires_grad and _C.is_grad_enabled() else value.item()
+    return tuple(map(_plain_option, value)) if isinstance(value, tuple) else value
+
+
+def _as_real(value: Any) -> Any:
+    if isinstance(value, Tensor) and value.is_complex():
+        return _C.view_as_real(value.resolve_conj())
+    return value
+
+
+def _leave_all(group: Group, states: dict[Tensor, State]) -> Iterable[Tensor]:
+    return group["params"]
+
+
+class PerParameterOptimizer(Optimizer):
+    """A subclass gives the state that a parameter starts with, and the update of one parameter.
+
+    `foreach` and `fused` choose among implementations with the same result, so here they are
+    checked and stored, and every setting takes the fastest path that fits.
+    """
+
+    # Steps what it can of a group in C++, and returns the other parameters.
+    _step_natively: ClassVar[Callable[..., Iterable[Tensor]]] = staticmethod(_leave_all)
+    _takes_complex = True
+
+    def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
+        if defaults.get("fused"):
+            for other in ("differentiable", "foreach"):
+                if defaults[other]:
+                    raise RuntimeError(f"`fused` and `{other}` cannot be `True` together.")
+        super().__init__(params, defaults)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # Older checkpoints lack the newer options, and count steps in plain numbers.
+        for group in self.param_groups:
+            for name, default in self.defaults.items():
+                group.setdefault(name, default)
+            for param in group["params"]:
+                entries = self.state.get(param, {})
+                for name in ("step", "mu_product", "eta", "mu"):
+                    if isinstance(entries.get(name), int | float):
+                        entries[name] = counter(entries[name])
+
+    def _initial_state(self, param: Tensor, group: Group) -> State:
+        raise NotImplementedError
+
+    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+        """Complex tensors arrive as real ones, and `maximize` has been applied to `grad`."""
+        raise NotImplementedError
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update every parameter that has a gradient. Returns what `closure` does."""
+        loss = None
+        if closure is not None:
+            with _C.enable_grad():
+                loss = closure()
+        for group in self.param_groups:
+            if left := self._step_natively(group, self.state):
+                with _C.set_grad_enabled(bool(group.get("differentiable"))):
+                    self._step_generally(left, group)
+        return loss
+
+    def _step_generally(self, params: Iterable[Tensor], group: Group) -> None:
+        if group.get("capturable"):
+            raise AssertionError("capturable=True is for GPU graphs, and these are CPU tensors")
+        options = {name: _plain_option(value) for name, value in group.items()}
+        for param in params:
+            if (grad := param.grad) is None:
+                continue
+            if param.is_complex() and not self._takes_complex:
+                raise RuntimeError(f"{type(self).__name__} does not support complex parameters")
+            if group.get("maximize"):
+                grad = -grad
+            self._step_parameter(param, grad, options)
+
+    def _step_parameter(self, param: Tensor, grad: Tensor, group: Group) -> None:
+        state = self.state[param]
+        if not state:
+            state.update(self._initial_state(param, group))
+        if param.is_complex():
+            param, grad = _as_real(param), _as_real(grad)
+            state = {name: _as_real(value) for name, value in state.items()}
+        self._update_parameter(param, grad, state, group)

@@ -1,0 +1,69 @@
+"""Adam (Kingma and Ba, 2015)."""
+
+from __future__ import annotations
+
+from .. import _C
+from .._C import Tensor
+from ._per_parameter import (
+    Group,
+    PerParameterOptimizer,
+    Rate,
+    State,
+    add_quotient,
+    average_square,
+    check_betas,
+    check_non_negative,
+    count_step,
+    counted_zeros,
+    decayed_gradient,
+)
+from .optimizer import ParamsT
+
+__all__ = ["Adam"]
+
+
+class Adam(PerParameterOptimizer):
+    """Steps by the running mean of the gradient over the root of its running mean square.
+
+    `betas` are the decay rates of the two means. `amsgrad` divides by the largest mean square yet.
+    """
+
+    _step_natively = staticmethod(_C._step_adam)
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Rate = 1e-3,
+        betas: tuple[Rate, Rate] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        amsgrad: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+        decoupled_weight_decay: bool = False,
+    ) -> None:
+        check_non_negative(lr=lr, eps=eps, weight_decay=weight_decay)
+        check_betas(betas)
+        options = dict(lr=lr, betas=tuple(betas), eps=eps, weight_decay=weight_decay)
+        options.update(amsgrad=amsgrad, maximize=maximize, foreach=foreach, capturable=capturable)
+        options.update(differentiable=differentiable, fused=fused)
+        super().__init__(params, dict(options, decoupled_weight_decay=decoupled_weight_decay))
+
+    def _initial_state(self, param: Tensor, group: Group) -> State:
+        largest = ["max_exp_avg_sq"] if group["amsgrad"] else []
+        return counted_zeros(param, "exp_avg", "exp_avg_sq", *largest)
+
+    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+        step, (beta1, beta2) = count_step(state), group["betas"]
+        grad = decayed_gradient(param, grad, group)
+        mean = state["exp_avg"].lerp_(grad, 1 - beta1)
+        square = average_square(state["exp_avg_sq"], grad, beta2)
+        if group["amsgrad"]:
+            largest = state["max_exp_avg_sq"]
+            square = largest.copy_(largest.clone().maximum(square))
+        scale = square.sqrt() / (1 - beta2**step) ** 0.5 + group["eps"]
+        add_quotient(param, mean, scale, -group["lr"] / (1 - beta1**step))

@@ -1,0 +1,298 @@
+"""The base class of optimizers: parameter groups, state and hooks."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import warnings
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+from .. import _C
+from .._C import Tensor
+from ..utils.hooks import RemovableHandle
+
+__all__ = [
+    "Optimizer",
+    "register_optimizer_step_post_hook",
+    "register_optimizer_step_pre_hook",
+]
+
+ParamsT: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
+StateDict: TypeAlias = dict[str, Any]
+Hook: TypeAlias = Callable[..., Any]
+
+_global_optimizer_pre_hooks: OrderedDict[int, Hook] = OrderedDict()
+_global_optimizer_post_hooks: OrderedDict[int, Hook] = OrderedDict()
+_HOOK_TABLES = [
+    f"_optimizer_{event}_{moment}_hooks"
+    for event in ("step", "state_dict", "load_state_dict")
+    for moment in ("pre", "post")
+]
+
+
+class _RequiredParameter:
+    def __repr__(self) -> str:
+        return "<required parameter>"
+
+
+# As a default, makes every parameter group give the option itself.
+required = _RequiredParameter()
+
+
+def _add_hook(table: OrderedDict[int, Hook], hook: Hook, prepend: bool = False) -> RemovableHandle:
+    handle = RemovableHandle(table)
+    table[handle.id] = hook
+    table.move_to_end(handle.id, last=not prepend)
+    return handle
+
+
+def register_optimizer_step_pre_hook(hook: Hook) -> RemovableHandle:
+    """`Optimizer.register_step_pre_hook` for every optimizer."""
+    return _add_hook(_global_optimizer_pre_hooks, hook)
+
+
+def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
+    """`Optimizer.register_step_post_hook` for every optimizer."""
+    return _add_hook(_global_optimizer_post_hooks, hook)
+
+
+def _use_grad_for_differentiable(func: Hook) -> Hook:
+    """Decorate a `step` so that it records only if the optimizer is `differentiable`."""
+
+    @functools.wraps(func)
+    def step(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
+        with _C.set_grad_enabled(bool(self.defaults["differentiable"])):
+            return func(self, *args, **kwargs)
+
+    return step
+
+
+def _step_with_hooks(step: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    self = args[0]
+    for hook in (*_global_optimizer_pre_hooks.values(), *self._optimizer_step_pre_hooks.values()):
+        if (changed := hook(self, args, kwargs)) is not None:
+            if not isinstance(changed, tuple) or len(changed) != 2:
+                raise RuntimeError(f"a step hook must return None or (args, kwargs), not {changed}")
+            args, kwargs = changed
+    result = step(*args, **kwargs)
+    for hook in (*self._optimizer_step_post_hooks.values(), *_global_optimizer_post_hooks.values()):
+        hook(self, args, kwargs)
+    return result
+
+
+def _fitted_to(param: Tensor, value: Any, key: object = None) -> Any:
+    """Loaded state, with its tensors in the parameter's dtype and on its device."""
+    if isinstance(value, Tensor):
+        if key == "step":
+            return value
+        return value.to(param.device, param.dtype if param.is_floating_point() else value.dtype)
+    if isinstance(value, dict):
+        return {name: _fitted_to(param, item, name) for name, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_fitted_to(param, item) for item in value)
+    return value
+
+
+class Optimizer:
+    """Updates `params`: tensors, (name, tensor) pairs, or dicts that each make a group.
+
+    A group takes from `defaults` the options that it does not set.
+    """
+
+    _optimizer_step_pre_hooks: OrderedDict[int, Hook]
+    _optimizer_step_post_hooks: OrderedDict[int, Hook]
+    _optimizer_state_dict_pre_hooks: OrderedDict[int, Hook]
+    _optimizer_state_dict_post_hooks: OrderedDict[int, Hook]
+    _optimizer_load_state_dict_pre_hooks: OrderedDict[int, Hook]
+    _optimizer_load_state_dict_post_hooks: OrderedDict[int, Hook]
+
+    def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
+        if isinstance(params, Tensor):
+            raise TypeError(
+                "params argument given to the optimizer should be an iterable of Tensors or "
+                "dicts, but got a Tensor"
+            )
+        self.defaults = defaults
+        self.state: defaultdict[Tensor, Any] = defaultdict(dict)
+        self.param_groups: list[dict[str, Any]] = []
+        self._patch_step_function()
+        groups: list[Any] = list(params)
+        if not groups:
+            raise ValueError("optimizer got an empty parameter list")
+        for group in groups if isinstance(groups[0], dict) else [{"params": groups}]:
+            self.add_param_group(group)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"defaults": self.defaults, "state": self.state, "param_groups": self.param_groups}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._patch_step_function()
+
+    def __repr__(self) -> str:
+        lines = []
+        for index, group in enumerate(self.param_groups):
+            options = "".join(f"    {k}: {group[k]}\n" for k in sorted(group) if k != "params")
+            lines.append(f"\nParameter Group {index}\n{options}")
+        return f"{type(self).__name__} ({''.join(lines)})"
+
+    @staticmethod
+    def profile_hook_step(func: Hook) -> Hook:
+        """A `step` method that also runs the step hooks."""
+
+        @functools.wraps(func)
+        def step(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
+            self._opt_called = True  # type: ignore[attr-defined]
+            if (
+                self._optimizer_step_pre_hooks
+                or self._optimizer_step_post_hooks
+                or _global_optimizer_pre_hooks
+                or _global_optimizer_post_hooks
+            ):
+                return _step_with_hooks(func, (self, *args), kwargs)
+            return func(self, *args, **kwargs) if args or kwargs else func(self)
+
+        return step
+
+    def _patch_step_function(self) -> None:
+        for table in _HOOK_TABLES:
+            if not hasattr(self, table):
+                setattr(self, table, OrderedDict())
+        kind: Any = type(self)
+        if not getattr(kind.step, "hooked", False):
+            kind.step = self.profile_hook_step(kind.step)
+            kind.step.hooked = True
+
+    def register_step_pre_hook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` before each step. It may return the last two."""
+        return _add_hook(self._optimizer_step_pre_hooks, hook)
+
+    def register_step_post_hook(self, hook: Hook) -> RemovableHandle:
+        """Call `hook(optimizer, args, kwargs)` after each step."""
+        return _add_hook(self._optimizer_step_post_hooks, hook)
+
+    def register_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer)` before `state_dict`."""
+        return _add_hook(self._optimizer_state_dict_pre_hooks, hook, prepend)
+
+    def register_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` after `state_dict`. A result replaces the dict."""
+        return _add_hook(self._optimizer_state_dict_post_hooks, hook, prepend)
+
+    def register_load_state_dict_pre_hook(
+        self, hook: Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer, state_dict)` before loading. A result replaces the dict."""
+        return _add_hook(self._optimizer_load_state_dict_pre_hooks, hook, prepend)
+
+    def register_load_state_dict_post_hook(
+        self, hook: Hook, prepend: bool = False
+    ) -> RemovableHandle:
+        """Call `hook(optimizer)` after loading."""
+        return _add_hook(self._optimizer_load_state_dict_post_hooks, hook, prepend)
+
+    def _filtered(self, hooks: OrderedDict[int, Hook], state_dict: StateDict) -> StateDict:
+        for hook in tuple(hooks.values()):
+            if (changed := hook(self, state_dict)) is not None:
+                state_dict = changed
+        return state_dict
+
+    def state_dict(self) -> StateDict:
+        """The state and the groups, with each parameter replaced by its number. Not a copy."""
+        for hook in tuple(self._optimizer_state_dict_pre_hooks.values()):
+            hook(self)
+        numbers: dict[int, int] = {}
+        for number, param in enumerate(p for group in self.param_groups for p in group["params"]):
+            numbers.setdefault(id(param), number)
+        groups = [
+            {key: value for key, value in group.items() if key != "params"}
+            | {"params": [numbers[id(param)] for param in group["params"]]}
+            for group in self.param_groups
+        ]
+        state = {
+            numbers[id(key)] if isinstance(key, Tensor) else key: value
+            for key, value in self.state.items()
+        }
+        packed = {"state": state, "param_groups": groups}
+        return self._filtered(self._optimizer_state_dict_post_hooks, packed)
+
+    def load_state_dict(self, state_dict: StateDict) -> None:
+        """Take the state and options of a `state_dict()`, matching parameters by position."""
+        state_dict = self._filtered(self._optimizer_load_state_dict_pre_hooks, state_dict.copy())
+        groups = copy.deepcopy(state_dict["param_groups"])
+        if len(groups) != len(self.param_groups):
+            raise ValueError(
+                "loaded state dict has a different number of parameter groups: "
+                f"{len(groups)}, not {len(self.param_groups)}"
+            )
+        params: dict[Any, Tensor] = {}
+        for loaded, own in zip(groups, self.param_groups, strict=True):
+            if len(loaded["params"]) != len(own["params"]):
+                raise ValueError(
+                    "loaded state dict contains a parameter group that doesn't match the size of "
+                    f"optimizer's group: {len(loaded['params'])}, not {len(own['params'])}"
+                )
+            params.update(zip(loaded["params"], own["params"], strict=True))
+            loaded["params"] = own["params"]
+            if "param_names" in own:
+                loaded.setdefault("param_names", own["param_names"])
+        state: defaultdict[Any, Any] = defaultdict(dict)
+        for key, value in state_dict["state"].items():
+            state[params.get(key, key)] = _fitted_to(params[key], value) if key in params else value
+        self.__setstate__({"state": state, "param_groups": groups})
+        for hook in tuple(self._optimizer_load_state_dict_post_hooks.values()):
+            hook(self)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drop every parameter's gradient, or fill it with zeros."""
+        for group in self.param_groups:
+            if set_to_none:
+                _C._clear_gradients(group["params"])
+                continue
+            for param in group["params"]:
+                if (grad := param.grad) is not None:
+                    (grad.requires_grad_(False) if grad.is_leaf else grad.detach_()).zero_()
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update the parameters once. `closure` computes the gradients and returns the loss."""
+        raise NotImplementedError
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """Add a dict of "params" and of the options in which they differ from the defaults."""
+        if not isinstance(param_group, dict):
+            raise TypeError(f"param_group must be a dict, but got {type(param_group)}")
+        given = param_group["params"]
+        if isinstance(given, set):
+            raise TypeError("optimizer parameters need an order that is the same in every run")
+        entries = [given] if isinstance(given, Tensor) else list(given)
+        names = [entry[0] for entry in entries if isinstance(entry, tuple)]
+        params = [entry[1] if isinstance(entry, tuple) else entry for entry in entries]
+        if 0 < len(names) < len(params):
+            raise ValueError("all optimizer params should be with/without names")
+        self._check_new_parameters(params)
+        param_group["params"] = params
+        if names:
+            param_group["param_names"] = names
+        if self.param_groups and ("param_names" in param_group) != (
+            "param_names" in self.param_groups[0]
+        ):
+            raise ValueError("all optimizer param groups should be with/without names")
+        for name, default in self.defaults.items():
+            if param_group.setdefault(name, default) is required:
+                raise ValueError(f"parameter group didn't specify the required option {name}")
+        self.param_groups.append(param_group)
+
+    def _check_new_parameters(self, params: list[Any]) -> None:
+        for param in params:
+            if not isinstance(param, Tensor):
+                kind = type(param).__name__
+                raise TypeError(f"optimizer can only optimize Tensors, but one param is {kind}")
+            if not (param.is_leaf or param.retains_grad or self.defaults.get("differentiable")):
+                raise ValueError("can't optimize a non-leaf Tensor")
+        identities = set(map(id, params))
+        if len(identities) < len(params):
+            warnings.warn("optimizer has a parameter group with duplicate parameters", stacklevel=4)
+        if any(id(param) in identities for group in self.param_groups for param in group["params"]):
+            raise ValueError("some parameters appear in more than one parameter group")

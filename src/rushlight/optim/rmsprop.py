@@ -1,0 +1,65 @@
+"""RMSprop (Tieleman and Hinton, 2012)."""
+
+from __future__ import annotations
+
+from .. import _C
+from .._C import Tensor
+from ._per_parameter import (
+    Group,
+    PerParameterOptimizer,
+    Rate,
+    State,
+    add_quotient,
+    add_scaled,
+    average_square,
+    check_non_negative,
+    count_step,
+    counted_zeros,
+    decayed_gradient,
+)
+from .optimizer import ParamsT
+
+__all__ = ["RMSprop"]
+
+
+class RMSprop(PerParameterOptimizer):
+    """Divides the gradient by its running root mean square, or its deviation if `centered`."""
+
+    _step_natively = staticmethod(_C._step_rmsprop)
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Rate = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        capturable: bool = False,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        options = dict(lr=lr, momentum=momentum, alpha=alpha, eps=eps, weight_decay=weight_decay)
+        check_non_negative(**options)
+        options.update(centered=centered, capturable=capturable, foreach=foreach)
+        super().__init__(params, dict(options, maximize=maximize, differentiable=differentiable))
+
+    def _initial_state(self, param: Tensor, group: Group) -> State:
+        wanted = {"momentum_buffer": group["momentum"] > 0, "grad_avg": group["centered"]}
+        return counted_zeros(param, "square_avg", *filter(wanted.get, wanted))
+
+    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+        count_step(state)
+        grad = decayed_gradient(param, grad, group)
+        square = average_square(state["square_avg"], grad, group["alpha"])
+        if group["centered"]:
+            mean = state["grad_avg"].lerp_(grad, 1 - group["alpha"])
+            square = square.addcmul(mean, mean, value=-1)
+        scale = square.sqrt() + group["eps"]
+        if group["momentum"] > 0:
+            velocity = state["momentum_buffer"].mul_(group["momentum"]).addcdiv_(grad, scale)
+            add_scaled(param, velocity, -group["lr"])
+        else:
+            add_quotient(param, grad, scale, -group["lr"])
