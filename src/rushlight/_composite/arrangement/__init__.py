@@ -1,1 +1,5 @@
-"""Operations that index, join and rearrange written in Python."""
+"""Indexing, joining and shape operations that are written over others."""
+
+from . import shapes
+
+__all__ = ["shapes"]

@@ -1,0 +1,317 @@
+// The operations that take index tensors or masks.
+#include "generated/ops/indexed.h"
+
+#include "autograd/record.h"
+#include "core/empty.h"
+#include "core/geometry.h"
+#include "generated/ops/arithmetic.h"
+#include "generated/ops/copies.h"
+#include "generated/ops/factories.h"
+#include "generated/ops/joining.h"
+#include "generated/ops/views.h"
+#include "ops/lookup.h"
+
+namespace rushlight {
+namespace {
+
+Tensor at_least_1d(const Tensor& tensor) { return tensor.dim() > 0 ? tensor : view(tensor, {1}); }
+
+Tensor as_tensor_for(const Tensor& input, Scalar value) {
+  value.check_fits(input.dtype());
+  return allocate_scalar(value, input.dtype());
+}
+
+void check_index_dtype(const Tensor& index, const char* operation) {
+  RL_CHECK(is_index(index.dtype()), operation, "(): Expected dtype int32 or int64 for index, not ",
+           index.dtype());
+}
+
+void check_index_vector(const Tensor& index, const char* operation) {
+  RL_CHECK_INDEX(index.dim() <= 1, operation,
+                 "(): Index is supposed to be a vector, but has shape ", index.sizes());
+  check_index_dtype(index, operation);
+}
+
+// An empty index of any shape and dtype selects nothing, but the result still joins the graph.
+Tensor no_elements_of(const Tensor& input) {
+  return allocate(Dims(input.dim() > 0 ? input.dim() : 1, 0), kLong);
+}
+
+void scatter_into(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
+                  Combine combine, const char* operation, const char* node_name) {
+  const auto addressing =
+      Addressing::along(operation, Addressing::kElements, wrap_dim(dim, input.dim()));
+  check_no_internal_overlap(input, operation);
+  if (index.numel() == 0) {
+    const Tensor nothing = no_elements_of(input);
+    const Tensor values = view(slice(flatten(source), 0, 0, 0), nothing.sizes());
+    return write_at(input, addressing, nothing, values, combine, node_name);
+  }
+  check_index_dtype(index, operation);
+  write_at(input, addressing, index, source, combine, node_name);
+}
+
+// The corner of `source` that a scatter uses.
+Tensor scattered_part(Tensor source, const Tensor& index, const char* operation) {
+  if (source.sizes() == index.sizes() || index.numel() == 0) return source;
+  const Tensor shaped = at_least_1d(index);
+  source = at_least_1d(source);
+  bool fits = source.dim() == shaped.dim();
+  for (int64_t d = 0; fits && d < shaped.dim(); ++d) fits = shaped.size(d) <= source.size(d);
+  RL_CHECK(fits, operation, "(): Expected index ", index.sizes(),
+           " to have as many dimensions as src ", source.sizes(), " and to be no larger");
+  for (int64_t d = 0; d < shaped.dim(); ++d) {
+    if (shaped.size(d) < source.size(d)) source = slice(source, d, 0, shaped.size(d));
+  }
+  return view(source, index.sizes());
+}
+
+Combine scatter_mode(std::optional<std::string_view> reduce) {
+  if (!reduce) return Combine::Assign;
+  RL_CHECK(*reduce == "add" || *reduce == "multiply",
+           "scatter(): reduce must be either 'add' or 'multiply', not '", *reduce, "'");
+  return *reduce == "add" ? Combine::Add : Combine::Multiply;
+}
+
+// A scatter whose derivative depends on the values, and is a formula in Python.
+Tensor scatter_nonlinear(const Tensor& input, int64_t dim, const Tensor& index,
+                         const Tensor& source, Combine combine, const char* operation) {
+  const auto compute = [&] {
+    Tensor result = clone(input, MemoryFormat::Contiguous);
+    scatter_into(result, dim, index, source, combine, operation, nullptr);
+    return result;
+  };
+  if (!should_record(input, source)) return compute();
+  Recording node("ScatterReduceBackward0", input, source);
+  node.save(0, input);
+  node.save(1, index);
+  node.save(2, source);
+  Tensor result = compute();
+  node.set_backward([dim, combine](Backward& backward) {
+    static Imported of_product("rushlight._composite.arrangement.scatters", "product_gradients");
+    static Imported of_extreme("rushlight._composite.arrangement.scatters", "extreme_gradients");
+    const Object gradients = call(
+        (combine == Combine::Multiply ? of_product : of_extreme).get(), backward.grad().object(),
+        backward.saved(0).object(), Object::checked(PyLong_FromLongLong(dim)).get(),
+        backward.saved(1).object(), backward.saved(2).object(), backward.saved(3).object());
+    for (int64_t i = 0; i < 2; ++i) {
+      const Object gradient = Object::checked(PySequence_GetItem(gradients.get(), i));
+      RL_CHECK_TYPE(is_tensor(gradient.get()), "scatter_reduce: a gradient is not a tensor");
+      backward.set(i, Tensor::in(gradient));
+    }
+  });
+  node.attach(result);
+  node.save_output(3, result);
+  return result;
+}
+
+const Tensor& scatter_values(const Tensor& input, int64_t dim, const Tensor& index,
+                             const Tensor& source, Combine combine) {
+  if (combine != Combine::Multiply || !should_record(input, source)) {
+    scatter_into(input, dim, index, source, combine, "scatter", "ScatterBackward0");
+    return input;
+  }
+  return copy_(input, scatter_nonlinear(clone(input), dim, index, source, combine, "scatter"));
+}
+
+// Writes slice `i` of `source` to slice `index[i]` of `input`.
+void write_slices(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
+                  Combine combine, const char* operation, const char* node_name) {
+  dim = wrap_dim(dim, input.dim());
+  check_index_vector(index, operation);
+  check_no_internal_overlap(input, operation);
+  const Tensor table = at_least_1d(input), values = at_least_1d(source);
+  Dims expected(table.sizes());
+  expected[dim] = index.numel();
+  if (values.sizes() != expected) {
+    const bool miscounts = values.dim() != table.dim() || values.size(dim) != index.numel();
+    fail(miscounts && combine == Combine::Assign ? ErrorKind::Index : ErrorKind::Runtime,
+         {operation, "(): with ", index.numel(), " indices along dimension ", dim, " of ",
+          input.sizes(), ", the source must have shape ", expected, ", not ", source.sizes()});
+  }
+  write_at(table, Addressing::along(operation, Addressing::kSlicesFromZero, dim),
+           at_least_1d(index), values, combine, node_name);
+}
+
+Tensor scaled(const Tensor& source, Scalar alpha) {
+  return alpha.equals(1) ? source : mul(source, as_tensor_for(source, alpha));
+}
+
+}  // namespace
+
+Tensor gather(const Tensor& input, int64_t dim, const Tensor& index, bool sparse_grad) {
+  RL_CHECK_AS(NotImplemented, !sparse_grad, "gather(): sparse gradients are not supported");
+  const auto addressing =
+      Addressing::along("gather", Addressing::kElements, wrap_dim(dim, input.dim()));
+  if (RL_UNLIKELY(index.numel() == 0))
+    return view(look_up(input, addressing, no_elements_of(input), "GatherBackward0"),
+                index.sizes());
+  check_index_dtype(index, "gather");
+  return look_up(input, addressing, index, "GatherBackward0");
+}
+
+const Tensor& scatter_(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src,
+                       std::optional<std::string_view> reduce) {
+  return scatter_values(input, dim, index, scattered_part(src, index, "scatter"),
+                        scatter_mode(reduce));
+}
+
+const Tensor& scatter_(const Tensor& input, int64_t dim, const Tensor& index, Scalar value,
+                       std::optional<std::string_view> reduce) {
+  return scatter_values(input, dim, index, as_tensor_for(input, value), scatter_mode(reduce));
+}
+
+Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src,
+               std::optional<std::string_view> reduce) {
+  return scatter_(clone(input), dim, index, src, reduce);
+}
+
+Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, Scalar value,
+               std::optional<std::string_view> reduce) {
+  return scatter_(clone(input), dim, index, value, reduce);
+}
+
+const Tensor& scatter_add_(const Tensor& input, int64_t dim, const Tensor& index,
+                           const Tensor& src) {
+  scatter_into(input, dim, index, scattered_part(src, index, "scatter_add"), Combine::Add,
+               "scatter_add", "ScatterAddBackward0");
+  return input;
+}
+
+Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src) {
+  return scatter_add_(clone(input), dim, index, src);
+}
+
+Tensor scatter_combine(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src,
+                       std::string_view reduce) {
+  RL_CHECK(reduce == "prod" || reduce == "amax" || reduce == "amin",
+           "scatter_reduce(): reduce must be sum, prod, mean, amax or amin, not '", reduce, "'");
+  const Combine extreme = reduce == "amax" ? Combine::Maximum : Combine::Minimum;
+  return scatter_nonlinear(input, dim, index, scattered_part(src, index, "scatter_reduce"),
+                           reduce == "prod" ? Combine::Multiply : extreme, "scatter_reduce");
+}
+
+Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index) {
+  const auto addressing =
+      Addressing::along("index_select", Addressing::kSlicesFromZero, wrap_dim(dim, input.dim()));
+  check_index_vector(index, "index_select");
+  if (input.dim() > 0)
+    return look_up(input, addressing, at_least_1d(index), "IndexSelectBackward0");
+  RL_CHECK(index.numel() == 1, "index_select(): Index to scalar can have only 1 value, got ",
+           index.numel());
+  return look_up(view(input, {1}), addressing, view(index, {}), "IndexSelectBackward0");
+}
+
+const Tensor& index_add_(const Tensor& input, int64_t dim, const Tensor& index,
+                         const Tensor& source, Scalar alpha) {
+  write_slices(input, dim, index, scaled(source, alpha), Combine::Add, "index_add",
+               "IndexAddBackward0");
+  return input;
+}
+
+Tensor index_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
+                 Scalar alpha) {
+  return index_add_(clone(input, MemoryFormat::Contiguous), dim, index, source, alpha);
+}
+
+const Tensor& index_copy_(const Tensor& input, int64_t dim, const Tensor& index,
+                          const Tensor& source) {
+  write_slices(input, dim, index, source, Combine::Assign, "index_copy", "IndexCopyBackward0");
+  return input;
+}
+
+Tensor index_copy(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source) {
+  return index_copy_(clone(input, MemoryFormat::Contiguous), dim, index, source);
+}
+
+const Tensor& index_put_(const Tensor& input, TensorList indices, const Tensor& values,
+                         bool accumulate) {
+  RL_CHECK_INDEX(!indices.empty(), "index_put_(): at least one index must be given");
+  Subscripts subscripts(input, "index_put_");
+  int64_t dim = 0;
+  for (const Tensor& index : indices) dim += subscripts.add(dim, index);
+  subscripts.write(values, accumulate ? Combine::Add : Combine::Assign);
+  return input;
+}
+
+Tensor index_put(const Tensor& input, TensorList indices, const Tensor& values, bool accumulate) {
+  return index_put_(clone(input), indices, values, accumulate);
+}
+
+Tensor masked_select(const Tensor& input, const Tensor& mask) {
+  RL_CHECK(mask.dtype() == kBool, "masked_select: expected a bool mask, not ", mask.dtype());
+  const Dims sizes = broadcast_shapes(input.sizes(), mask.sizes(), "masked_select");
+  const Tensor table = at_least_1d(input.sizes() == sizes ? input : expand(input, sizes));
+  Subscripts subscripts(table, "masked_select");
+  subscripts.add(0, mask.sizes() == table.sizes() ? mask : expand(mask, table.sizes()));
+  return subscripts.read();
+}
+
+Tensor take(const Tensor& input, const Tensor& index) {
+  RL_CHECK(index.dtype() == kLong, "take(): Expected a long tensor for index, but got ",
+           index.dtype());
+  return look_up(flatten(input), Addressing::along("take", Addressing::kSlices, 0), index,
+                 "TakeBackward0");
+}
+
+Tensor embedding_rows(const Tensor& weight, const Tensor& indices) {
+  RL_CHECK(weight.dim() == 2, "embedding: 'weight' must be 2-D, but has shape ", weight.sizes());
+  check_index_dtype(indices, "embedding");
+  return look_up(weight, Addressing::along("embedding", Addressing::kSlicesFromZero, 0), indices,
+                 "EmbeddingBackward0");
+}
+
+Tensor one_hot(const Tensor& tensor, int64_t num_classes) {
+  RL_CHECK(tensor.dtype() == kLong, "one_hot is only applicable to an int64 tensor, not ",
+           tensor.dtype());
+  const Tensor classes = contiguous(tensor);
+  const int64_t* values = classes.data_ptr<int64_t>();
+  int64_t largest = -1;
+  for (int64_t i = 0; i < classes.numel(); ++i) {
+    RL_CHECK(values[i] >= 0, "one_hot: Class values must be non-negative, but got ", values[i]);
+    if (values[i] > largest) largest = values[i];
+  }
+  RL_CHECK(classes.numel() > 0 || num_classes > 0,
+           "one_hot: Can not infer total number of classes from empty tensor");
+  if (num_classes == -1 && largest < INT64_MAX) num_classes = largest + 1;
+  RL_CHECK(largest < num_classes, "one_hot: Class values must be smaller than num_classes (",
+           num_classes, "), but got ", largest);
+  Dims sizes(classes.sizes());
+  sizes.push_back(num_classes);
+  Tensor result = zeros(sizes, classes.options());
+  int64_t* rows = result.data_ptr<int64_t>();
+  for (int64_t i = 0; i < classes.numel(); ++i) rows[i * num_classes + values[i]] = 1;
+  return result;
+}
+
+Tensor argwhere(const Tensor& input) { return detach(native::t(nonzero_coordinates(input))); }
+
+Object nonzero(const Tensor& input, bool as_tuple) {
+  if (!as_tuple) return Object::steal(argwhere(input).release());
+  TensorVector rows = unbind(nonzero_coordinates(at_least_1d(input)));
+  Object tuple = Object::checked(PyTuple_New(rows.size()));
+  for (int64_t d = 0; d < rows.size(); ++d) PyTuple_SET_ITEM(tuple.get(), d, rows[d].release());
+  return tuple;
+}
+
+Tensor repeated_positions(const Tensor& repeats) {
+  RL_CHECK(repeats.dim() == 1, "repeat_interleave: repeats must be a vector, but has shape ",
+           repeats.sizes());
+  RL_CHECK_AS(NotImplemented, is_index(repeats.dtype()),
+              "repeat_interleave: repeats must be int32 or int64, not ", repeats.dtype());
+  const Tensor copy = copy_(allocate(repeats.sizes(), kLong), repeats);
+  const IntArrayRef counts(copy.data_ptr<int64_t>(), copy.numel());
+  int64_t total = 0;
+  for (int64_t count : counts) {
+    RL_CHECK(count >= 0, "repeat_interleave: repeats can not be negative, but got ", count);
+    RL_CHECK(!__builtin_add_overflow(total, count, &total), "repeat_interleave: repeats overflow");
+  }
+  const Tensor result = allocate({total}, kLong);
+  int64_t* next = result.data_ptr<int64_t>();
+  for (int64_t i = 0; i < counts.size(); ++i) {
+    for (int64_t left = counts[i]; left > 0; --left) *next++ = i;
+  }
+  return to(result, repeats.dtype());
+}
+
+}  // namespace rushlight

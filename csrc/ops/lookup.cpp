@@ -1,0 +1,321 @@
+#include "ops/lookup.h"
+
+#include <cstring>
+
+#include "autograd/record.h"
+#include "core/empty.h"
+#include "core/geometry.h"
+#include "core/parallel.h"
+#include "generated/ops/copies.h"
+#include "generated/ops/factories.h"
+#include "generated/ops/views.h"
+
+namespace rushlight {
+namespace {
+
+constexpr uint32_t kLazyBits = TensorImpl::kConjugate | TensorImpl::kNegative;
+constexpr uint32_t kNotPlainData = kLazyBits | TensorImpl::kMeta;
+
+[[noreturn]] RL_COLD void fail_out_of_bounds(Addressing addressing, int64_t index, int64_t dim,
+                                             int64_t size) {
+  fail(addressing.style == Addressing::kElements ? ErrorKind::Runtime : ErrorKind::Index,
+       {addressing.operation, ": index ", index, " is out of bounds for dimension ", dim,
+        " with size ", size});
+}
+
+RL_INLINE int64_t checked_position(Addressing addressing, int64_t index, int64_t dim,
+                                   int64_t size) {
+  const int64_t position =
+      index < 0 && addressing.style == Addressing::kSlices ? index + size : index;
+  if (RL_UNLIKELY(static_cast<uint64_t>(position) >= static_cast<uint64_t>(size)))
+    fail_out_of_bounds(addressing, index, dim, size);
+  return position;
+}
+
+bool is_plain_index(const Tensor& index) {
+  return index.dtype() == kLong && index.is_contiguous() && !index.has(kNotPlainData);
+}
+
+// Where in a table each element of the selection lies.
+class Placement {
+ public:
+  Placement(const Tensor& table, Addressing addressing, TensorList indices)
+      : table_(table), addressing_(addressing), index_sizes_(indices[0].sizes()) {
+    for (const Tensor& index : indices.slice(1)) broadcast_with(index, indices);
+    if (addressing.style == Addressing::kElements) lay_out_elements();
+    else lay_out_slices();
+    if (!table.is_meta()) find_offsets(indices);
+  }
+
+  IntArrayRef sizes() const { return sizes_; }
+  const int64_t* offsets() const { return reinterpret_cast<int64_t*>(offsets_.unchecked_bytes()); }
+
+  // `dense` broadcasts to sizes().
+  void plan(Walk& walk, const Tensor& dense) const {
+    const int64_t missing = sizes_.size() - dense.dim(), bytes = dense.element_size();
+    int64_t offset_steps[kMaxDims];
+    for (int64_t d = index_sizes_.size() - 1, step = 1; d >= 0; step *= index_sizes_[d--])
+      offset_steps[d] = step;
+    for (int64_t d = 0; d < sizes_.size(); ++d) {
+      const bool repeats = d < missing || dense.sizes()[d - missing] == 1;
+      const bool is_indexed = d >= first_indexed_ && d < first_indexed_ + index_sizes_.size();
+      walk.add({sizes_[d], table_strides_[d] * bytes,
+                repeats ? 0 : dense.strides()[d - missing] * bytes,
+                is_indexed ? offset_steps[d - first_indexed_] : 0});
+    }
+  }
+
+ private:
+  void broadcast_with(const Tensor& index, TensorList indices) {
+    if (index.sizes() == index_sizes_) return;
+    try {
+      index_sizes_ = broadcast_shapes(index_sizes_, index.sizes(), addressing_.operation);
+    } catch (const Error&) {
+      RL_FAIL(Index, "shape mismatch: the ", indices.size(),
+              " indexing tensors could not be broadcast together with shapes ", index_sizes_, ", ",
+              index.sizes());
+    }
+  }
+
+  void lay_out_elements() {
+    const int64_t ndim = index_sizes_.size();
+    RL_CHECK(ndim == table_.dim() || ndim + table_.dim() == 1, addressing_.operation,
+             ": Index tensor must have the same number of dimensions as input tensor, but they "
+             "have shapes ",
+             index_sizes_, " and ", table_.sizes());
+    for (int64_t d = 0; d < ndim; ++d) {
+      const bool is_indexed = addressing_.dims >> d & 1;
+      RL_CHECK(is_indexed || index_sizes_[d] <= table_.sizes()[d], addressing_.operation,
+               ": Size does not match at dimension ", d, ": expected index ", index_sizes_,
+               " to be no larger than the input ", table_.sizes());
+      add_dim(index_sizes_[d], is_indexed ? 0 : table_.strides()[d]);
+    }
+  }
+
+  // Neighbouring indices put their shape in their own place, and separated ones put it first.
+  void lay_out_slices() {
+    const int lowest = __builtin_ctzll(addressing_.dims);
+    const uint64_t run = addressing_.dims >> lowest;
+    first_indexed_ = (run & (run + 1)) == 0 ? lowest : 0;
+    for (int64_t d = 0; d < table_.dim(); ++d) {
+      if (d == first_indexed_) {
+        for (int64_t size : index_sizes_) add_dim(size, 0);
+      }
+      if (!(addressing_.dims >> d & 1)) add_dim(table_.sizes()[d], table_.strides()[d]);
+    }
+    checked_numel(sizes_);
+  }
+
+  void add_dim(int64_t size, int64_t table_stride) {
+    sizes_.push_back(size);
+    table_strides_.push_back(table_stride);
+  }
+
+  void find_offsets(TensorList indices) {
+    offsets_ = allocate(index_sizes_, kLong);
+    auto* offsets = reinterpret_cast<int64_t*>(offsets_.unchecked_bytes());
+    const int64_t count = offsets_.numel();
+    const Addressing addressing = addressing_;
+    uint64_t dims = addressing.dims;
+    for (const Tensor& given : indices) {
+      RL_CHECK(!given.is_meta(), addressing.operation,
+               ": the index is a meta tensor, and the indexed tensor is on the cpu");
+      Tensor converted;
+      if (!is_plain_index(given) || given.sizes() != index_sizes_)
+        converted = copy_(allocate(index_sizes_, kLong), given);
+      const auto* index =
+          reinterpret_cast<const int64_t*>((converted.defined() ? converted : given).bytes());
+      const int64_t dim = __builtin_ctzll(dims), size = table_.dim() ? table_.sizes()[dim] : 1;
+      const int64_t step = table_.dim() ? table_.strides()[dim] * table_.element_size() : 0;
+      const bool is_first = dims == addressing.dims;
+      for (int64_t i = 0; i < count; ++i) {
+        offsets[i] =
+            (is_first ? 0 : offsets[i]) + checked_position(addressing, index[i], dim, size) * step;
+      }
+      dims &= dims - 1;
+    }
+  }
+
+  const Tensor& table_;
+  Addressing addressing_;
+  Dims index_sizes_, sizes_, table_strides_;
+  int64_t first_indexed_ = 0;
+  Tensor offsets_;
+};
+
+// Whole rows of a contiguous table, with no plan to make ("index by tensor" in the benchmarks).
+Tensor read_rows(const Tensor& table, Addressing addressing, const Tensor& index) {
+  int64_t sizes[2 * kMaxDims], ndim = 0, row_bytes = table.element_size();
+  for (int64_t size : index.sizes()) sizes[ndim++] = size;
+  for (int64_t size : table.sizes().slice(1)) row_bytes *= sizes[ndim++] = size;
+  Tensor result = allocate({sizes, ndim}, table.dtype());
+  const auto* rows = reinterpret_cast<const int64_t*>(index.unchecked_bytes());
+  const char* from = table.unchecked_bytes();
+  char* to = result.unchecked_bytes();
+  const int64_t size = table.sizes()[0];
+  for (int64_t i = 0, count = index.numel(); i < count; ++i, to += row_bytes) {
+    const char* row = from + checked_position(addressing, rows[i], 0, size) * row_bytes;
+    if (row_bytes == 4) std::memcpy(to, row, 4);
+    else if (row_bytes == 8) std::memcpy(to, row, 8);
+    else std::memcpy(to, row, row_bytes);
+  }
+  return result;
+}
+
+RL_NOINLINE Tensor read_placed(const Tensor& table, Addressing addressing, TensorList indices) {
+  const Placement placement(table, addressing, indices);
+  Tensor result = allocate(placement.sizes(), table.dtype(), table.device());
+  if (table.is_meta()) return result;
+  Walk walk;
+  placement.plan(walk, result);
+  walk.read(result.bytes(), table.bytes(), table.element_size(), placement.offsets());
+  if (!table.has(kLazyBits)) return result;
+  result.impl()->flags |= table.impl()->flags & kLazyBits;
+  return clone(result);
+}
+
+RL_INLINE Tensor read_elements(const Tensor& table, Addressing addressing, TensorList indices) {
+  constexpr int64_t kMostDirectRows = 1024;
+  if (addressing.dims == 1 && addressing.style != Addressing::kElements && table.is_contiguous() &&
+      table.numel() > 0 && !table.has(kNotPlainData) && is_plain_index(indices[0]) &&
+      indices[0].numel() <= kMostDirectRows) {
+    return read_rows(table, addressing, indices[0]);
+  }
+  return read_placed(table, addressing, indices);
+}
+
+void write_elements(const Tensor& table, Addressing addressing, TensorList indices,
+                    const Tensor& values, Combine combine) {
+  const Placement placement(table, addressing, indices);
+  RL_CHECK(is_expandable_to(values.sizes(), placement.sizes()), addressing.operation,
+           ": shape mismatch: value tensor of shape ", values.sizes(),
+           " cannot be broadcast to indexing result of shape ", placement.sizes());
+  if (table.is_meta()) return;
+  const Overlap shared = overlap(table, values);
+  if (shared == Overlap::Full || shared == Overlap::Partial) fail_overlap(addressing.operation);
+  const Tensor source = shared == Overlap::None && !values.has(kLazyBits) ? values : clone(values);
+  Walk walk;
+  placement.plan(walk, source);
+  walk.write(table.bytes(), source.bytes(), table.dtype(), combine, placement.offsets(),
+             addressing.operation);
+}
+
+void save_indices(Recording& node, TensorList indices) {
+  for (int64_t i = 0; i < indices.size(); ++i) node.save(i, indices[i]);
+}
+
+TensorVector saved_indices(const Backward& backward, Addressing addressing) {
+  TensorVector indices;
+  for (uint64_t dims = addressing.dims; dims; dims &= dims - 1)
+    indices.push_back(backward.saved(indices.size()));
+  return indices;
+}
+
+}  // namespace
+
+Tensor look_up(const Tensor& table, Addressing addressing, TensorList indices,
+               const char* node_name) {
+  if (RL_LIKELY(!should_record(table))) return read_elements(table, addressing, indices);
+  Recording node(node_name, table);
+  save_indices(node, indices);
+  Tensor result = read_placed(table, addressing, indices);
+  node.set_backward([addressing](Backward& backward) {
+    Tensor total = zeros(backward.input(0).sizes, backward.grad().options());
+    write_at(total, addressing, saved_indices(backward, addressing), backward.grad(), Combine::Add,
+             "IndexPutBackward0");
+    backward.set(0, std::move(total));
+  });
+  node.attach(result);
+  return result;
+}
+
+void write_at(const Tensor& table, Addressing addressing, TensorList indices, const Tensor& values,
+              Combine combine, const char* node_name) {
+  RL_CHECK(values.dtype() == table.dtype(), addressing.operation,
+           ": the source and destination dtypes must match, but got ", values.dtype(), " and ",
+           table.dtype());
+  check_writable(table, addressing.operation);
+  if (RL_UNLIKELY(table.has(kLazyBits))) {
+    const Tensor resolved = clone(table);
+    write_at(resolved, addressing, indices, values, combine, node_name);
+    copy_(table, resolved);
+    return;
+  }
+  if (RL_LIKELY(!should_record(table, values))) {
+    write_elements(table, addressing, indices, values, combine);
+    return bump_version(table);
+  }
+  check_in_place(table, addressing.operation);
+  Recording node(node_name, table, values);
+  save_indices(node, indices);
+  write_elements(table, addressing, indices, values, combine);
+  bump_version(table);
+  node.set_backward([addressing, combine](Backward& backward) {
+    const TensorVector indices = saved_indices(backward, addressing);
+    Tensor grad = backward.grad();
+    if (backward.needs(1)) backward.set(1, look_up(grad, addressing, indices, "IndexBackward0"));
+    if (!backward.needs(0)) return;
+    if (combine == Combine::Assign) {
+      grad = clone(grad);
+      write_at(grad, addressing, indices, allocate_scalar(0, grad.dtype()), Combine::Assign,
+               "IndexPutBackward0");
+    }
+    backward.set(0, std::move(grad));
+  });
+  node.rebase(table);
+}
+
+int64_t Subscripts::add(int64_t dim, const Tensor& index) {
+  const bool masks = is_mask(index.dtype());
+  RL_CHECK_INDEX(masks || is_index(index.dtype()),
+                 "tensors used as indices must be long, int, byte or bool tensors, not ",
+                 index.dtype());
+  const int64_t covered = masks && index.dim() > 0 ? index.dim() : 1;
+  RL_CHECK_INDEX(dim + covered <= table_.dim(), "too many indices for tensor of dimension ",
+                 table_.dim());
+  for (int64_t d = dim; d < dim + covered; ++d) addressing_.dims |= uint64_t{1} << d;
+  if (!masks) {
+    indices_.push_back(index);
+    return covered;
+  }
+  RL_CHECK_INDEX(index.sizes() == table_.sizes().slice(dim, index.dim()), "The shape of the mask ",
+                 index.sizes(), " does not match the shape of the indexed tensor ", table_.sizes(),
+                 " from dimension ", dim);
+  const Tensor coordinates = nonzero_coordinates(index.dim() > 0 ? index : view(index, {1}));
+  for (int64_t d = 0; d < covered; ++d) indices_.push_back(native::select(coordinates, 0, d));
+  return covered;
+}
+
+void Subscripts::write(const Tensor& values, Combine combine) const {
+  write_at(table_, addressing_, indices_, values, combine, "IndexPutBackward0");
+}
+
+Tensor nonzero_coordinates(const Tensor& input) {
+  const bool is_ready = is_mask(input.dtype()) && input.is_contiguous();
+  const Tensor mask = is_ready ? input : copy_(allocate(input.sizes(), kBool), detach(input));
+  const auto* flags = reinterpret_cast<const uint8_t*>(mask.bytes());
+  const int64_t ndim = mask.dim(), numel = mask.numel();
+  int64_t count = 0;
+  for (int64_t i = 0; i < numel; ++i) count += flags[i] != 0;
+  Tensor result = allocate({ndim, count}, kLong);
+  if (ndim == 0) return result;
+  auto* coordinates = reinterpret_cast<int64_t*>(result.unchecked_bytes());
+  int64_t* columns = coordinates + (ndim - 1) * count;
+  const int64_t width = mask.sizes().back();
+  Dims row(ndim - 1, 0);
+  for (int64_t start = 0, found = 0; start < numel && found < count; start += width) {
+    const int64_t first = found;
+    // Every column is written and only some are kept, since a mask defeats branch prediction.
+    for (int64_t column = 0; column < width && found < count; ++column) {
+      columns[found] = column;
+      found += flags[start + column] != 0;
+    }
+    for (int64_t d = 0; d < ndim - 1; ++d) {
+      for (int64_t i = first; i < found; ++i) coordinates[d * count + i] = row[d];
+    }
+    for (int64_t d = ndim - 2; d >= 0 && ++row[d] == mask.sizes()[d]; --d) row[d] = 0;
+  }
+  return result;
+}
+
+}  // namespace rushlight

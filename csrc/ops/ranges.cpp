@@ -1,0 +1,115 @@
+#include "generated/ops/ranges.h"
+
+#include <cstring>
+
+#include "core/dispatch.h"
+#include "core/empty.h"
+#include "core/parallel.h"
+#include "generated/ops/factories.h"
+
+namespace rushlight {
+namespace {
+
+constexpr TypeSet kNumberTypes = kAllTypes & ~type_set(kBool);
+
+template <class T, class Formula>
+void fill_by_position(const Tensor& result, const Formula& formula) {
+  if (result.is_meta()) return;
+  T* values = reinterpret_cast<T*>(result.bytes());
+  parallel_for(0, result.numel(), kGrainSize, [=](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) values[i] = convert<T>(formula(i));
+  });
+}
+
+int64_t range_length(Scalar start, Scalar end, Scalar step, bool is_exact) {
+  const double from = start.toDouble(), to = end.toDouble(), by = step.toDouble();
+  RL_CHECK(by > 0 || by < 0, "arange: step must be nonzero, not ", step);
+  RL_CHECK(__builtin_isfinite(from) && __builtin_isfinite(to), "arange: unsupported range: ", start,
+           " -> ", end);
+  const __int128 span = is_exact ? __int128{end.toLong()} - start.toLong() : 0;
+  const double direction = is_exact ? static_cast<double>(span) : to - from;
+  RL_CHECK(direction == 0 || (direction > 0) == (by > 0),
+           "arange: upper bound and lower bound inconsistent with step sign: ", start, " to ", end,
+           " by ", step);
+  const double length = __builtin_ceil(direction / by);
+  RL_CHECK(length < 0x1p62, "arange: invalid size, possible overflow: ", start, " to ", end, " by ",
+           step);
+  if (!is_exact) return static_cast<int64_t>(length);
+  const int64_t stride = step.toLong();
+  if (stride == 1) return static_cast<int64_t>(span);
+  return static_cast<int64_t>((span + stride + (stride > 0 ? -1 : 1)) / stride);
+}
+
+// Counts from the nearer end, so that both ends are exact and the values are symmetric.
+template <class T, class Wide>
+void fill_between(const Tensor& result, Wide start, Wide end, Wide step) {
+  const int64_t last = result.numel() - 1, half = last == 0 ? 1 : result.numel() / 2;
+  fill_by_position<T>(result, [=](int64_t i) {
+    return i < half ? start + step * Wide(static_cast<double>(i))
+                    : end - step * Wide(static_cast<double>(last - i));
+  });
+}
+
+}  // namespace
+
+Tensor arange(Scalar end, TensorOptions options) { return arange(0, end, 1, options); }
+
+Tensor arange_by_step(Scalar end, Scalar step, TensorOptions options) {
+  return arange(0, end, step, options);
+}
+
+Tensor arange(Scalar start, Scalar end, Scalar step, TensorOptions options) {
+  const bool is_exact = start.isIntegral(true) && end.isIntegral(true) && step.isIntegral(true);
+  if (is_exact && !options.has_dtype()) options = options.dtype(kLong);
+  Tensor result = empty({range_length(start, end, step, is_exact)}, options);
+  dispatch<kNumberTypes & ~kComplexTypes>(result.dtype(), "arange", [&]<class T>() {
+    if constexpr (std::is_integral_v<T>) {
+      const uint64_t from = start.toLong(), by = step.toLong();
+      fill_by_position<T>(result, [=](int64_t i) { return from + by * i; });
+    } else {
+      const double from = start.toDouble(), by = step.toDouble();
+      fill_by_position<T>(result, [=](int64_t i) { return from + by * static_cast<double>(i); });
+    }
+  });
+  return result;
+}
+
+Tensor linspace(Scalar start, Scalar end, int64_t steps, TensorOptions options) {
+  RL_CHECK(steps >= 0, "linspace: number of steps must be non-negative, not ", steps);
+  if (start.isComplex() || end.isComplex()) {
+    if (!options.has_dtype()) options = options.dtype(to_complex(options.dtype()));
+    RL_CHECK(is_complex(options.dtype()), "linspace: complex ends need a complex dtype, not ",
+             options.dtype());
+  }
+  Tensor result = empty({steps}, options);
+  const double gaps = steps > 1 ? static_cast<double>(steps - 1) : 1;
+  dispatch<kNumberTypes>(result.dtype(), "linspace", [&]<class T>() {
+    using Wide = std::conditional_t<kIsComplex<T>, Complex<double>, double>;
+    const Wide from = convert<Wide>(start.to<T>()), to = convert<Wide>(end.to<T>());
+    Wide step = steps > 1 ? (to - from) / Wide(gaps) : Wide(0);
+    // PyTorch rounds the step too, and programs compare such grids exactly.
+    if constexpr (std::is_same_v<T, float>) {
+      const float narrow = static_cast<float>(to - from) / static_cast<float>(gaps);
+      if (steps > 1 && __builtin_isfinite(narrow)) step = narrow;
+    }
+    fill_between<T>(result, from, to, step);
+  });
+  return result;
+}
+
+Tensor eye(int64_t n, TensorOptions options) { return eye(n, n, options); }
+
+Tensor eye(int64_t n, int64_t m, TensorOptions options) {
+  RL_CHECK(n >= 0 && m >= 0, "eye: n and m must be greater or equal to 0, got ", n, " and ", m);
+  Tensor result = zeros({n, m}, options);
+  if (result.is_meta()) return result;
+  Complex<double> one;
+  Scalar(1).store(&one, result.dtype());
+  dispatch_by_size(result.element_size(), [&]<class T>() {
+    T* values = reinterpret_cast<T*>(result.bytes());
+    for (int64_t i = 0; i < n && i < m; ++i) std::memcpy(values + i * (m + 1), &one, sizeof(T));
+  });
+  return result;
+}
+
+}  // namespace rushlight

@@ -1,0 +1,140 @@
+#include "ops/walk.h"
+
+#include <cstring>
+
+#include "core/dispatch.h"
+#include "core/parallel.h"
+
+namespace rushlight {
+namespace {
+
+using Axis = Walk::Axis;
+
+struct Cursor {
+  char *table, *dense;
+  const int64_t* offsets;
+
+  Cursor advanced(const Axis& axis, int64_t count) const {
+    return {table + count * axis.table_step, dense + count * axis.dense_step,
+            offsets + count * axis.offset_step};
+  }
+};
+
+using BlockLoop = void (*)(Cursor, const Axis& rows, const Axis& columns);
+
+constexpr Axis kSingle = {1, 0, 0, 0};
+// Shorter rows are quicker to copy one element at a time.
+constexpr int64_t kShortestCopy = 4;
+
+struct Read {
+  template <class T>
+  static void apply(const T& entry, T& value) {
+    value = entry;
+  }
+};
+struct Assign {
+  template <class T>
+  static void apply(T& entry, T value) {
+    entry = value;
+  }
+};
+struct Add {
+  template <class T>
+  static void apply(T& entry, T value) {
+    entry = static_cast<T>(entry + value);
+  }
+};
+struct Multiply {
+  template <class T>
+  static void apply(T& entry, T value) {
+    if constexpr (std::is_same_v<T, bool>) entry = entry && value;
+    else entry = static_cast<T>(entry * value);
+  }
+};
+struct Maximum {
+  template <class T>
+  static void apply(T& entry, T value) {
+    if (value > entry || value != value) entry = value;
+  }
+};
+struct Minimum {
+  template <class T>
+  static void apply(T& entry, T value) {
+    if (value < entry || value != value) entry = value;
+  }
+};
+
+template <class T, class Step>
+void block_loop(Cursor start, const Axis& rows, const Axis& row_axis) {
+  constexpr bool kReads = std::is_same_v<Step, Read>;
+  constexpr bool kCopies = kReads || std::is_same_v<Step, Assign>;
+  const Axis columns = row_axis;
+  const bool is_run = columns.offset_step == 0 && columns.table_step == sizeof(T) &&
+                      columns.dense_step == sizeof(T) && columns.size >= kShortestCopy;
+  for (int64_t row = 0; row < rows.size; ++row) {
+    Cursor at = start.advanced(rows, row);
+    if (kCopies && is_run) {
+      char* entries = at.table + *at.offsets;
+      std::memcpy(kReads ? at.dense : entries, kReads ? entries : at.dense,
+                  columns.size * sizeof(T));
+      continue;
+    }
+    for (int64_t left = columns.size; left > 0; --left, at = at.advanced(columns, 1)) {
+      Step::apply(*reinterpret_cast<T*>(at.table + *at.offsets), *reinterpret_cast<T*>(at.dense));
+    }
+  }
+}
+
+void run(BlockLoop loop, Cursor at, const Axis& first, const Axis* rest, int rest_count) {
+  if (rest_count == 0) return loop(at, kSingle, first);
+  if (rest_count == 1) return loop(at, first, rest[0]);
+  for (int64_t i = 0; i < first.size; ++i)
+    run(loop, at.advanced(first, i), rest[0], rest + 1, rest_count - 1);
+}
+
+template <class Step>
+BlockLoop moving_loop(int64_t element_bytes) {
+  return dispatch_by_size(element_bytes, []<class T>() { return &block_loop<T, Step>; });
+}
+
+template <class Step, TypeSet kTypes>
+BlockLoop computing_loop(ScalarType dtype, const char* operation) {
+  return dispatch<kTypes>(dtype, operation, []<class T>() { return &block_loop<T, Step>; });
+}
+
+BlockLoop writing_loop(ScalarType dtype, Combine combine, const char* operation) {
+  switch (combine) {
+    case Combine::Assign: return moving_loop<Assign>(element_size(dtype));
+    case Combine::Add: return computing_loop<Add, kAllTypes>(dtype, operation);
+    case Combine::Multiply: return computing_loop<Multiply, kAllTypes>(dtype, operation);
+    case Combine::Maximum: return computing_loop<Maximum, kRealTypes>(dtype, operation);
+    default: return computing_loop<Minimum, kRealTypes>(dtype, operation);
+  }
+}
+
+}  // namespace
+
+void Walk::read(char* dense, const char* table, int64_t element_bytes,
+                const int64_t* offsets) const {
+  if (numel_ == 0) return;
+  const BlockLoop loop = moving_loop<Read>(element_bytes);
+  const Cursor start{const_cast<char*>(table), dense, offsets};
+  if (ndim_ == 0) return loop(start, kSingle, kSingle);
+  if (numel_ < kGrainSize) return run(loop, start, axes_[0], axes_ + 1, ndim_ - 1);
+  parallel_for(0, axes_[0].size, grain_for(numel_ / axes_[0].size), [&](int64_t from, int64_t to) {
+    Axis part = axes_[0];
+    part.size = to - from;
+    run(loop, start.advanced(part, from), part, axes_ + 1, ndim_ - 1);
+  });
+}
+
+void Walk::write(char* table, const char* dense, ScalarType dtype, Combine combine,
+                 const int64_t* offsets, const char* operation) const {
+  const BlockLoop loop = writing_loop(dtype, combine, operation);
+  if (numel_ == 0) return;
+  const Cursor start{table, const_cast<char*>(dense), offsets};
+  if (ndim_ == 0) loop(start, kSingle, kSingle);
+  else run(loop, start, axes_[0], axes_ + 1, ndim_ - 1);
+}
+
+}  // namespace rushlight

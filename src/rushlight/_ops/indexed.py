@@ -1,0 +1,145 @@
+"""Reading and writing the elements that index tensors and masks name."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ._declare import Meta, Scalar, Tensor, native
+
+indexing = partial(native, meta=Meta.HANDLED, lazy_bits=True)
+indexing_method = partial(indexing, function=False)
+private = partial(native, public=False, method=False)
+
+
+@indexing(name="__getitem__", cpp_name="get_item", public=False, method=False)
+def get_item(input: Tensor, key: object) -> Tensor:
+    """`input[key]`."""
+
+
+@indexing(name="__setitem__", cpp_name="set_item", public=False, method=False)
+def set_item(input: Tensor, key: object, value: object) -> None:
+    """`input[key] = value`."""
+
+
+@indexing(out=True)
+def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
+    """For each element of `index`, the element at its place, with its value as coordinate `dim`."""
+
+
+@indexing(out=True)
+def scatter(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, *, reduce: str | None = None
+) -> Tensor:
+    """A copy with `src`, or a number, written where `gather` would read. The last write wins."""
+
+
+@indexing(name="scatter", out=True)
+def scatter_value(
+    input: Tensor, dim: int, index: Tensor, value: Scalar, *, reduce: str | None = None
+) -> Tensor: ...
+
+
+@indexing_method()
+def scatter_(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, *, reduce: str | None = None
+) -> Tensor:
+    """The in-place form of `scatter`."""
+
+
+@indexing_method(name="scatter_")
+def scatter_value_(
+    input: Tensor, dim: int, index: Tensor, value: Scalar, *, reduce: str | None = None
+) -> Tensor: ...
+
+
+@indexing(out=True)
+def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """A copy with `src` added where `gather` would read, in the order of the indices."""
+
+
+@indexing_method()
+def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    """The in-place form of `scatter_add`."""
+
+
+@private(name="_scatter_combine", cpp_name="scatter_combine")
+def scatter_combine(input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str) -> Tensor:
+    """`scatter_reduce` by prod, amax or amin, with the input's elements included."""
+
+
+@indexing(out=True)
+def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """The slices along `dim` that the vector `index` lists."""
+
+
+@indexing(out=True)
+def index_add(
+    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Scalar = 1
+) -> Tensor:
+    """A copy with `alpha` times slice `i` of `source` added to slice `index[i]` along `dim`."""
+
+
+@indexing_method()
+def index_add_(
+    input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Scalar = 1
+) -> Tensor:
+    """The in-place form of `index_add`."""
+
+
+@indexing(out=True)
+def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """A copy with slice `i` of `source` as slice `index[i]` along `dim`."""
+
+
+@indexing_method()
+def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
+    """The in-place form of `index_copy`."""
+
+
+@indexing()
+def index_put(
+    input: Tensor, indices: list[Tensor], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    """The out-of-place form of `index_put_`."""
+
+
+@indexing()
+def index_put_(
+    input: Tensor, indices: list[Tensor], values: Tensor, accumulate: bool = False
+) -> Tensor:
+    """`input[indices] = values`, or with `accumulate` a sum to which repeated indices all add."""
+
+
+@native(out=True, meta=Meta.REFUSED)
+def masked_select(input: Tensor, mask: Tensor) -> Tensor:
+    """A vector of the elements where the bool `mask` is true. The two broadcast together."""
+
+
+@indexing(out=True)
+def take(input: Tensor, index: Tensor) -> Tensor:
+    """The elements at these positions of the flattened input, in the shape of `index`."""
+
+
+@indexing(name="_embedding_rows", cpp_name="embedding_rows", public=False, method=False)
+def embedding_rows(weight: Tensor, indices: Tensor) -> Tensor:
+    """The row of `weight` for each index."""
+
+
+@private()
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """A last dimension with a one at each class number. By default, the largest sets its size."""
+
+
+@native(meta=Meta.REFUSED)
+def argwhere(input: Tensor) -> Tensor:
+    """A row of coordinates for each element that is not zero."""
+
+
+@native(out=True, meta=Meta.REFUSED)
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> object:
+    """`argwhere`, or with `as_tuple` a vector of coordinates for each dimension."""
+
+
+@private(name="_repeated_positions", cpp_name="repeated_positions", meta=Meta.REFUSED)
+def repeated_positions(repeats: Tensor) -> Tensor:
+    """Each position `i`, `repeats[i]` times."""
