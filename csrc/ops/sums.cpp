@@ -1,77 +1,150 @@
 #include "ops/sums.h"
 
-#include "core/dispatch.h"
+#include "autograd/record.h"
 #include "core/geometry.h"
-#include "core/tensor_iterator.h"
-#include "generated/ops/copies.h"
-#include "generated/ops/factories.h"
+#include "generated/ops/arithmetic.h"
+#include "generated/ops/comparisons.h"
 #include "generated/ops/sums.h"
 #include "generated/ops/views.h"
+#include "ops/python_formula.h"
+#include "ops/reduction.h"
 
 namespace rushlight {
 namespace {
 
-uint64_t reduced_dims(std::optional<IntArrayRef> dim, int64_t ndim) {
-  if (!dim || dim->empty()) return ~uint64_t{0};
-  uint64_t chosen = 0;
-  for (int64_t d : *dim) {
-    const uint64_t bit = uint64_t{1} << wrap_dim(d, ndim);
-    RL_CHECK(!(chosen & bit), "dim ", d, " appears multiple times in ", *dim);
-    chosen |= bit;
+// Up to this size a gradient is filled and not expanded, since what follows is then contiguous.
+constexpr int64_t kLargestFilledGradient = 16384;
+
+// The last run of adjacent dimensions in `dims`.
+DimSet last_run(DimSet dims, int64_t ndim) {
+  uint64_t run = 0;
+  for (int64_t d = ndim - 1; d >= 0 && (!run || dims.has(d)); --d) {
+    if (dims.has(d)) run |= uint64_t{1} << d;
   }
-  return chosen;
+  return DimSet(run);
 }
 
-Dims reduced_shape(IntArrayRef sizes, uint64_t reduced, bool keepdim) {
-  Dims shape;
-  for (int64_t d = 0; d < sizes.size(); ++d) {
-    if (!(reduced >> d & 1)) shape.push_back(sizes[d]);
-    else if (keepdim) shape.push_back(1);
+RL_NOINLINE Tensor accumulate_generally(const Tensor& input, Reducer reducer, DimSet dims,
+                                        bool keepdim, ScalarType dtype, bool averages,
+                                        const char* operation) {
+  const ScalarType wide = accumulator_of(dtype, operation);
+  if (input.is_meta()) return allocate(dims.reduced_shape(input.sizes(), keepdim), dtype, kMeta);
+  // Integers wrap alike whether they are narrowed before or after.
+  const bool is_cast_first = input.dtype() != dtype && dtype != wide;
+  Tensor source = is_cast_first ? packed(input, dtype) : input;
+  const double divisor = averages ? static_cast<double>(dims.count(input.sizes())) : 1;
+  // Two passes over separate runs of dimensions cost less than a copy that joins them.
+  if (Extents unused; source.is_contiguous() && !find_extents(source.sizes(), dims, unused)) {
+    source = Lines(source, last_run(dims, source.dim()), wide).reduce(reducer, true);
   }
-  return shape;
+  return packed(Lines(source, dims, wide).reduce(reducer, keepdim, divisor), dtype);
+}
+
+RL_INLINE Tensor accumulate(const Tensor& input, Reducer reducer, DimSet dims, bool keepdim,
+                            std::optional<ScalarType> wanted, bool averages,
+                            const char* operation) {
+  const ScalarType own = input.dtype(), dtype = wanted.value_or(is_integral(own) ? kLong : own);
+  const uint64_t bits = dims.bits();
+  const bool is_one_run = ((bits + (bits & -bits)) & bits) == 0;
+  if (RL_LIKELY((dtype == kFloat || dtype == kDouble) && is_one_run && !input.is_meta())) {
+    const Lines lines(input, dims, dtype);
+    return lines.reduce(reducer, keepdim, averages ? static_cast<double>(lines.extents.length) : 1);
+  }
+  return accumulate_generally(input, reducer, dims, keepdim, dtype, averages, operation);
+}
+
+Tensor repeated(const Tensor& grad, IntArrayRef sizes, DimSet dims, int64_t divisor) {
+  Extents extents;
+  if (RL_LIKELY((grad.dtype() == kFloat || grad.dtype() == kDouble) && grad.is_contiguous() &&
+                !grad.has(TensorImpl::kMeta | TensorImpl::kNegative) && !should_record(grad) &&
+                product(sizes) <= kLargestFilledGradient && find_extents(sizes, dims, extents) &&
+                extents.lines() == grad.numel())) {
+    Tensor filled = allocate(sizes, grad.dtype());
+    kernels::spread(filled.bytes(), grad.bytes(), grad.dtype(), extents,
+                    static_cast<double>(divisor));
+    return filled;
+  }
+  return expand(unreduced(divisor == 1 ? grad : true_divide(grad, divisor), sizes, dims), sizes);
+}
+
+// The greatest or least of the elements' truth values.
+Tensor truth(const Tensor& input, Reducer reducer, std::optional<IntArrayRef> dim, bool keepdim) {
+  // Here, unlike in other reductions, an empty list names no dimension.
+  const DimSet dims = dim && dim->empty() ? DimSet(0) : DimSet::of(dim, input.dim());
+  const Tensor flags = input.dtype() == kBool ? input : ne(input, 0);
+  Tensor result = Lines(flags, dims, kBool).reduce(reducer, keepdim);
+  // An empty line leaves the identity of bytes, which is no bool.
+  for (int64_t i = 0; input.numel() == 0 && i < result.numel(); ++i) result.bytes()[i] &= 1;
+  return input.dtype() == kByte ? packed(result, kByte) : result;
 }
 
 }  // namespace
 
 Tensor native::sum(const Tensor& input, std::optional<IntArrayRef> dim, bool keepdim,
                    std::optional<ScalarType> dtype) {
-  const ScalarType result_type = dtype.value_or(is_integral(input.dtype()) ? kLong : input.dtype());
-  const ScalarType wide = is_integral(result_type)  ? kLong
-                          : is_complex(result_type) ? kComplexDouble
-                                                    : kDouble;
-  const uint64_t reduced = reduced_dims(dim, input.dim());
-  const Tensor total =
-      zeros(reduced_shape(input.sizes(), reduced, true), input.options().dtype(wide));
-  const TensorIterator iterator = TensorIteratorConfig("sum")
-                                      .is_reduction(true)
-                                      .add_output(total)
-                                      .add_input(to(to(input, result_type), wide))
-                                      .build();
-  dispatch<type_set(kLong, kDouble, kComplexDouble)>(wide, "sum", [&]<class T>() {
-    iterator.serial_for_each([](char** data, const int64_t* strides, int64_t count) {
-      for (int64_t i = 0; i < count; ++i) {
-        *reinterpret_cast<T*>(data[0] + i * strides[0]) +=
-            *reinterpret_cast<T*>(data[1] + i * strides[1]);
-      }
-    });
-  });
-  return clone(
-      to(rushlight::view(total, reduced_shape(input.sizes(), reduced, keepdim)), result_type));
+  return accumulate(input, Reducer::Sum, DimSet::of(dim, input.dim()), keepdim, dtype, false,
+                    "sum");
+}
+
+Tensor native::mean(const Tensor& input, std::optional<IntArrayRef> dim, bool keepdim,
+                    std::optional<ScalarType> dtype) {
+  RL_CHECK(!is_integral(dtype.value_or(input.dtype())),
+           "mean(): the dtype must be floating point or complex, but is ",
+           dtype.value_or(input.dtype()));
+  return accumulate(input, Reducer::Sum, DimSet::of(dim, input.dim()), keepdim, dtype, true,
+                    "mean");
+}
+
+Tensor native::prod(const Tensor& input, std::optional<int64_t> dim, bool keepdim,
+                    std::optional<ScalarType> dtype) {
+  const DimSet dims = dim ? DimSet::only(*dim, input.dim()) : DimSet::all();
+  return accumulate(input, Reducer::Product, dims, keepdim, dtype, false, "prod");
 }
 
 Tensor sum_to_size(const Tensor& input, IntArrayRef size) {
   RL_CHECK(is_expandable_to(size, input.sizes()), "sum_to_size: size ", size,
            " is not expandable to size ", input.sizes());
   const int64_t extra = input.dim() - size.size();
-  Dims dims;
+  int64_t dims[kMaxDims], count = 0;
   for (int64_t d = 0; d < input.dim(); ++d) {
-    if (d < extra || size[d - extra] != input.sizes()[d]) dims.push_back(d);
+    if (d < extra || size[d - extra] != input.sizes()[d]) dims[count++] = d;
   }
-  return dims.empty() ? input : view(sum(input, IntArrayRef(dims), true), size);
+  if (count == 0) return input;
+  Tensor total = sum(input, IntArrayRef(dims, count), count > extra);
+  return total.dim() == size.size() ? total : view(total, size);
+}
+
+Tensor all(const Tensor& input, std::optional<IntArrayRef> dim, bool keepdim) {
+  return truth(input, Reducer::Min, dim, keepdim);
+}
+
+Tensor any(const Tensor& input, std::optional<IntArrayRef> dim, bool keepdim) {
+  return truth(input, Reducer::Max, dim, keepdim);
+}
+
+Tensor count_nonzero(const Tensor& input, std::optional<IntArrayRef> dim) {
+  return sum(input.dtype() == kBool ? input : ne(input, 0), dim);
 }
 
 Tensor sum_backward(const Tensor& grad, IntArrayRef sizes, std::optional<IntArrayRef> dim) {
-  return expand(reshape(grad, reduced_shape(sizes, reduced_dims(dim, sizes.size()), true)), sizes);
+  return repeated(grad, sizes, DimSet::of(dim, sizes.size()), 1);
+}
+
+Tensor mean_backward(const Tensor& grad, IntArrayRef sizes, std::optional<IntArrayRef> dim) {
+  const DimSet dims = DimSet::of(dim, sizes.size());
+  return repeated(grad, sizes, dims, dims.count(sizes));
+}
+
+Tensor prod_backward(const Tensor& grad, const Tensor& input, const Tensor& result,
+                     std::optional<int64_t> dim) {
+  if (!dim || input.dim() == 0) {
+    const Tensor flat = reshape(input, input.numel());
+    return reshape(python_formula("prod_backward", {reshape(grad, 1), flat, result, 0}),
+                   input.sizes());
+  }
+  const DimSet dims = DimSet::only(*dim, input.dim());
+  return python_formula("prod_backward", {unreduced(grad, input.sizes(), dims), input,
+                                          unreduced(result, input.sizes(), dims), *dim});
 }
 
 }  // namespace rushlight

@@ -1,4 +1,4 @@
-// Helpers of the sums' derivatives.
+// Helpers of the derivatives of sums and products.
 #pragma once
 
 #include "core/tensor.h"
@@ -7,5 +7,9 @@ namespace rushlight {
 
 // Repeats `grad` along the dimensions of `sizes` that were reduced.
 Tensor sum_backward(const Tensor& grad, IntArrayRef sizes, std::optional<IntArrayRef> dim);
+// The same, shared out among the repeats.
+Tensor mean_backward(const Tensor& grad, IntArrayRef sizes, std::optional<IntArrayRef> dim);
+Tensor prod_backward(const Tensor& grad, const Tensor& input, const Tensor& result,
+                     std::optional<int64_t> dim);
 
 }  // namespace rushlight

@@ -1,4 +1,4 @@
-"""Sums, which the engine needs to undo broadcasting."""
+"""Sums, products and counts."""
 
 from __future__ import annotations
 
@@ -18,6 +18,41 @@ def sum(
 sum.derivative(input=lambda grad, input, dim: cpp.sum_backward(grad, input.shape, dim))
 
 
+@native(out=True, meta=Meta.HANDLED)
+def mean(
+    input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The mean over `dim`, or over everything. The mean of no elements is NaN."""
+
+
+mean.derivative(input=lambda grad, input, dim: cpp.mean_backward(grad, input.shape, dim))
+
+
+@native(out=True, meta=Meta.HANDLED)
+def prod(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The product over `dim`, or over everything. Integers and bools are multiplied as int64."""
+
+
+prod.derivative(input=lambda grad, input, result, dim: cpp.prod_backward(grad, input, result, dim))
+
+
 @native(function=False, meta=Meta.HANDLED)
 def sum_to_size(input: Tensor, size: Shape) -> Tensor:
     """Sum over the dimensions along which `size` would broadcast to this tensor's shape."""
+
+
+@native(out=True)
+def all(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    """Whether no element over `dim` is zero. The answer is bool, or uint8 for uint8."""
+
+
+@native(out=True)
+def any(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    """Whether some element over `dim` is not zero. The answer is bool, or uint8 for uint8."""
+
+
+@native(meta=Meta.HANDLED)
+def count_nonzero(input: Tensor, dim: Ints | None = None) -> Tensor:
+    """How many elements over `dim` are not zero."""

@@ -1,0 +1,20 @@
+// Sums of exponentials along lines of float32 or float64.
+#pragma once
+
+#include "kernels/reduce.h"
+
+namespace rushlight::kernels {
+
+// The last has one result for each line, and the others one for each element.
+enum class Softmax : uint8_t { Plain, Log, LogSumExp };
+
+RL_KERNEL(void, softmax,
+          (Softmax form, char* results, const char* input, ScalarType dtype,
+           const Extents& extents))
+
+// The gradient of the input of Plain or Log, from its results and their gradient.
+RL_KERNEL(void, softmax_backward,
+          (Softmax form, char* input_grad, const char* grad, const char* results, ScalarType dtype,
+           const Extents& extents))
+
+}  // namespace rushlight::kernels

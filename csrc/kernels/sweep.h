@@ -1,0 +1,102 @@
+// Lets a kernel that passes over each line several times be written once for every layout.
+#pragma once
+
+#include "kernels/lanes.h"
+#include "kernels/reduce.h"
+
+namespace rushlight::kernels::RL_ISA {
+
+// Where a vector's worth of elements starts, and how many there are if fewer than fill it.
+struct Place {
+  int64_t offset, count;
+};
+
+template <class T>
+RL_INLINE simd::Vec<T> read(const T* elements, Place place) {
+  return simd::Vec<T>::load(elements + place.offset, place.count);
+}
+template <class T>
+RL_INLINE void write(T* elements, Place place, simd::Vec<T> value) {
+  value.store(elements + place.offset, place.count);
+}
+
+#define RL_SWEEP_STEP(...) [&](Place at) __attribute__((always_inline)) { return __VA_ARGS__; }
+
+// One contiguous line. What fold() gives is the same in every lane.
+template <class T>
+struct RowSweep {
+  using V = simd::Vec<T>;
+  int64_t first, length;
+  Place lines;  // among one value for each line
+
+  template <class Step>
+  RL_INLINE void each(const Step& step) const {
+    const int64_t end = first + length;
+    int64_t i = first;
+    for (; i + V::size() <= end; i += V::size()) step(Place{i, V::size()});
+    if (i < end) step(Place{i, end - i});
+  }
+  template <class Combine, class Term>
+  RL_INLINE V fold(T identity, const Combine& combine, const Term& term) const {
+    const int64_t end = first + length;
+    V total = identity;
+    int64_t i = first;
+    for (; i + V::size() <= end; i += V::size()) total = combine(total, term(Place{i, V::size()}));
+    if (i < end) total = combine(total, first_lanes(term(Place{i, end - i}), end - i, identity));
+    return reduce_lanes(total, combine);
+  }
+};
+
+// Neighbouring lines whose elements are `step` apart, a lane each.
+template <class T>
+struct ColumnSweep {
+  using V = simd::Vec<T>;
+  int64_t first, length, step;
+  Place lines;
+
+  template <class Step>
+  RL_INLINE void each(const Step& visit) const {
+    for (int64_t i = 0; i < length; ++i) visit(Place{first + i * step, lines.count});
+  }
+  template <class Combine, class Term>
+  RL_INLINE V fold(T identity, const Combine& combine, const Term& term) const {
+    V total = identity;
+    for (int64_t i = 0; i < length; ++i) {
+      total = combine(total, term(Place{first + i * step, lines.count}));
+    }
+    return total;
+  }
+};
+
+// A long line is summed in blocks, which keeps its rounding error near that of a short one.
+template <class Sweep, class Term>
+RL_INLINE auto sum_over(const Sweep& sweep, const Term& term) {
+  constexpr bool kIsRow = !requires { sweep.step; };
+  constexpr int64_t kBlock = kIsRow ? 2048 : 256;
+  typename Sweep::V total = 0;
+  Sweep block = sweep;
+  for (int64_t left = sweep.length; left > 0; left -= kBlock) {
+    block.length = left < kBlock ? left : kBlock;
+    total += block.fold(0, [](auto a, auto b) { return a + b; }, term);
+    if constexpr (kIsRow) block.first += kBlock;
+    else block.first += kBlock * sweep.step;
+  }
+  return total;
+}
+
+template <class T, class Body>
+RL_INLINE void sweep_lines(const Extents& extents, const Body& body) {
+  const auto [outer, length, inner] = extents;
+  if (inner == 1) {
+    for (int64_t row = 0; row < outer; ++row) body(RowSweep<T>{row * length, length, {row, 1}});
+    return;
+  }
+  for (int64_t slab = 0; slab < outer; ++slab) {
+    for (int64_t column = 0; column < inner; column += simd::Vec<T>::size()) {
+      body(ColumnSweep<T>{
+          slab * length * inner + column, length, inner, {slab * inner + column, inner - column}});
+    }
+  }
+}
+
+}  // namespace rushlight::kernels::RL_ISA

@@ -1,0 +1,122 @@
+#include "generated/ops/softmax.h"
+
+#include "autograd/record.h"
+#include "core/dispatch.h"
+#include "generated/ops/arithmetic.h"
+#include "generated/ops/copies.h"
+#include "generated/ops/elementary.h"
+#include "generated/ops/sums.h"
+#include "kernels/softmax.h"
+#include "ops/python_formula.h"
+#include "ops/reduction.h"
+
+namespace rushlight {
+namespace {
+
+using kernels::Softmax;
+
+// An exponential takes about as long as this many additions.
+constexpr int64_t kCostOfExp = 4;
+
+RL_INLINE ScalarType exponentiated_as(ScalarType dtype, const char* operation) {
+  const ScalarType wide = widen_half(dtype);
+  if (RL_UNLIKELY(wide != kFloat && wide != kDouble)) fail_unsupported_dtype(operation, dtype);
+  return wide;
+}
+
+RL_INLINE void run_kernel(Softmax form, const Tensor& results, const Tensor& source,
+                          const Extents& extents) {
+  char* out = results.bytes();
+  const char* in = source.bytes();
+  const ScalarType dtype = source.dtype();
+  const int64_t slab = extents.slab() * element_size(dtype);
+  const int64_t written = form == Softmax::LogSumExp ? extents.inner * element_size(dtype) : slab;
+  const auto body = [&](int64_t first, int64_t count) {
+    kernels::softmax(form, out + first * written, in + first * slab, dtype,
+                     Extents{count, extents.length, extents.inner});
+  };
+  for_each_slab(extents, body, kCostOfExp);
+}
+
+RL_INLINE Tensor normalized(Softmax form, const Tensor& input, int64_t dim) {
+  const ScalarType wide =
+      exponentiated_as(input.dtype(), form == Softmax::Log ? "log_softmax" : "softmax");
+  const Tensor source = packed(input, wide);
+  const Extents extents = extents_along(source, dim);
+  const Tensor result = allocate_like_contiguous(source.impl(), wide);
+  if (result.numel() > 0) run_kernel(form, result, source, extents);
+  return packed(result, input.dtype());
+}
+
+Tensor gradient_of(Softmax form, const Tensor& grad, const Tensor& result, int64_t dim,
+                   bool creates_graph) {
+  if (creates_graph || grad.sizes() != result.sizes() || grad.numel() == 0) {
+    return form == Softmax::Log ? sub(grad, mul(exp(result), sum(grad, dim, true)))
+                                : mul(sub(grad, sum(mul(grad, result), dim, true)), result);
+  }
+  const ScalarType wide = exponentiated_as(result.dtype(), "softmax");
+  const Tensor incoming = packed(grad, wide), results = packed(result, wide);
+  const Extents extents = extents_along(results, dim);
+  Tensor outgoing = allocate_like_contiguous(results.impl(), wide);
+  char* out = outgoing.bytes();
+  const char *g = incoming.bytes(), *y = results.bytes();
+  for_each_slab(extents, [&](int64_t first, int64_t count) {
+    const int64_t at = first * extents.slab() * element_size(wide);
+    kernels::softmax_backward(form, out + at, g + at, y + at, wide,
+                              Extents{count, extents.length, extents.inner});
+  });
+  return outgoing;
+}
+
+Tensor recorded(Softmax form, const Tensor& input, int64_t dim) {
+  if (RL_LIKELY(!should_record(input))) return normalized(form, input, dim);
+  Recording node(form == Softmax::Log ? "LogSoftmaxBackward0" : "SoftmaxBackward0", input);
+  Tensor result = normalized(form, input, dim);
+  node.set_backward([form, dim](Backward& backward) {
+    backward.set(
+        0, gradient_of(form, backward.grad(), backward.saved(0), dim, backward.creates_graph()));
+  });
+  node.attach(result);
+  node.save_output(0, result);
+  return result;
+}
+
+Tensor log_of_sum(const Tensor& input, DimSet dims, bool keepdim) {
+  const ScalarType dtype = is_integral(input.dtype()) ? get_default_dtype() : input.dtype();
+  const ScalarType wide = exponentiated_as(dtype, "logsumexp");
+  const Lines lines(input, dims, wide);
+  const Tensor result = lines.allocate_results(wide, keepdim);
+  run_kernel(Softmax::LogSumExp, result, lines.elements(), lines.extents);
+  return packed(result, dtype);
+}
+
+}  // namespace
+
+Tensor softmax(const Tensor& input, int64_t dim, std::optional<ScalarType> dtype) {
+  return dtype ? softmax(to(input, *dtype), dim) : recorded(Softmax::Plain, input, dim);
+}
+
+Tensor log_softmax(const Tensor& input, int64_t dim, std::optional<ScalarType> dtype) {
+  return dtype ? log_softmax(to(input, *dtype), dim) : recorded(Softmax::Log, input, dim);
+}
+
+Tensor logsumexp(const Tensor& input, IntArrayRef dim, bool keepdim) {
+  const DimSet dims = DimSet::of(dim, input.dim());
+  if (input.is_complex()) {
+    return python_formula("complex_logsumexp", {input, static_cast<int64_t>(dims.bits()), keepdim});
+  }
+  if (RL_LIKELY(!should_record(input))) return log_of_sum(input, dims, keepdim);
+  Recording node("LogsumexpBackward0", input);
+  node.save(0, input);
+  Tensor result = log_of_sum(input, dims, keepdim);
+  node.set_backward([dims](Backward& backward) {
+    const Tensor input = backward.saved(0);
+    backward.set(0, mul(exp(sub(input, unreduced(backward.saved(1), input.sizes(), dims))),
+                        unreduced(backward.grad(), input.sizes(), dims)));
+  });
+  node.attach(result);
+  node.save_output(1, result);
+  return result;
+}
+
+}  // namespace rushlight

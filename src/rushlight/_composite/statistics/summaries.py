@@ -1,0 +1,216 @@
+"""Statistics that are a few native reductions put together."""
+
+from __future__ import annotations
+
+import rushlight as torch
+
+from ..._C import Tensor
+from ...return_types import _define
+from .._define import composite
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    Dims = int | Sequence[int] | None
+
+_Aminmax = _define("aminmax", "min max")
+
+
+@composite(out=True)
+def nansum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The `sum` of the elements that are not NaN."""
+    if input.is_floating_point() or input.is_complex():
+        input = torch.where(input == input, input, 0)
+    return input.sum(dim, keepdim, dtype=dtype)
+
+
+@composite(out=True)
+def nanmean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The `mean` of the elements that are not NaN."""
+    for kind in (input.dtype, dtype or input.dtype):
+        if not (kind.is_floating_point or kind.is_complex):
+            raise RuntimeError(f"nanmean(): expected a floating point or complex dtype, got {kind}")
+    dtype = dtype or input.dtype
+    # Half precision could hold neither the sum nor the count.
+    wide = torch.promote_types(dtype, torch.float32)
+    total = nansum(input.to(dtype), dim, keepdim, dtype=wide)
+    return (total / (input == input).sum(dim, keepdim)).to(dtype)
+
+
+def _with_mean(
+    spread: Any, input: Tensor, dim: Dims, unbiased: bool | None, keepdim: bool, correction: Any
+) -> tuple[Tensor, Tensor]:
+    if isinstance(dim, bool) and unbiased is None:
+        dim, unbiased = None, dim
+    if unbiased is None:
+        result = spread(input, dim, correction=correction, keepdim=keepdim)
+    elif correction is None:
+        result = spread(input, dim, unbiased, keepdim)
+    else:
+        raise TypeError(f"{spread.__name__}_mean() takes unbiased or correction, but not both")
+    return result, input.mean(dim, keepdim)
+
+
+@composite(method=False)
+def var_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`var` and `mean`, over the same dimensions."""
+    return _with_mean(torch.var, input, dim, unbiased, keepdim, correction)
+
+
+@composite(method=False)
+def std_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`std` and `mean`, over the same dimensions."""
+    return _with_mean(torch.std, input, dim, unbiased, keepdim, correction)
+
+
+@composite()
+def aminmax(
+    input: Tensor,
+    *,
+    dim: int | None = None,
+    keepdim: bool = False,
+    out: Sequence[Tensor] | None = None,
+) -> tuple[Tensor, Tensor]:
+    """`amin` and `amax`, over `dim` or over everything."""
+    if out is None:
+        return _Aminmax((input.amin(dim, keepdim), input.amax(dim, keepdim)))
+    if len(out) != 2:
+        raise TypeError(f"aminmax(): out must be 2 tensors, but got {len(out)}")
+    if any(target.dtype != input.dtype for target in out):
+        raise RuntimeError(
+            f"aminmax(): out must be {input.dtype}, but is {out[0].dtype} and {out[1].dtype}"
+        )
+    least, greatest = aminmax(input, dim=dim, keepdim=keepdim)
+    deliver = torch._C._deliver
+    return _Aminmax((deliver(least, out[0], "aminmax"), deliver(greatest, out[1], "aminmax")))
+
+
+@composite()
+def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
+    """The `p`-norm of `input - other`."""
+    return torch._C.linalg_vector_norm(input - other, p)
+
+
+@composite(method=False, out=True)
+def frobenius_norm(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+    """`norm` with `p="fro"`."""
+    return input.norm("fro", dim, keepdim)
+
+
+@composite(method=False, out=True)
+def nuclear_norm(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """`norm` with `p="nuc"`."""
+    if isinstance(dim, bool):
+        dim, keepdim = None, dim
+    return input.norm("nuc", dim, keepdim)
+
+
+@composite(inplace=True, out=True)
+def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    """Scale down each slice along `dim` whose `p`-norm is above `maxnorm`, so that it is not."""
+    if input.dim() < 2:
+        raise RuntimeError(f"renorm: input needs at least 2 dimensions, got {input.dim()}")
+    if isinstance(p, complex) or isinstance(maxnorm, complex) or not (p > 0 and maxnorm >= 0):
+        raise RuntimeError(f"renorm: expected p > 0 and maxnorm >= 0, but got {p} and {maxnorm}")
+    input.size(dim)  # checks its range
+    others = [d for d in range(input.dim()) if d != dim % input.dim()]
+    wide = torch.promote_types(input.dtype, torch.float32)
+    norms = torch._C.linalg_vector_norm(input, p, others, True, dtype=wide)
+    return (input * torch.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)).to(input.dtype)
+
+
+def _check_weights(name: str, weights: Tensor | None, observations: int) -> None:
+    if weights is None:
+        return
+    if weights.dim() > 1 or weights.numel() != observations:
+        raise RuntimeError(
+            f"cov(): {name} must hold one weight for each of {observations} observations, "
+            f"but has shape {list(weights.shape)}"
+        )
+    is_count = name == "fweights"
+    if (
+        weights.is_complex()
+        or weights.dtype == torch.bool
+        or weights.is_floating_point() == is_count
+    ):
+        kind = "an integer" if is_count else "a floating point"
+        raise RuntimeError(f"cov(): {name} must have {kind} dtype, but is {weights.dtype}")
+    if (weights < 0).any():
+        raise RuntimeError(f"cov(): {name} cannot be negative, but has {weights.min().item()}")
+
+
+@composite()
+def cov(
+    input: Tensor,
+    *,
+    correction: int = 1,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
+) -> Tensor:
+    """The covariance of the rows, whose columns are observations.
+
+    `fweights` counts how often each observation was made, and `aweights` how much it matters.
+    """
+    if input.dim() > 2 or input.dtype == torch.bool:
+        raise RuntimeError(
+            f"cov(): expected numbers in at most two dimensions, but got {input.dtype} "
+            f"with shape {list(input.shape)}"
+        )
+    rows = input if input.dim() == 2 else input.reshape(1, input.numel())
+    count = rows.size(1)
+    _check_weights("fweights", fweights, count)
+    _check_weights("aweights", aweights, count)
+    weights = (
+        aweights if fweights is None else fweights if aweights is None else fweights * aweights
+    )
+    if weights is None:
+        centered = weighted = rows - rows.sum(1, True) / count
+        freedom = torch.full((), count - correction, device=rows.device)
+    else:
+        total = weights.sum()
+        if total == 0:
+            raise RuntimeError("cov(): the weights sum to zero, so they cannot be normalized")
+        centered = rows - (rows * weights).sum(1, True) / total
+        weighted = centered * weights
+        freedom = total - correction * (
+            1 if aweights is None else (weights * aweights).sum() / total
+        )
+    if not freedom.is_meta and freedom <= 0:
+        import warnings
+
+        warnings.warn(f"cov(): degrees of freedom is <= 0, at {freedom.item()}", stacklevel=2)
+        freedom = torch.zeros_like(freedom)
+    product = centered @ weighted.t().conj()
+    # The diagonal is real, and its imaginary rounding error would be infinite over zero.
+    if product.is_complex():
+        product = product - 1j * product.diagonal().imag.diag()
+    return (product / freedom).squeeze()
+
+
+@composite()
+def corrcoef(input: Tensor) -> Tensor:
+    """Pearson's correlation of the rows, whose columns are observations."""
+    covariance = cov(input)
+    if covariance.dim() == 0:
+        return covariance / covariance
+    deviations = covariance.diagonal().real.sqrt()
+    result = covariance / deviations.unsqueeze(1) / deviations
+    if result.is_complex():
+        return torch.view_as_complex(torch.view_as_real(result).clamp(-1, 1))
+    return result.clamp(-1, 1)
