@@ -1,1 +1,3 @@
 """Random draws written in Python."""
+
+from . import dropouts, seeding
