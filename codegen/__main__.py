@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from .emit_api import emit_api, emit_method_declarations
 from .emit_bindings import Bindings
 from .emit_functions import emit_header, emit_wrappers
 from .emit_pointwise import PointwiseFamily
@@ -35,6 +36,8 @@ def emit_source(family: Family, pointwise: PointwiseFamily, families: list[Famil
 def generate(families: list[Family]) -> Iterator[tuple[str, str]]:
     """Each file's path and text. Files are per family, so a change recompiles little."""
     known = {op.identifier: op for family in families for op in family.ops if op.is_pointwise}
+    yield "api.h", emit_api(families)
+    yield "tensor_methods.h", emit_method_declarations(families)
     for family in families:
         pointwise = PointwiseFamily(family, known)
         yield f"ops/{family.name}.h", emit_header(family)

@@ -11,9 +11,9 @@ from .model import Family, Op, Parameter, cpp_literal
 OWNED = {"IntArrayRef": "Dims", "std::string_view": "std::string"}
 
 
-def cpp_parameters(op: Op, *, defaults: bool) -> str:
+def cpp_parameters(op: Op, *, defaults: bool, start: int = 0) -> str:
     spelled: list[str] = []
-    for parameter in reversed(op.parameters):
+    for parameter in reversed(op.parameters[start:]):
         defaults = defaults and parameter.cpp_default is not None
         default = f" = {parameter.cpp_default}" if defaults else ""
         spelled.insert(0, f"{parameter.cpp_type} {parameter.name}{default}")

@@ -25,7 +25,7 @@ bool integer_fits(Scalar scalar) {
   if (!scalar.isIntegral(true)) {
     const double value = scalar.cast<double>();
     return value >= static_cast<double>(Limits::lowest()) &&
-           value <= static_cast<double>(Limits::max());
+           value <= static_cast<double>(Limits::max()) && value < std::ldexp(1.0, Limits::digits);
   }
   // As in PyTorch, a negative integer may wrap once into an unsigned type.
   const __int128 value = scalar.cast<int64_t>(), largest = Limits::max();

@@ -10,7 +10,6 @@
 
 namespace rushlight {
 
-class Operand;
 class Tensor;
 struct GeneratorImpl;
 using TensorList = ArrayRef<Tensor>;
@@ -23,6 +22,28 @@ RL_INLINE int64_t wrap_dim(int64_t dim, int64_t ndim) {
   if (RL_UNLIKELY(wrapped < 0 || wrapped >= count)) fail_dim_out_of_range(dim, count);
   return wrapped;
 }
+
+// A borrowed tensor or a number, in two registers.
+class Operand {
+ public:
+  constexpr Operand() = default;
+  Operand(const Tensor& tensor);
+  template <class T>
+    requires std::is_constructible_v<Scalar, T> && (!std::is_pointer_v<T>)
+  constexpr Operand(T number) : value_(number) {}
+
+  bool is_tensor() const { return value_.tag_ == Scalar::kTensorTag; }
+  TensorImpl* impl() const { return reinterpret_cast<TensorImpl*>(value_.value_); }
+  // Valid while this Operand is.
+  const Tensor& tensor() const;
+  Scalar scalar() const { return value_; }
+  Category category() const {
+    return is_tensor() ? rushlight::category(impl()->dtype) : value_.category();
+  }
+
+ private:
+  Scalar value_;
+};
 
 class Tensor {
  public:
@@ -125,29 +146,11 @@ static_assert(sizeof(Tensor) == sizeof(void*), "Tensor::in relies on this");
 
 using TensorVector = SmallVector<Tensor, 4>;
 
-// A borrowed tensor or a number, in two registers.
-class Operand {
- public:
-  constexpr Operand() = default;
-  Operand(const Tensor& tensor) {
-    value_.value_ = reinterpret_cast<uintptr_t>(tensor.impl());
-    value_.tag_ = Scalar::kTensorTag;
-  }
-  template <class T>
-    requires std::is_constructible_v<Scalar, T> && (!std::is_pointer_v<T>)
-  constexpr Operand(T number) : value_(number) {}
+inline Operand::Operand(const Tensor& tensor) {
+  value_.value_ = reinterpret_cast<uintptr_t>(tensor.impl());
+  value_.tag_ = Scalar::kTensorTag;
+}
 
-  bool is_tensor() const { return value_.tag_ == Scalar::kTensorTag; }
-  TensorImpl* impl() const { return reinterpret_cast<TensorImpl*>(value_.value_); }
-  // Valid while this Operand is.
-  const Tensor& tensor() const { return Tensor::in(value_.value_); }
-  Scalar scalar() const { return value_; }
-  Category category() const {
-    return is_tensor() ? rushlight::category(impl()->dtype) : value_.category();
-  }
-
- private:
-  Scalar value_;
-};
+inline const Tensor& Operand::tensor() const { return Tensor::in(value_.value_); }
 
 }  // namespace rushlight

@@ -9,6 +9,7 @@ from ._C import *  # noqa: F403
 from ._C import Size, Tensor
 from ._composite import _define, arrangement, pointwise, products, sampling, statistics
 from ._constants import device, dtype, layout, memory_format
+from ._headers import get_include
 from ._surface import *  # noqa: F403
 
 del arrangement, pointwise, products, sampling, statistics

@@ -2,4 +2,4 @@
 
 from .._submodules import add_placeholders
 
-add_placeholders(globals(), ["checkpoint", "data", "dlpack", "hooks"])
+add_placeholders(globals(), ["benchmark", "checkpoint", "cpp_extension", "data", "dlpack", "hooks"])

@@ -1,0 +1,4 @@
+// The header that extensions include.
+#pragma once
+
+#include "api/rushlight.h"

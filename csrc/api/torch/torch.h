@@ -1,0 +1,4 @@
+// The name that code written for libtorch includes.
+#pragma once
+
+#include "api/rushlight.h"

@@ -1,0 +1,26 @@
+// Code as it is written for libtorch.
+#pragma once
+
+#include "check.h"
+
+TEST(operations_are_functions_methods_and_operators) {
+  const torch::Tensor t = torch::ones({2, 3}, torch::TensorOptions().dtype(torch::kFloat64));
+  EXPECT(t.add(torch::Scalar(3), torch::Scalar(2))[0][0].item<double>() == 7);
+  EXPECT(at::sum(2 * t - t / 4).item<double>() == 10.5 && t.view({3, 2}).sum(0).size(0) == 2);
+  EXPECT(t.sum({0, 1}).item<int>() == 6 && t.to(torch::kInt32).scalar_type() == torch::kInt32);
+  EXPECT(raises([&] { t.data_ptr<float>(); }) && raises([&] { t.accessor<double, 1>(); }));
+}
+
+TEST(operations_called_from_cpp_are_recorded) {
+  const torch::Tensor x = torch::full({2}, 3.0, torch::requires_grad());
+  (x * x).sum().backward();
+  EXPECT(x.grad()[1].item<float>() == 6);
+}
+
+TEST(dispatch_names_the_element_type) {
+  const auto bytes = [](torch::ScalarType dtype) {
+    return AT_DISPATCH_FLOATING_TYPES(dtype, "bytes", [&] { return sizeof(scalar_t); });
+  };
+  EXPECT(bytes(torch::kFloat32) == 4 && bytes(torch::kFloat64) == 8);
+  EXPECT(raises([&] { bytes(torch::kInt64); }));
+}
