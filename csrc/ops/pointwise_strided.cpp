@@ -4,6 +4,7 @@
 #include "core/promotion.h"
 #include "core/tensor_iterator.h"
 #include "ops/deliver.h"
+#include "ops/one_tile.h"
 #include "ops/pointwise.h"
 #include "ops/tiles.h"
 
@@ -13,7 +14,26 @@ namespace {
 // Below this many columns, gathering rows into one kernel call beats a call for each row.
 constexpr int64_t kShortRow = 16;
 
+// The dtype that all of the tensors have, if no operand needs promotion or a closer look.
+ScalarType shared_type(const PointwiseOp& op, const Operand* inputs) {
+  ScalarType shared = ScalarType::Undefined;
+  Category numbers = Category::Boolean;
+  for (int k = 0; k < op.arity; ++k) {
+    if (!inputs[k].is_tensor()) {
+      if (inputs[k].category() > numbers) numbers = inputs[k].category();
+    } else if (shared == ScalarType::Undefined) {
+      shared = inputs[k].impl()->dtype;
+    } else if (shared != inputs[k].impl()->dtype) {
+      return ScalarType::Undefined;
+    }
+  }
+  const bool is_direct = !op.conditions && op.direct_types >> index_of(shared) & 1;
+  return is_direct && numbers <= category(shared) ? shared : ScalarType::Undefined;
+}
+
 ScalarType common_type(const PointwiseOp& op, const Operand* inputs) {
+  if (const ScalarType shared = shared_type(op, inputs); shared != ScalarType::Undefined)
+    return shared;
   Promotion promotion;
   for (int k = 0; k < op.arity; ++k) {
     if (op.conditions >> k & 1) {
@@ -152,6 +172,9 @@ class Feeder {
 Tensor compute_pointwise_strided(const PointwiseOp& op, const Operand* inputs,
                                  Destination destination) {
   const ScalarType common = common_type(op, inputs);
+  if (Tensor small = compute_in_one_tile(op, inputs, common, destination.tensor); small.defined()) {
+    return small;
+  }
   ScalarType result_type = op.rules & PointwiseOp::kReturnsReal ? to_real(common) : common;
   if (op.rules & PointwiseOp::kReturnsBool) result_type = kBool;
   Tensor output;

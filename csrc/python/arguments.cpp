@@ -18,17 +18,20 @@ bool read_scalar(PyObject* object, Scalar& value) {
 
 // For a keyword that is not interned, or is NumPy's word for a parameter.
 RL_NOINLINE int find_by_text(const Overload& overload, PyObject* keyword) {
-  static constexpr std::pair<std::string_view, const char*> kSynonyms[] = {
-      {"dim", "axis"}, {"keepdim", "keepdims"}, {"input", "x"},
-      {"input", "a"},  {"input", "x1"},         {"other", "x2"}};
-  for (int i = 0; i < overload.count; ++i) {
-    if (PyUnicode_CompareWithASCIIString(keyword, overload.parameters[i].name) == 0) return i;
+  static std::pair<Interned, Interned> synonyms[] = {
+      {Interned("axis"), Interned("dim")}, {Interned("keepdims"), Interned("keepdim")},
+      {Interned("x"), Interned("input")},  {Interned("a"), Interned("input")},
+      {Interned("x1"), Interned("input")}, {Interned("x2"), Interned("other")}};
+  const bool is_interned = PyUnicode_CHECK_INTERNED(keyword);
+  const auto spells = [&](PyObject* name) {
+    return is_interned ? name == keyword : PyUnicode_Compare(name, keyword) == 0;
+  };
+  PyObject* meant = nullptr;
+  for (auto& [synonym, name] : synonyms) {
+    if (spells(synonym.get())) meant = name.get();
   }
-  for (const auto& [name, synonym] : kSynonyms) {
-    if (PyUnicode_CompareWithASCIIString(keyword, synonym) != 0) continue;
-    for (int i = 0; i < overload.count; ++i) {
-      if (overload.parameters[i].name == name) return i;
-    }
+  for (int i = 0; i < overload.count; ++i) {
+    if (overload.parameters[i].key == meant || spells(overload.parameters[i].key)) return i;
   }
   return -1;
 }

@@ -48,6 +48,21 @@ const Registration kRegistration([](PyObject* module) {
 
 }  // namespace
 
-Object size_object(IntArrayRef sizes) { return int_tuple(sizes, size_type); }
+// A program asks for the same few shapes again and again, and making a tuple of a subclass costs
+// more than a whole addition (`x.shape`: 73 ns against 49).
+Object size_object(IntArrayRef sizes) {
+  static PyObject* recent[256];
+  uint64_t hash = sizes.size();
+  for (int64_t size : sizes) hash = (hash + size) * 0x9e3779b97f4a7c15;
+  PyObject*& known = recent[(hash >> 56 ^ hash) & 255];
+  bool matches = known && PyTuple_GET_SIZE(known) == sizes.size();
+  for (int64_t d = 0, size; matches && d < sizes.size(); ++d) {
+    matches = read_small_int(PyTuple_GET_ITEM(known, d), size) && size == sizes[d];
+  }
+  if (matches) return Object::borrow(known);
+  Object made = int_tuple(sizes, size_type);
+  if (sizes.size() <= kMaxDims) Object::steal(std::exchange(known, Object(made).release()));
+  return made;
+}
 
 }  // namespace rushlight::python
