@@ -17,6 +17,7 @@ def describe_build() -> str:
 
     return (
         f"Rushlight {version('rushlight')} (PyTorch {rushlight.__version__}), "
+        f"built with {rushlight._C._compiler()}, "
         f"{rushlight._C._instruction_set()} kernels, {rushlight.get_num_threads()} threads"
     )
 

@@ -54,3 +54,8 @@ def set_thread_count(count: int) -> None:
 @setting(name="_instruction_set", cpp_name="instruction_set", public=False)
 def instruction_set() -> object:
     """The name of the instruction set whose kernels are in use."""
+
+
+@setting(name="_compiler", cpp_name="compiler_name", public=False)
+def compiler_name() -> object:
+    """The compiler that built the core, and its version."""

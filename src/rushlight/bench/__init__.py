@@ -1,0 +1,1 @@
+"""The framework-overhead benchmark: `python -m rushlight.bench`."""

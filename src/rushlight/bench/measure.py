@@ -1,0 +1,150 @@
+"""The cases, and each way of measuring them."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from timeit import Timer
+
+import rushlight
+
+from .._alias import ENVIRONMENT_VARIABLE
+from ..utils.benchmark import TaskSpec
+from ..utils.benchmark._callgrind import count_instructions
+from ..utils.benchmark._cpp_loops import compile_loops
+from ..utils.benchmark._jobs import Job, command_for
+
+_PAIR = "a = torch.ones(1); b = torch.ones(1)"
+_CPP_PAIR = "auto a = torch::ones({1}), b = torch::ones({1});"
+PYTHON = {
+    "empty": TaskSpec("torch.empty(0)", "pass"),
+    "add in place": TaskSpec("a.add_(b)", _PAIR),
+    "add": TaskSpec("a + b", _PAIR),
+    "add Scalar": TaskSpec("a.add(3, alpha=1)", _PAIR),
+    "add strided": TaskSpec("a + a", "a = torch.rand((10000, 2))[::2]"),
+}
+CPP = {
+    "empty": TaskSpec("torch::empty({0});", ""),
+    "add in place": TaskSpec("a.add_(b);", _CPP_PAIR),
+    "add": TaskSpec("a + b;", _CPP_PAIR),
+    "add Scalar": TaskSpec("a.add(c, d);", _CPP_PAIR + "torch::Scalar c = 3, d = 1;"),
+    "add strided": TaskSpec(
+        "a + a;", "auto a = torch::slice(torch::rand({10000, 2}), 0, 0, 10000, 2);"
+    ),
+}
+EVENTS = ["cycles", "instructions", "branches", "branch-misses"]
+BLOCKS, BLOCK_SECONDS = 30, 0.01
+
+# Runs beside this file's cases in a process that has the other library and not this one.
+_PEER = """
+import importlib, json, sys, timeit
+torch = importlib.import_module(sys.argv[1])
+if torch.__spec__.name == "rushlight":
+    sys.exit(f"{sys.argv[1]} is Rushlight in this environment")
+torch.set_num_threads(1)
+def blocks(stmt, setup, count, seconds):
+    timer = timeit.Timer(stmt, setup, globals={"torch": torch})
+    number = max(1, int(seconds * 200 / min(timer.repeat(3, 200))))
+    return [time / number for time in timer.repeat(count, number)]
+print(json.dumps([blocks(*case) for case in json.loads(sys.argv[2])]))
+"""
+
+Figures = dict[str, float]
+
+
+def summarise(seconds: list[float]) -> Figures:
+    times = [time * 1e9 for time in seconds]
+    mean, stddev = statistics.fmean(times), statistics.stdev(times)
+    return {
+        "mean": mean,
+        "median": statistics.median(times),
+        "min": min(times),
+        "stddev": stddev,
+        "stddev / mean": stddev / mean,
+    }
+
+
+def _time(block: Callable[[int], float]) -> Figures:
+    number = max(1, int(BLOCK_SECONDS * 1000 / min(block(1000), block(1000))))
+    return summarise([block(number) / number for _ in range(BLOCKS)])
+
+
+def time_python() -> dict[str, tuple[Figures, Job]]:
+    """Each case's figures in nanoseconds, and how to run it in another process."""
+    return {
+        f"python: {name}": (
+            _time(Timer(task.stmt, task.setup, globals={"torch": rushlight}).timeit),
+            Job(task.stmt, task.setup, 0),
+        )
+        for name, task in PYTHON.items()
+    }
+
+
+def time_cpp() -> dict[str, tuple[Figures, Job]]:
+    library = compile_loops(list(CPP.values()))
+
+    def measure(function: str) -> tuple[Figures, Job]:
+        loop = getattr(library, function)
+        return _time(lambda number: loop(number, False)), Job(
+            function, "", 0, library=library.__file__
+        )
+
+    return {f"c++: {name}": measure(f"loop_{index}") for index, name in enumerate(CPP)}
+
+
+def time_peer(module: str) -> dict[str, Figures]:
+    cases = json.dumps([(task.stmt, task.setup, BLOCKS, BLOCK_SECONDS) for task in PYTHON.values()])
+    done = subprocess.run(
+        [sys.executable, "-c", _PEER, module, cases],
+        env=os.environ | {ENVIRONMENT_VARIABLE: "0"}, capture_output=True, text=True, check=False,
+    )  # fmt: skip
+    if done.returncode != 0:
+        raise OSError(f"could not time {module}: {done.stderr.strip().splitlines()[-1]}")
+    return {
+        f"{module}: {name}": summarise(times)
+        for name, times in zip(PYTHON, json.loads(done.stdout), strict=True)
+    }
+
+
+def instructions_per_call(jobs: list[Job], number: int = 200) -> list[float]:
+    """Python's empty loop is taken off its statements."""
+    profiles = count_instructions(
+        [replace(job, number=number) for job in [*jobs, Job("pass", "", 0)]]
+    )
+    *totals, empty_loop = (profile.exclusive.sum() / number for profile in profiles)
+    return [
+        total - (0 if job.library else empty_loop) for job, total in zip(jobs, totals, strict=True)
+    ]
+
+
+def _perf_totals(job: Job) -> Figures:
+    if shutil.which("perf") is None:
+        raise OSError("perf is not installed; on Debian, `apt install linux-perf`")
+    with tempfile.TemporaryDirectory() as scratch:
+        command, environment = command_for([job], Path(scratch))
+        perf = ["perf", "stat", "-x", ";", "-e", ",".join(f"{event}:u" for event in EVENTS), "--"]
+        done = subprocess.run(
+            [*perf, *command], env=environment, capture_output=True, text=True, check=False
+        )
+    rows = [line.split(";") for line in done.stderr.splitlines()]
+    totals = {
+        row[2].partition(":")[0]: float(row[0]) for row in rows if len(row) > 2 and row[0].isdigit()
+    }
+    if set(totals) != set(EVENTS):
+        raise OSError("this machine has no hardware counters that perf can read")
+    return totals
+
+
+def counters_per_call(job: Job, nanoseconds: float) -> Figures:
+    """From the difference between a long run and a short one, which cancels the start-up."""
+    number = int(5e8 / nanoseconds)
+    short, long = (_perf_totals(replace(job, number=100 + extra)) for extra in (0, number))
+    return {event: (long[event] - short[event]) / number for event in EVENTS}

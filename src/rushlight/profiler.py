@@ -1,0 +1,294 @@
+"""Records the operations that Python calls, with their times. It costs nothing while it is off.
+
+A backward pass is one event. An operation's time includes the slow path that the profiler sends
+it through, about a microsecond; `utils.benchmark` measures small calls exactly.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import _C, _dispatch
+
+__all__ = [
+    "ProfilerAction",
+    "ProfilerActivity",
+    "profile",
+    "record_function",
+    "schedule",
+    "supported_activities",
+]
+
+
+class ProfilerActivity(enum.Enum):
+    CPU = 0
+    CUDA = 2
+
+
+class ProfilerAction(enum.Enum):
+    NONE = 0
+    WARMUP = 1
+    RECORD = 2
+    RECORD_AND_SAVE = 3
+
+
+def supported_activities() -> set[ProfilerActivity]:
+    """What can be profiled."""
+    return {ProfilerActivity.CPU}
+
+
+def schedule(
+    *, wait: int, warmup: int, active: int, repeat: int = 0, skip_first: int = 0
+) -> Callable[[int], ProfilerAction]:
+    """After `skip_first` steps, `repeat` cycles (or no end, for 0) that record `active` steps."""
+    if min(wait, warmup, repeat, skip_first) < 0 or active < 1:
+        raise ValueError("a schedule needs active >= 1 and no negative count")
+
+    def action(step: int) -> ProfilerAction:
+        cycle, position = divmod(step - skip_first, wait + warmup + active)
+        if cycle < 0 or 0 < repeat <= cycle or position < wait:
+            return ProfilerAction.NONE
+        if position < wait + warmup:
+            return ProfilerAction.WARMUP
+        return (
+            ProfilerAction.RECORD
+            if position < wait + warmup + active - 1
+            else ProfilerAction.RECORD_AND_SAVE
+        )
+
+    return action
+
+
+@dataclass
+class FunctionEvent:
+    """One call, or the sum of `count` calls. Times are in microseconds."""
+
+    name: str
+    input_shapes: list[list[int]] = field(default_factory=list)
+    count: int = 1
+    cpu_time_total: float = 0.0
+    self_cpu_time_total: float = 0.0
+    start: float = 0.0
+    thread: int = 0
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+    @property
+    def cpu_time(self) -> float:
+        return self.cpu_time_total / self.count
+
+
+def _format_time(microseconds: float) -> str:
+    scale, unit = (
+        (1e6, "s") if microseconds >= 1e6 else (1e3, "ms") if microseconds >= 1e3 else (1, "us")
+    )
+    return f"{microseconds / scale:.3f}{unit}"
+
+
+class EventList(list[FunctionEvent]):
+    """Events, with ways to sum and show them."""
+
+    @property
+    def self_cpu_time_total(self) -> float:
+        return sum(event.self_cpu_time_total for event in self)
+
+    def key_averages(self, group_by_input_shape: bool = False) -> EventList:
+        """One event for each name, or for each name and input shapes."""
+        totals: dict[str, FunctionEvent] = {}
+        for event in self:
+            shapes = event.input_shapes if group_by_input_shape else []
+            total = totals.setdefault(f"{event.name}{shapes}", FunctionEvent(event.name, shapes, 0))
+            total.count += event.count
+            total.cpu_time_total += event.cpu_time_total
+            total.self_cpu_time_total += event.self_cpu_time_total
+        return EventList(totals.values())
+
+    def table(
+        self,
+        sort_by: str | None = None,
+        row_limit: int = 100,
+        max_name_column_width: int = 55,
+        header: str | None = None,
+    ) -> str:
+        """The first `row_limit` events (all for -1), largest `sort_by` first."""
+        events = (
+            sorted(self, key=lambda event: getattr(event, sort_by), reverse=True)
+            if sort_by
+            else self
+        )
+        total, has_shapes = (
+            self.self_cpu_time_total or 1.0,
+            any(event.input_shapes for event in self),
+        )
+        titles = [
+            "Name",
+            "Self CPU %",
+            "Self CPU",
+            "CPU total %",
+            "CPU total",
+            "CPU time avg",
+            "# of Calls",
+        ]
+        rows = [titles + ["Input Shapes"] * has_shapes]
+        for event in events[: None if row_limit < 0 else row_limit]:
+            row = [event.name[:max_name_column_width]]
+            for spent in (event.self_cpu_time_total, event.cpu_time_total):
+                row += [f"{spent / total:.2%}", _format_time(spent)]
+            rows.append(
+                [
+                    *row,
+                    _format_time(event.cpu_time),
+                    str(event.count),
+                    *[str(event.input_shapes)] * has_shapes,
+                ]
+            )
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        rule = "  ".join("-" * width for width in widths)
+        title, *body = ("  ".join(map(str.rjust, row, widths)) for row in rows)
+        footer = f"Self CPU time total: {_format_time(self.self_cpu_time_total)}\n"
+        return "\n".join([*filter(None, [header]), rule, title, rule, *body, rule, footer])
+
+
+class _OpenEvents(threading.local):
+    def __init__(self) -> None:
+        self.stack: list[FunctionEvent] = []
+
+
+_recording: list[profile] = []
+
+
+class profile:
+    """Records inside a `with` block, or between `start` and `stop`."""
+
+    def __init__(
+        self,
+        *,
+        activities: Iterable[ProfilerActivity] | None = None,
+        schedule: Callable[[int], ProfilerAction] | None = None,
+        on_trace_ready: Callable[[profile], object] | None = None,
+        record_shapes: bool = False,
+        profile_memory: bool = False,
+        with_stack: bool = False,
+        with_flops: bool = False,
+    ) -> None:
+        if profile_memory or with_stack or with_flops:
+            raise NotImplementedError(
+                "the profiler records times and shapes, not memory, stacks or flops"
+            )
+        if activities is not None and ProfilerActivity.CPU not in activities:
+            raise ValueError("only ProfilerActivity.CPU can be profiled")
+        self.schedule = schedule or (lambda _: ProfilerAction.RECORD)
+        self.on_trace_ready, self.record_shapes, self.step_num = on_trace_ready, record_shapes, 0
+        self._events, self._open = EventList(), _OpenEvents()
+
+    def __enter__(self) -> profile:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Begin recording, if the schedule says so."""
+        if (
+            self not in _recording
+            and self.schedule(self.step_num).value >= ProfilerAction.RECORD.value
+        ):
+            if _recording:
+                raise RuntimeError("another profiler is already recording")
+            self._events = EventList()
+            _recording.append(self)
+            _dispatch.OBSERVERS.append(self._observe)
+            _C._count_interceptors(1)
+
+    def stop(self) -> None:
+        """End recording, and hand the trace to `on_trace_ready`."""
+        if self in _recording:
+            _recording.remove(self)
+            _dispatch.OBSERVERS.remove(self._observe)
+            _C._count_interceptors(-1)
+            if self.on_trace_ready is not None:
+                self.on_trace_ready(self)
+
+    def step(self) -> None:
+        """Move to the schedule's next step."""
+        ends_cycle = self.schedule(self.step_num) is ProfilerAction.RECORD_AND_SAVE
+        self.step_num += 1
+        if ends_cycle or self.schedule(self.step_num).value < ProfilerAction.RECORD.value:
+            self.stop()
+        self.start()
+
+    def _begin(self, name: str, shapes: list[list[int]]) -> None:
+        event = FunctionEvent(name, shapes, thread=threading.get_native_id())
+        self._events.append(event)
+        self._open.stack.append(event)
+        event.start = time.perf_counter_ns() / 1e3
+
+    def _end(self) -> None:
+        now, event = time.perf_counter_ns() / 1e3, self._open.stack.pop()
+        event.cpu_time_total = now - event.start
+        event.self_cpu_time_total += event.cpu_time_total
+        if self._open.stack:
+            self._open.stack[-1].self_cpu_time_total -= event.cpu_time_total
+
+    def _observe(self, name: str, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
+        shapes = [
+            list(arg.shape) if isinstance(arg, _C.Tensor) else []
+            for arg in args
+            if self.record_shapes
+        ]
+        self._begin("autograd::backward" if name == "_run_engine" else f"aten::{name}", shapes)
+        try:
+            return run()
+        finally:
+            self._end()
+
+    def events(self) -> EventList:
+        """Every recorded call, in the order in which they began."""
+        return self._events
+
+    def key_averages(self, group_by_input_shape: bool = False) -> EventList:
+        """The events summed by name, or by name and input shapes."""
+        return self._events.key_averages(group_by_input_shape)
+
+    def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
+        """Write the events in the Trace Event format, which Perfetto and Chrome open."""
+        events = [
+            {"ph": "X", "cat": "cpu_op", "name": event.name, "pid": os.getpid(), "tid": event.thread,
+             "ts": event.start, "dur": event.cpu_time_total, "args": {"Input Dims": event.input_shapes}}
+            for event in self._events
+        ]  # fmt: skip
+        with open(path, "w", encoding="utf-8") as file:
+            json.dump({"traceEvents": events}, file)
+
+
+class record_function(contextlib.ContextDecorator):
+    """Labels a block or a function in the profile."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._profiler: profile | None = None
+
+    def _recreate_cm(self) -> record_function:
+        return record_function(self.name)
+
+    def __enter__(self) -> record_function:
+        if _recording:
+            self._profiler = _recording[0]
+            self._profiler._begin(self.name, [])
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._profiler is not None:
+            self._profiler._end()
+            self._profiler = None

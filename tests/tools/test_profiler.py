@@ -1,0 +1,43 @@
+import json
+
+import pytest
+
+import rushlight as torch
+from rushlight.profiler import profile, record_function, schedule
+
+
+def test_operations_are_recorded_inside_their_labels_and_only_while_on(tmp_path):
+    x = torch.ones(2, 3, requires_grad=True)
+    with profile(record_shapes=True) as recorded, record_function("step"):
+        (x + x + 1).sum().backward()
+    x + x
+    totals = {event.key: event for event in recorded.key_averages()}
+    assert (totals["aten::add"].count, totals["autograd::backward"].count) == (2, 1)
+    assert recorded.key_averages().self_cpu_time_total == pytest.approx(
+        totals["step"].cpu_time_total
+    )
+    assert "[[2, 3], [2, 3]]" in recorded.key_averages(True).table(sort_by="cpu_time_total")
+    assert x.grad.tolist() == [[2] * 3] * 2
+    recorded.export_chrome_trace(tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert [event["name"] for event in events[:2]] == ["step", "aten::add"]
+
+
+def test_a_schedule_delivers_each_cycle():
+    counts, x = [], torch.ones(1)
+    cycles = schedule(wait=1, warmup=1, active=2, repeat=2)
+    with profile(
+        schedule=cycles, on_trace_ready=lambda done: counts.append(len(done.events()))
+    ) as recorded:
+        for _ in range(12):
+            x.neg()
+            recorded.step()
+    assert counts == [2, 2]
+
+
+def test_an_error_passes_through_and_unsupported_options_are_refused():
+    with pytest.raises(RuntimeError), profile() as recorded:
+        torch.ones(2) + torch.ones(3)
+    assert recorded.events()[-1].name == "aten::add"
+    with pytest.raises(NotImplementedError):
+        profile(profile_memory=True)
