@@ -8,7 +8,8 @@ from rushlight.utils.benchmark._cpp_loops import compile_loops
 from rushlight.utils.benchmark._jobs import Job
 
 ALTERNATIVES = Path(__file__).with_suffix(".h").read_text() + "using namespace rules;"
-ROWS = "auto a = slice(ones({10000, 2}), 0, 0, 10000, 2); auto it = TensorIteratorConfig().add_output({}).add_input(a).build();"
+ROWS = "auto a = slice(ones({10000, 2}), 0, 0, 10000, 2);"
+ROWS += "auto it = TensorIteratorConfig().add_output({}).add_input(a).build();"
 NUMBERS = "hidden<int64_t>(3), hidden<int64_t>(1)"
 # The rule's way comes first.
 RULES = {

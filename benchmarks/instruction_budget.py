@@ -31,7 +31,8 @@ CALLS = [
 
 def toolchain() -> str:
     python = "{}.{}".format(*sys.version_info)
-    return f"{platform.machine()} {rushlight._C._instruction_set()}, {rushlight._C._compiler()}, Python {python}"
+    processor = f"{platform.machine()} {rushlight._C._instruction_set()}"
+    return f"{processor}, {rushlight._C._compiler()}, Python {python}"
 
 
 def is_counted(function: str) -> bool:

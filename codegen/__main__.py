@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,11 +23,12 @@ def emit_source(family: Family, pointwise: PointwiseFamily, families: list[Famil
     }
     bindings = Bindings(family)
     return "\n".join([
-        *(["#include <string>"] if "std::string(" in "".join(wrappers) or "std::string>" in "".join(wrappers) else []),
+        *["#include <string>"] * bool(re.search(r"std::string\b", "".join(wrappers))),
         *(f'#include "{header}"' for header in sorted(headers)),
         "namespace rushlight {", *pointwise.declarations(), *wrappers,
         "namespace python {", "namespace {", *bindings.lines,
-        "const Registration kRegistration([]([[maybe_unused]] PyObject* module) {", *pointwise.installation(),
+        "const Registration kRegistration([]([[maybe_unused]] PyObject* module) {",
+        *pointwise.installation(),
         *(["  static Binding bindings[] = {", *bindings.rows, "  };",
            f"  add_bindings(module, bindings, {len(bindings.rows)});"] if bindings.rows else []),
         "});", "}", "}", "}",

@@ -34,7 +34,8 @@ def emit_method_declarations(families: list[Family]) -> str:
 
 def emit_api(families: list[Family]) -> str:
     definitions = [
-        f"{signature(op, in_class=False)} {{ return rushlight::{op.cpp_name}({', '.join(['*this', *names(op)[1:]])}); }}"
+        f"{signature(op, in_class=False)} "
+        f"{{ return rushlight::{op.cpp_name}({', '.join(['*this', *names(op)[1:]])}); }}"
         for op in methods(families)
     ]
     includes = [f'#include "generated/ops/{family.name}.h"' for family in families]

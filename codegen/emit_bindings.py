@@ -80,9 +80,9 @@ def documentation(name: str, overloads: list[Op], *, method: bool) -> str:
 def traits(overloads: list[Op]) -> int:
     natives = [op.declaration for op in overloads if not op.is_pointwise]
     return bits([
-        all(native.view or native.destination or native.meta is declare.Meta.HANDLED for native in natives),
-        any(native.meta is declare.Meta.REFUSED for native in natives),
-        len(natives) == len(overloads) and all(native.view or native.lazy_bits for native in natives),
+        all(op.view or op.destination or op.meta is declare.Meta.HANDLED for op in natives),
+        any(op.meta is declare.Meta.REFUSED for op in natives),
+        len(natives) == len(overloads) and all(op.view or op.lazy_bits for op in natives),
         overloads[0].mutates,
     ])  # fmt: skip
 
@@ -123,7 +123,7 @@ class Bindings:
             f"PyObject* invoke_{label}([[maybe_unused]] const Arguments& a) {{ {body} }}"
         )
         table = ", ".join(
-            f'{{"{p.name}", Kind::{p.type.kind}, {cpp_literal(p.optional or p.annotation == "MemoryFormat")}}}'
+            f'{{"{p.name}", Kind::{p.type.kind}, {cpp_literal(p.accepts_none)}}}'
             for p in parameters
         )
         if parameters:
@@ -150,7 +150,8 @@ class Bindings:
         )
         self.lines += [
             f"const Overload overloads_of_{label}[] = {{{table}}};",
-            f'Operation {label} = {{"{name}", {{overloads_of_{label}, {len(overloads)}}}, {traits(overloads)}}};',
+            f'Operation {label} = {{"{name}", {{overloads_of_{label}, {len(overloads)}}}, '
+            f"{traits(overloads)}}};",
             f"PyObject* enter_{label}([[maybe_unused]] PyObject* self, PyObject* const* values, "
             f"Py_ssize_t count, PyObject* keywords) {{ return {call}; }}",
         ]

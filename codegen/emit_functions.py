@@ -33,7 +33,8 @@ def call_with_destination(op: Op, destination: str, arguments: list[str]) -> str
         return (
             f"pointwise_to({destination}, pointwise_ops::{op.identifier}, {', '.join(arguments)})"
         )
-    return f"native::{op.declaration.cpp_name or op.declaration.name or op.identifier}({', '.join([*arguments, destination])})"
+    name = op.declaration.cpp_name or op.declaration.name or op.identifier
+    return f"native::{name}({', '.join([*arguments, destination])})"
 
 
 def inline_body(op: Op) -> str | None:
@@ -151,7 +152,8 @@ class Recorder:
         if op.cpp_result != "Tensor":
             raise TypeError(f"{op.identifier} must return one new tensor, or record its own node")
         rules = [
-            f"    if (backward.needs({index})) backward.set({index}, {self.spell(expression, index)});"
+            f"    if (backward.needs({index})) "
+            f"backward.set({index}, {self.spell(expression, index)});"
             for index, expression in enumerate(op.derivatives.values())
         ]
         run = f"native::{op.cpp_name}({', '.join(names(op))})"
@@ -184,7 +186,8 @@ def in_place_by_copy(op: Op) -> str:
     ]
     source = f"preserved({first}, should_record({', '.join(tensors)}))"
     result = f"rushlight::{op.cpp_name[:-1]}({', '.join([source, *rest])})"
-    return f'{prototype(op, defaults=False)} {{ return deliver_in_place({result}, {first}, "{op.name}"); }}'
+    body = f'return deliver_in_place({result}, {first}, "{op.name}");'
+    return f"{prototype(op, defaults=False)} {{ {body} }}"
 
 
 def emit_wrappers(family: Family, families: list[Family]) -> tuple[set[str], list[str]]:

@@ -25,6 +25,10 @@ def specialise(node: Any, category: str) -> Any:
     return symbols.Expression(node.kind, node.name, arguments)
 
 
+def cpp_number(text: str) -> str:
+    return text if text.lstrip("-").isdigit() else cpp_literal(float(text))
+
+
 def bits(flags: list[bool]) -> int:
     return sum(flag << index for index, flag in enumerate(flags))
 
@@ -47,15 +51,14 @@ class Kernel:
         expression, steps = specialise(self.expression, category), []
         for node in expression.walk():
             if node.kind == "constant":
-                values[node] = (
-                    f"V({cpp_literal(float(node.name)) if not node.name.lstrip('-').isdigit() else node.name})"
-                )
+                values[node] = f"V({cpp_number(node.name)})"
             elif node.kind != "input":
                 values[node] = f"t{len(steps)}"
                 arguments = ", ".join(values[argument] for argument in node.arguments)
                 steps.append(f"    const auto {values[node]} = simd::{node.name}({arguments});\n")
         return (
-            f"  static constexpr int kArity = {len(self.inputs)}, kConditions = {self.conditions};\n"
+            f"  static constexpr int kArity = {len(self.inputs)}, "
+            f"kConditions = {self.conditions};\n"
             f"  template <class V> static auto apply({parameters}) {{\n"
             f"{''.join(steps)}    return {values[expression]};\n  }}"
         )
@@ -117,7 +120,8 @@ class PointwiseFamily:
         variable = f"slope_of_{op.identifier}_by_{name}"
         self.kernels.append(Kernel(variable, expression, sources, conditions, categories))
         self.tables.append(
-            f'static PointwiseOp {variable} = {{"{op.node_name}", "", {len(sources)}, 0, {conditions}, 0, nullptr}};'
+            f"static PointwiseOp {variable} = "
+            f'{{"{op.node_name}", "", {len(sources)}, 0, {conditions}, 0, nullptr}};'
         )
         lists = [
             self.steps(f"{variable}_{kind}", specialise(expression, kind), sources)
@@ -165,7 +169,8 @@ class PointwiseFamily:
                 cells.append(f"{loop}<{element}, {functor}>")
             rows.append(f"  {{{', '.join(cells)}}},  // {kernel.variable}")
         return "\n".join([
-            *(f'#include "{header}"' for header in ["kernels/pointwise_loop.h", *self.family.kernel_headers]),
+            '#include "kernels/pointwise_loop.h"',
+            *(f'#include "{header}"' for header in self.family.kernel_headers),
             "namespace rushlight::kernels::RL_ISA {", "namespace {",
             *(f"struct {name} {{\n{body}\n}};" for body, name in functors.items()),
             "}", f"extern const PointwiseKernels {self.table}[] = {{", *rows, "};", "}",

@@ -71,6 +71,10 @@ class Parameter:
         return self.type.kind == "Tensor"
 
     @property
+    def accepts_none(self) -> bool:
+        return self.optional or self.annotation == "MemoryFormat"
+
+    @property
     def is_wrapped(self) -> bool:
         """Whether C++ needs std::optional to say None."""
         return self.optional and not self.is_tensor and not self.type.cpp.endswith("*")

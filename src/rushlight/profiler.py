@@ -264,10 +264,18 @@ class profile:
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
         """Write the events in the Trace Event format, which Perfetto and Chrome open."""
         events = [
-            {"ph": "X", "cat": "cpu_op", "name": event.name, "pid": os.getpid(), "tid": event.thread,
-             "ts": event.start, "dur": event.cpu_time_total, "args": {"Input Dims": event.input_shapes}}
+            {
+                "ph": "X",
+                "cat": "cpu_op",
+                "name": event.name,
+                "pid": os.getpid(),
+                "tid": event.thread,
+                "ts": event.start,
+                "dur": event.cpu_time_total,
+                "args": {"Input Dims": event.input_shapes},
+            }
             for event in self._events
-        ]  # fmt: skip
+        ]
         with open(path, "w", encoding="utf-8") as file:
             json.dump({"traceEvents": events}, file)
 

@@ -33,10 +33,16 @@ def launch(tmp_path, source):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["folder/report.py", "-m", "--x"], ["-m", "folder.report", "a"], ["-c", REPORT, "a"],
-        ["folder", "a"], ["missing.py"], ["-m", "missing"], ["-c", "raise SystemExit(7)"], ["-c", "def ("],
+        ["folder/report.py", "-m", "--x"],
+        ["-m", "folder.report", "a"],
+        ["-c", REPORT, "a"],
+        ["folder", "a"],
+        ["missing.py"],
+        ["-m", "missing"],
+        ["-c", "raise SystemExit(7)"],
+        ["-c", "def ("],
     ],
-)  # fmt: skip
+)
 def test_arguments_path_status_and_traceback_are_pythons(tmp_path, arguments):
     (tmp_path / "folder").mkdir()
     for name in ("report.py", "__main__.py"):
@@ -66,7 +72,8 @@ def test_both_names_give_one_module_with_pytorchs_name(tmp_path):
         import importlib.metadata, sys
         from torch import utils
         import rushlight, rushlight.utils, torch, torch.utils
-        assert torch is rushlight and utils is sys.modules["rushlight.utils"] is sys.modules["torch.utils"]
+        assert torch is rushlight
+        assert utils is sys.modules["rushlight.utils"] is sys.modules["torch.utils"]
         assert type(utils) is type(sys) and importlib.metadata.version("torch").startswith("2.13.0")
         try:
             import torch._inductor
@@ -85,7 +92,8 @@ def test_children_keep_the_alias(tmp_path):
             for method in ("fork", "spawn"):
                 with multiprocessing.get_context(method).Pool(1) as pool:
                     print(*pool.map(package, [0]), flush=True)
-            subprocess.run([sys.executable, "-c", "import torch; print(torch.__spec__.name)"], check=True)
+            code = "import torch; print(torch.__spec__.name)"
+            subprocess.run([sys.executable, "-c", code], check=True)
     """) == ["rushlight"] * 3  # fmt: skip
 
 

@@ -90,7 +90,9 @@ def test_the_cache_follows_the_content_of_headers(bare_source, capsys):
 
 
 def test_processes_can_build_at_once(bare_source):
-    code = "import sys, rushlight; print(rushlight.utils.cpp_extension.load('bare', sys.argv[1]).__doc__)"
+    code = (
+        "import sys, rushlight as r; print(r.utils.cpp_extension.load('bare', sys.argv[1]).__doc__)"
+    )
     builds = [
         subprocess.Popen([sys.executable, "-c", code, bare_source], stdout=subprocess.PIPE)
         for _ in range(3)

@@ -14,6 +14,7 @@ from pathlib import Path
 from .._alias import TORCH_METADATA
 
 _RELEASE = "torch-" + TORCH_METADATA.rpartition("Version: ")[2].strip()
+_WHEEL = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 _PACKAGE = '''\
 """Rushlight under PyTorch's name. `pip uninstall torch` removes this."""
 
@@ -30,7 +31,7 @@ def _write_wheel(directory: Path) -> Path:
     files = {
         "torch/__init__.py": _PACKAGE,
         f"{_RELEASE}.dist-info/METADATA": TORCH_METADATA + "Summary: Rushlight as torch\n",
-        f"{_RELEASE}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{_RELEASE}.dist-info/WHEEL": _WHEEL,
     }
     record = f"{_RELEASE}.dist-info/RECORD"
     rows = []
