@@ -1,3 +1,4 @@
 """Layers and losses as functions, with their weights as arguments."""
 
+from ._dropout import *  # noqa: F403
 from ._linear import *  # noqa: F403
