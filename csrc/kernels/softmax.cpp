@@ -11,7 +11,7 @@ void softmax_as(Softmax form, char* results, const char* input, const Extents& e
   using V = simd::Vec<T>;
   T* out = reinterpret_cast<T*>(results);
   const T* in = reinterpret_cast<const T*>(input);
-  sweep_lines<T>(extents, [&](const auto line) __attribute__((always_inline)) {
+  sweep_lines<T>(extents, 0, extents.outer, [&](const auto line) __attribute__((always_inline)) {
     // The peak may miss a NaN, which then reaches the results through the sum.
     V peak = line.fold(
         lowest<T>(), [](auto a, auto b) { return at_least(a, b); }, RL_SWEEP_STEP(read(in, at)));
@@ -36,7 +36,7 @@ void backward_as(Softmax form, char* input_grad, const char* result_grad, const 
                  const Extents& extents) {
   T* out = reinterpret_cast<T*>(input_grad);
   const T *grad = reinterpret_cast<const T*>(result_grad), *y = reinterpret_cast<const T*>(results);
-  sweep_lines<T>(extents, [&](const auto line) __attribute__((always_inline)) {
+  sweep_lines<T>(extents, 0, extents.outer, [&](const auto line) __attribute__((always_inline)) {
     if (form == Softmax::Plain) {
       const auto total = sum_over(line, RL_SWEEP_STEP(read(grad, at) * read(y, at)));
       line.each(RL_SWEEP_STEP(write(out, at, (read(grad, at) - total) * read(y, at))));

@@ -29,6 +29,9 @@ struct RowSweep {
   int64_t first, length;
   Place lines;  // among one value for each line
 
+  RL_INLINE V own(const T* one_for_each_line) const { return one_for_each_line[lines.offset]; }
+  RL_INLINE V first_elements(const T* elements) const { return elements[first]; }
+
   template <class Step>
   RL_INLINE void each(const Step& step) const {
     const int64_t end = first + length;
@@ -53,6 +56,11 @@ struct ColumnSweep {
   using V = simd::Vec<T>;
   int64_t first, length, step;
   Place lines;
+
+  RL_INLINE V own(const T* one_for_each_line) const { return read(one_for_each_line, lines); }
+  RL_INLINE V first_elements(const T* elements) const {
+    return read(elements, {first, lines.count});
+  }
 
   template <class Step>
   RL_INLINE void each(const Step& visit) const {
@@ -84,14 +92,15 @@ RL_INLINE auto sum_over(const Sweep& sweep, const Term& term) {
   return total;
 }
 
+// Calls `body` with sweeps that cover the outer positions from `first` to `last`.
 template <class T, class Body>
-RL_INLINE void sweep_lines(const Extents& extents, const Body& body) {
-  const auto [outer, length, inner] = extents;
+RL_INLINE void sweep_lines(const Extents& extents, int64_t first, int64_t last, const Body& body) {
+  const int64_t length = extents.length, inner = extents.inner;
   if (inner == 1) {
-    for (int64_t row = 0; row < outer; ++row) body(RowSweep<T>{row * length, length, {row, 1}});
+    for (int64_t row = first; row < last; ++row) body(RowSweep<T>{row * length, length, {row, 1}});
     return;
   }
-  for (int64_t slab = 0; slab < outer; ++slab) {
+  for (int64_t slab = first; slab < last; ++slab) {
     for (int64_t column = 0; column < inner; column += simd::Vec<T>::size()) {
       body(ColumnSweep<T>{
           slab * length * inner + column, length, inner, {slab * inner + column, inner - column}});

@@ -7,9 +7,9 @@
 #include "generated/ops/elementary.h"
 #include "generated/ops/extremes.h"
 #include "generated/ops/factories.h"
+#include "generated/ops/indexed.h"
 #include "generated/ops/sums.h"
 #include "generated/ops/views.h"
-#include "ops/python_formula.h"
 #include "ops/reduction.h"
 
 namespace rushlight {
@@ -121,8 +121,7 @@ ValuesAndIndices record_choice(const char* node_name, const Tensor& input, int64
     const Dims& sizes = backward.input(0).sizes;
     if (sizes.empty()) return backward.set(0, reshape(grad, sizes));
     if (grad.dim() < sizes.size()) grad = unsqueeze(grad, dim), indices = unsqueeze(indices, dim);
-    backward.set(0,
-                 python_formula("scatter_add", {zeros(sizes, grad.options()), dim, indices, grad}));
+    backward.set(0, scatter_add_(zeros(sizes, grad.options()), dim, indices, grad));
   });
   node.attach(std::get<0>(chosen));
   return chosen;

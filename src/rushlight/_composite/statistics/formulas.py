@@ -9,10 +9,6 @@ import rushlight as torch
 from rushlight import _C, Tensor, inf
 
 
-def scatter_add(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
-    return input.scatter_add(dim, index, source)
-
-
 def _shifted(input: Tensor, dim: int, places: int, filler: float) -> Tensor:
     """The elements moved towards the end of `dim`, or towards its start if `places` < 0."""
     count = abs(places)
