@@ -1,3 +1,3 @@
 """Reductions, orderings and statistics written in Python."""
 
-from . import differences, histograms, pools, quantiles, sets, summaries
+from . import differences, histograms, pools, quantiles, sets, spectrograms, summaries, tapers

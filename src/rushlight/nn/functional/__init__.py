@@ -2,3 +2,5 @@
 
 from ._dropout import *  # noqa: F403
 from ._linear import *  # noqa: F403
+from ._normalization import *  # noqa: F403
+from ._pooling import *  # noqa: F403

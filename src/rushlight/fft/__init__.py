@@ -1,0 +1,113 @@
+"""Discrete Fourier transforms, with derivatives of any order.
+
+`n`, or `s` for several dimensions, is the length of the signal: the input is cut or padded with
+zeros to suit it. `norm` says which direction divides by that length: "backward" (the default) the
+inverse, "forward" the other, and "ortho" both, by its square root.
+
+A real signal's spectrum is Hermitian, so the `r` functions keep only half of its last dimension.
+The `h` functions do the same for a Hermitian signal, whose spectrum is real. From a half of length
+`m`, the whole is taken to have length `2 * (m - 1)` unless that is given.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import rushlight as torch
+
+from .._C import Tensor
+from .._composite._define import composite, submodule_composite
+from ._transform import Kind, transform
+
+__all__ = [
+    "Tensor", "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "hfft2", "hfftn", "ifft",
+    "ifft2", "ifftn", "ifftshift", "ihfft", "ihfft2", "ihfftn", "irfft", "irfft2", "irfftn",
+    "rfft", "rfft2", "rfftfreq", "rfftn",
+]  # fmt: skip
+
+_Ints = int | Sequence[int] | None
+_Transform = Callable[..., Tensor]
+
+
+def _family(
+    name: str, kind: Kind, what: str, hermitian: bool = False
+) -> tuple[_Transform, _Transform, _Transform]:
+    """One transform over one, two and any number of dimensions."""
+
+    def along_one(
+        input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None
+    ) -> Tensor:
+        if n == -1:
+            raise RuntimeError(f"{name}: Invalid number of data points ({n}) specified")
+        return transform(name, kind, hermitian, input, n, dim, norm)
+
+    def along_two(
+        input: Tensor, s: _Ints = None, dim: _Ints = (-2, -1), norm: str | None = None
+    ) -> Tensor:
+        return transform(f"{name}2", kind, hermitian, input, s, dim, norm)
+
+    def along_any(
+        input: Tensor, s: _Ints = None, dim: _Ints = None, norm: str | None = None
+    ) -> Tensor:
+        return transform(f"{name}n", kind, hermitian, input, s, dim, norm)
+
+    def define(function: _Transform, suffix: str, where: str) -> _Transform:
+        function.__doc__ = f"{what}, over {where}."
+        return composite(name=name + suffix, function=False, method=False, out=True)(function)
+
+    return (
+        define(along_one, "", "one dimension"),
+        define(along_two, "2", "two dimensions"),
+        define(along_any, "n", "`dim`, or the last `len(s)` dimensions, or all"),
+    )
+
+
+fft, fft2, fftn = _family("fft", "fft", "The spectrum of a signal")
+ifft, ifft2, ifftn = _family("ifft", "ifft", "The signal that has a spectrum")
+rfft, rfft2, rfftn = _family("rfft", "rfft", "Half of the spectrum of a real signal")
+irfft, irfft2, irfftn = _family("irfft", "irfft", "The real signal, from half of its spectrum")
+hfft, hfft2, hfftn = _family("hfft", "irfft", "The spectrum, from half of a Hermitian signal", True)
+ihfft, ihfft2, ihfftn = _family(
+    "ihfft", "rfft", "Half of the signal that has a real spectrum", True
+)
+
+
+def _frequencies(name: str, bins: range, n: int, d: float, options: dict[str, Any]) -> Tensor:
+    result = torch.empty(len(bins) if n >= 0 else n, **options)
+    if not (result.is_floating_point() or result.is_complex()):
+        raise RuntimeError(f"{name} requires a floating point or complex dtype, not {result.dtype}")
+    numbers = torch.arange(bins.start, bins.stop, dtype=torch.float64, device=result.device)
+    result.detach().copy_(numbers.roll(bins.start) / (n * d))
+    return result
+
+
+@submodule_composite(out=True, factory=True)
+def fftfreq(n: int, d: float = 1.0, **options: Any) -> Tensor:
+    """The frequency of each bin of `fft`, for `n` samples that are `d` apart."""
+    return _frequencies("fftfreq", range(-(n // 2), (n + 1) // 2), n, d, options)
+
+
+@submodule_composite(out=True, factory=True)
+def rfftfreq(n: int, d: float = 1.0, **options: Any) -> Tensor:
+    """The frequency of each bin of `rfft`, for `n` samples that are `d` apart."""
+    return _frequencies("rfftfreq", range(n // 2 + 1), n, d, options)
+
+
+def _roll_by_half(input: Tensor, dim: _Ints, direction: int) -> Tensor:
+    dims = range(input.dim()) if dim is None else dim if isinstance(dim, Sequence) else [dim]
+    if not dims:
+        return input.clone()
+    return input.roll([direction * (input.size(d) // 2) for d in dims], list(dims))
+
+
+@submodule_composite()
+def fftshift(input: Tensor, dim: _Ints = None) -> Tensor:
+    """Move the zero frequency to the middle of `dim`, or of every dimension."""
+    return _roll_by_half(input, dim, 1)
+
+
+@submodule_composite()
+def ifftshift(input: Tensor, dim: _Ints = None) -> Tensor:
+    """Undo `fftshift`."""
+    return _roll_by_half(input, dim, -1)
