@@ -63,9 +63,13 @@ class Kernel:
             f"{''.join(steps)}    return {values[expression]};\n  }}"
         )
 
-    def is_vectorised(self, category: str) -> bool:
+    def loop(self, category: str) -> str:
         nodes = specialise(self.expression, category).walk()
-        return category != "complex" and all(node.kind != "lanewise" for node in nodes)
+        if category == "complex" or any(node.kind == "lanewise" for node in nodes):
+            return "kScalarLoop"
+        calls = {node.name for node in nodes if node.arguments}
+        is_brief = category == "floating" and calls <= symbols.SINGLE_INSTRUCTIONS
+        return "kBriefLoop" if is_brief else "kVectorLoop"
 
 
 @dataclass
@@ -165,8 +169,7 @@ class PointwiseFamily:
                     cells.append("nullptr")
                     continue
                 functor = functors.setdefault(kernel.functor(category), f"Functor{len(functors)}")
-                loop = "kVectorLoop" if kernel.is_vectorised(category) else "kScalarLoop"
-                cells.append(f"{loop}<{element}, {functor}>")
+                cells.append(f"{kernel.loop(category)}<{element}, {functor}>")
             rows.append(f"  {{{', '.join(cells)}}},  // {kernel.variable}")
         return "\n".join([
             '#include "kernels/pointwise_loop.h"',

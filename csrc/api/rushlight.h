@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "api/accessor.h"
-#include "api/optional_dims.h"
 
 #define RUSHLIGHT_TENSOR_METHODS "api/tensor_methods.h"
 

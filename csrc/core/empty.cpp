@@ -23,11 +23,6 @@ int64_t checked_end(IntArrayRef sizes, IntArrayRef strides, ScalarType dtype, in
   return end;
 }
 
-[[noreturn]] RL_COLD void fail_bad_sizes(IntArrayRef sizes) {
-  checked_numel(sizes);
-  RL_FAIL(Runtime, "Storage size calculation overflowed with sizes=", sizes);
-}
-
 RL_INLINE void write_shape(TensorImpl* impl, IntArrayRef sizes, IntArrayRef strides) {
   const int64_t ndim = sizes.size();
   int64_t* shape = impl->shape;
@@ -45,28 +40,26 @@ void replace_shape(TensorImpl* impl, Dims sizes, Dims strides) {
   write_shape(impl, sizes, strides);
 }
 
-// Writes the sizes and strides in one pass, and knows the result to be contiguous.
-RL_INLINE Tensor allocate_contiguous(IntArrayRef sizes, ScalarType dtype) {
-  const int64_t ndim = sizes.size();
-  Tensor result = blank_tensor(dtype, ndim, TensorImpl::kContiguous);
-  TensorImpl* impl = result.impl();
-  int64_t* shape = impl->shape;
-  int64_t stride = 1, numel = 1, bytes;
-  for (int64_t d = ndim - 1; d >= 0; --d) {
-    const int64_t size = sizes[d];
-    shape[d] = size;
-    shape[ndim + d] = stride;
-    numel *= size;
-    if (RL_UNLIKELY(size < 0 || __builtin_mul_overflow(stride, size + (size == 0), &stride))) {
-      fail_bad_sizes(sizes);
-    }
-  }
-  if (RL_UNLIKELY(__builtin_mul_overflow(numel, element_size(dtype), &bytes)))
-    fail_bad_sizes(sizes);
-  impl->byte_offset = 0;
-  impl->numel = numel;
-  new (&impl->storage) Storage(Storage::allocate(bytes));
+RL_NOINLINE Tensor allocate_checked(IntArrayRef sizes, ScalarType dtype) {
+  const int64_t numel = checked_numel(sizes);
+  checked_bytes(numel, dtype, sizes);
+  Tensor result = blank_contiguous(dtype, sizes.size(), numel);
+  write_contiguous_shape(result.impl(), sizes.data(), sizes.size());
   return result;
+}
+
+// Writes the strides once, and knows the result to be contiguous.
+RL_INLINE Tensor allocate_contiguous(IntArrayRef sizes, ScalarType dtype) {
+  int64_t numel = 1, all_bits = 0;
+  for (int64_t size : sizes) {
+    numel *= size;
+    all_bits |= size;
+  }
+  // A few sizes below 1,024 cannot overflow.
+  TensorImpl* impl = all_bits >> 10 ? nullptr : take_small_tensor(dtype, sizes.size(), numel);
+  if (!impl) return allocate_checked(sizes, dtype);
+  write_contiguous_shape(impl, sizes.data(), sizes.size());
+  return Tensor(Ref<TensorImpl>::steal(impl));
 }
 
 RL_NOINLINE Tensor empty_with_options(IntArrayRef size, TensorOptions options) {
@@ -78,6 +71,15 @@ RL_NOINLINE Tensor empty_with_options(IntArrayRef size, TensorOptions options) {
 }
 
 }  // namespace
+
+Tensor blank_contiguous(ScalarType dtype, int64_t ndim, int64_t numel) {
+  Storage storage = Storage::allocate(numel * element_size(dtype));
+  Tensor result = blank_tensor(dtype, ndim, TensorImpl::kContiguous);
+  new (&result.impl()->storage) Storage(std::move(storage));
+  result.impl()->byte_offset = 0;
+  result.impl()->numel = numel;
+  return result;
+}
 
 Tensor empty(IntArrayRef size, TensorOptions options) {
   if (RL_UNLIKELY(!options.is_plain() || TensorOptions::any_overrides())) {

@@ -73,23 +73,53 @@ RL_INLINE void measure(TensorImpl* impl) {
   static_assert(TensorImpl::kContiguous == 1);
 }
 
-// A CPU tensor with the sizes and strides of `like`, which is contiguous.
-RL_INLINE Tensor allocate_like_contiguous(const TensorImpl* like, ScalarType dtype) {
-  Storage storage = Storage::allocate(like->numel * element_size(dtype));
-  const int64_t ndim = like->ndim;
-  Tensor result = blank_tensor(dtype, ndim, TensorImpl::kContiguous);
-  TensorImpl* impl = result.impl();
-  new (&impl->storage) Storage(std::move(storage));
+// A contiguous CPU tensor whose shape is left to fill in. Null if there is none at hand for the
+// size, which lets callers be leaf functions until then.
+RL_INLINE TensorImpl* take_small_tensor(ScalarType dtype, int64_t ndim, int64_t numel) {
+  const int64_t bytes = numel * element_size(dtype);
+  if (bytes > StorageImpl::kInlineBytes || ndim > TensorImpl::kInlineDims ||
+      detail::threads_in_inference_mode) {
+    return nullptr;
+  }
+  TensorImpl* impl = detail::free_small_tensors.pop();
+  if (RL_UNLIKELY(!impl)) return nullptr;
+  Py_SET_REFCNT(&impl->header, 1);
   impl->byte_offset = 0;
-  impl->numel = like->numel;
+  impl->numel = numel;
+  impl->flags = TensorImpl::kContiguous;
+  impl->dtype = dtype;
+  impl->ndim = static_cast<uint8_t>(ndim);
+  impl->storage->nbytes = bytes;
+  impl->storage->version = 0;
+  return impl;
+}
+
+// The same for any size that has been checked for overflow.
+Tensor blank_contiguous(ScalarType dtype, int64_t ndim, int64_t numel);
+
+RL_INLINE void write_contiguous_shape(TensorImpl* impl, const int64_t* sizes, int64_t ndim) {
   int64_t* shape = impl->shape;
+  if (RL_LIKELY(ndim == 1)) {
+    shape[0] = sizes[0];
+    shape[1] = 1;
+    return;
+  }
   for (int64_t d = ndim - 1, stride = 1; d >= 0; --d) {
-    const int64_t size = like->shape[d];
+    const int64_t size = sizes[d];
     shape[d] = size;
     shape[ndim + d] = stride;
     stride *= size + (size == 0);
   }
-  return result;
+}
+
+// A contiguous CPU tensor with the sizes of `like`, whose own bytes are all in memory.
+RL_INLINE Tensor allocate_like_contiguous(const TensorImpl* like, ScalarType dtype) {
+  const int64_t ndim = like->ndim;
+  TensorImpl* impl = take_small_tensor(dtype, ndim, like->numel);
+  if (!impl)
+    impl = reinterpret_cast<TensorImpl*>(blank_contiguous(dtype, ndim, like->numel).release());
+  write_contiguous_shape(impl, like->shape, ndim);
+  return Tensor(Ref<TensorImpl>::steal(impl));
 }
 
 }  // namespace rushlight

@@ -7,6 +7,7 @@ namespace rushlight {
 
 PyTypeObject* tensor_type = nullptr;
 FreeList<TensorImpl> detail::free_tensors;
+FreeList<TensorImpl> detail::free_small_tensors;
 
 namespace {
 
@@ -18,12 +19,34 @@ RL_NOINLINE void free_memory(PyObject* self) {
   Py_DECREF(type);
 }
 
-RL_NOINLINE void drop_references(TensorImpl* tensor) {
+RL_INLINE void drop_references(TensorImpl* tensor) {
   if (tensor->flags & TensorImpl::kTracked) PyObject_GC_UnTrack(tensor);
   if (tensor->weak_references) PyObject_ClearWeakRefs(&tensor->header);
   detail::clear_tensor(&tensor->header);
   if (tensor->flags & TensorImpl::kHeapShape) PyMem_Free(tensor->shape);
   tensor->shape = tensor->inline_shape;
+}
+
+RL_INLINE bool has_references(const TensorImpl* tensor) {
+  return tensor->flags & (TensorImpl::kTracked | TensorImpl::kHeapShape) || tensor->weak_references;
+}
+
+// On a free list, a tensor keeps its reference to the type.
+RL_INLINE bool keep_whole(TensorImpl* tensor) {
+  const StorageImpl* storage = tensor->storage.get();
+  return storage && storage->references == 1 && storage->flags == 0 &&
+         Py_IS_TYPE(&tensor->header, tensor_type) && detail::free_small_tensors.push(tensor);
+}
+
+RL_NOINLINE void take_apart(TensorImpl* tensor) {
+  if (has_references(tensor)) {
+    drop_references(tensor);
+    if (keep_whole(tensor)) return;
+  }
+  const Storage storage = std::move(tensor->storage);
+  if (!Py_IS_TYPE(&tensor->header, tensor_type) || !detail::free_tensors.push(tensor)) {
+    free_memory(&tensor->header);
+  }
 }
 
 }  // namespace
@@ -50,12 +73,8 @@ void detail::move_shape_to_heap(TensorImpl* tensor, int64_t ndim) {
 
 void detail::deallocate_tensor(PyObject* self) {
   TensorImpl* tensor = as_impl(self);
-  if (tensor->flags & (TensorImpl::kTracked | TensorImpl::kHeapShape) || tensor->weak_references) {
-    drop_references(tensor);
-  }
-  const Storage storage = std::move(tensor->storage);
-  // On the free list, a tensor keeps its reference to the type.
-  if (RL_UNLIKELY(!Py_IS_TYPE(self, tensor_type) || !free_tensors.push(tensor))) free_memory(self);
+  if (RL_UNLIKELY(has_references(tensor))) return take_apart(tensor);
+  if (!keep_whole(tensor)) take_apart(tensor);
 }
 
 int detail::traverse_tensor(PyObject* self, visitproc visit, void* arg) {

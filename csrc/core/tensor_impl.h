@@ -78,6 +78,8 @@ RL_INLINE bool is_tensor(PyObject* object) {
 namespace detail {
 
 extern FreeList<TensorImpl> free_tensors;
+// These died with a storage of inline data that nothing else used, and have kept it.
+extern FreeList<TensorImpl> free_small_tensors;
 // A blank tensor of `type`, which is Tensor or a subclass.
 TensorImpl* allocate_tensor(PyTypeObject* type);
 void move_shape_to_heap(TensorImpl* tensor, int64_t ndim);

@@ -53,14 +53,25 @@ RL_INLINE void run_functor(char* output, const char* const* inputs, uint32_t rep
 }
 
 template <class V, class Functor>
-[[gnu::flatten]] void pointwise_loop(char* output, const char* const* inputs, uint32_t repeated,
-                                     int64_t count) {
+[[gnu::flatten, gnu::noinline]] void pointwise_loop(char* output, const char* const* inputs,
+                                                    uint32_t repeated, int64_t count) {
   run_functor<V, Functor>(output, inputs, repeated, count,
                           std::make_index_sequence<Functor::kArity>());
 }
 
+// Setting up a masked tail is most of the cost of `t + u` on one element (66 instructions to 10).
+template <class T, class Functor>
+[[gnu::flatten]] void brief_loop(char* output, const char* const* inputs, uint32_t repeated,
+                                 int64_t count) {
+  if (count != 1) return pointwise_loop<simd::Vec<T>, Functor>(output, inputs, repeated, count);
+  run_functor<simd::Vec<T, 1>, Functor>(output, inputs, 0, 1,
+                                        std::make_index_sequence<Functor::kArity>());
+}
+
 template <class T, class Functor>
 inline constexpr PointwiseKernel kVectorLoop = pointwise_loop<simd::Vec<T>, Functor>;
+template <class T, class Functor>
+inline constexpr PointwiseKernel kBriefLoop = brief_loop<T, Functor>;
 
 // A loop of one element at a time gains nothing from wider registers, so only the baseline has it.
 template <class V, class Functor>

@@ -9,112 +9,177 @@
 namespace rushlight {
 namespace {
 
-constexpr uint32_t kLayoutFlags = TensorImpl::kContiguous | TensorImpl::kMeta;
+using Impl = const TensorImpl*;
 
-RL_INLINE bool is_plain(const TensorImpl* tensor) {
-  return (tensor->flags & kLayoutFlags) == TensorImpl::kContiguous;
+RL_INLINE bool is_plain(Impl tensor) {
+  return (tensor->flags & (TensorImpl::kContiguous | TensorImpl::kMeta)) == TensorImpl::kContiguous;
 }
 
-RL_INLINE char* data_of(const TensorImpl* tensor) {
-  return tensor->storage->data + tensor->byte_offset;
+RL_INLINE char* data_of(Impl tensor) { return tensor->storage->data + tensor->byte_offset; }
+
+RL_INLINE bool same_sizes(Impl a, Impl b) {
+  if (a->ndim != b->ndim || a->numel != b->numel) return false;
+  return a->ndim <= 1 || IntArrayRef(a->shape, a->ndim) == IntArrayRef(b->shape, b->ndim);
 }
 
-RL_INLINE bool same_sizes(const TensorImpl* a, const TensorImpl* b) {
-  if (a->ndim != b->ndim) return false;
-  if (a->ndim <= 1) return a->numel == b->numel;
-  return IntArrayRef(a->shape, a->ndim) == IntArrayRef(b->shape, b->ndim);
-}
+// The arguments of one kernel call over the shape and dtype of `like`. Each admit() says whether
+// input k suits; its overloads let a caller that knows an operand's kind skip the tests for it.
+template <int kSlots>
+class DirectCall {
+ public:
+  RL_INLINE DirectCall(const PointwiseOp& op, Impl like)
+      : op_(op), like_(like), dtype_(like->dtype) {}
 
-// The arguments of one kernel call. An arity of zero means that of the operation.
-template <int kArity>
-struct DirectCall {
-  static constexpr int kSlots = kArity ? kArity : kMaxPointwiseInputs;
+  RL_INLINE bool has_kernel() const {
+    return op_.direct_types >> index_of(dtype_) & 1 && like_->numel < 2 * kGrainSize;
+  }
 
-  const TensorImpl* like = nullptr;
-  const char* pointers[kSlots];
-  uint32_t repeated = 0;
-  Complex<double> numbers[kSlots];
-
-  RL_INLINE bool prepare(const PointwiseOp& op, const Operand* inputs) {
-    const int arity = kArity ? kArity : op.arity;
-    const uint32_t conditions = kArity ? 0 : op.conditions;
-#pragma GCC unroll 2
-    for (int k = 0; k < arity; ++k) {
-      if (!inputs[k].is_tensor() || conditions >> k & 1) continue;
-      if (!like || like->ndim == 0) like = inputs[k].impl();
+  RL_INLINE bool admit(int k, Impl input, bool is_condition = false) {
+    if (!is_plain(input) || input->dtype != (is_condition ? kBool : dtype_)) return false;
+    if (input != like_ && !same_sizes(input, like_)) {
+      if (input->ndim != 0) return false;
+      repeated_ |= 1u << k;
     }
-    if (!like || !(op.direct_types >> index_of(like->dtype) & 1) || like->numel >= 2 * kGrainSize)
-      return false;
-#pragma GCC unroll 2
-    for (int k = 0; k < arity; ++k) {
-      if (!inputs[k].is_tensor()) {
-        if (!store_number(inputs[k].scalar(), k)) return false;
-        continue;
-      }
-      const TensorImpl* input = inputs[k].impl();
-      if (!is_plain(input) || input->dtype != (conditions >> k & 1 ? kBool : like->dtype))
-        return false;
-      if (input->ndim == 0) repeated |= 1u << k;
-      else if (input != like && !same_sizes(input, like)) return false;
-      pointers[k] = data_of(input);
-    }
+    pointers_[k] = data_of(input);
     return true;
   }
 
-  RL_INLINE bool store_number(Scalar number, int k) {
-    if (number.category() > category(like->dtype)) return false;
-    if (like->dtype == kFloat) *reinterpret_cast<float*>(numbers + k) = number.cast<float>();
-    else if (like->dtype == kDouble) numbers[k].re = number.cast<double>();
-    else number.store(numbers + k, like->dtype);
-    pointers[k] = reinterpret_cast<const char*>(numbers + k);
-    repeated |= 1u << k;
-    return true;
-  }
-
-  RL_INLINE ScalarType result_type(const PointwiseOp& op) const {
-    return op.rules & PointwiseOp::kReturnsBool ? kBool : like->dtype;
-  }
-
-  // Whether `output` has the result's shape and dtype, and is either an input or apart from it.
-  RL_INLINE bool can_write_to(const PointwiseOp& op, const Operand* inputs,
-                              const TensorImpl* output) const {
-    if (output->dtype != result_type(op)) return false;
-    if (output != like && !(is_plain(output) && same_sizes(output, like))) return false;
-#pragma GCC unroll 2
-    for (int k = 0; k < (kArity ? kArity : op.arity); ++k) {
-      if (!inputs[k].is_tensor() || inputs[k].impl() == output) continue;
-      const TensorImpl* input = inputs[k].impl();
-      const StorageImpl *read = input->storage.get(), *written = output->storage.get();
-      if (read != written && !((read->flags | written->flags) & StorageImpl::kForeign)) continue;
-      if (pointers[k] < data_of(output) + output->numel * element_size(output->dtype) &&
-          data_of(output) < pointers[k] + input->numel * element_size(input->dtype)) {
-        return false;
-      }
+  RL_INLINE bool admit(int k, Scalar number) {
+    void* slot = numbers_ + k;
+    if (RL_LIKELY(dtype_ == kFloat || dtype_ == kDouble) && number.isFloatingPoint()) {
+      store_real(slot, number.cast<double>());
+    } else if (dtype_ == kFloat && number.type() == kLong) {
+      *static_cast<float*>(slot) = number.cast<float>();
+    } else {
+      if (number.category() > category(dtype_)) return false;
+      number.store(slot, dtype_);
     }
+    pointers_[k] = static_cast<const char*>(slot);
+    repeated_ |= 1u << k;
     return true;
   }
 
-  RL_INLINE void run(const PointwiseOp& op, const TensorImpl* output) const {
-    op.kernels[index_of(like->dtype)](data_of(output), pointers, repeated, like->numel);
+  RL_INLINE bool admit(int k, Operand input, bool is_condition = false) {
+    if (input.is_tensor()) return admit(k, input.impl(), is_condition);
+    return !is_condition && admit(k, input.scalar());
   }
+
+  RL_INLINE ScalarType result_type() const {
+    return op_.rules & PointwiseOp::kReturnsBool ? kBool : dtype_;
+  }
+
+  RL_INLINE void run(char* output) const {
+    op_.kernels[index_of(dtype_)](output, pointers_, repeated_, like_->numel);
+  }
+
+  RL_INLINE Tensor run() const {
+    Tensor result = allocate_like_contiguous(like_, result_type());
+    run(result.storage()->data);
+    return result;
+  }
+
+ private:
+  RL_INLINE void store_real(void* slot, double value) const {
+    if (dtype_ == kFloat) *static_cast<float*>(slot) = static_cast<float>(value);
+    else *static_cast<double*>(slot) = value;
+  }
+
+  const PointwiseOp& op_;
+  Impl like_;
+  ScalarType dtype_;
+  uint32_t repeated_ = 0;
+  const char* pointers_[kSlots];
+  Complex<double> numbers_[kSlots];
 };
 
-template <int kArity>
-RL_INLINE Tensor compute(const PointwiseOp& op, const Operand* inputs) {
-  DirectCall<kArity> call;
-  if (RL_UNLIKELY(!call.prepare(op, inputs))) return compute_pointwise_strided(op, inputs, {});
-  Tensor result = allocate_like_contiguous(call.like, call.result_type(op));
-  call.run(op, result.impl());
-  return result;
+// Whether writing one contiguous tensor leaves what is still to be read of the other alone.
+RL_INLINE bool is_safe_to_write(Impl output, Impl input) {
+  const StorageImpl *read = input->storage.get(), *written = output->storage.get();
+  if (read != written && !((read->flags | written->flags) & StorageImpl::kForeign)) return true;
+  return input == output ||
+         data_of(input) >= data_of(output) + output->numel * element_size(output->dtype) ||
+         data_of(output) >= data_of(input) + input->numel * element_size(input->dtype);
+}
+RL_INLINE bool is_safe_to_write(Impl, Scalar) { return true; }
+
+RL_INLINE Tensor compute(const PointwiseOp& op, Operand input) {
+  if (RL_LIKELY(input.is_tensor())) {
+    DirectCall<1> call(op, input.impl());
+    if (RL_LIKELY(call.has_kernel() && call.admit(0, input.impl()))) return call.run();
+  }
+  const Operand inputs[] = {input};
+  return compute_pointwise_strided(op, inputs, {});
 }
 
-template <int kArity>
-RL_INLINE void compute_into(const PointwiseOp& op, const Operand* inputs, Destination destination) {
-  DirectCall<kArity> call;
-  const TensorImpl* output = destination.tensor->impl();
-  if (RL_LIKELY(call.prepare(op, inputs) && call.can_write_to(op, inputs, output)))
-    call.run(op, output);
-  else compute_pointwise_strided(op, inputs, destination);
+RL_NOINLINE Tensor compute_strided(const PointwiseOp& op, Operand input, Operand other) {
+  const Operand inputs[] = {input, other};
+  return compute_pointwise_strided(op, inputs, {});
+}
+
+RL_INLINE Tensor compute(const PointwiseOp& op, Operand input, Operand other) {
+  if (RL_LIKELY(input.is_tensor() && other.is_tensor())) {
+    DirectCall<2> call(op, input.impl()->ndim ? input.impl() : other.impl());
+    if (RL_LIKELY(call.has_kernel() && call.admit(0, input.impl()) && call.admit(1, other.impl())))
+      return call.run();
+  } else if (input.is_tensor() || other.is_tensor()) {
+    const int k = other.is_tensor();
+    const Impl tensor = k ? other.impl() : input.impl();
+    DirectCall<2> call(op, tensor);
+    if (RL_LIKELY(call.has_kernel() && call.admit(k, tensor) &&
+                  call.admit(1 - k, (k ? input : other).scalar()))) {
+      return call.run();
+    }
+  }
+  return compute_strided(op, input, other);
+}
+
+RL_NOINLINE Tensor compute_any(const PointwiseOp& op, const Operand* inputs,
+                               Destination destination) {
+  Impl like = nullptr;
+  for (int k = 0; k < op.arity && !(like && like->ndim); ++k) {
+    if (inputs[k].is_tensor() && !(op.conditions >> k & 1)) like = inputs[k].impl();
+  }
+  if (!like) return compute_pointwise_strided(op, inputs, destination);
+  DirectCall<kMaxPointwiseInputs> call(op, like);
+  bool direct = call.has_kernel();
+  for (int k = 0; direct && k < op.arity; ++k)
+    direct = call.admit(k, inputs[k], op.conditions >> k & 1);
+  if (direct && !destination.tensor) return call.run();
+  if (direct) {
+    const Impl output = destination.tensor->impl();
+    direct = output->dtype == call.result_type() && is_plain(output) && same_sizes(output, like);
+    for (int k = 0; direct && k < op.arity; ++k) {
+      direct = !inputs[k].is_tensor() || is_safe_to_write(output, inputs[k].impl());
+    }
+  }
+  if (!direct) return compute_pointwise_strided(op, inputs, destination);
+  call.run(destination.tensor->unchecked_bytes());
+  return *destination.tensor;
+}
+
+RL_NOINLINE Tensor compute_or_record(const PointwiseOp& op, Operand input, Operand other) {
+  const Operand inputs[] = {input, other};
+  if (op.derivatives && is_grad_enabled()) return record_pointwise(op, inputs, {});
+  return compute_pointwise(op, inputs);
+}
+
+RL_NOINLINE void write_in_place(const PointwiseOp& op, const Tensor& input, Operand other) {
+  const Operand inputs[] = {input, other};
+  pointwise(op, inputs, Destination::over(input));
+}
+
+template <class Other>
+RL_INLINE bool try_in_place(const PointwiseOp& op, const Tensor& input, Other other) {
+  DirectCall<2> call(op, input.impl());
+  if (RL_UNLIKELY(input.storage()->flags & (StorageImpl::kReadOnly | StorageImpl::kInference) ||
+                  op.rules & PointwiseOp::kReturnsBool || !call.has_kernel() ||
+                  !call.admit(0, input.impl()) || !call.admit(1, other) ||
+                  !is_safe_to_write(input.impl(), other))) {
+    return false;
+  }
+  bump_version(input);
+  call.run(input.unchecked_bytes());
+  return true;
 }
 
 }  // namespace
@@ -128,40 +193,46 @@ void install_kernels(ArrayRef<PointwiseOp*> ops, const PointwiseKernels* baselin
       const PointwiseKernel kernel =
           chosen[row][column] ? chosen[row][column] : baseline[row][column];
       op.kernels[index_of(type)] = kernel;
-      if (kernel && !(op.rules & PointwiseOp::kReturnsReal && is_complex(type)))
-        op.direct_types |= type_set(type);
+      const bool casts_result = op.rules & PointwiseOp::kReturnsReal && is_complex(type);
+      if (kernel && !casts_result) op.direct_types |= type_set(type);
     }
   }
 }
 
 Tensor compute_pointwise(const PointwiseOp& op, const Operand* inputs, Destination destination) {
-  if (destination.tensor) {
-    compute_into<0>(op, inputs, destination);
-    return *destination.tensor;
-  }
-  return op.arity == 2 && !op.conditions ? compute<2>(op, inputs) : compute<0>(op, inputs);
+  if (op.arity == 2 && !op.conditions && !destination.tensor)
+    return compute(op, inputs[0], inputs[1]);
+  return compute_any(op, inputs, destination);
 }
 
 Tensor pointwise(const PointwiseOp& op, Operand input) {
   if (should_record(input) && op.derivatives) return record_pointwise(op, &input, {});
-  return compute<1>(op, &input);
+  return compute(op, input);
 }
 
 Tensor pointwise(const PointwiseOp& op, Operand input, Operand other) {
-  const Operand inputs[] = {input, other};
-  if (should_record(input, other) && op.derivatives) return record_pointwise(op, inputs, {});
-  return compute<2>(op, inputs);
+  if (any_requires_grad(input) || any_requires_grad(other))
+    return compute_or_record(op, input, other);
+  return compute(op, input, other);
+}
+
+Tensor pointwise(const PointwiseOp& op, const Operand& input, const Operand& other,
+                 const Operand& third) {
+  if (RL_LIKELY(input.is_tensor() && !op.conditions && !should_record(input, other, third))) {
+    DirectCall<3> call(op, input.impl());
+    if (call.has_kernel() && call.admit(0, input.impl()) && call.admit(1, other) &&
+        call.admit(2, third))
+      return call.run();
+  }
+  const Operand inputs[] = {input, other, third};
+  return pointwise(op, inputs);
 }
 
 void pointwise_in_place(const PointwiseOp& op, const Tensor& input, Operand other) {
-  const Operand inputs[] = {input, other};
-  if (should_record(input, other)) {
-    pointwise(op, inputs, Destination::over(input));
-    return;
-  }
-  check_writable(input, op.name);
-  compute_into<2>(op, inputs, Destination::over(input));
-  bump_version(input);
+  const bool done = !should_record(input, other) &&
+                    (other.is_tensor() ? try_in_place(op, input, Impl{other.impl()})
+                                       : try_in_place(op, input, other.scalar()));
+  if (RL_UNLIKELY(!done)) write_in_place(op, input, other);
 }
 
 Tensor pointwise(const PointwiseOp& op, const Operand* inputs, Destination destination) {
@@ -172,7 +243,7 @@ Tensor pointwise(const PointwiseOp& op, const Operand* inputs, Destination desti
     check_out(*destination.tensor, requires_grad, op.name);
   if (requires_grad && is_grad_enabled()) return record_pointwise(op, inputs, destination);
   if (!destination.tensor) return compute_pointwise(op, inputs);
-  return overwrite(*destination.tensor, op.name, [&] { compute_into<0>(op, inputs, destination); });
+  return overwrite(*destination.tensor, op.name, [&] { compute_any(op, inputs, destination); });
 }
 
 }  // namespace rushlight

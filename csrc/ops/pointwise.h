@@ -60,11 +60,17 @@ struct Destination {
 
 Tensor pointwise(const PointwiseOp& op, Operand input);
 Tensor pointwise(const PointwiseOp& op, Operand input, Operand other);
+Tensor pointwise(const PointwiseOp& op, const Operand& input, const Operand& other,
+                 const Operand& third);
 Tensor pointwise(const PointwiseOp& op, const Operand* inputs, Destination destination = {});
 void pointwise_in_place(const PointwiseOp& op, const Tensor& input, Operand other);
 
 template <class... Inputs>
 Tensor pointwise_to(Destination destination, const PointwiseOp& op, const Inputs&... inputs) {
+  if constexpr (sizeof...(Inputs) <= 3) {
+    if (!destination.tensor && (sizeof...(Inputs) == 3 || !op.conditions))
+      return pointwise(op, Operand(inputs)...);
+  }
   const Operand operands[] = {inputs...};
   return pointwise(op, operands, destination);
 }

@@ -95,6 +95,9 @@ lanewise = Functions("lanewise")
 # In the derivative of a `native` operation: any C++ function that the family's headers declare.
 cpp = Functions("cpp")
 
+# A formula made of these is cheap enough to get a second, shorter path for a single element.
+SINGLE_INSTRUCTIONS = {"add", "sub", "mul", "true_divide", "neg", "multiply_add", "sqrt"}
+
 CATEGORIES = ("boolean", "integer", "floating", "complex")
 
 

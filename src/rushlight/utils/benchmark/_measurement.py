@@ -16,8 +16,8 @@ NOISY = 0.1
 
 def select_unit(t: float) -> tuple[str, float]:
     """The unit that suits a time in seconds, and its length in seconds."""
-    scales = zip(_UNITS, (1e-9, 1e-6, 1e-3), strict=False)
-    return next(((unit, scale) for unit, scale in scales if t < 1000 * scale), ("s", 1.0))
+    scales = zip(_UNITS, (1e-9, 1e-6, 1e-3, 1.0), strict=True)
+    return [("ns", 1e-9), *((unit, scale) for unit, scale in scales if t >= scale)][-1]
 
 
 def unit_to_english(u: str) -> str:
