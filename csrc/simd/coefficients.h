@@ -35,7 +35,8 @@ struct Coefficients<float> {
                                      -0.0008503942f, 0.0030579946f, 0.0064820917f, -0.02150314f,
                                      -0.036442474f,  0.27947146f,   -0.6871607f,   1.0215827f};
 
-  // Constants as sums. Any exponent times the first part is exact.
+  // Constants as sums. Any exponent times the first part is exact, and both are positive so that an
+  // infinite exponent gives no NaN.
   static constexpr float kLn2[] = {0x1.62e4p-1f, 0x1.7f7d1cp-20f};
   // In full precision, for a fused multiply-add.
   static constexpr float kHalfPi[] = {0x1.921fb6p+0f, -0x1.777a5cp-25f, -0x1.ee59dap-50f};
@@ -94,7 +95,7 @@ struct Coefficients<double> {
       -0.036442231506879,      0.2794720925560539,      -0.6871606844138106,
       1.021582705242023};
 
-  static constexpr double kLn2[] = {0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43};
+  static constexpr double kLn2[] = {0x1.62e42fefa3p-1, 0x1.3de6af278ece6p-42};
   static constexpr double kHalfPi[] = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54,
                                        -0x1.f1976b7ed8fbcp-110};
   static constexpr double kHalfPiInShortParts[] = {0x1.921fb544p+0, 0x1.0b4611a6p-34,
