@@ -1,6 +1,7 @@
 // Records a pointwise operation, and runs its declared derivatives.
 #include "autograd/record.h"
 #include "core/empty.h"
+#include "generated/ops/arithmetic.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/factories.h"
 #include "ops/pointwise.h"
@@ -27,7 +28,10 @@ Tensor run_steps(const Derivative& derivative, ArrayRef<Operand> sources) {
     }
     Operand inputs[kMaxPointwiseInputs];
     for (int k = 0; k < step.op->arity; ++k) inputs[k] = values[step.inputs[k]];
-    values.push_back(pointwise(*step.op, inputs));
+    // A complex formula may have real operands, which are their own conjugates.
+    const bool is_identity =
+        step.op == &pointwise_ops::conjugated && inputs[0].category() != Category::Complex;
+    values.push_back(is_identity ? inputs[0].tensor() : pointwise(*step.op, inputs));
   }
   return values.back();
 }
