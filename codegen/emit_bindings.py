@@ -40,6 +40,16 @@ def invocation(op: Op, named_tuple: str | None) -> str:
     return f"return wrap({call}, &{named_tuple});" if named_tuple else f"return wrap({call});"
 
 
+def tensor_check(op: Op) -> str:
+    """The statement that refuses a call with numbers for all the operands of `needs_tensor`."""
+    names, wanted = [parameter.name for parameter in op.parameters], op.declaration.needs_tensor
+    if not wanted:
+        return ""
+    holds = " || ".join(f"a.operand({names.index(name)}).is_tensor()" for name in wanted)
+    message = f"{op.name}(): argument {' or '.join(map(repr, wanted))} must be Tensor, not a number"
+    return f"RL_CHECK_TYPE({holds}, {cpp_literal(message)}); "
+
+
 def python_signature(op: Op, *, method: bool) -> str:
     parameters = op.python_parameters[method : -1 if method and op.takes_out else None]
     spelled = ["$self", "/"] if method else []
@@ -93,7 +103,7 @@ def entry_call(op: Op) -> str:
     table = f"pointwise_ops::{op.identifier}"
     if shape == ["Tensor"] and not op.mutates:
         return f"call_unary({{}}, {table})"
-    if shape[1:] == ["Operand"] and shape[0] != "Mask":
+    if shape[1:] == ["Operand"] and shape[0] != "Mask" and op.accepts_tensor_and_number:
         return f"call_binary{'_in_place' * op.mutates}({{}}, {table})"
     return "call_operation({})"
 
@@ -118,7 +128,7 @@ class Bindings:
         fields = getattr(op.declaration, "fields", None)
         if fields:
             self.lines.append(f'NamedTupleType result_of_{label}("{op.name}", "{fields}");')
-        body = invocation(op, f"result_of_{label}" if fields else None)
+        body = tensor_check(op) + invocation(op, f"result_of_{label}" if fields else None)
         self.lines.append(
             f"PyObject* invoke_{label}([[maybe_unused]] const Arguments& a) {{ {body} }}"
         )

@@ -175,6 +175,11 @@ class Op:
         return bool(self.declaration.method and has_receiver)
 
     @property
+    def accepts_tensor_and_number(self) -> bool:
+        wanted = self.declaration.needs_tensor
+        return not wanted or self.parameters[0].name in wanted
+
+    @property
     def takes_out(self) -> bool:
         return bool(self.declaration.out and self.is_function and not self.implied_in_place)
 
