@@ -2,20 +2,26 @@
 
 #include <cmath>
 
+#include "autograd/record.h"
+#include "core/promotion.h"
 #include "generated/ops/arithmetic.h"
 #include "ops/deliver.h"
 
 namespace rushlight {
 namespace {
 
+Tensor deliver_to(Destination destination, const Tensor& result, const char* operation) {
+  if (!destination.tensor) return result;
+  return destination.in_place ? deliver_in_place(result, *destination.tensor, operation)
+                              : deliver(result, *destination.tensor, operation);
+}
+
 Tensor divide(const PointwiseOp& op, Operand input, Operand other, Destination destination) {
   if (!destination.tensor) return pointwise(op, input, other);
   if (input.category() > Category::Integer || other.category() > Category::Integer)
     return pointwise_to(destination, op, input, other);
   // A zero among integer divisors raises, which must not leave the destination half written.
-  const Tensor result = pointwise(op, input, other);
-  return destination.in_place ? deliver_in_place(result, *destination.tensor, op.name)
-                              : deliver(result, *destination.tensor, op.name);
+  return deliver_to(destination, pointwise(op, input, other), op.name);
 }
 
 }  // namespace
@@ -30,6 +36,14 @@ Tensor native::div(Operand input, Operand other, std::optional<std::string_view>
   RL_CHECK(*rounding_mode == "trunc",
            "div expected rounding_mode to be one of None, 'trunc', or 'floor' but found '",
            *rounding_mode, "'");
+  if (other.is_tensor() && other.tensor().numel() != 1 &&
+      is_half_precision(result_type(input, other))) {
+    const Tensor kept =
+        destination.in_place ? preserved(input.tensor(), should_record(input, other)) : Tensor();
+    const Operand dividend = kept.defined() ? kept : input;
+    // PyTorch rounds such a quotient to half precision before it drops the fraction.
+    return deliver_to(destination, rushlight::trunc(true_divide(dividend, other)), "div");
+  }
   return divide(pointwise_ops::truncated_quotient, input, other, destination);
 }
 

@@ -19,7 +19,6 @@ RL_FOR_EACH_LIBRARY_COMPLEX_FUNCTION(RL_DEFINE)
 #undef RL_DEFINE
 
 Number abs(Number z) { return std::hypot(z.re, z.im); }
-Number angle(Number z) { return std::atan2(z.im, z.re); }
 Number exp2(Number z) { return exp(times(z, M_LN2)); }
 Number log2(Number z) { return times(log(z), M_LOG2E); }
 Number log10(Number z) { return times(log(z), M_LOG10E); }

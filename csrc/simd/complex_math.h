@@ -6,14 +6,15 @@
 namespace rushlight::simd {
 
 // X(name) for those that the C library has as c<name>.
-#define RL_FOR_EACH_LIBRARY_COMPLEX_FUNCTION(X)                                                \
-  X(exp)                                                                                       \
-  X(log) X(sqrt) X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) \
-      X(acosh) X(atanh)
-// `abs` and `angle` give a complex number whose imaginary part is zero.
+#define RL_FOR_EACH_LIBRARY_COMPLEX_FUNCTION(X) \
+  X(exp)                                        \
+  X(log)                                        \
+  X(sqrt)                                       \
+  X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh)
+// `abs` gives a complex number whose imaginary part is zero.
 #define RL_FOR_EACH_COMPLEX_FUNCTION(X)   \
   RL_FOR_EACH_LIBRARY_COMPLEX_FUNCTION(X) \
-  X(exp2) X(expm1) X(log2) X(log10) X(log1p) X(rsqrt) X(sigmoid) X(abs) X(angle) X(sgn)
+  X(exp2) X(expm1) X(log2) X(log10) X(log1p) X(rsqrt) X(sigmoid) X(abs) X(sgn)
 
 namespace complex128 {
 #define RL_DECLARE(name) Complex<double> name(Complex<double> z);
@@ -40,6 +41,12 @@ RL_INLINE Complex<T> power(Complex<T> base, Complex<T> exponent) {
 template <class T>
 RL_INLINE Complex<T> logaddexp(Complex<T> a, Complex<T> b) {
   return Complex<T>(complex128::logaddexp(Complex<double>(a), Complex<double>(b)));
+}
+
+// From the real parts of two numbers.
+template <class T>
+RL_INLINE Complex<T> from_parts(Complex<T> real, Complex<T> imaginary) {
+  return {real.re, imaginary.re};
 }
 
 template <class T>

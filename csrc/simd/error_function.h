@@ -37,6 +37,36 @@ RL_NOINLINE Vec<T, N> exp_of_square(Vec<T, N> x, T factor) {
   return exp(square * factor) * multiply_add(lost, factor, 1);
 }
 
+// The x >= 0 with erf(x) = y and erfc(x) = complement, from whichever is the more precise.
+// Each of Halley's steps triples the digits of a first guess.
+template <class T, int N>
+RL_NOINLINE Vec<T, N> inverse_erf(Vec<T, N> y, Vec<T, N> complement) {
+  using V = Vec<T, N>;
+  constexpr T kHalfSqrtPi = T(0.886226925452758);
+  constexpr int kSteps = sizeof(T) == 4 ? 2 : 3;
+  constexpr T kSeries[] = {T(0.12), T(0.1439317308492198), T(0.2617993877991494), 1};
+  V near = y * kHalfSqrtPi * polynomial(y * y, kSeries);
+  const auto is_far = y > T(0.8);
+#pragma GCC unroll 1
+  for (int step = 0; step < kSteps; ++step) {
+    const V excess =
+        (erf_near_zero(near) - y) * Exponential<T, N>(near * near).value() * kHalfSqrtPi;
+    near -= excess / multiply_add(near, excess, 1);
+  }
+  if (!is_far.any()) return near;
+  // Winitzki's estimate, refined on log(erfc(x)), which is nearly a parabola.
+  const V target = log(complement), scaled = (target + log(2 - complement)) * T(1 / 0.147);
+  const V middle = multiply_add(scaled, T(0.147 / 2), T(4.330746750799873));
+  V far = sqrt(sqrt(middle * middle - scaled) - middle);
+#pragma GCC unroll 1
+  for (int step = 0; step < kSteps; ++step) {
+    const V tail = erfcx_of_positive(far), run = tail * kHalfSqrtPi;
+    const V shortfall = (log(tail) - multiply_add(far, far, target)) * run;
+    far += shortfall / multiply_add(shortfall, T(0.5) / run - far, 1);
+  }
+  return where(is_far, where(complement == 0, V(kInfinity<T>), far), near);
+}
+
 }  // namespace math_detail
 
 template <class T, int N>
@@ -75,6 +105,18 @@ RL_NOINLINE Vec<T, N> ndtr(Vec<T, N> x) {
   if (!is_far.any()) return near;
   const Vec<T, N> tail = exp_of_square(x, T(-0.5)) * (erfcx_of_positive(abs(scaled)) * T(0.5));
   return where(is_far, where(x < 0, tail, 1 - tail), near);
+}
+
+template <class T, int N>
+RL_INLINE Vec<T, N> erfinv(Vec<T, N> y) {
+  return copysign(math_detail::inverse_erf(abs(y), 1 - abs(y)), y);
+}
+
+template <class T, int N>
+RL_INLINE Vec<T, N> ndtri(Vec<T, N> p) {
+  const Vec<T, N> centred = p + p - 1, tail = where(p < T(0.5), p, 1 - p);
+  const Vec<T, N> size = math_detail::inverse_erf(abs(centred), tail + tail);
+  return copysign(size * T(2 * math_detail::kSqrtOfHalf), centred);
 }
 
 }  // namespace RL_ISA

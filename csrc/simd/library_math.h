@@ -19,6 +19,30 @@ RL_FROM_LIBRARY(acosh)
 RL_FROM_LIBRARY(atanh)
 #undef RL_FROM_LIBRARY
 
+template <class T, int N>
+RL_INLINE Vec<T, N> nextafter(Vec<T, N> from, Vec<T, N> towards) {
+  if constexpr (sizeof(T) == 4)
+    return lanewise([](T x, T y) { return __builtin_nextafterf(x, y); }, from, towards);
+  else return lanewise([](T x, T y) { return __builtin_nextafter(x, y); }, from, towards);
+}
+
+// The exponent that frexp() gives.
+template <class T, int N>
+RL_INLINE Vec<T, N> binary_exponent(Vec<T, N> x) {
+  return lanewise(
+      [](double lane) { return lane == 0 || lane - lane != 0 ? 0 : __builtin_logb(lane) + 1; }, x);
+}
+
+// x * 2^exponent for a whole exponent, whose power of two may be out of range.
+template <class T, int N>
+RL_INLINE Vec<T, N> times_power_of_two(Vec<T, N> x, Vec<T, N> exponent) {
+  return lanewise(
+      [](double lane, double n) {
+        return __builtin_ldexp(lane, static_cast<int>(n > 9999 ? 9999 : n > -9999 ? n : -9999));
+      },
+      x, exponent);
+}
+
 // Wraps on overflow. A negative exponent gives the reciprocal with its fraction dropped.
 template <class T>
 RL_INLINE T integer_power(T base, T exponent) {

@@ -88,3 +88,139 @@ def _estimated_gelu_slope(input: Tensor) -> Tensor:
 
 
 estimated_gelu.derivative(input=lambda grad, input: grad * _estimated_gelu_slope(input))
+
+
+@activation(inplace=False)
+def log_sigmoid(input: Tensor) -> Tensor:
+    """`log(sigmoid(input))`, accurate in both tails."""
+    return where(input > 0, 0, input) - (-input.abs()).exp().log1p()
+
+
+log_sigmoid.derivative(input=lambda grad, input: grad * (-input).sigmoid())
+
+
+def _mish_gate(input: Tensor) -> Tensor:
+    # tanh(log(1 + e)) is a rational function of e, and is 1 long before that overflows.
+    growth = where(input > 20, 20, input).exp()
+    product = growth * (growth + 2)
+    return product / (product + 2)
+
+
+@activation()
+def mish(input: Tensor) -> Tensor:
+    """`input * tanh(softplus(input))`."""
+    return input * _mish_gate(input)
+
+
+def _mish_slope(input: Tensor) -> Tensor:
+    gate = _mish_gate(input)
+    return gate + input * input.sigmoid() * (1 - gate * gate)
+
+
+mish.derivative(input=lambda grad, input: grad * _mish_slope(input))
+
+
+@activation()
+def elu(input: Tensor, alpha: Scalar = 1.0, scale: Scalar = 1, input_scale: Scalar = 1) -> Tensor:
+    """`scale * input` above zero, and `scale * alpha * expm1(input_scale * input)` elsewhere."""
+    negative = where(input > 0, 0, input)
+    return where(input > 0, input * scale, (negative * input_scale).expm1() * (alpha * scale))
+
+
+def _elu_slope(input: Tensor, alpha: Scalar, scale: Scalar, input_scale: Scalar) -> Tensor:
+    curve = (where(input <= 0, input, 0) * input_scale).exp() * (alpha * scale * input_scale)
+    return where(input <= 0, curve, scale)
+
+
+elu.derivative(
+    input=lambda grad, input, alpha, scale, input_scale: (
+        grad * _elu_slope(input, alpha, scale, input_scale)
+    )
+)
+
+
+@activation()
+def leaky_relu(input: Tensor, negative_slope: Scalar = 0.01) -> Tensor:
+    """`input` above zero, and `negative_slope * input` elsewhere."""
+    return where(input > 0, input, input * negative_slope)
+
+
+leaky_relu.derivative(
+    input=lambda grad, input, negative_slope: where(input > 0, grad, grad * negative_slope)
+)
+
+
+@activation(name="_prelu", inplace=False, node_name="PreluKernelBackward0")
+def leaky_relu_by_weight(input: Tensor, weight: Tensor) -> Tensor:
+    """`leaky_relu` with a tensor of slopes, which broadcasts."""
+    return where(input > 0, input, input * weight)
+
+
+leaky_relu_by_weight.derivative(
+    input=lambda grad, input, weight: where(input > 0, grad, grad * weight),
+    weight=lambda grad, input: where(input > 0, 0, grad * input),
+)
+
+
+@activation(name="_threshold", categories=ORDERED, node_name="ThresholdBackward0")
+def thresholded(input: Tensor, threshold: Scalar, value: Scalar) -> Tensor:
+    """`value` where `input` is at most `threshold`, and `input` elsewhere."""
+    return where(input <= threshold, value, input)
+
+
+thresholded.derivative(input=lambda grad, input, threshold: where(input <= threshold, 0, grad))
+
+
+@activation(categories=ORDERED)
+def hardtanh(input: Tensor, min_val: Scalar = -1, max_val: Scalar = 1) -> Tensor:
+    """`clamp`, but with no gradient at the bounds themselves."""
+    return input.maximum(min_val).minimum(max_val)
+
+
+hardtanh.derivative(
+    input=lambda grad, input, min_val, max_val: where(
+        (input <= min_val) | (input >= max_val), 0, grad
+    )
+)
+
+
+def _ramp(input: Tensor) -> Tensor:
+    return (input + 3).maximum(0).minimum(6)
+
+
+@activation()
+def hardsigmoid(input: Tensor) -> Tensor:
+    """A straight line from 0 at -3 to 1 at 3, and flat beyond."""
+    return _ramp(input) / 6
+
+
+hardsigmoid.derivative(input=lambda grad, input: where(input.abs() < 3, grad / 6, 0))
+
+
+@activation()
+def hardswish(input: Tensor) -> Tensor:
+    """`input * hardsigmoid(input)`."""
+    return input * _ramp(input) / 6
+
+
+hardswish.derivative(
+    input=lambda grad, input: where(
+        input <= -3, 0, where(input < 3, grad * (input / 3 + 0.5), grad)
+    )
+)
+
+
+@pointwise(categories=FLOATING, inplace=False)
+def hardshrink(input: Tensor, lambd: Scalar = 0.5) -> Tensor:
+    """Zero within `lambd` of zero, and `input` elsewhere."""
+    return where(input.abs() <= lambd, 0, input)
+
+
+@activation(inplace=False)
+def softshrink(input: Tensor, lambd: Scalar = 0.5) -> Tensor:
+    """`input` moved towards zero by at most `lambd`."""
+    return where(input.abs() <= lambd, 0, input - vector.copysign(lambd, input))
+
+
+hardshrink.derivative(input=lambda grad, input, lambd: where(input.abs() <= lambd, 0, grad))
+softshrink.derivative(input=lambda grad, input, lambd: where(input.abs() <= lambd, 0, grad))

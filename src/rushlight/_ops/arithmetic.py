@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ._declare import INEXACT, INTEGRAL, NUMERIC, Mask, Operand, Scalar, Tensor, native, pointwise
+from ._pointwise_kinds import EITHER
 from ._symbols import pick, vector
 
 
@@ -96,19 +97,19 @@ where.derivative(
 )
 
 
-@pointwise(categories=INTEGRAL)
+@pointwise(categories=INTEGRAL, needs_tensor=EITHER)
 def bitwise_and(input: Operand, other: Operand) -> Tensor:
     """`input & other`."""
     return input & other
 
 
-@pointwise(categories=INTEGRAL)
+@pointwise(categories=INTEGRAL, needs_tensor=EITHER)
 def bitwise_or(input: Operand, other: Operand) -> Tensor:
     """`input | other`."""
     return input | other
 
 
-@pointwise(categories=INTEGRAL)
+@pointwise(categories=INTEGRAL, needs_tensor=EITHER)
 def bitwise_xor(input: Operand, other: Operand) -> Tensor:
     """`input ^ other`."""
     return input ^ other

@@ -2,40 +2,44 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ._declare import REAL, Operand, Tensor, pointwise
 
+comparing = partial(pointwise, returns_bool=True, needs_tensor=("input",))
 
-@pointwise(returns_bool=True)
+
+@comparing()
 def eq(input: Operand, other: Operand) -> Tensor:
     """`input == other`, as a bool tensor."""
     return input == other
 
 
-@pointwise(returns_bool=True, aliases=("not_equal",))
+@comparing(aliases=("not_equal",))
 def ne(input: Operand, other: Operand) -> Tensor:
     """`input != other`, as a bool tensor."""
     return input != other
 
 
-@pointwise(categories=REAL, returns_bool=True, aliases=("less",))
+@comparing(categories=REAL, aliases=("less",))
 def lt(input: Operand, other: Operand) -> Tensor:
     """`input < other`, as a bool tensor."""
     return input < other
 
 
-@pointwise(categories=REAL, returns_bool=True, aliases=("less_equal",))
+@comparing(categories=REAL, aliases=("less_equal",))
 def le(input: Operand, other: Operand) -> Tensor:
     """`input <= other`, as a bool tensor."""
     return input <= other
 
 
-@pointwise(categories=REAL, returns_bool=True, aliases=("greater",))
+@comparing(categories=REAL, aliases=("greater",))
 def gt(input: Operand, other: Operand) -> Tensor:
     """`input > other`, as a bool tensor."""
     return input > other
 
 
-@pointwise(categories=REAL, returns_bool=True, aliases=("greater_equal",))
+@comparing(categories=REAL, aliases=("greater_equal",))
 def ge(input: Operand, other: Operand) -> Tensor:
     """`input >= other`, as a bool tensor."""
     return input >= other

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from ._declare import FLOATING, Operand, Scalar, Tensor, pointwise
-from ._pointwise_kinds import ORDERED, choosing, internal
+from ._pointwise_kinds import EITHER, ORDERED, choosing, internal
 from ._symbols import lanewise, pick, vector
 
 KERNEL_HEADERS = ["simd/rounding.h"]
@@ -71,7 +71,7 @@ def floor_divide(input: Operand, other: Operand) -> Tensor:
     """`input // other`, as in Python."""
 
 
-@choosing()
+@choosing(needs_tensor=EITHER)
 def remainder(input: Operand, other: Operand) -> Tensor:
     """`input % other`, which has the sign of `other`, as in Python."""
 

@@ -144,7 +144,7 @@ def _share(grad: Tensor, loses: Tensor, ties: Tensor) -> Tensor:
     return vector.where(loses, 0, vector.where(ties, grad * 0.5, grad))
 
 
-@pointwise(categories=REAL, inplace=False)
+@pointwise(categories=REAL, inplace=False, needs_tensor=("other",))
 def maximum(input: Tensor, other: Operand) -> Tensor:
     """The larger of each pair, or NaN if either is. Equal elements share the gradient."""
     return input.maximum(other)
@@ -156,7 +156,7 @@ maximum.derivative(
 )
 
 
-@pointwise(categories=REAL, inplace=False)
+@pointwise(categories=REAL, inplace=False, needs_tensor=("other",))
 def minimum(input: Tensor, other: Operand) -> Tensor:
     """The smaller of each pair, or NaN if either is. Equal elements share the gradient."""
     return input.minimum(other)

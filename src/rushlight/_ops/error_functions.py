@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from functools import partial
 from math import pi, sqrt
 
 from ._declare import Tensor
-from ._pointwise_kinds import real_valued
+from ._pointwise_kinds import private, real_valued
 from ._symbols import vector
 
 KERNEL_HEADERS = ["simd/error_function.h"]
 
-only_in_special = partial(real_valued, public=False, method=False, inplace=False)
 _SLOPE_AT_ZERO = 2 / sqrt(pi)
 
 
@@ -33,7 +31,7 @@ def erfc(input: Tensor) -> Tensor:
 erfc.derivative(input=lambda grad, input: grad * -_SLOPE_AT_ZERO * (-input * input).exp())
 
 
-@only_in_special()
+@private()
 def erfcx(input: Tensor) -> Tensor:
     """`exp(input ** 2) * erfc(input)`, without overflow or underflow on the way."""
     return input.erfcx()
@@ -42,7 +40,7 @@ def erfcx(input: Tensor) -> Tensor:
 erfcx.derivative(input=lambda grad, input, result: grad * (2 * input * result - _SLOPE_AT_ZERO))
 
 
-@only_in_special()
+@private()
 def ndtr(input: Tensor) -> Tensor:
     """The distribution function of the standard normal."""
     return input.ndtr()
@@ -51,7 +49,7 @@ def ndtr(input: Tensor) -> Tensor:
 ndtr.derivative(input=lambda grad, input: grad * (-0.5 * input * input).exp() * (1 / sqrt(2 * pi)))
 
 
-@only_in_special()
+@private()
 def log_ndtr(input: Tensor) -> Tensor:
     """`log(ndtr(input))`, accurate in both tails."""
     left = (0.5 * (input * -sqrt(0.5)).erfcx()).log() - 0.5 * input * input
@@ -67,3 +65,21 @@ def _hazard(input: Tensor) -> Tensor:
 
 
 log_ndtr.derivative(input=lambda grad, input: grad * _hazard(input))
+
+
+@real_valued(inplace_function=False)
+def erfinv(input: Tensor) -> Tensor:
+    """The inverse of `erf`."""
+    return input.erfinv()
+
+
+erfinv.derivative(input=lambda grad, result: grad * (result * result).exp() / _SLOPE_AT_ZERO)
+
+
+@private()
+def ndtri(input: Tensor) -> Tensor:
+    """The inverse of `ndtr`: the quantiles of the standard normal."""
+    return input.ndtri()
+
+
+ndtri.derivative(input=lambda grad, result: grad * (0.5 * result * result).exp() * sqrt(2 * pi))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from ._declare import Operand, Tensor, pointwise
+from ._pointwise_kinds import EITHER
 from ._symbols import lanewise
 
 KERNEL_HEADERS = ["simd/integers.h"]
@@ -12,13 +13,13 @@ KERNEL_HEADERS = ["simd/integers.h"]
 on_integers = partial(pointwise, categories=("integer",))
 
 
-@on_integers()
+@on_integers(needs_tensor=EITHER)
 def bitwise_left_shift(input: Operand, other: Operand) -> Tensor:
     """`input << other`, or 0 if `other` is negative or beyond the dtype's width."""
     return lanewise.shift_left(input, other)
 
 
-@on_integers()
+@on_integers(needs_tensor=EITHER)
 def bitwise_right_shift(input: Operand, other: Operand) -> Tensor:
     """`input >> other`, or the sign if `other` is negative or beyond the dtype's width."""
     return lanewise.shift_right(input, other)

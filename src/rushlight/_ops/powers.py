@@ -13,7 +13,7 @@ KERNEL_HEADERS = ["simd/complex_math.h", "simd/library_math.h", "simd/math.h"]
 fixed_power = partial(internal, name="pow", categories=INEXACT)
 
 
-@choosing()
+@choosing(needs_tensor=("input", "exponent"))
 def pow(input: Operand, exponent: Operand) -> Tensor:
     """`input ** exponent`."""
 

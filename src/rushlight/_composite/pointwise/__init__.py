@@ -1,1 +1,5 @@
-"""Pointwise operations written in Python."""
+"""Pointwise operations that are written over other operations."""
+
+from . import activations, arithmetic, representation, special_functions
+
+__all__ = ["activations", "arithmetic", "representation", "special_functions"]

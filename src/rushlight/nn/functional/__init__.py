@@ -1,5 +1,6 @@
 """Layers and losses as functions, with their weights as arguments."""
 
+from ._activations import *  # noqa: F403
 from ._dropout import *  # noqa: F403
 from ._linear import *  # noqa: F403
 from ._normalization import *  # noqa: F403

@@ -1,0 +1,51 @@
+"""The dtype rules that several pointwise composites follow."""
+
+from __future__ import annotations
+
+from ... import _C
+from ..._C import Tensor
+from ..._constants import NAMED
+from .._define import FUNCTIONS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+LARGEST = {
+    NAMED["float16"]: (2 - 2**-10) * 2.0**15,
+    NAMED["bfloat16"]: (2 - 2**-7) * 2.0**127,
+    NAMED["float32"]: (2 - 2**-23) * 2.0**127,
+    NAMED["float64"]: (2 - 2**-52) * 2.0**1023,
+}
+
+
+def check_tensors(operation: str, *values: Any) -> None:
+    """Raise unless every value is a tensor."""
+    for value in values:
+        if not isinstance(value, Tensor):
+            raise TypeError(f"{operation}() expected a Tensor, but got {type(value).__name__}")
+
+
+def check_real(operation: str, *tensors: Tensor) -> None:
+    """Raise unless every value is a tensor that is not complex."""
+    check_tensors(operation, *tensors)
+    for tensor in tensors:
+        if tensor.is_complex():
+            raise NotImplementedError(f"{operation} is not implemented for {tensor.dtype}")
+
+
+def as_inexact(input: Tensor) -> Tensor:
+    """`input`, with integers and bools cast to the default floating dtype."""
+    if input.is_floating_point() or input.is_complex():
+        return input
+    return _C.true_divide(input, 1)
+
+
+def widened(input: Tensor) -> Tensor:
+    """A floating-point or complex tensor in at least single precision."""
+    return input.float() if input.element_size() < 4 else input
+
+
+def export_in_place(*names: str) -> None:
+    """Make these in-place methods functions of the package too."""
+    FUNCTIONS.update({name: getattr(Tensor, name) for name in names})

@@ -1,0 +1,102 @@
+"""Bessel's and Airy's functions. As in PyTorch, they have no gradient."""
+
+from __future__ import annotations
+
+from .. import _C
+from .._C import Tensor
+from .._composite._define import submodule_composite
+from .._composite.pointwise._shared import as_inexact, check_real
+
+__all__ = [
+    "airy_ai", "bessel_j0", "bessel_j1", "bessel_y0", "bessel_y1", "modified_bessel_i0",
+    "modified_bessel_i1", "modified_bessel_k0", "modified_bessel_k1", "scaled_modified_bessel_k0",
+    "scaled_modified_bessel_k1", "spherical_bessel_j0",
+]  # fmt: skip
+
+
+def _from_scipy(operation: str, scipy_name: str, input: Tensor) -> Tensor:
+    check_real(operation, input)
+    try:
+        import scipy.special
+    except ImportError as error:
+        raise ImportError(f"special.{operation} needs SciPy: pip install scipy") from error
+    result = _C.empty_like(as_inexact(input.detach()))
+    if not input.is_meta:
+        values = getattr(scipy.special, scipy_name)(input.detach().double().numpy().reshape(-1))
+        first = values[0] if isinstance(values, tuple) else values
+        result.copy_(_C.from_numpy(first).view(input.shape))
+    return result
+
+
+@submodule_composite(out=True)
+def airy_ai(x: Tensor) -> Tensor:
+    """Airy's function Ai. Needs SciPy."""
+    return _from_scipy("airy_ai", "airy", x)
+
+
+@submodule_composite(out=True)
+def bessel_j0(input: Tensor) -> Tensor:
+    """The Bessel function of the first kind and order 0. Needs SciPy."""
+    return _from_scipy("bessel_j0", "j0", input)
+
+
+@submodule_composite(out=True)
+def bessel_j1(input: Tensor) -> Tensor:
+    """The Bessel function of the first kind and order 1. Needs SciPy."""
+    return _from_scipy("bessel_j1", "j1", input)
+
+
+@submodule_composite(out=True)
+def bessel_y0(input: Tensor) -> Tensor:
+    """The Bessel function of the second kind and order 0. Needs SciPy."""
+    return _from_scipy("bessel_y0", "y0", input)
+
+
+@submodule_composite(out=True)
+def bessel_y1(input: Tensor) -> Tensor:
+    """The Bessel function of the second kind and order 1. Needs SciPy."""
+    return _from_scipy("bessel_y1", "y1", input)
+
+
+@submodule_composite(out=True)
+def modified_bessel_k0(input: Tensor) -> Tensor:
+    """The modified Bessel function of the second kind and order 0. Needs SciPy."""
+    return _from_scipy("modified_bessel_k0", "k0", input)
+
+
+@submodule_composite(out=True)
+def modified_bessel_k1(input: Tensor) -> Tensor:
+    """The modified Bessel function of the second kind and order 1. Needs SciPy."""
+    return _from_scipy("modified_bessel_k1", "k1", input)
+
+
+@submodule_composite(out=True)
+def scaled_modified_bessel_k0(x: Tensor) -> Tensor:
+    """`exp(x) * modified_bessel_k0(x)`. Needs SciPy."""
+    return _from_scipy("scaled_modified_bessel_k0", "k0e", x)
+
+
+@submodule_composite(out=True)
+def scaled_modified_bessel_k1(x: Tensor) -> Tensor:
+    """`exp(x) * modified_bessel_k1(x)`. Needs SciPy."""
+    return _from_scipy("scaled_modified_bessel_k1", "k1e", x)
+
+
+@submodule_composite(out=True)
+def modified_bessel_i0(input: Tensor) -> Tensor:
+    """The modified Bessel function of the first kind and order 0."""
+    return _C.i0(input).detach()
+
+
+@submodule_composite(out=True)
+def modified_bessel_i1(input: Tensor) -> Tensor:
+    """The modified Bessel function of the first kind and order 1."""
+    return _C.i1(input).detach()
+
+
+@submodule_composite(out=True)
+def spherical_bessel_j0(x: Tensor) -> Tensor:
+    """`sin(x) / x`, with its limits at 0 and at infinity."""
+    check_real("spherical_bessel_j0", x)
+    x = x.detach()
+    return _C.where(x == 0, 1, _C.where(x.isinf(), 0, x.sin() / x))
