@@ -2,6 +2,8 @@
 
 Runs the program as `python` would, with `torch` resolving to Rushlight.
 
+  --check PATH...  list the PyTorch names that scripts or packages use and Rushlight lacks
+  --compare ...    run the program on PyTorch too, and compare the times and the output
   --provide-torch  install a `torch` package that is Rushlight, so no launcher is needed
   --version        show the build, the instruction set and the number of threads
 """
@@ -9,14 +11,13 @@ Runs the program as `python` would, with `torch` resolving to Rushlight.
 import sys
 
 import rushlight
+from rushlight._launcher import RELEASE
 from rushlight._launcher.run import run_as_main
 
 
 def describe_build() -> str:
-    from importlib.metadata import version
-
     return (
-        f"Rushlight {version('rushlight')} (PyTorch {rushlight.__version__}), "
+        f"Rushlight {RELEASE} (PyTorch {rushlight.__version__}), "
         f"built with {rushlight._C._compiler()}, "
         f"{rushlight._C._instruction_set()} kernels, {rushlight.get_num_threads()} threads"
     )
@@ -30,6 +31,14 @@ def main(arguments: list[str]) -> None:
         print(__doc__, end="")
     elif arguments == ["--version"]:
         print(describe_build())
+    elif first == "--check" and arguments[1:]:
+        from rushlight._launcher.check import check
+
+        sys.exit(check(arguments[1:]))
+    elif first == "--compare" and arguments[1:]:
+        from rushlight._launcher.compare import compare
+
+        sys.exit(compare(arguments[1:]))
     elif arguments == ["--provide-torch"]:
         from rushlight._launcher.provide import provide_torch
 
