@@ -71,3 +71,28 @@ def addbmm(
 @native(public=False, method=False, out=True)
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
+
+
+@native(out=True)
+def kron(input: Tensor, other: Tensor) -> Tensor:
+    """The Kronecker product: a copy of `other` for each element of `input`, scaled by it."""
+
+
+@native()
+def trace(input: Tensor) -> Tensor:
+    """The sum of a matrix's diagonal."""
+
+
+@native(out=True)
+def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+    """The cross product along `dim`, or along the first dimension of three elements."""
+
+
+@native(public=False, method=False, out=True)
+def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+    """The cross product of the vectors along `dim`. Other dimensions broadcast."""
+
+
+@native(name="_einsum", cpp_name="einsum", public=False, method=False)
+def einsum(equation: str, operands: list[Tensor]) -> Tensor:
+    """`einsum` with its operands in a list."""

@@ -1,5 +1,5 @@
 """Products and linear algebra that are written over other operations."""
 
-from . import contractions
+from . import contractions, distances, low_rank, older_spellings
 
-__all__ = ["contractions"]
+__all__ = ["contractions", "distances", "low_rank", "older_spellings"]

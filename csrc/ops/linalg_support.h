@@ -1,0 +1,57 @@
+// What the factorisations and the solvers share: checks, batches, failures and derivatives.
+#pragma once
+
+#include "autograd/record.h"
+#include "core/dispatch.h"
+#include "core/parallel.h"
+#include "ops/matrices.h"
+
+namespace rushlight {
+
+inline constexpr TypeSet kLinalgTypes = kFloatTypes | kComplexTypes;
+
+RL_INLINE void check_matrices(const Tensor& input, const char* name) {
+  RL_CHECK(input.dim() >= 2, name, ": the input must have at least 2 dimensions, but has shape ",
+           input.sizes());
+  RL_CHECK(type_set(input.dtype()) & kLinalgTypes, name,
+           ": expected a floating point or complex tensor of at least 32 bits, but got ",
+           input.dtype());
+}
+
+// Returns the size.
+RL_INLINE int64_t check_square(const Tensor& input, const char* name) {
+  check_matrices(input, name);
+  RL_CHECK(input.sizes().back() == input.sizes()[input.dim() - 2], name,
+           ": the input must be batches of square matrices, but has shape ", input.sizes());
+  return input.sizes().back();
+}
+
+// The matrix at `index` of the batch that `tensor` broadcasts to.
+template <class T>
+RL_INLINE Matrix<const T> matrix_at(const Tensor& tensor, IntArrayRef batch, int64_t index) {
+  const int64_t own = tensor.dim() - 2;
+  return {elements_of<T>(tensor) + batch_offset(tensor, own, batch, index), tensor.strides()[own],
+          tensor.strides()[own + 1]};
+}
+
+// Matrices of this shape that are worth handing to another thread.
+constexpr int64_t matrices_per_thread(int64_t size, int64_t columns) {
+  return grain_for(size > 1024 ? kGrainSize : 64 + size * size * (size + columns) / 2);
+}
+
+// The status of each matrix of `input`, all zero.
+Tensor allocate_info(const Tensor& input);
+
+// `pivots`, contiguous. Raises unless they could have come with the factors `lu`.
+Tensor checked_pivots(const Tensor& lu, const Tensor& pivots, const char* name);
+
+enum class Failure { Singular, Indefinite };
+// Raises LinAlgError for the first matrix whose status is not zero.
+void check_info(const Tensor& info, Failure failure, const char* name);
+
+// Gives `outputs`, which have no history, a node whose derivative is the function that
+// linalg/_derivatives.py registers under `node_name`. `saved` may include outputs.
+TensorVector attach_formula(const char* node_name, TensorList inputs, TensorVector outputs,
+                            TensorList saved, IntArrayRef options = {});
+
+}  // namespace rushlight

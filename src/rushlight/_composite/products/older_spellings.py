@@ -1,0 +1,140 @@
+"""The top-level names that `linalg` has superseded. Each loads it on first use."""
+
+from __future__ import annotations
+
+from ... import _C
+from ..._C import Tensor
+from ...return_types import _define
+from .._define import composite
+
+
+@composite(out=True)
+def matrix_power(input: Tensor, n: int) -> Tensor:
+    """The same as `linalg.matrix_power`."""
+    from ... import linalg
+
+    return linalg.matrix_power(input, n)
+
+
+@composite()
+def matrix_exp(input: Tensor) -> Tensor:
+    """The same as `linalg.matrix_exp`."""
+    from ... import linalg
+
+    return linalg.matrix_exp(input)
+
+
+@composite(method=False, out=True)
+def chain_matmul(*matrices: Tensor) -> Tensor:
+    """`linalg.multi_dot` of one or more matrices."""
+    from ... import linalg
+
+    if len(matrices) == 1 and isinstance(matrices[0], tuple | list):
+        matrices = tuple(matrices[0])
+    if not matrices or any(matrix.dim() != 2 for matrix in matrices):
+        shapes = [list(matrix.shape) for matrix in matrices]
+        raise RuntimeError(f"chain_matmul: expected one or more matrices, but got shapes {shapes}")
+    return linalg.multi_dot(matrices) if len(matrices) > 1 else matrices[0].clone()
+
+
+@composite()
+def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
+    """`linalg.pinv` with `rcond` as the relative tolerance."""
+    from ... import linalg
+
+    return linalg.pinv(input, rtol=rcond)
+
+
+@composite(out=True)
+def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tensor, ...]:
+    """`linalg.svd`, reduced if `some`, with `V` for `Vh`. Vectors not computed are zeros."""
+    from ... import linalg
+
+    if compute_uv:
+        U, S, Vh = linalg.svd(input, full_matrices=not some)
+        return _define("svd", "U S V")([U, S, Vh.mH])
+    S = linalg.svdvals(input)
+    U, V = (input.new_zeros(*input.shape[:-2], side, side) for side in input.shape[-2:])
+    return _define("svd", "U S V")([U, S, V])
+
+
+@composite(out=True)
+def qr(input: Tensor, some: bool = True) -> tuple[Tensor, ...]:
+    """`linalg.qr`, reduced if `some` and otherwise complete."""
+    from ... import linalg
+
+    return _define("qr", "Q R")(linalg.qr(input, "reduced" if some else "complete"))
+
+
+@composite(out=True)
+def geqrf(input: Tensor) -> tuple[Tensor, ...]:
+    """The QR factorisation as LAPACK packs it: `R` above the reflections, and their scales."""
+    from ...linalg._orthogonal import packed_qr
+
+    return _define("geqrf", "a tau")(packed_qr(input))
+
+
+@composite(out=True)
+def orgqr(input: Tensor, input2: Tensor) -> Tensor:
+    """The same as `linalg.householder_product`."""
+    from ... import linalg
+
+    return linalg.householder_product(input, input2)
+
+
+@composite(out=True)
+def ormqr(
+    input: Tensor, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False
+) -> Tensor:
+    """`Q @ input3` or `input3 @ Q`, for the `Q` that `geqrf` has packed, or for its adjoint."""
+    from ...linalg._orthogonal import check_reflections, reflect
+
+    check_reflections("ormqr", input, input2)
+    fits = input3.dim() == input.dim() and input3.shape[:-2] == input.shape[:-2]
+    if not fits or input3.shape[-2 if left else -1] != input.shape[-2]:
+        raise RuntimeError(
+            f"ormqr: reflections of shape {list(input.shape)} cannot be applied from the "
+            f"{'left' if left else 'right'} to shape {list(input3.shape)}"
+        )
+    if left:
+        return reflect(input, input2, input3, adjoint=transpose)
+    return reflect(input, input2, input3.mH, adjoint=not transpose).mH.resolve_conj()
+
+
+@composite(out=True)
+def lu(A: Tensor, pivot: bool = True, get_infos: bool = False) -> tuple[Tensor, ...]:
+    """The factors and pivots of `linalg.lu_factor_ex`, and its statuses if `get_infos`."""
+    return tuple(_C.linalg_lu_factor_ex(A, pivot=pivot))[: 3 if get_infos else 2]
+
+
+@composite(out=True)
+def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
+    """The inverse of the matrix whose Cholesky factor is `input`."""
+    from ...linalg._support import check_matrices, diagonal_of, identity_like
+
+    check_matrices("cholesky_inverse", input, square=True)
+    size = input.shape[-1]
+    if not input.is_meta and (is_zero := diagonal_of(input) == 0).any():
+        index, position = divmod(int(is_zero.flatten().int().argmax()), size)
+        place = f" (Batch element {index}):" if input.dim() > 2 else ""
+        raise _C._LinAlgError(
+            f"cholesky_inverse:{place} The diagonal element {position + 1} is zero, so the input "
+            "matrix is singular."
+        )
+    return _C.cholesky_solve(identity_like(input, size), input, upper)
+
+
+@composite(out=True)
+def triangular_solve(
+    input: Tensor,
+    A: Tensor,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+) -> tuple[Tensor, ...]:
+    """`linalg.solve_triangular` with `A` or its transpose, and a broadcast copy of `A`."""
+    X = _C.linalg_solve_triangular(
+        A.mT if transpose else A, input, upper=upper != transpose, unitriangular=unitriangular
+    )
+    copy = A.expand(*X.shape[:-2], -1, -1).clone()
+    return _define("triangular_solve", "solution cloned_coefficient")([X, copy])

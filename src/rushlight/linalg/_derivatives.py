@@ -1,0 +1,300 @@
+"""The derivatives of the factorisations and solvers, made of differentiable operations.
+
+A formula takes which inputs need a gradient, the outputs' gradients (None where unused), the
+saved tensors and any options. It returns one gradient for each input.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import rushlight as torch
+
+from .._C import Tensor, linalg_det, linalg_inv_ex, linalg_solve_ex, linalg_solve_triangular
+from ._least_squares import pinv
+from ._spectral import svd
+from ._support import diagonal_of, identity_like
+
+Needs = list[bool]
+Gradients = tuple[Tensor | None, ...]
+Formula = Callable[..., Gradients]
+
+_FORMULAS: dict[str, Formula] = {}
+
+
+def apply(node_name: str, needs: Needs, arguments: list[Any]) -> Gradients:
+    """Run the formula of a node. The core calls this during a backward pass."""
+    gradients = _FORMULAS[node_name](needs, *arguments)
+    return tuple(None if g is None else g.resolve_conj().resolve_neg() for g in gradients)
+
+
+def _formula(node_name: str) -> Callable[[Formula], Formula]:
+    return lambda formula: _FORMULAS.setdefault(node_name, formula)
+
+
+def _or_zeros(grad: Tensor | None, like: Tensor) -> Tensor:
+    return torch.zeros_like(like) if grad is None else grad
+
+
+def _per_matrix(values: Tensor) -> Tensor:
+    return values[..., None, None]
+
+
+def _solve_matrices(A: Tensor, B: Tensor) -> Tensor:
+    # With as many dimensions as A, B cannot be mistaken for a batch of vectors.
+    return linalg_solve_ex(A, B[(None,) * (A.dim() - B.dim())])[0]
+
+
+def _with_halved_diagonal(A: Tensor) -> Tensor:
+    return A - torch.diag_embed(diagonal_of(A) / 2)
+
+
+@_formula("LinalgSolveExBackward0")
+def _solve(needs: Needs, grad: Tensor, A: Tensor, X: Tensor, is_vector: int) -> Gradients:
+    if is_vector:
+        grad, X = grad.unsqueeze(-1), X.unsqueeze(-1)
+    grad_B = _solve_matrices(A.mH, grad)
+    return -grad_B @ X.mH if needs[0] else None, grad_B.squeeze(-1) if is_vector else grad_B
+
+
+@_formula("LinalgInvExBackward0")
+def _inverse(needs: Needs, grad: Tensor, inverse: Tensor) -> Gradients:
+    return (-inverse.mH @ grad @ inverse.mH,)
+
+
+@_formula("LinalgSolveTriangularBackward0")
+def _solve_triangular(
+    needs: Needs, grad: Tensor, A: Tensor, X: Tensor, upper: int, is_unit: int
+) -> Gradients:
+    grad_B = linalg_solve_triangular(A.mH, grad, upper=not upper, unitriangular=bool(is_unit))
+    if not needs[0]:
+        return None, grad_B
+    grad_A = -grad_B @ X.mH
+    return grad_A.triu(is_unit) if upper else grad_A.tril(-is_unit), grad_B
+
+
+@_formula("CholeskySolveBackward0")
+def _cholesky_solve(
+    needs: Needs, grad: Tensor, factor: Tensor, X: Tensor, upper: int, _: int
+) -> Gradients:
+    grad_B = torch.cholesky_solve(grad, factor, bool(upper))
+    if not needs[0]:
+        return None, grad_B
+    half = grad_B @ X.mH
+    grad_matrix = -half - half.mH
+    return factor @ grad_matrix if upper else grad_matrix @ factor, grad_B
+
+
+@_formula("LinalgCholeskyExBackward0")
+def _cholesky(needs: Needs, grad: Tensor, factor: Tensor, upper: int) -> Gradients:
+    L, grad = (factor.mH, grad.mH) if upper else (factor, grad)
+    inner = (L.mH @ grad).tril()
+    inner = (inner + inner.tril(-1).mH) / 2
+    inner = linalg_solve_triangular(L.mH, inner, upper=True)
+    return (linalg_solve_triangular(L, inner, upper=False, left=False),)
+
+
+@_formula("LuUnpackBackward0")
+def _lu_unpack(
+    needs: Needs, grad_L: Tensor | None, grad_U: Tensor | None, rows: int, columns: int
+) -> Gradients:
+    given = grad_U if grad_L is None else grad_L
+    assert given is not None
+    total = given.new_zeros(*given.shape[:-2], rows, columns)
+    if grad_L is not None:
+        total[..., :rows] += grad_L.tril(-1)
+    if grad_U is not None:
+        total[..., :columns, :] += grad_U.triu()
+    return (total,)
+
+
+@_formula("LinalgLuFactorExBackward0")
+def _lu_factor(needs: Needs, grad: Tensor, LU: Tensor, pivots: Tensor) -> Gradients:
+    P, whole_L, whole_U = torch.lu_unpack(LU, pivots)
+    size = whole_L.shape[-1]
+    L, U = whole_L[..., :size, :], whole_U[..., :size]
+    # What lies beside or below the leading square is a triangular solve with one of its factors.
+    beside = linalg_solve_triangular(L.mH, grad[..., :size, size:], upper=True)
+    below = linalg_solve_triangular(U.mH, grad[..., size:, :size], upper=False, left=False)
+    grad_L = grad[..., :size, :size] - beside @ whole_U[..., size:].mH
+    grad_U = grad[..., :size, :size] - whole_L[..., size:, :].mH @ below
+    square = (L.mH @ grad_L).tril(-1) + (grad_U @ U.mH).triu()
+    square = linalg_solve_triangular(L.mH, square, upper=True)
+    square = linalg_solve_triangular(U.mH, square, upper=False, left=False)
+    is_wide = LU.shape[-1] > size
+    return (P @ (torch.cat([square, beside], -1) if is_wide else torch.cat([square, below], -2)),)
+
+
+@_formula("LinalgDetBackward0")
+def _determinant(needs: Needs, grad: Tensor, A: Tensor, det: Tensor) -> Gradients:
+    size = A.shape[-1]
+    if A.is_meta or not (is_singular := det == 0).any():
+        return (_per_matrix(grad * det.conj()) * linalg_inv_ex(A)[0].mH,)
+    is_singular, identity = _per_matrix(is_singular), identity_like(A, size)
+    regular = torch.where(is_singular, identity, A)
+    cofactors = _per_matrix(det.conj()) * linalg_inv_ex(regular)[0].mH
+    singular = _cofactors(torch.where(is_singular, A, identity)).conj()
+    return (_per_matrix(grad) * torch.where(is_singular, singular, cofactors),)
+
+
+def _cofactors(A: Tensor) -> Tensor:
+    """The matrix of signed minors, which needs no inverse."""
+    size = A.shape[-1]
+    identity = identity_like(A, size)
+    on_diagonal = identity.bool()
+    if A.requires_grad and torch.is_grad_enabled():
+        # Singular vectors have no derivative where values repeat, but each minor has one.
+        crossed = on_diagonal[:, None, :, None] | on_diagonal[None, :, None, :]
+        units = identity[:, None, :, None] * identity[None, :, None, :]
+        return linalg_det(torch.where(crossed, units, A[..., None, None, :, :]))
+    U, S, Vh = svd(A)
+    others = torch.where(on_diagonal, 1, S.unsqueeze(-1)).prod(-2, keepdim=True)
+    return _per_matrix(linalg_det(U) * linalg_det(Vh)) * ((U * others) @ Vh).conj()
+
+
+@_formula("LogdetBackward0")
+def _log_determinant(needs: Needs, grad: Tensor, A: Tensor) -> Gradients:
+    return (_per_matrix(grad) * linalg_inv_ex(A)[0].mH,)
+
+
+@_formula("LinalgSlogdetBackward0")
+def _signed_log_determinant(
+    needs: Needs, grad_sign: Tensor | None, grad_log: Tensor | None, A: Tensor, sign: Tensor
+) -> Gradients:
+    grad = _or_zeros(grad_log, sign)
+    if A.is_complex() and grad_sign is not None:
+        grad = grad + 1j * (grad_sign * sign.conj()).imag
+    return _log_determinant(needs, grad, A)
+
+
+def _gaps(values: Tensor) -> Tensor:
+    """`values[j] - values[i]` at `i, j`, and 1 on the diagonal."""
+    return values.unsqueeze(-2) - values.unsqueeze(-1) + identity_like(values, values.shape[-1])
+
+
+def _check_phase_is_unused(name: str, rotation: Tensor, inner: Tensor) -> None:
+    if not rotation.is_complex() or rotation.is_meta or rotation.numel() == 0:
+        return
+    if rotation.imag.abs().max() > 1e-2 * max(1.0, inner.detach().abs().max().item()):
+        raise RuntimeError(
+            f"{name}: complex vectors are defined only up to a phase, and the loss depends on "
+            "that phase, so its gradient is ill-defined"
+        )
+
+
+@_formula("LinalgSvdBackward0")
+def _svd(
+    needs: Needs,
+    grad_U: Tensor | None,
+    grad_S: Tensor | None,
+    grad_Vh: Tensor | None,
+    U: Tensor,
+    S: Tensor,
+    Vh: Tensor,
+) -> Gradients:
+    size = S.shape[-1]
+    U, Vh = U[..., :size], Vh[..., :size, :]
+    in_rows, in_columns = S.unsqueeze(-1), S.unsqueeze(-2)
+    if grad_U is None and grad_Vh is None:
+        return ((U * _or_zeros(grad_S, S).unsqueeze(-2)) @ Vh,)
+    left = U.mH @ _or_zeros(grad_U, U)[..., :size]
+    right = Vh @ _or_zeros(grad_Vh, Vh)[..., :size, :].mH
+    _check_phase_is_unused("linalg.svd", diagonal_of(left + right), left)
+    inner = ((left - left.mH) * in_columns + in_rows * (right - right.mH)) / _gaps(S * S)
+    diagonal = _or_zeros(grad_S, S)
+    if U.is_complex():
+        diagonal = diagonal + 1j * diagonal_of(left).imag / S
+    total = U @ (inner + torch.diag_embed(diagonal)) @ Vh
+    if grad_U is not None and U.shape[-2] > size:
+        total = total + ((grad_U[..., :size] - U @ left) / in_columns) @ Vh
+    if grad_Vh is not None and Vh.shape[-1] > size:
+        total = total + U @ ((grad_Vh[..., :size, :] - right.mH @ Vh) / in_rows)
+    return (total,)
+
+
+@_formula("LinalgEighBackward0")
+def _hermitian_eigen(
+    needs: Needs, grad_values: Tensor | None, grad_V: Tensor | None, values: Tensor, V: Tensor
+) -> Gradients:
+    inner = torch.diag_embed(_or_zeros(grad_values, values)).to(V.dtype)
+    if grad_V is not None:
+        turn = V.mH @ grad_V
+        _check_phase_is_unused("linalg.eigh", diagonal_of(turn), turn)
+        inner = inner + (turn - turn.mH) / (2 * _gaps(values))
+    return (V @ inner @ V.mH,)
+
+
+@_formula("LinalgEigBackward0")
+def _eigen(
+    needs: Needs,
+    grad_values: Tensor | None,
+    grad_V: Tensor | None,
+    values: Tensor,
+    V: Tensor,
+    is_complex: int,
+) -> Gradients:
+    inner = torch.diag_embed(_or_zeros(grad_values, values))
+    if grad_V is not None:
+        turn = V.mH @ grad_V
+        _check_phase_is_unused("linalg.eig", diagonal_of(turn), turn)
+        # The vectors keep unit length.
+        turn = turn - V.mH @ (V * diagonal_of(turn).real.unsqueeze(-2))
+        inner = inner + turn / _gaps(values).conj()
+    total = _solve_matrices(V.mH, inner @ V.mH)
+    return (total if is_complex else total.real,)
+
+
+@_formula("LinalgQrBackward0")
+def _qr(
+    needs: Needs, grad_Q: Tensor | None, grad_R: Tensor | None, Q: Tensor, R: Tensor
+) -> Gradients:
+    rows, columns = R.shape[-2:]
+    if Q.dim() < 2 or rows > columns:
+        raise RuntimeError(
+            "linalg.qr has no derivative with mode='r', or with mode='complete' and more rows "
+            "than columns; use mode='reduced'"
+        )
+    grad_Q, grad_R = _or_zeros(grad_Q, Q), _or_zeros(grad_R, R)
+    inner = grad_R @ R.mH - Q.mH @ grad_Q
+    if rows == columns:
+        inner = _with_halved_diagonal(inner.triu() + inner.triu().mH)
+        return (linalg_solve_triangular(R.mH, grad_Q + Q @ inner, upper=False, left=False),)
+    inner = Q @ _with_halved_diagonal((inner.mH - inner).tril())
+    leading = linalg_solve_triangular(R[..., :rows].mH, inner, upper=False, left=False)
+    return (torch.cat([leading, torch.zeros_like(R[..., rows:])], -1) + Q @ grad_R,)
+
+
+@_formula("LinalgPinvBackward0")
+def _pseudoinverse(needs: Needs, grad: Tensor, A: Tensor, P: Tensor) -> Gradients:
+    # Grouped so that no product is square in the longer side.
+    if A.shape[-2] < A.shape[-1]:
+        return (_pseudoinverse(needs, grad.mH, A.mH, P.mH)[0].mH,)  # type: ignore[union-attr]
+    outside_range = grad.mH @ (P @ P.mH)
+    in_kernel = P.mH @ (P @ grad.mH)
+    total = outside_range - A @ (P @ outside_range) + in_kernel - in_kernel @ (P @ A)
+    return (total - P.mH @ (grad @ P.mH),)
+
+
+@_formula("LinalgLstsqBackward0")
+def _least_squares(
+    needs: Needs, grad: Tensor, A: Tensor, B: Tensor, X: Tensor, cutoff: Tensor
+) -> Gradients:
+    P = pinv(A, rtol=cutoff)
+    grad_B = P.mH @ grad
+    if not needs[0]:
+        return None, grad_B
+    in_kernel = grad.mH - grad_B.mH @ A
+    return (B - A @ X) @ (P @ grad_B).mH + P.mH @ X @ in_kernel - grad_B @ X.mH, grad_B
+
+
+@_formula("GeqrfBackward0")
+def _packed_qr(needs: Needs, *grads: Tensor | None) -> Gradients:
+    raise NotImplementedError("the derivative of geqrf is not implemented; use linalg.qr")
+
+
+@_formula("LinalgLdlBackward0")
+def _indefinite(needs: Needs, grad: Tensor) -> Gradients:
+    raise NotImplementedError(
+        "the derivatives of linalg.ldl_factor and ldl_solve are not implemented; use linalg.solve"
+    )

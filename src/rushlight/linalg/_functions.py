@@ -1,0 +1,158 @@
+"""Powers, the exponential, and other functions that are short over products and solvers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import factorial, prod
+from operator import index
+
+import rushlight as torch
+
+from .._C import Tensor, linalg_inv, linalg_solve, linalg_solve_ex
+from .._composite._define import submodule_composite
+from ._support import check_matrices, check_same_dtype, identity_like
+
+# The Padé approximant of degree 13, and the 1-norm up to which it is exact in float64
+# (Higham, "The scaling and squaring method for the matrix exponential revisited", 2005).
+_PADE = [
+    factorial(26 - k) * factorial(13) / (factorial(26) * factorial(k) * factorial(13 - k))
+    for k in range(14)
+]
+_PADE_REACH = 5.37
+
+
+@submodule_composite()
+def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+    """`Tensor.diagonal`, by default of the last two dimensions."""
+    return A.diagonal(offset, dim1, dim2)
+
+
+@submodule_composite(out=True)
+def matrix_power(A: Tensor, n: int) -> Tensor:
+    """The product of `n` copies of a square matrix, or of `-n` copies of its inverse."""
+    if A.dim() < 2 or A.shape[-1] != A.shape[-2]:
+        raise RuntimeError(
+            f"linalg.matrix_power: expected batches of square matrices, not shape {list(A.shape)}"
+        )
+    n = index(n)
+    if n == 0:
+        return A.clone().copy_(identity_like(A, A.shape[-1]))
+    base = result = linalg_inv(A) if n < 0 else A
+    for bit in bin(abs(n))[3:]:
+        result = result @ result @ base if bit == "1" else result @ result
+    return result.clone() if n == 1 else result
+
+
+def _pade_exponential(A: Tensor) -> Tensor:
+    square = A @ A
+    fourth = square @ square
+    sixth = fourth @ square
+    identity = identity_like(A, A.shape[-1])
+
+    def in_even_powers(c: list[float]) -> Tensor:
+        higher = sixth @ (c[6] * sixth + c[5] * fourth + c[4] * square)
+        return higher + c[3] * sixth + c[2] * fourth + c[1] * square + c[0] * identity
+
+    even, odd = in_even_powers(_PADE[::2]), A @ in_even_powers(_PADE[1::2])
+    return linalg_solve_ex(even - odd, even + odd)[0]
+
+
+@submodule_composite()
+def matrix_exp(A: Tensor) -> Tensor:
+    """The exponential of a square matrix."""
+    check_matrices("linalg.matrix_exp", A, square=True, half=True)
+    if A.numel() == 0 or A.shape[-1] == 1 or A.is_meta:
+        return A.exp()
+    wide = A.to(torch.promote_types(A.dtype, torch.float64))
+    norms = wide.detach().abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
+    halvings = (norms / _PADE_REACH).log2().ceil().nan_to_num(0, 0, 0).clamp(min=0)
+    result = _pade_exponential(wide * 0.5**halvings)
+    for step in range(int(halvings.max())):
+        is_due = halvings > step
+        # A finished matrix is left out of the product, where it could overflow.
+        due = torch.where(is_due, result, 0)
+        result = torch.where(is_due, due @ due, result)
+    return result.to(A.dtype)
+
+
+def _cheapest_splits(sides: list[int]) -> dict[tuple[int, int], int]:
+    """For each run of matrices, where the last product of its cheapest order divides it."""
+    count = len(sides) - 1
+    costs, splits = {(i, i + 1): 0 for i in range(count)}, {}
+    for length in range(2, count + 1):
+        for first in range(count - length + 1):
+            last = first + length
+            costs[first, last], splits[first, last] = min(
+                (costs[first, at] + costs[at, last] + sides[first] * sides[at] * sides[last], at)
+                for at in range(first + 1, last)
+            )
+    return splits
+
+
+@submodule_composite(out=True)
+def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
+    """The product of matrices, in the order that costs least. The ends may be vectors."""
+    if len(tensors) < 2:
+        raise RuntimeError(f"linalg.multi_dot: expected at least 2 tensors, got {len(tensors)}")
+    head, *middle, tail = tensors
+    chain = [
+        head[None] if head.dim() == 1 else head,
+        *middle,
+        tail[:, None] if tail.dim() == 1 else tail,
+    ]
+    if any(matrix.dim() != 2 for matrix in chain):
+        shapes = [list(tensor.shape) for tensor in tensors]
+        raise RuntimeError(f"linalg.multi_dot: only the ends may be 1D and the rest 2D: {shapes}")
+    splits = _cheapest_splits([chain[0].shape[0], *(matrix.shape[1] for matrix in chain)])
+
+    def product(first: int, last: int) -> Tensor:
+        if last == first + 1:
+            return chain[first]
+        return product(first, splits[first, last]) @ product(splits[first, last], last)
+
+    return product(0, len(chain)).view((*head.shape[:-1], *tail.shape[1:]))
+
+
+@submodule_composite(out=True)
+def tensorinv(A: Tensor, ind: int = 2) -> Tensor:
+    """The inverse of `A`, seen as a matrix whose rows are its first `ind` dimensions."""
+    rows, columns = A.shape[:ind], A.shape[ind:]
+    if ind <= 0 or prod(rows) != prod(columns):
+        raise RuntimeError(
+            f"linalg.tensorinv: ind={ind} must be positive and make shape {list(A.shape)} square"
+        )
+    return linalg_inv(A.reshape(prod(rows), prod(rows))).view((*columns, *rows))
+
+
+@submodule_composite(out=True)
+def tensorsolve(A: Tensor, B: Tensor, dims: Sequence[int] | None = None) -> Tensor:
+    """The `X` with `tensordot(A, X, X.dim()) == B`, once `dims` of `A` are moved to its end."""
+    if dims is not None:
+        A = A.movedim(tuple(dims), tuple(range(-len(dims), 0)))
+    shape = A.shape[B.dim() :]
+    size = prod(shape)
+    if A.numel() != size * size or B.numel() != size:
+        raise RuntimeError(
+            f"linalg.tensorsolve: shapes {list(A.shape)} and {list(B.shape)} are no square system"
+        )
+    return linalg_solve(A.reshape(size, size), B.reshape(size)).view(shape)
+
+
+@submodule_composite()
+def vander(x: Tensor, *, N: int | None = None) -> Tensor:
+    """The powers of `x` from 0 to `N - 1`, along a new last dimension."""
+    x = x.unsqueeze(0) if x.dim() == 0 else x
+    count = x.shape[-1] if N is None else N
+    if count < 2:
+        raise RuntimeError(f"linalg.vander: N must be greater than 1, but is {count}")
+    powers = x.unsqueeze(-1).expand(*x.shape, count - 1).cumprod(-1)
+    return torch.cat([torch.ones_like(powers[..., :1]), powers], -1)
+
+
+@submodule_composite(out=True)
+def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
+    """The sum along `dim` of the conjugate of `x` times `y`."""
+    check_same_dtype("linalg.vecdot", x, y)
+    if not (x.is_floating_point() or x.is_complex()):
+        raise RuntimeError(f"linalg.vecdot: expected floating point or complex, but got {x.dtype}")
+    return (x.conj() * y).sum(dim)

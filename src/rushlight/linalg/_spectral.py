@@ -1,0 +1,90 @@
+"""Singular values and eigenproblems."""
+
+from __future__ import annotations
+
+import rushlight as torch
+
+from .._C import Tensor
+from .._composite._define import submodule_composite
+from ..return_types import _define
+from ._support import check_finite, check_matrices, is_recorded, run_lapack, with_derivative
+
+_Svd = _define("linalg_svd", "U S Vh")
+_Eig = _define("linalg_eig", "eigenvalues eigenvectors")
+_Eigh = _define("linalg_eigh", "eigenvalues eigenvectors")
+
+
+def _check_for_svd(name: str, A: Tensor, driver: str | None) -> None:
+    check_matrices(name, A)
+    if driver is not None:
+        raise RuntimeError(f"{name}: driver={driver!r} chooses among routines that need CUDA")
+    check_finite(name, A)
+
+
+@submodule_composite(out=True)
+def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> tuple[Tensor, ...]:
+    """`U`, `S` and `Vh` with `A == U @ diag(S) @ Vh` and `S` descending.
+
+    With `full_matrices`, `U` and `Vh` are completed to squares, and gradients of the added
+    vectors are not followed.
+    """
+    _check_for_svd("linalg.svd", A, driver)
+    parts = run_lapack("linalg.svd", "svd", A, full_matrices=full_matrices)
+    return _Svd(with_derivative("LinalgSvdBackward0", [A], parts, parts))
+
+
+@submodule_composite(out=True)
+def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
+    """The singular values, in descending order."""
+    _check_for_svd("linalg.svdvals", A, driver)
+    if is_recorded(A):
+        return svd(A, full_matrices=False)[1]
+    return run_lapack("linalg.svdvals", "svd", A, compute_uv=False)[0]
+
+
+def _check_hermitian(name: str, A: Tensor, UPLO: str) -> None:
+    check_matrices(name, A, square=True)
+    if UPLO not in ("L", "U", "l", "u"):
+        raise RuntimeError(f"{name}: expected UPLO to be 'L' or 'U', but got {UPLO!r}")
+    check_finite(name, A.tril() if UPLO in "Ll" else A.triu())
+
+
+@submodule_composite(out=True)
+def eigh(A: Tensor, UPLO: str = "L") -> tuple[Tensor, ...]:
+    """The ascending eigenvalues of a Hermitian matrix, and its eigenvectors as columns.
+
+    Only the triangle that `UPLO` names is read.
+    """
+    _check_hermitian("linalg.eigh", A, UPLO)
+    parts = run_lapack("linalg.eigh", "eigh", A, UPLO=UPLO)
+    return _Eigh(with_derivative("LinalgEighBackward0", [A], parts, parts))
+
+
+@submodule_composite(out=True)
+def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
+    """The eigenvalues that `eigh` finds."""
+    _check_hermitian("linalg.eigvalsh", A, UPLO)
+    if is_recorded(A):
+        return eigh(A, UPLO)[0]
+    return run_lapack("linalg.eigvalsh", "eigvalsh", A, UPLO=UPLO)[0]
+
+
+def _solve_eigenproblem(routine: str, A: Tensor) -> list[Tensor]:
+    name = f"linalg.{routine}"
+    check_matrices(name, A, square=True)
+    check_finite(name, A)
+    dtype = torch.promote_types(A.dtype, torch.complex64)
+    return [part.to(dtype) for part in run_lapack(name, routine, A)]
+
+
+@submodule_composite(out=True)
+def eig(A: Tensor) -> tuple[Tensor, ...]:
+    """The eigenvalues, in no set order, and unit eigenvectors as columns. Both are complex."""
+    parts = _solve_eigenproblem("eig", A)
+    return _Eig(with_derivative("LinalgEigBackward0", [A], parts, parts, A.is_complex()))
+
+
+@submodule_composite(out=True)
+def eigvals(A: Tensor) -> Tensor:
+    """The eigenvalues that `eig` finds."""
+    return eig(A)[0] if is_recorded(A) else _solve_eigenproblem("eigvals", A)[0]
