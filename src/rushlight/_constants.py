@@ -50,6 +50,11 @@ class layout(_C._Constant, _Named):
     __slots__ = ("_name",)
     __module__ = "rushlight"
 
+    def __reduce__(self) -> tuple[object, tuple[str]]:  # type: ignore[override]
+        from .serialization import _get_layout
+
+        return _get_layout, (repr(self),)
+
 
 class memory_format(_C._Constant, _Named):
     """The order of a tensor's dimensions in memory."""
@@ -175,6 +180,14 @@ _SPARSE = [
 DTYPES = {
     name: _make_dtype(code, name, size) for code, (name, size) in enumerate(_ITEM_SIZES.items())
 }
+# As in `FloatStorage`, for the dtypes that are older than `dtype` objects.
+LEGACY_NAMES = {
+    DTYPES[name]: legacy for name, legacy in {
+        "bool": "Bool", "uint8": "Byte", "int8": "Char", "int16": "Short", "int32": "Int",
+        "int64": "Long", "float16": "Half", "bfloat16": "BFloat16", "float32": "Float",
+        "float64": "Double", "complex64": "ComplexFloat", "complex128": "ComplexDouble",
+    }.items()
+}  # fmt: skip
 CPU, META = device("cpu"), device("meta")
 
 # Everything that the package exports by name.

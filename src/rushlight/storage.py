@@ -2,25 +2,325 @@
 
 from __future__ import annotations
 
-from . import _C
+import os
+from _weakref import ref
+
+from . import _C, _constants
 from ._C import Tensor
+from ._constants import DTYPES, LEGACY_NAMES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any, Self
+
+    from ._constants import device as Device
+    from ._constants import dtype as DType
+
+_BYTE = DTYPES["uint8"]
+# The live wrapper of each storage, so that `pickle` and `copy` can tell when tensors share one.
+_wrappers: dict[object, ref[Any]] = {}
 
 
-class UntypedStorage:
-    """The bytes that a tensor and its views share."""
+def _unique_wrapper(key: object, make: Callable[[], Any]) -> Any:
+    known = _wrappers.get(key)
+    wrapper = known() if known else None
+    if wrapper is None:
+        wrapper = make()
+        _wrappers[key] = ref(wrapper, lambda _, forget=_wrappers.pop: forget(key, None))  # type: ignore[misc]
+    return wrapper
 
-    _anchor: Tensor
 
-    @classmethod
-    def _of(cls, tensor: Tensor) -> UntypedStorage:
-        storage = object.__new__(cls)
-        storage._anchor = _C._storage_bytes(tensor)
-        return storage
+def _elements_from(args: tuple[Any, ...], dtype: DType, device: Device | str | None) -> Tensor:
+    if len(args) > 1:
+        raise TypeError(f"a storage takes a size or a sequence, not {len(args)} arguments")
+    source = args[0] if args else 0
+    if hasattr(source, "__len__"):
+        return _C.tensor(list(source), dtype=dtype, device=device or "cpu", requires_grad=False)
+    return _C.empty(source, dtype=dtype, device=device or "cpu", requires_grad=False)
+
+
+class _StorageBase:
+    """What typed and untyped storages have in common: a row of elements."""
+
+    is_cuda = is_sparse = False
+
+    def untyped(self) -> UntypedStorage:
+        """The same memory as bytes."""
+        raise NotImplementedError
+
+    def _elements(self) -> Tensor:
+        raise NotImplementedError
+
+    def _like(self, elements: Tensor) -> Self:
+        raise NotImplementedError
+
+    @property
+    def _cdata(self) -> int:
+        return _C._describe_storage(self.untyped()._anchor)[0]
+
+    @property
+    def device(self) -> Device:
+        """Where the memory is."""
+        return self.untyped()._anchor.device
 
     def data_ptr(self) -> int:
         """The address of the first byte, or 0 if there is none."""
-        return _C._storage_bytes(self._anchor).data_ptr()
+        return self.untyped()._elements().data_ptr()
 
     def nbytes(self) -> int:
         """The size in bytes."""
-        return _C._storage_bytes(self._anchor).numel()
+        return self.untyped()._elements().numel()
+
+    def size(self) -> int:
+        """The number of elements."""
+        return self._elements().numel()
+
+    __len__ = size
+
+    def element_size(self) -> int:
+        """The bytes in one element."""
+        return self._elements().element_size()
+
+    def tolist(self) -> list[Any]:
+        """The elements as Python numbers."""
+        return self._elements().tolist()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.tolist())
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, slice):
+            return self._elements().select(0, index).item()
+        start, stop, step = index.indices(self.size())
+        if step != 1:
+            raise RuntimeError(f"a storage can be sliced only with a step of 1, not {step}")
+        width = self.element_size()
+        return self._like(_C._from_buffer(self.untyped()._memory()[start * width : stop * width]))
+
+    def __setitem__(self, index: int | slice, value: Any) -> None:
+        self._elements()[index] = value
+
+    def fill_(self, value: Any) -> Self:
+        """Set every element to `value`."""
+        self._elements().fill_(value)
+        return self
+
+    def copy_(self, source: _StorageBase, non_blocking: bool = False) -> Self:
+        """Overwrite the elements with those of a storage of the same size."""
+        if source.size() != self.size():
+            raise RuntimeError(f"copy_: sizes {self.size()} and {source.size()} do not match")
+        self._elements().copy_(source._elements(), non_blocking)
+        return self
+
+    def clone(self) -> Self:
+        """A copy with memory of its own."""
+        return self._like(self.untyped()._elements().clone())
+
+    __copy__ = clone
+
+    def to(self, *, device: Device | str, non_blocking: bool = False) -> Self:
+        """This storage if it is on `device`, else a copy that is."""
+        elements = self.untyped()._elements()
+        moved = elements.to(device, non_blocking=non_blocking)
+        return self if moved is elements else self._like(moved)
+
+    def cpu(self) -> Self:
+        """This storage, unless it is a meta storage."""
+        return self.to(device="cpu")
+
+    def new(self) -> Self:
+        """An empty storage of the same kind."""
+        return self._like(self.untyped()._anchor.new_empty(0))
+
+    def resizable(self) -> bool:
+        """Whether the memory may move: no array, file or other process shares it."""
+        return _C._describe_storage(self.untyped()._anchor)[1]
+
+    def resize_(self, size: int) -> Self:
+        """Change the number of elements. A storage cannot shrink while tensors are over it."""
+        _C._resize_storage(self.untyped()._anchor, size * self.element_size())
+        return self
+
+    def is_pinned(self) -> bool:
+        """False: pinning needs an accelerator."""
+        return False
+
+    def _shared_buffer(self) -> Any:
+        return _C._describe_storage(self.untyped()._anchor)[2]
+
+    def is_shared(self) -> bool:
+        """Whether other processes can map this memory."""
+        return self._shared_buffer() is not None
+
+    def share_memory_(self) -> Self:
+        """Move the bytes to shared memory. Arrays that showed them keep the old values."""
+        if not self.is_shared():
+            from .multiprocessing.reductions import shared_copy
+
+            untyped = self.untyped()
+            _C._move_to_shared_memory(untyped._anchor, shared_copy(untyped._memory()))
+        return self
+
+    def _text(self, details: str) -> str:
+        rows = ["..."] if self.device.type == "meta" else [f" {value}" for value in self]
+        kind = f"torch.storage.{type(self).__name__}({details}device={self.device})"
+        return "\n".join([*rows, f"[{kind} of size {self.size()}]"])
+
+
+class UntypedStorage(_StorageBase):
+    """The bytes that a tensor and its views share. Takes a size, or a sequence of bytes."""
+
+    # Any tensor over the storage: its shape goes stale when another tensor grows the storage.
+    _anchor: Tensor
+
+    def __new__(cls, *args: Any, device: Device | str | None = None) -> UntypedStorage:
+        return cls._of(_elements_from(args, _BYTE, device))
+
+    @classmethod
+    def _of(cls, tensor: Tensor) -> UntypedStorage:
+        anchor = _C._storage_bytes(tensor)
+
+        def wrap() -> UntypedStorage:
+            storage = object.__new__(cls)
+            storage._anchor = anchor
+            return storage
+
+        return _unique_wrapper(_C._describe_storage(anchor)[0], wrap)
+
+    @classmethod
+    def from_file(
+        cls, filename: str | os.PathLike[str], shared: bool = False, nbytes: int = 0
+    ) -> UntypedStorage:
+        """The first `nbytes` of a file, mapped. Writes reach the file only if it is `shared`."""
+        from ._mapped_memory import map_file
+
+        return cls._of(_C._from_buffer(map_file(filename, nbytes, shared=shared), shared))
+
+    def untyped(self) -> UntypedStorage:
+        return self
+
+    def _elements(self) -> Tensor:
+        return _C._storage_bytes(self._anchor)
+
+    def _like(self, elements: Tensor) -> UntypedStorage:
+        return UntypedStorage._of(elements)
+
+    def _memory(self) -> memoryview:
+        return memoryview(_C._export_storage(self._anchor))
+
+    def _as(self, dtype: DType) -> TypedStorage:
+        return _unique_wrapper(
+            (self._cdata, dtype), lambda: TypedStorage(wrap_storage=self, dtype=dtype)
+        )
+
+    def byteswap(self, dtype: DType) -> None:
+        """Reverse the bytes of each number of this dtype."""
+        width, memory = dtype.to_real().itemsize, self._memory()
+        if len(memory) % width:
+            raise RuntimeError(f"byteswap: {len(memory)} bytes are not a whole number of {dtype}")
+        original = bytes(memory)
+        for position in range(width):
+            memory[position::width] = original[width - 1 - position :: width]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> UntypedStorage:
+        return self.clone()
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        from pickle import PickleBuffer
+
+        memory = self._memory()
+        return _from_pickled_buffer, (PickleBuffer(memory) if protocol >= 5 else bytes(memory),)
+
+    def __repr__(self) -> str:
+        return self._text("")
+
+
+class TypedStorage(_StorageBase):
+    """A storage read as elements of one dtype, which is how checkpoints describe memory."""
+
+    def __init__(
+        self,
+        *args: Any,
+        device: Device | str | None = None,
+        dtype: DType | None = None,
+        wrap_storage: UntypedStorage | None = None,
+        _internal: bool = False,
+    ) -> None:
+        self.dtype: DType = dtype or _C.get_default_dtype()
+        if wrap_storage is None:
+            wrap_storage = UntypedStorage._of(_elements_from(args, self.dtype, device))
+        elif args or device or dtype is None or not isinstance(wrap_storage, UntypedStorage):
+            raise RuntimeError(
+                "TypedStorage: wrap_storage takes an UntypedStorage and a dtype only"
+            )
+        self._untyped_storage = wrap_storage
+
+    def untyped(self) -> UntypedStorage:
+        return self._untyped_storage
+
+    def _elements(self) -> Tensor:
+        count = self.nbytes() // self.dtype.itemsize
+        return _C._window_on_storage(self._untyped_storage._anchor, self.dtype, 0, count, 1)
+
+    def _like(self, elements: Tensor) -> Any:
+        return UntypedStorage._of(elements)._as(self.dtype)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> TypedStorage:
+        from copy import deepcopy
+
+        return deepcopy(self._untyped_storage, memo)._as(self.dtype)
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        if protocol >= 5 or self.dtype not in LEGACY_NAMES:
+            return _with_dtype, (self._untyped_storage, self.dtype)
+        from .serialization import _stream_format
+
+        # The form that PyTorch's own pickles have, so that it can read this one.
+        return _load_from_bytes, (_stream_format.storage_as_bytes(self),)
+
+    def __repr__(self) -> str:
+        return self._text(f"dtype={self.dtype}, ")
+
+
+class _LegacyStorageType(type):
+    dtype: _constants.dtype
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, TypedStorage) and instance.dtype is cls.dtype
+
+    def __call__(cls, *args: Any) -> TypedStorage:
+        return TypedStorage(*args, dtype=cls.dtype)
+
+    def from_file(cls, filename: str, shared: bool = False, size: int = 0) -> TypedStorage:
+        """The first `size` elements of a file, mapped."""
+        return UntypedStorage.from_file(filename, shared, size * cls.dtype.itemsize)._as(cls.dtype)
+
+
+# `FloatStorage` and its kin.
+STORAGE_TYPES = {
+    dtype: _LegacyStorageType(
+        f"{name}Storage",
+        (TypedStorage,),
+        {"dtype": dtype, "__module__": "rushlight", "__doc__": f"A storage of {dtype}."},
+    )
+    for dtype, name in LEGACY_NAMES.items()
+}
+
+
+def _with_dtype(storage: UntypedStorage, dtype: DType) -> TypedStorage:
+    return storage._as(dtype)
+
+
+def _from_pickled_buffer(buffer: Any) -> UntypedStorage:
+    elements = _C._from_buffer(buffer)
+    # Bytes from within the pickle are copied to be writable and resizable; others are shared.
+    return UntypedStorage._of(elements.clone() if type(buffer) in (bytes, bytearray) else elements)
+
+
+def _load_from_bytes(data: bytes) -> TypedStorage:
+    from io import BytesIO
+
+    from .serialization import load
+
+    return load(BytesIO(data))

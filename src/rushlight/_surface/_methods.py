@@ -5,7 +5,6 @@ from __future__ import annotations
 from .. import _C
 from .._C import Tensor
 from .._composite._define import composite
-from ..storage import UntypedStorage
 from ._printing import tensor_text
 
 TYPE_CHECKING = False
@@ -51,10 +50,40 @@ def __array_wrap__(
     return _C.from_numpy(array.astype("uint8") if array.dtype == bool else array)
 
 
+def __reduce_ex__(self: Tensor, protocol: int) -> tuple[Any, ...]:
+    from .._tensor import reduce_tensor
+
+    return reduce_tensor(self)
+
+
+def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
+    from .._tensor import copy_tensor
+
+    return copy_tensor(self, memo)
+
+
 @method
-def untyped_storage(self: Tensor) -> UntypedStorage:
-    """The bytes that this tensor and its views share."""
-    return UntypedStorage._of(self)
+def cuda(self: Tensor, device: Any = None, non_blocking: bool = False, **options: Any) -> Tensor:
+    """Raises, as there is no GPU."""
+    return self.to("cuda", non_blocking=non_blocking, **options)
+
+
+@method
+def pin_memory(self: Tensor, device: Any = None) -> Tensor:
+    """Raises, as pinning needs an accelerator."""
+    raise RuntimeError("pin_memory needs an accelerator, and Rushlight has none")
+
+
+@method
+def is_pinned(self: Tensor, device: Any = None) -> bool:
+    """False: pinning needs an accelerator."""
+    return False
+
+
+@composite()
+def get_device(input: Tensor) -> int:
+    """-1, the index of a device that is not an accelerator."""
+    return -1
 
 
 def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Tensor:
@@ -64,6 +93,8 @@ def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Tenso
     return made
 
 
+Tensor.__reduce_ex__ = __reduce_ex__
+Tensor.__deepcopy__ = __deepcopy__
 Tensor._make_subclass = staticmethod(_make_subclass)
 # Above an array's, so that NumPy leaves `array + tensor` to the tensor.
 Tensor.__array_priority__ = 1000

@@ -73,7 +73,7 @@ class _Column:
         scientific = OPTIONS.sci_mode
         if scientific is None:
             scientific = most / least > 1000 or most > 1e8 or least < 1e-4
-        if scientific:
+        if scientific and magnitudes:
             self._notation = f".{OPTIONS.precision}e"
         elif all(value.is_integer() for value in magnitudes):
             self._notation, self._point = ".0f", "."
@@ -130,6 +130,8 @@ class _Table:
             return self._cell(shown)
         if shown is ...:
             return "..."
+        if shown == [...]:
+            return "[...]"
         if ndim == 1:
             cells = [self._cell(value) for value in shown]
             per_line = max(1, int((OPTIONS.linewidth - indent) // self._pitch))
@@ -149,9 +151,11 @@ def _remarks(tensor: Tensor) -> Iterator[str]:
     implied = [default]
     if tensor.is_meta:
         yield "device='meta'"
-    if tensor.is_meta or (tensor.numel() == 0 and tensor.dim() != 1):
+    has_elements = not tensor.is_meta and tensor.numel() > 0
+    is_plain_empty = not tensor.is_meta and tensor.shape == (0,)
+    if not is_plain_empty and not (has_elements and OPTIONS.edgeitems):
         yield f"size={tuple(tensor.shape)}"
-    elif tensor.numel() > 0:
+    if has_elements:
         wide = default is DTYPES["float64"]
         implied += [DTYPES["int64"], DTYPES["bool"], DTYPES["complex128" if wide else "complex64"]]
     if tensor.dtype not in implied:
@@ -171,7 +175,7 @@ def _remarks(tensor: Tensor) -> Iterator[str]:
 def tensor_text(tensor: Tensor, contents: str | None = None) -> str:
     """The `repr` of a tensor, with `contents` in place of its elements if that is given."""
     opening = "tensor(" if type(tensor) is Tensor else f"{type(tensor).__name__}("
-    if getattr(tensor, "_is_param", False) or type(tensor).__name__ == "Parameter":
+    if type(tensor).__qualname__ == "Parameter":
         opening = "tensor("
     indent = len(opening)
     if contents is None and (tensor.is_meta or tensor.numel() == 0):

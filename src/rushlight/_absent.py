@@ -1,0 +1,47 @@
+"""What the modules of accelerators say in a build that has none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+
+def is_available() -> bool:
+    """False: Rushlight runs on the CPU only."""
+    return False
+
+
+def device_count() -> int:
+    """0: Rushlight runs on the CPU only."""
+    return 0
+
+
+def manual_seed(seed: int) -> None:
+    """Seed the generators of the devices of this kind, of which there are none."""
+    int(seed)
+
+
+def for_each_device() -> None:
+    """Applies to every device of this kind, and there are none."""
+
+
+def bytes_in_use(device: object = None) -> int:
+    """0: no memory is held on a device that is absent."""
+    return 0
+
+
+def refusing(name: str, error: type[Exception]) -> Callable[..., NoReturn]:
+    """A function that raises `error`, naming itself as out of scope."""
+
+    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+        raise error(f"torch.{name} is not available: Rushlight runs eagerly, on one machine's CPU")
+
+    refuse.__name__ = refuse.__qualname__ = name.rpartition(".")[2]
+    refuse.__doc__ = f"Raises {error.__name__}: this is outside Rushlight's scope."
+    return refuse
+
+
+def refusing_class(name: str, error: type[Exception]) -> type:
+    """A class for annotations and `isinstance` that has no instances."""
+    refuse = refusing(name, error)
+    return type(refuse.__name__, (), {"__new__": refuse, "__doc__": refuse.__doc__})

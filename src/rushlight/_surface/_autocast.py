@@ -1,0 +1,89 @@
+"""Automatic mixed precision, which is always off."""
+
+from __future__ import annotations
+
+from .. import _constants
+from .._constants import DTYPES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_ON_THE_CPU = "Rushlight has no autocast on the CPU; pass enabled=False, or cast with to()"
+
+
+class autocast:
+    """A block or decorator in which operations keep their dtypes.
+
+    Enabling it for the CPU raises. For a device that is absent it is off, with a warning.
+    """
+
+    def __init__(
+        self,
+        device_type: str,
+        dtype: _constants.dtype | None = None,
+        enabled: bool = True,
+        cache_enabled: bool | None = None,
+    ) -> None:
+        if not isinstance(device_type, str):
+            raise ValueError(f"autocast: device_type must be a str, not {device_type!r}")
+        self.device = _constants.device(device_type).type
+        self.fast_dtype = dtype or get_autocast_dtype(self.device)
+        self._enabled, self._cache_enabled = False, cache_enabled
+        # Asked for float32, autocast has nothing to narrow, and PyTorch turns it off too.
+        if enabled and self.device == "cpu" and self.fast_dtype.itemsize < 4:
+            raise NotImplementedError(_ON_THE_CPU)
+        if enabled:
+            import warnings
+
+            message = f"autocast to {self.fast_dtype} is not available on {self.device}; disabling"
+            warnings.warn(message, stacklevel=2)
+
+    def __enter__(self) -> autocast:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """There is no state to restore."""
+
+    def __call__(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        return func
+
+
+def is_autocast_enabled(device_type: str = "cuda") -> bool:
+    """False, on every device."""
+    _constants.device(device_type)
+    return False
+
+
+def is_autocast_cpu_enabled() -> bool:
+    """False."""
+    return False
+
+
+def set_autocast_enabled(*args: Any) -> None:
+    """Takes `enabled`, or a device type and `enabled`. Autocast can only be turned off."""
+    if len(args) not in (1, 2) or not isinstance(args[-1], bool):
+        raise TypeError(f"set_autocast_enabled() takes a device type and a bool, not {args}")
+    if args[-1]:
+        raise NotImplementedError(_ON_THE_CPU)
+
+
+def get_autocast_dtype(device_type: str) -> _constants.dtype:
+    """The dtype that autocast defaults to on this kind of device."""
+    return DTYPES["bfloat16" if _constants.device(device_type).type == "cpu" else "float16"]
+
+
+def get_autocast_cpu_dtype() -> _constants.dtype:
+    """`get_autocast_dtype("cpu")`."""
+    return get_autocast_dtype("cpu")
+
+
+def get_autocast_gpu_dtype() -> _constants.dtype:
+    """`get_autocast_dtype("cuda")`."""
+    return get_autocast_dtype("cuda")
+
+
+def is_autocast_cache_enabled() -> bool:
+    """False: no casts are made, so none are kept."""
+    return False

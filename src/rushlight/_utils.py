@@ -1,0 +1,107 @@
+"""The functions that pickles and checkpoints name, under PyTorch's names and signatures."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from . import _C, _constants
+from ._C import Tensor
+from .storage import TypedStorage, UntypedStorage
+
+Ints = Sequence[int]
+Hooks = Mapping[int, Any] | None
+
+
+def _with_hooks(tensor: Tensor, hooks: Hooks) -> Tensor:
+    for hook in (hooks or {}).values():
+        tensor.register_hook(hook)
+    return tensor
+
+
+def _rebuild_tensor(storage: TypedStorage, storage_offset: int, size: Ints, stride: Ints) -> Tensor:
+    return _rebuild_tensor_v2(storage, storage_offset, size, stride, False, None)
+
+
+def _rebuild_tensor_v2(
+    storage: TypedStorage,
+    storage_offset: int,
+    size: Ints,
+    stride: Ints,
+    requires_grad: bool,
+    backward_hooks: Hooks,
+    metadata: Mapping[str, bool] | None = None,
+) -> Tensor:
+    return _rebuild_tensor_v3(
+        storage,
+        storage_offset,
+        size,
+        stride,
+        requires_grad,
+        backward_hooks,
+        storage.dtype,
+        metadata,
+    )
+
+
+def _rebuild_tensor_v3(
+    storage: TypedStorage | UntypedStorage,
+    storage_offset: int,
+    size: Ints,
+    stride: Ints,
+    requires_grad: bool,
+    backward_hooks: Hooks,
+    dtype: _constants.dtype,
+    metadata: Mapping[str, bool] | None = None,
+) -> Tensor:
+    tensor = _C._window_on_storage(storage.untyped()._anchor, dtype, storage_offset, size, stride)
+    if metadata and metadata.get("conj"):
+        tensor = tensor.conj().detach()
+    if metadata and metadata.get("neg"):
+        tensor = _C._neg_view(tensor).detach()
+    tensor.requires_grad = requires_grad
+    return _with_hooks(tensor, backward_hooks)
+
+
+def _rebuild_meta_tensor_no_storage(
+    dtype: _constants.dtype, size: Ints, stride: Ints, requires_grad: bool
+) -> Tensor:
+    return _C.empty_strided(size, stride, dtype=dtype, device="meta", requires_grad=requires_grad)
+
+
+def _rebuild_parameter(data: Tensor, requires_grad: bool, backward_hooks: Hooks) -> Tensor:
+    from .nn import Parameter
+
+    return _with_hooks(Parameter(data, requires_grad), backward_hooks)
+
+
+def _rebuild_parameter_with_state(
+    data: Tensor, requires_grad: bool, backward_hooks: Hooks, state: Any
+) -> Tensor:
+    return _set_obj_state(_rebuild_parameter(data, requires_grad, backward_hooks), state)
+
+
+def _set_obj_state(obj: Any, state: Any) -> Any:
+    """Apply what `object.__getstate__` gives: None, a dict, or a dict and the slots."""
+    for attributes in state if isinstance(state, tuple) else [state]:
+        for name, value in (attributes or {}).items():
+            setattr(obj, name, value)
+    return obj
+
+
+def _element_size(dtype: _constants.dtype) -> int:
+    return dtype.itemsize
+
+
+def _flatten_dense_tensors(tensors: Sequence[Tensor]) -> Tensor:
+    return _C.cat([tensor.reshape(-1) for tensor in tensors])
+
+
+def _unflatten_dense_tensors(flat: Tensor, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    parts = flat.split([tensor.numel() for tensor in tensors])
+    return tuple(part.view_as(tensor) for part, tensor in zip(parts, tensors, strict=True))
+
+
+def is_compiling() -> bool:
+    """False: everything runs eagerly."""
+    return False

@@ -1,0 +1,3 @@
+"""The libraries that PyTorch can be built on. Rushlight uses none of them."""
+
+from . import cpu, cuda, cudnn, mkl, mkldnn, mps, openmp, opt_einsum

@@ -1,0 +1,5 @@
+"""Apple's GPUs, which are absent."""
+
+from .._absent import is_available
+
+is_built = is_available

@@ -1,0 +1,5 @@
+"""The opt_einsum package, which is not used."""
+
+from .._absent import is_available
+
+__all__ = ["is_available"]

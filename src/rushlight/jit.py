@@ -1,0 +1,152 @@
+"""TorchScript's decorators, which leave their argument to run as Python."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import UnionType
+from typing import Any, Final, NamedTuple, Union, get_args, get_origin
+
+from . import nn
+from ._absent import refusing
+
+__all__ = [
+    "Attribute", "Error", "Final", "Future", "RecursiveScriptModule", "ScriptFunction",
+    "ScriptModule", "TracedModule", "TracerWarning", "annotate", "export", "fork", "ignore",
+    "interface", "is_scripting", "is_tracing", "isinstance", "load", "optimized_execution", "save",
+    "script", "script_if_tracing", "script_method", "trace", "trace_module", "unused", "wait",
+]  # fmt: skip
+
+save = refusing("jit.save", NotImplementedError)
+load = refusing("jit.load", NotImplementedError)
+
+
+class Error(Exception):
+    """Raised by scripted code."""
+
+
+class TracerWarning(Warning):
+    """Issued while tracing."""
+
+
+class ScriptFunction:
+    """A compiled function. `script` makes none."""
+
+
+class ScriptModule(nn.Module):
+    """A module whose methods would be compiled. They run as Python."""
+
+
+class RecursiveScriptModule(ScriptModule):
+    """A compiled module. `script` makes none."""
+
+
+class TracedModule(ScriptModule):
+    """A traced module. `trace` makes none."""
+
+
+class Future(NamedTuple):
+    """The result of `fork`, which is ready at once."""
+
+    value: Any
+
+    def wait(self) -> Any:
+        """The result."""
+        return self.value
+
+
+def is_scripting() -> bool:
+    """False: everything runs as Python."""
+    return False
+
+
+is_tracing = is_scripting
+
+
+def export(fn: Any) -> Any:
+    """`fn` itself."""
+    return fn
+
+
+unused = interface = script_method = script_if_tracing = _script_if_tracing = export
+_overload = _overload_method = export
+
+
+def ignore(drop: Any = False) -> Any:
+    """The decorated function itself, whether this is used bare or called."""
+    return drop if callable(drop) else export
+
+
+def script(obj: Any, optimize: bool | None = None, example_inputs: Any = None) -> Any:
+    """`obj` itself, which runs as Python."""
+    return obj
+
+
+def trace(
+    func: Callable[..., Any],
+    example_inputs: Any = None,
+    optimize: bool | None = None,
+    check_trace: bool = True,
+    check_inputs: Any = None,
+    check_tolerance: float = 1e-5,
+    strict: bool = True,
+    example_kwarg_inputs: dict[str, Any] | None = None,
+) -> Callable[..., Any]:
+    """`func` itself, after one call on the examples. There is no trace that could differ."""
+    if example_kwarg_inputs is not None:
+        func(**example_kwarg_inputs)
+    elif builtins.isinstance(example_inputs, tuple | list):
+        func(*example_inputs)
+    else:
+        func(example_inputs)
+    return func
+
+
+def trace_module(mod: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+    """`mod` itself, after `trace` of each method that `inputs` names."""
+    for method, examples in inputs.items():
+        trace(getattr(mod, method), examples, *args, **kwargs)
+    return mod
+
+
+def annotate(the_type: Any, the_value: Any) -> Any:
+    """`the_value`."""
+    return the_value
+
+
+def Attribute(value: Any, type: Any) -> Any:
+    """`value`, which is what the attribute of a scripted module would hold."""
+    return value
+
+
+def isinstance(obj: Any, target_type: Any) -> bool:
+    """Python's `isinstance`, for types such as `list[Tensor]` and `int | None` too."""
+    origin, parts = get_origin(target_type), get_args(target_type)
+    if builtins.isinstance(target_type, tuple):
+        origin, parts = Union, target_type
+    if origin in (Union, UnionType):
+        return any(isinstance(obj, part) for part in parts)
+    if not builtins.isinstance(obj, origin or target_type):
+        return False
+    if origin is dict and parts:
+        return all(isinstance(k, parts[0]) and isinstance(v, parts[1]) for k, v in obj.items())
+    if origin is tuple and parts and parts[-1] is not ...:
+        return len(obj) == len(parts) and all(map(isinstance, obj, parts))
+    return not parts or all(isinstance(item, parts[0]) for item in obj)
+
+
+def fork(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Future:
+    """Call `func` now, and hold its result for `wait`."""
+    return Future(func(*args, **kwargs))
+
+
+def wait(future: Future) -> Any:
+    """The result of a `fork`."""
+    return future.wait()
+
+
+@contextmanager
+def optimized_execution(should_optimize: bool) -> Iterator[None]:
+    """A block. There is no compiled code to optimize."""
+    yield

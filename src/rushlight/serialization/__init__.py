@@ -1,0 +1,113 @@
+"""Checkpoints in PyTorch's formats."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import IO, Any
+
+from .. import _constants
+from . import _stream_format, _zip_format
+from ._files import CountingWriter, replacing
+from ._restricted import (
+    RestrictedUnpickler,
+    add_safe_globals,
+    clear_safe_globals,
+    get_safe_globals,
+    safe_globals,
+)
+from ._storages import Restorer, default_restore_location, location_tag
+from ._torch_names import unpickler_with_our_names
+
+__all__ = [
+    "DEFAULT_PROTOCOL", "add_safe_globals", "clear_safe_globals", "default_restore_location",
+    "get_safe_globals", "load", "location_tag", "safe_globals", "save",
+]  # fmt: skip
+
+DEFAULT_PROTOCOL = 2
+FileLike = FILE_LIKE = str | os.PathLike | IO[bytes]
+MAP_LOCATION = Callable[[Any, str], Any] | _constants.device | str | Mapping[str, str] | None
+
+
+def _get_layout(name: str) -> object:
+    layout = _constants.NAMED.get(name.removeprefix("torch."))
+    if not isinstance(layout, _constants.layout):
+        raise ValueError(f"{name!r} is not a layout")
+    return layout
+
+
+def save(
+    obj: object,
+    f: Any,
+    pickle_module: Any = pickle,
+    pickle_protocol: int = DEFAULT_PROTOCOL,
+    _use_new_zipfile_serialization: bool = True,
+) -> None:
+    """Write `obj` as a checkpoint that PyTorch can read too. Tensors keep sharing their memory.
+
+    `f` is a path or a binary file, which need not be seekable. A file at a path is replaced only
+    once the new one is complete.
+    """
+    write = _zip_format.write if _use_new_zipfile_serialization else _stream_format.write
+    if isinstance(f, str | os.PathLike):
+        with replacing(f) as file:
+            write(obj, CountingWriter(file), pickle_module, pickle_protocol)
+    elif hasattr(f, "write"):
+        write(obj, CountingWriter(f), pickle_module, pickle_protocol)
+    else:
+        raise AttributeError(f"save: expected a path or a file with 'write', not {f!r}")
+
+
+@contextmanager
+def _opened(f: Any) -> Iterator[IO[bytes]]:
+    if isinstance(f, str | os.PathLike):
+        with open(f, "rb") as file:
+            yield file
+    elif hasattr(f, "seek") and hasattr(f, "tell"):
+        yield f
+    else:
+        raise AttributeError(f"load: expected a path or a file with 'seek', not a {type(f)}")
+
+
+def load(
+    f: Any,
+    map_location: MAP_LOCATION = None,
+    pickle_module: Any = None,
+    *,
+    weights_only: bool | None = None,
+    mmap: bool | None = None,
+    **pickle_load_args: Any,
+) -> Any:
+    """Read a checkpoint written by Rushlight or PyTorch, from a path or a seekable binary file.
+
+    Unless `weights_only` is False, the file may name only tensors, plain containers and what
+    `add_safe_globals` has allowed; otherwise it can run any code. `map_location` is a device, a
+    mapping between device names, or a function of a storage and the name of its saved device.
+    With `mmap`, tensors read the file on demand and their checksums are not verified.
+    """
+    if weights_only and pickle_module is not None:
+        raise RuntimeError("load: weights_only=True cannot be combined with a pickle_module")
+    if mmap and not isinstance(f, str | os.PathLike):
+        raise ValueError("load: mmap=True needs a path, not a file object")
+    if weights_only is None:
+        weights_only = pickle_module is None
+    base = (
+        RestrictedUnpickler if weights_only else unpickler_with_our_names(pickle_module or pickle)
+    )
+
+    def unpickle(file: IO[bytes], persistent_load: Callable[[Any], Any]) -> Any:
+        unpickler = type("Unpickler", (base,), {"persistent_load": staticmethod(persistent_load)})
+        return unpickler(file, **{"encoding": "utf-8"} | pickle_load_args).load()
+
+    restorer = Restorer(map_location)
+    with _opened(f) as file:
+        start = file.tell()
+        is_zip = file.read(len(_zip_format.SIGNATURE)) == _zip_format.SIGNATURE
+        file.seek(start)
+        if is_zip:
+            return _zip_format.read(file, unpickle, restorer, mapped=bool(mmap))
+        if mmap:
+            raise RuntimeError("load: mmap=True needs a checkpoint in the zip format")
+        return _stream_format.read(file, unpickle, restorer)

@@ -1,0 +1,121 @@
+"""How a checkpoint's pickle refers to storages, whose bytes are kept outside it."""
+
+from __future__ import annotations
+
+import io
+import pickle
+from collections.abc import Callable, Mapping
+from typing import IO, Any, NamedTuple
+
+from .. import _constants
+from ..storage import STORAGE_TYPES, TypedStorage, UntypedStorage
+from ._torch_names import with_torch_names
+
+Storage = TypedStorage | UntypedStorage
+# Reads one pickle from a file, with this function for its persistent ids.
+Unpickle = Callable[[IO[bytes], Callable[[Any], Any]], Any]
+
+_DTYPES: dict[object, _constants.dtype] = {kind: dtype for dtype, kind in STORAGE_TYPES.items()}
+_DTYPES[UntypedStorage] = _constants.DTYPES["uint8"]
+
+
+def location_tag(storage: Storage) -> str:
+    """The name of the storage's device, as a checkpoint records it."""
+    return str(storage.device)
+
+
+def default_restore_location(storage: Any, location: str) -> Any:
+    """`storage` on the device that `location` names."""
+    if _constants.device(location).type not in ("cpu", "meta"):
+        raise RuntimeError(
+            f"Attempting to deserialize object on the device {location!r}, but Rushlight runs on "
+            "the CPU only. Use torch.load with map_location='cpu'"
+        )
+    return storage.to(device=location)
+
+
+def pickle_apart(
+    obj: object, pickle_module: Any, protocol: int, id_suffix: tuple[None, ...] = ()
+) -> tuple[bytes, dict[str, Storage]]:
+    """The pickle of `obj`, and the storages that it refers to by key."""
+    keys: dict[int, str] = {}
+    storages: dict[str, Storage] = {}
+
+    class Pickler(pickle_module.Pickler):
+        def persistent_id(self, value: Any) -> tuple[Any, ...] | None:
+            if not isinstance(value, Storage):
+                return None
+            if isinstance(value, TypedStorage) and value.dtype not in STORAGE_TYPES:
+                raise RuntimeError(f"save: a storage of {value.dtype} must be saved untyped")
+            key = keys.setdefault(value._cdata, str(len(keys)))
+            first = storages.setdefault(key, value)
+            if _kind(first) is not _kind(value) and value.nbytes():
+                raise RuntimeError(
+                    "Cannot save multiple tensors or storages that view the same data as "
+                    f"different types: {_kind(first).__name__} and {_kind(value).__name__}"
+                )
+            return "storage", _kind(value), key, location_tag(value), value.size(), *id_suffix
+
+    buffer = io.BytesIO()
+    Pickler(buffer, protocol=protocol).dump(obj)
+    return with_torch_names(buffer.getvalue()), storages
+
+
+def _kind(storage: Storage) -> type:
+    return STORAGE_TYPES[storage.dtype] if isinstance(storage, TypedStorage) else UntypedStorage
+
+
+class Reference(NamedTuple):
+    """A storage, as a pickle describes it."""
+
+    key: str
+    dtype: _constants.dtype
+    nbytes: int
+    location: str
+
+    @classmethod
+    def parse(cls, persistent_id: Any) -> Reference:
+        match persistent_id:
+            case ("storage", type() as kind, str(key), str(location), int(count), *rest) if (
+                kind in _DTYPES and count >= 0 and rest in ([], [None])
+            ):
+                return cls(key, _DTYPES[kind], count * _DTYPES[kind].itemsize, location)
+        raise pickle.UnpicklingError("load: the checkpoint refers to a storage in an unknown way")
+
+
+class Restorer:
+    """Puts storages where `map_location` says."""
+
+    def __init__(self, map_location: Any) -> None:
+        known = Mapping | str | _constants.device | None
+        if not isinstance(map_location, known) and not callable(map_location):
+            raise TypeError(f"load: cannot use {map_location!r} as a map_location")
+        self._map_location = map_location
+
+    def destination(self, location: str) -> str | None:
+        """The device for a storage saved on `location`, or None if a function will choose."""
+        if callable(self._map_location):
+            return None
+        if isinstance(self._map_location, Mapping):
+            return str(self._map_location.get(location, location))
+        return str(self._map_location or location)
+
+    def restore(self, storage: UntypedStorage, location: str) -> UntypedStorage:
+        destination = self.destination(location)
+        chosen = self._map_location(storage, location) if destination is None else None
+        if chosen is None:
+            return default_restore_location(storage, destination or location)
+        if not isinstance(chosen, Storage):
+            raise TypeError(f"load: map_location returned a {type(chosen).__name__}, not a storage")
+        return chosen.untyped()
+
+
+def fill(storage: UntypedStorage, source: IO[bytes], key: str) -> None:
+    """Read all of a storage's bytes, a piece at a time so that they are never held twice."""
+    remaining = storage._memory()
+    while remaining:
+        piece = source.read(min(len(remaining), 1 << 20))
+        if not piece:
+            raise RuntimeError(f"load: storage {key} is truncated by {len(remaining)} bytes")
+        remaining[: len(piece)] = piece
+        remaining = remaining[len(piece) :]

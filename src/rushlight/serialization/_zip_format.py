@@ -1,0 +1,132 @@
+"""The format since PyTorch 1.6: a zip file with a pickle and one record for each storage."""
+
+from __future__ import annotations
+
+import io
+import mmap
+import struct
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+from .. import _C
+from ..storage import TypedStorage, UntypedStorage
+from ._files import CountingWriter
+from ._storages import Reference, Restorer, Unpickle, fill, pickle_apart
+
+SIGNATURE = b"PK\x03\x04"
+_ALIGNMENT = 64
+# The signature, and the lengths of the name and of the extra fields that follow.
+_LOCAL_HEADER = struct.Struct("<4s22xHH")
+_EXTRA_HEADER = struct.Struct("<2sH")
+_ZIP64_EXTRA_BYTES = 20
+# Below the size at which zipfile would choose ZIP64 itself, so the header's size is known.
+_ZIP64_FROM = 1 << 30
+_BEST_DEFLATE_RATIO = 1032
+
+
+def _write_record(archive: zipfile.ZipFile, position: int, name: str, data: Any) -> None:
+    record = zipfile.ZipInfo(f"archive/{name}")
+    is_large = len(data) >= _ZIP64_FROM
+    header = _LOCAL_HEADER.size + len(record.filename) + _EXTRA_HEADER.size
+    padding = -(position + header + is_large * _ZIP64_EXTRA_BYTES) % _ALIGNMENT
+    record.extra = _EXTRA_HEADER.pack(b"FB", padding) + bytes(padding)
+    with archive.open(record, "w", force_zip64=is_large) as file:
+        file.write(data)
+
+
+def write(obj: object, file: CountingWriter, pickle_module: Any, protocol: int) -> None:
+    data, storages = pickle_apart(obj, pickle_module, protocol)
+    records = {
+        "data.pkl": data,
+        "byteorder": sys.byteorder.encode(),
+        **{f"data/{key}": storage.untyped()._memory() for key, storage in storages.items()},
+        "version": b"3\n",
+    }
+    with zipfile.ZipFile(file, "w") as archive:  # type: ignore[call-overload]
+        for name, contents in records.items():
+            _write_record(archive, file.tell(), name, contents)
+
+
+@contextmanager
+def _reporting_damage() -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, OSError, struct.error) as error:
+        raise RuntimeError(f"load: the checkpoint is truncated or corrupt: {error}") from error
+
+
+class _Archive:
+    def __init__(self, file: IO[bytes], *, mapped: bool) -> None:
+        self._size = file.seek(0, io.SEEK_END) or file.tell()
+        self._zip = zipfile.ZipFile(file)
+        # All records are in one folder, of any name.
+        self.records = {
+            record.filename.partition("/")[2]: record for record in self._zip.infolist()
+        }
+        for record in self.records.values():
+            if record.CRC == 0:
+                # The writer's checksums were off. zipfile verifies only a record that has one.
+                del record.CRC
+        self._mapping = (
+            memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)) if mapped else None
+        )
+
+    def _find(self, name: str) -> zipfile.ZipInfo:
+        if name not in self.records:
+            raise RuntimeError(f"load: the zip file has no record {name!r}; is it a checkpoint?")
+        record = self.records[name]
+        ratios = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: _BEST_DEFLATE_RATIO}
+        if record.compress_type not in ratios:
+            raise ValueError(f"{name} uses compression method {record.compress_type}")
+        if record.file_size > self._size * ratios[record.compress_type]:
+            raise ValueError(f"{name} claims {record.file_size} bytes, more than the file holds")
+        return record
+
+    def read(self, name: str) -> bytes:
+        return self._zip.read(self._find(name))
+
+    def read_storage(self, reference: Reference, *, meta: bool) -> UntypedStorage:
+        record, nbytes = self._find(f"data/{reference.key}"), reference.nbytes
+        if record.file_size != nbytes:
+            raise ValueError(f"storage {reference.key} has {record.file_size} bytes, not {nbytes}")
+        if meta:
+            return UntypedStorage(nbytes, device="meta")
+        if self._mapping is None or record.compress_type != zipfile.ZIP_STORED:
+            storage = UntypedStorage(nbytes)
+            with self._zip.open(record) as source:
+                fill(storage, source, reference.key)
+            return storage
+        signature, *lengths = _LOCAL_HEADER.unpack_from(self._mapping, record.header_offset)
+        start = record.header_offset + _LOCAL_HEADER.size + sum(lengths)
+        if signature != SIGNATURE or start + nbytes > self._size:
+            raise ValueError(f"storage {reference.key} is not where the directory says")
+        return UntypedStorage._of(_C._from_buffer(self._mapping[start : start + nbytes]))
+
+
+def read(file: IO[bytes], unpickle: Unpickle, restorer: Restorer, *, mapped: bool) -> Any:
+    with _reporting_damage():
+        archive = _Archive(file, mapped=mapped)
+        if "constants.pkl" in archive.records:
+            raise RuntimeError("load: this is a TorchScript file, which Rushlight cannot run")
+        data = archive.read("data.pkl")
+        order = archive.read("byteorder").decode() if "byteorder" in archive.records else "little"
+        if order not in ("little", "big"):
+            raise ValueError(f"unknown byte order {order!r}")
+    loaded: dict[str, UntypedStorage] = {}
+
+    def persistent_load(persistent_id: Any) -> TypedStorage:
+        reference = Reference.parse(persistent_id)
+        if reference.key not in loaded:
+            meta = restorer.destination(reference.location) == "meta"
+            with _reporting_damage():
+                storage = archive.read_storage(reference, meta=meta)
+            if order != sys.byteorder and not meta:
+                storage.byteswap(reference.dtype)
+            loaded[reference.key] = restorer.restore(storage, reference.location)
+        return loaded[reference.key]._as(reference.dtype)
+
+    return unpickle(io.BytesIO(data), persistent_load)
