@@ -87,7 +87,7 @@ def _with_name(entry: SafeGlobal) -> tuple[Callable[..., Any], str]:
 def _refuse(reason: str) -> pickle.UnpicklingError:
     return pickle.UnpicklingError(
         f"Weights only load failed: {reason}. If you trust the file, allow what it needs with "
-        "torch.serialization.add_safe_globals, or pass weights_only=False, which lets it run any code"
+        "torch.serialization.add_safe_globals, or pass weights_only=False to let it run any code"
     )
 
 
