@@ -44,7 +44,7 @@ def construct(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -
         raise TypeError(f"new() takes only the keyword 'device', not {list(kwargs)}")
     dtype = args[0].dtype if args and isinstance(args[0], Tensor) else _C.get_default_dtype()
     made = _from_arguments(args, dtype, kwargs["device"] if kwargs else "cpu")
-    return made if cls is Tensor else made.as_subclass(cls)
+    return made if cls is Tensor else _C._alias_of_class(cls, made)
 
 
 class tensortype(type):

@@ -30,7 +30,7 @@ def _reduce_elements(tensor: Tensor, requires_grad: bool) -> tuple[Any, tuple[An
     if tensor.is_meta:
         return _utils._rebuild_meta_tensor_no_storage, (dtype, *geometry, requires_grad)
     storage = UntypedStorage._of(tensor)
-    common = tensor.storage_offset(), *geometry, requires_grad, OrderedDict[int, Any]()
+    common: tuple[Any, ...] = tensor.storage_offset(), *geometry, requires_grad, OrderedDict()
     bits = {
         name: True for name, bit in [("conj", tensor.is_conj()), ("neg", tensor.is_neg())] if bit
     }

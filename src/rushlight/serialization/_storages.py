@@ -62,7 +62,9 @@ def pickle_apart(
 
 
 def _kind(storage: Storage) -> type:
-    return STORAGE_TYPES[storage.dtype] if isinstance(storage, TypedStorage) else UntypedStorage
+    # PyTorch's reader of the older format does not know UntypedStorage.
+    dtype = storage.dtype if isinstance(storage, TypedStorage) else _DTYPES[UntypedStorage]
+    return STORAGE_TYPES[dtype]
 
 
 class Reference(NamedTuple):
