@@ -79,7 +79,7 @@ def test_every_half_precision_value_converts_as_numpy_does():
         )
 
 
-@pytest.mark.parametrize("rows", [2, 5000])
+@pytest.mark.parametrize("rows", [3, 5000])
 def test_an_input_inside_the_output_is_read_before_it_is_written(rows):
     x = torch.tensor([1.0, 5.0]).repeat(rows, 1)
     x -= x[:, :1]

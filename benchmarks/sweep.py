@@ -1,0 +1,110 @@
+"""Times operations beside PyTorch: forward and backward, at three sizes, in float32 and float64,
+contiguous and with gaps. Prints each operation's lowest speed-up at each size, worst first.
+"""
+
+import argparse
+import itertools
+import math
+import re
+import statistics
+import timeit
+import warnings
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import torch
+from sweep_cases import SETUP, STATEMENTS
+
+import rushlight
+
+SIDES = {"10": 3, "10k": 100, "1M": 1000}
+BLOCK_SECONDS, LONG_SECONDS = 2e-4, 5e-3
+Names = dict[str, Any]
+
+
+def namespace(library: ModuleType, side: int, dtype: str, gaps: bool, backward: bool) -> Names:
+    library.manual_seed(0)
+    names: Names = {"torch": library}
+    for name in "xy":
+        values = library.rand(side, side * (1 + gaps), dtype=getattr(library, dtype)) * 0.8 + 0.1
+        names[name] = values[:, :: 1 + gaps].detach().requires_grad_(backward)
+    exec(SETUP, names)
+    return names
+
+
+def timer_for(statement: str, names: Names) -> timeit.Timer | None:
+    """Of the statement, or of its backward pass if `x` requires grad. None if it has none."""
+    library = names["torch"]
+    if not names["x"].requires_grad:
+        return timeit.Timer(statement, globals=names)
+    result = eval(statement, names)
+    result = result[0] if isinstance(result, tuple | list) else result
+    if not getattr(result, "requires_grad", False):
+        return None
+    seed, inputs = library.ones_like(result), (names["x"], names["y"])
+    return timeit.Timer(
+        lambda: library.autograd.grad(result, inputs, seed, True, allow_unused=True)
+    )
+
+
+def seconds(timer: timeit.Timer) -> float:
+    once = timer.timeit(1)
+    if once > LONG_SECONDS:
+        return once if once > 10 * LONG_SECONDS else min(once, timer.timeit(1))
+    number = int(BLOCK_SECONDS / timer.timeit(1)) + 1
+    return min(timer.repeat(2, number)) / number
+
+
+def speed_ups(statements: list[str], side: int, quick: bool) -> Iterator[tuple[str, str, float]]:
+    for dtype, gaps, backward in itertools.product(
+        ["float32", "float64"], [False, True], [False, True]
+    ):
+        if quick and gaps != (dtype == "float64"):
+            continue
+        theirs, ours = (
+            namespace(library, side, dtype, gaps, backward) for library in (torch, rushlight)
+        )
+        variant = f"{dtype}{', gaps' * gaps}{', backward' * backward}"
+        for statement in statements:
+            try:
+                reference = timer_for(statement, theirs)
+                their_seconds = reference and seconds(reference)
+            except RuntimeError:
+                continue  # PyTorch has no such derivative
+            if their_seconds and (timer := timer_for(statement, ours)):
+                yield statement, variant, their_seconds / seconds(timer)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", help="10, 10k, 1M (default: all)")
+    parser.add_argument("-k", default="", help="only statements that match this regex")
+    parser.add_argument("--rows", type=int, default=40, help="how many of the worst to list")
+    parser.add_argument("--threads", type=int, default=1, help="for both libraries")
+    parser.add_argument(
+        "--quick", action="store_true", help="only contiguous float32 and float64 with gaps"
+    )
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    for library in (torch, rushlight):
+        library.set_num_threads(options.threads)
+    statements = [statement for statement in STATEMENTS if re.search(options.k, statement)]
+    for size in options.sizes or SIDES:
+        cases = sorted(speed_ups(statements, SIDES[size], options.quick), key=lambda case: case[2])
+        worst: dict[str, str] = {}
+        for statement, variant, ratio in cases:
+            worst.setdefault(statement, f"{ratio:7.2f}x  {statement}  ({variant})")
+        print(*list(worst.values())[: options.rows], sep="\n")
+        ratios = [ratio for _, _, ratio in cases]
+        mean = math.exp(statistics.fmean(map(math.log, ratios)))
+        print(
+            f"{size} elements: {len(worst)} operations, {len(ratios)} cases; median "
+            f"{statistics.median(ratios):.2f}x, geometric mean {mean:.2f}x; "
+            f"{sum(r < 1 for r in ratios)} below 1, {sum(r < 0.5 for r in ratios)} below 0.5\n",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
