@@ -1,6 +1,7 @@
 """Layers and losses as functions, with their weights as arguments."""
 
 from ._activations import *  # noqa: F403
+from ._convolution import *  # noqa: F403
 from ._dropout import *  # noqa: F403
 from ._linear import *  # noqa: F403
 from ._normalization import *  # noqa: F403
