@@ -133,6 +133,11 @@ void write_slices(const Tensor& input, int64_t dim, const Tensor& index, const T
            at_least_1d(index), values, combine, node_name);
 }
 
+void check_output_size(std::optional<int64_t> promised, int64_t size) {
+  RL_CHECK(promised.value_or(size) == size, "repeat_interleave: output_size is ", *promised,
+           ", but the repeats add up to ", size);
+}
+
 Tensor scaled(const Tensor& source, Scalar alpha) {
   return alpha.equals(1) ? source : mul(source, as_tensor_for(source, alpha));
 }
@@ -224,6 +229,35 @@ Tensor index_copy(const Tensor& input, int64_t dim, const Tensor& index, const T
   return index_copy_(clone(input, MemoryFormat::Contiguous), dim, index, source);
 }
 
+const Tensor& index_fill_(const Tensor& input, int64_t dim, const Tensor& index, Operand value) {
+  const auto addressing =
+      Addressing::along("index_fill", Addressing::kSlices, wrap_dim(dim, input.dim()));
+  RL_CHECK_INDEX(index.dtype() == kLong, "index_fill(): Expected dtype int64 for index, not ",
+                 index.dtype());
+  RL_CHECK(index.dim() <= 1, "index_fill(): Index has to be a vector or a number, but has shape ",
+           index.sizes());
+  RL_CHECK(!value.is_tensor() || value.tensor().dim() == 0,
+           "index_fill only supports a value tensor with no dimensions, but got shape ",
+           value.tensor().sizes());
+  const Tensor table = at_least_1d(input);
+  const Tensor filler = value.is_tensor() ? to(value.tensor(), input.dtype(), false, true)
+                                          : as_tensor_for(input, value.scalar());
+  if (!should_record(filler)) {
+    write_at(table, addressing, index, filler, Combine::Assign, "IndexFillBackward0");
+    return input;
+  }
+  // A slice that is listed twice is still filled once, as the value's gradient has to know.
+  const Tensor listed = zero_(allocate({table.size(dim)}, kBool));
+  index_fill_(listed, 0, index, true);
+  write_at(table, addressing, select(nonzero_coordinates(listed), 0, 0), filler, Combine::Assign,
+           "IndexFillBackward1");
+  return input;
+}
+
+Tensor index_fill(const Tensor& input, int64_t dim, const Tensor& index, Operand value) {
+  return index_fill_(clone(input), dim, index, value);
+}
+
 const Tensor& index_put_(const Tensor& input, TensorList indices, const Tensor& values,
                          bool accumulate) {
   RL_CHECK_INDEX(!indices.empty(), "index_put_(): at least one index must be given");
@@ -254,11 +288,49 @@ Tensor take(const Tensor& input, const Tensor& index) {
                  "TakeBackward0");
 }
 
-Tensor embedding_rows(const Tensor& weight, const Tensor& indices) {
+Tensor take_along_dim(const Tensor& input, const Tensor& indices, std::optional<int64_t> dim) {
+  RL_CHECK(indices.dtype() == kLong, "take_along_dim(): dtype of indices should be int64, not ",
+           indices.dtype());
+  if (!dim) return gather(flatten(input), 0, flatten(indices));
+  RL_CHECK(input.dim() == indices.dim(),
+           "take_along_dim(): input and indices should have the same number of dimensions, but "
+           "have shapes ",
+           input.sizes(), " and ", indices.sizes());
+  const int64_t length = input.size(*dim), along = wrap_dim(*dim, input.dim());
+  Dims sizes(input.sizes());
+  sizes[along] = indices.sizes()[along];
+  sizes = broadcast_shapes(sizes, indices.sizes(), "take_along_dim");
+  const Tensor index = indices.sizes() == sizes ? indices : expand(indices, sizes);
+  sizes[along] = length;
+  return look_up(input.sizes() == sizes ? input : expand(input, sizes),
+                 Addressing::along("take_along_dim", Addressing::kWrappingElements, along), index,
+                 "GatherBackward0");
+}
+
+Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_idx,
+                 bool scale_grad_by_freq, bool sparse) {
   RL_CHECK(weight.dim() == 2, "embedding: 'weight' must be 2-D, but has shape ", weight.sizes());
   check_index_dtype(indices, "embedding");
-  return look_up(weight, Addressing::along("embedding", Addressing::kSlicesFromZero, 0), indices,
-                 "EmbeddingBackward0");
+  const auto rows = Addressing::along("embedding", Addressing::kSlicesFromZero, 0);
+  if (!should_record(weight)) return look_up(weight, rows, indices, nullptr);
+  RL_CHECK_AS(NotImplemented, !sparse, "embedding: sparse gradients are not supported");
+  Recording node("EmbeddingBackward0", weight);
+  node.save(0, indices);
+  Tensor result = look_up(weight, rows, indices, nullptr);
+  node.set_backward([rows, padding_idx, scale_grad_by_freq](Backward& backward) {
+    const Tensor index = backward.saved(0);
+    Tensor grad = backward.grad(), total = zeros(backward.input(0).sizes, grad.options());
+    if (scale_grad_by_freq) {
+      const Tensor counts = zeros({total.size(0), 1}, index.options());
+      write_at(counts, rows, index, allocate_scalar(1, index.dtype()), Combine::Add, nullptr);
+      grad = true_divide(grad, look_up(counts, rows, index, nullptr));
+    }
+    write_at(total, rows, index, grad, Combine::Add, "EmbeddingDenseBackwardBackward0");
+    if (padding_idx >= 0 && padding_idx < total.size(0)) zero_(select(total, 0, padding_idx));
+    backward.set(0, std::move(total));
+  });
+  node.attach(result);
+  return result;
 }
 
 Tensor one_hot(const Tensor& tensor, int64_t num_classes) {
@@ -294,7 +366,33 @@ Object nonzero(const Tensor& input, bool as_tuple) {
   return tuple;
 }
 
-Tensor repeated_positions(const Tensor& repeats) {
+Tensor repeat_interleave(const Tensor& input, int64_t repeats, std::optional<int64_t> dim,
+                         std::optional<int64_t> output_size) {
+  RL_CHECK(repeats >= 0, "repeat_interleave: repeats can not be negative, but got ", repeats);
+  const Tensor source = dim ? input : flatten(input);
+  const int64_t length = source.size(dim.value_or(0));
+  const int64_t along = wrap_dim(dim.value_or(0), source.dim());
+  Dims sizes(source.sizes());
+  sizes.insert(along + 1, repeats);
+  const Tensor copies =
+      clone(expand(unsqueeze(source, along + 1), sizes), MemoryFormat::Contiguous);
+  check_output_size(output_size, length * repeats);
+  return flatten(copies, along, along + 1);
+}
+
+Tensor repeat_interleave(const Tensor& input, const Tensor& repeats, std::optional<int64_t> dim,
+                         std::optional<int64_t> output_size) {
+  const Tensor source = dim ? input : flatten(input);
+  const int64_t length = source.size(dim.value_or(0));
+  RL_CHECK(repeats.dim() <= 1 && (repeats.numel() == 1 || repeats.numel() == length),
+           "repeat_interleave: repeats must be one count or a vector of ", length,
+           ", but has shape ", repeats.sizes());
+  return index_select(source, dim.value_or(0),
+                      repeat_interleave(expand(repeats, {length}), output_size));
+}
+
+Tensor repeat_interleave(const Tensor& repeats, std::optional<int64_t> output_size) {
+  if (repeats.is_meta() && output_size) return allocate({*output_size}, repeats.dtype(), kMeta);
   RL_CHECK(repeats.dim() == 1, "repeat_interleave: repeats must be a vector, but has shape ",
            repeats.sizes());
   RL_CHECK_AS(NotImplemented, is_index(repeats.dtype()),
@@ -306,6 +404,7 @@ Tensor repeated_positions(const Tensor& repeats) {
     RL_CHECK(count >= 0, "repeat_interleave: repeats can not be negative, but got ", count);
     RL_CHECK(!__builtin_add_overflow(total, count, &total), "repeat_interleave: repeats overflow");
   }
+  check_output_size(output_size, total);
   const Tensor result = allocate({total}, kLong);
   int64_t* next = result.data_ptr<int64_t>();
   for (int64_t i = 0; i < counts.size(); ++i) {

@@ -18,15 +18,14 @@ constexpr uint32_t kNotPlainData = kLazyBits | TensorImpl::kMeta;
 
 [[noreturn]] RL_COLD void fail_out_of_bounds(Addressing addressing, int64_t index, int64_t dim,
                                              int64_t size) {
-  fail(addressing.style == Addressing::kElements ? ErrorKind::Runtime : ErrorKind::Index,
+  fail(addressing.is_elementwise() ? ErrorKind::Runtime : ErrorKind::Index,
        {addressing.operation, ": index ", index, " is out of bounds for dimension ", dim,
         " with size ", size});
 }
 
 RL_INLINE int64_t checked_position(Addressing addressing, int64_t index, int64_t dim,
                                    int64_t size) {
-  const int64_t position =
-      index < 0 && addressing.style == Addressing::kSlices ? index + size : index;
+  const int64_t position = index < 0 && addressing.wraps() ? index + size : index;
   if (RL_UNLIKELY(static_cast<uint64_t>(position) >= static_cast<uint64_t>(size)))
     fail_out_of_bounds(addressing, index, dim, size);
   return position;
@@ -42,7 +41,7 @@ class Placement {
   Placement(const Tensor& table, Addressing addressing, TensorList indices)
       : table_(table), addressing_(addressing), index_sizes_(indices[0].sizes()) {
     for (const Tensor& index : indices.slice(1)) broadcast_with(index, indices);
-    if (addressing.style == Addressing::kElements) lay_out_elements();
+    if (addressing.is_elementwise()) lay_out_elements();
     else lay_out_slices();
     if (!table.is_meta()) find_offsets(indices);
   }
@@ -176,7 +175,7 @@ RL_NOINLINE Tensor read_placed(const Tensor& table, Addressing addressing, Tenso
 
 RL_INLINE Tensor read_elements(const Tensor& table, Addressing addressing, TensorList indices) {
   constexpr int64_t kMostDirectRows = 1024;
-  if (addressing.dims == 1 && addressing.style != Addressing::kElements && table.is_contiguous() &&
+  if (addressing.dims == 1 && !addressing.is_elementwise() && table.is_contiguous() &&
       table.numel() > 0 && !table.has(kNotPlainData) && is_plain_index(indices[0]) &&
       indices[0].numel() <= kMostDirectRows) {
     return read_rows(table, addressing, indices[0]);

@@ -14,11 +14,16 @@ struct Addressing {
     kSlicesFromZero,
     // One index for each element, which keeps its other coordinates, as in gather.
     kElements,
+    // The same, with negative indices counted from the end.
+    kWrappingElements,
   };
 
   const char* operation;
   Style style;
   uint64_t dims;  // a bit for each dimension that has an index
+
+  bool is_elementwise() const { return style >= kElements; }
+  bool wraps() const { return style == kSlices || style == kWrappingElements; }
 
   static Addressing along(const char* operation, Style style, int64_t dim) {
     return {operation, style, uint64_t{1} << dim};

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from ._declare import Meta, Scalar, Tensor, native
+from ._declare import Meta, Operand, Scalar, Tensor, native
 
 indexing = partial(native, meta=Meta.HANDLED, lazy_bits=True)
 indexing_method = partial(indexing, function=False)
@@ -97,6 +97,16 @@ def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tenso
 
 
 @indexing()
+def index_fill(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
+    """A copy with the slices along `dim` that `index` lists set to one value."""
+
+
+@indexing_method()
+def index_fill_(input: Tensor, dim: int, index: Tensor, value: Operand) -> Tensor:
+    """The in-place form of `index_fill`."""
+
+
+@indexing()
 def index_put(
     input: Tensor, indices: list[Tensor], values: Tensor, accumulate: bool = False
 ) -> Tensor:
@@ -120,9 +130,20 @@ def take(input: Tensor, index: Tensor) -> Tensor:
     """The elements at these positions of the flattened input, in the shape of `index`."""
 
 
-@indexing(name="_embedding_rows", cpp_name="embedding_rows", public=False, method=False)
-def embedding_rows(weight: Tensor, indices: Tensor) -> Tensor:
-    """The row of `weight` for each index."""
+@indexing(out=True)
+def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
+    """`gather` with the other dimensions broadcast, or `take` as a vector if there is no `dim`."""
+
+
+@indexing(method=False)
+def embedding(
+    weight: Tensor,
+    indices: Tensor,
+    padding_idx: int = -1,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
+    """The row of `weight` for each index. Row `padding_idx`, if not negative, gets no gradient."""
 
 
 @private()
@@ -140,6 +161,21 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> object:
     """`argwhere`, or with `as_tuple` a vector of coordinates for each dimension."""
 
 
-@private(name="_repeated_positions", cpp_name="repeated_positions", meta=Meta.REFUSED)
-def repeated_positions(repeats: Tensor) -> Tensor:
-    """Each position `i`, `repeats[i]` times."""
+@indexing(name="repeat_interleave")
+def repeat_interleave_by_counts(
+    input: Tensor, repeats: Tensor, dim: int | None = None, *, output_size: int | None = None
+) -> Tensor:
+    """Each slice along `dim`, or each element, several times in a row.
+
+    Given only the counts, the result is each position `i`, `repeats[i]` times.
+    """
+
+
+@indexing()
+def repeat_interleave(
+    input: Tensor, repeats: int, dim: int | None = None, *, output_size: int | None = None
+) -> Tensor: ...
+
+
+@indexing(name="repeat_interleave", method=False)
+def repeated_positions(repeats: Tensor, *, output_size: int | None = None) -> Tensor: ...

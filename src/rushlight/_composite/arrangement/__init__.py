@@ -1,5 +1,5 @@
 """Indexing, joining and shape operations that are written over others."""
 
-from . import shapes
+from . import grids, scatters, shapes, shuffles, view_copies
 
-__all__ = ["shapes"]
+__all__ = ["grids", "scatters", "shapes", "shuffles", "view_copies"]

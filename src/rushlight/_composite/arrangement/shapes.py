@@ -1,14 +1,33 @@
-"""Broadcasting, and the parts of the sequence protocol that need no speed."""
+"""Broadcasting, ranks, and the rarer ways to join, cut and turn tensors."""
 
 from __future__ import annotations
 
 from ... import _C
 from ..._C import Size, Tensor
+from ..._constants import NAMED
 from .._define import composite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
+
+
+def check_tensors(operation: str, tensors: Sequence[object]) -> None:
+    """Raise TypeError unless these are all tensors."""
+    for position, tensor in enumerate(tensors):
+        if not isinstance(tensor, Tensor):
+            raise TypeError(
+                f"{operation}(): expected Tensor as element {position}, "
+                f"but got {type(tensor).__name__}"
+            )
+
+
+def spread_or_listed(operation: str, arguments: Sequence[Tensor]) -> Sequence[Tensor]:
+    """The tensors of a call that takes them one by one or as one list."""
+    if len(arguments) == 1 and isinstance(arguments[0], list | tuple):
+        arguments = arguments[0]
+    check_tensors(operation, arguments)
+    return arguments
 
 
 @composite(method=False)
@@ -50,3 +69,192 @@ def contains(input: Tensor, element: Tensor | complex) -> bool:
             f"Tensor.__contains__ only supports Tensor or scalar, but got {type(element)}"
         )
     return bool((input == element).sum())
+
+
+def _as_1d(tensor: Tensor) -> Tensor:
+    return tensor if tensor.dim() else tensor.view(1)
+
+
+def _as_2d(tensor: Tensor) -> Tensor:
+    return tensor if tensor.dim() >= 2 else _as_1d(tensor).unsqueeze(0)
+
+
+def _as_3d(tensor: Tensor) -> Tensor:
+    return tensor if tensor.dim() >= 3 else _as_2d(tensor).unsqueeze(-1)
+
+
+def _raise_ranks(
+    operation: str, change: Callable[[Tensor], Tensor], tensors: Sequence[Tensor]
+) -> Tensor | tuple[Tensor, ...]:
+    if len(tensors) == 1 and isinstance(tensors[0], Tensor):
+        return change(tensors[0])
+    return tuple(map(change, spread_or_listed(operation, tensors)))
+
+
+@composite(method=False)
+def atleast_1d(*tensors: Tensor) -> Tensor | tuple[Tensor, ...]:
+    """Each tensor, with a number as a vector."""
+    return _raise_ranks("atleast_1d", _as_1d, tensors)
+
+
+@composite(method=False)
+def atleast_2d(*tensors: Tensor) -> Tensor | tuple[Tensor, ...]:
+    """Each tensor, with a number or a vector as a row."""
+    return _raise_ranks("atleast_2d", _as_2d, tensors)
+
+
+@composite(method=False)
+def atleast_3d(*tensors: Tensor) -> Tensor | tuple[Tensor, ...]:
+    """`atleast_2d`, with a last dimension of one element added to each matrix."""
+    return _raise_ranks("atleast_3d", _as_3d, tensors)
+
+
+def _check_joinable(operation: str, tensors: Sequence[Tensor]) -> None:
+    if not isinstance(tensors, list | tuple):
+        raise TypeError(f"{operation}(): expected a list of tensors, not {type(tensors).__name__}")
+    if not tensors:
+        raise RuntimeError(f"{operation} expects a non-empty TensorList")
+    check_tensors(operation, tensors)
+
+
+@composite(method=False, out=True)
+def dstack(tensors: Sequence[Tensor]) -> Tensor:
+    """`cat` along the third dimension, after `atleast_3d`."""
+    _check_joinable("dstack", tensors)
+    return _C.cat([_as_3d(tensor) for tensor in tensors], 2)
+
+
+@composite(method=False, out=True)
+def column_stack(tensors: Sequence[Tensor]) -> Tensor:
+    """`cat` along the second dimension, with vectors as columns."""
+    _check_joinable("column_stack", tensors)
+    return _C.cat(
+        [each if each.dim() > 1 else each.reshape(each.numel(), 1) for each in tensors], 1
+    )
+
+
+@composite(method=False)
+def block_diag(*tensors: Tensor) -> Tensor:
+    """The matrix with these blocks along its diagonal, and zeros elsewhere."""
+    check_tensors("block_diag", tensors)
+    if not tensors:
+        return _C.empty(1, 0)
+    if any(tensor.dim() > 2 for tensor in tensors):
+        shapes = [list(tensor.shape) for tensor in tensors]
+        raise RuntimeError(f"block_diag: blocks have at most 2 dimensions, but got shapes {shapes}")
+    blocks = [_as_2d(tensor) for tensor in tensors]
+    left, right = 0, sum(block.size(1) for block in blocks)
+    bands = []
+    for block in blocks:
+        right -= block.size(1)
+        bands.append(_C.constant_pad_nd(block, (left, right)))
+        left += block.size(1)
+    return _C.cat(bands)
+
+
+@composite()
+def diagflat(input: Tensor, offset: int = 0) -> Tensor:
+    """The matrix with the flattened input on a diagonal."""
+    return _C.diag_embed(_C.flatten(input), offset)
+
+
+def _read_cuts(cuts: Tensor) -> int | list[int]:
+    if cuts.dim() > 1 or cuts.dtype is not NAMED["int64"]:
+        raise RuntimeError(
+            "tensor_split expected an int64 number or vector of indices or sections, "
+            f"but got {cuts.dtype} of shape {list(cuts.shape)}"
+        )
+    return cuts.tolist()  # type: ignore[no-any-return]
+
+
+@composite()
+def tensor_split(
+    input: Tensor,
+    indices_or_sections: int | Sequence[int] | Tensor | None = None,
+    dim: int = 0,
+    *,
+    sections: int | None = None,
+    indices: Sequence[int] | None = None,
+    tensor_indices_or_sections: Tensor | None = None,
+) -> tuple[Tensor, ...]:
+    """Views along `dim`: so many of nearly equal length, or those between the given positions."""
+    spellings = (indices_or_sections, sections, indices, tensor_indices_or_sections)
+    given = [cuts for cuts in spellings if cuts is not None]
+    if len(given) != 1:
+        raise TypeError("tensor_split() takes either a number of sections or a list of indices")
+    if input.dim() == 0:
+        raise RuntimeError("tensor_split expected at least a 1-dimensional tensor")
+    cuts = _read_cuts(given[0]) if isinstance(given[0], Tensor) else given[0]
+    size = input.size(dim)
+    if not isinstance(cuts, list | tuple | range):
+        if cuts <= 0:
+            raise RuntimeError(f"tensor_split: number of sections must be positive, not {cuts}")
+        length, longer = divmod(size, cuts)
+        cuts = [part * length + min(part, longer) for part in range(1, cuts)]
+    leading = (slice(None),) * (dim % input.dim())
+    bounds = zip((0, *cuts), (*cuts, size), strict=True)
+    return tuple(input[(*leading, slice(start, end))] for start, end in bounds)
+
+
+def _split_evenly(
+    operation: str, input: Tensor, cuts: int | Sequence[int], dim: int
+) -> tuple[Tensor, ...]:
+    if input.dim() <= dim:
+        raise RuntimeError(f"{operation}: shape {list(input.shape)} has no dimension {dim} to cut")
+    if isinstance(cuts, int) and (cuts == 0 or input.size(dim) % cuts):
+        raise RuntimeError(
+            f"{operation}: the size {input.size(dim)} of dimension {dim} is not divisible by {cuts}"
+        )
+    return tensor_split(input, cuts, dim)
+
+
+@composite()
+def hsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """`tensor_split` along the second dimension, or a vector's only one. Sections are equal."""
+    return _split_evenly("hsplit", input, indices_or_sections, int(input.dim() > 1))
+
+
+@composite()
+def vsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """`tensor_split` along the first of at least two dimensions. Sections are equal."""
+    _check_rank("vsplit", input, 2)
+    return _split_evenly("vsplit", input, indices_or_sections, 0)
+
+
+@composite()
+def dsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """`tensor_split` along the third dimension. Sections are equal."""
+    return _split_evenly("dsplit", input, indices_or_sections, 2)
+
+
+def _check_rank(operation: str, input: Tensor, least: int) -> None:
+    if input.dim() < least:
+        raise RuntimeError(
+            f"{operation}: Input must be >= {least}-d, but has shape {list(input.shape)}"
+        )
+
+
+@composite()
+def fliplr(input: Tensor) -> Tensor:
+    """A copy with the columns in reverse order."""
+    _check_rank("fliplr", input, 2)
+    return input.flip(1)
+
+
+@composite()
+def flipud(input: Tensor) -> Tensor:
+    """A copy with the rows in reverse order."""
+    _check_rank("flipud", input, 1)
+    return input.flip(0)
+
+
+@composite()
+def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
+    """A copy turned by `k` right angles, from the first of `dims` towards the second."""
+    _check_rank("rot90", input, 2)
+    ndim = input.dim()
+    in_range = len(dims) == 2 and all(-ndim <= dim < ndim for dim in dims)
+    if not in_range or (dims[0] - dims[1]) % ndim == 0:
+        raise RuntimeError(f"rot90: {dims} are not two different dimensions out of {ndim}")
+    turned = input.flip([(), dims[1], dims, dims[0]][k % 4])
+    return turned.transpose(*dims) if k % 2 else turned

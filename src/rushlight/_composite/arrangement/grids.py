@@ -1,0 +1,171 @@
+"""Grids of values and of coordinates."""
+
+from __future__ import annotations
+
+from ... import _C
+from ..._C import Tensor
+from ..._constants import NAMED
+from .._define import composite
+from .shapes import check_tensors, spread_or_listed
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+_INT32, _INT64 = NAMED["int32"], NAMED["int64"]
+
+
+@composite(method=False)
+def meshgrid(*tensors: Tensor, indexing: str | None = None) -> tuple[Tensor, ...]:
+    """Each vector as a view over the grid of them all. "xy" indexing swaps the first two axes."""
+    vectors = spread_or_listed("meshgrid", tensors)
+    if not vectors:
+        raise RuntimeError("meshgrid expects a non-empty TensorList")
+    if any(vector.dim() > 1 or vector.dtype != vectors[0].dtype for vector in vectors):
+        found = [(vector.dtype, list(vector.shape)) for vector in vectors]
+        raise RuntimeError(f"meshgrid expects 0D or 1D tensors of the same dtype, but got {found}")
+    if indexing not in (None, "ij", "xy"):
+        raise RuntimeError(f'meshgrid: indexing must be one of "xy" or "ij", not {indexing!r}')
+    axes = list(range(len(vectors)))
+    if indexing == "xy":
+        axes[:2] = axes[1::-1]
+    shape = [vectors[axis].numel() for axis in axes]
+    return tuple(
+        vector.view([size if dim == axis else 1 for dim, size in enumerate(shape)]).expand(shape)
+        for vector, axis in zip(vectors, axes, strict=True)
+    )
+
+
+def _check_vector(operation: str, tensor: Tensor) -> None:
+    if tensor.dim() != 1:
+        raise RuntimeError(f"{operation}: Expect a 1D vector, but got shape {list(tensor.shape)}")
+
+
+@composite(method=False)
+def cartesian_prod(*tensors: Tensor) -> Tensor:
+    """A row for each way to take one element from every vector."""
+    check_tensors("cartesian_prod", tensors)
+    for tensor in tensors:
+        _check_vector("cartesian_prod", tensor)
+    if len(tensors) == 1:
+        return tensors[0]
+    return _C.stack(meshgrid(*tensors), -1).flatten(0, -2)
+
+
+@composite(method=False)
+def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    """A row for each way to choose `r` elements of a vector, in order of position."""
+    import itertools
+
+    _check_vector("combinations", input)
+    if r < 0:
+        raise RuntimeError(f"combinations: Expect a non-negative number, but got {r}")
+    if r == 0:
+        return input.new_empty(0)
+    choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    positions = list(itertools.chain.from_iterable(choose(range(len(input)), r)))
+    return input[positions].view(len(positions) // r, r)
+
+
+@composite()
+def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
+    """`nonzero`, cut or filled to exactly `size` rows."""
+    if size < 0:
+        raise RuntimeError(f"nonzero_static: 'size' must be non-negative, not {size}")
+    result = input.new_full((size, input.dim()), fill_value, dtype=_INT64)
+    if not input.is_meta:
+        found = input.nonzero()[:size]
+        result[: len(found)] = found
+    return result
+
+
+@composite(method=False)
+def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """The coordinates, in a tensor of `shape`, of positions in its flattened form."""
+    if indices.is_floating_point() or indices.is_complex() or indices.dtype is NAMED["bool"]:
+        raise TypeError(f"unravel_index: expected integer indices, but got {indices.dtype}")
+    sizes = (shape,) if isinstance(shape, int) else shape
+    if not isinstance(sizes, tuple | list) or not all(isinstance(size, int) for size in sizes):
+        raise TypeError(f"unravel_index: expected an int or a sequence of ints, not {shape!r}")
+    if any(size < 0 for size in sizes):
+        raise ValueError(f"unravel_index: the shape {tuple(sizes)} has a negative size")
+    coordinates, rest = [], indices.long()
+    for size in reversed(sizes):
+        coordinates.append(rest % size)
+        rest = rest // size
+    return tuple(reversed(coordinates))
+
+
+def _triangle_indices(
+    operation: str, row: int, col: int, offset: int, upper: bool, options: dict[str, Any]
+) -> Tensor:
+    if row < 0 or col < 0:
+        raise RuntimeError(f"{operation}: row and col must be non-negative, not {row} and {col}")
+    options["dtype"] = options.get("dtype") or _INT64
+    if options["dtype"] not in (_INT32, _INT64):
+        raise NotImplementedError(f"{operation} gives int32 or int64, not {options['dtype']}")
+    counting: dict[str, Any] = {"device": "cpu", "dtype": _INT64}
+    edges = (_C.arange(row, **counting) + (offset + (not upper))).clamp(0, col)
+    counts = col - edges if upper else edges
+    rows = _C.repeat_interleave(counts)
+    # How far each row's first entry is into the result, less the column that it starts at.
+    shifts = counts.cumsum(0) - (col if upper else counts)
+    columns = _C.arange(len(rows), **counting) - shifts[rows]
+    return _C.empty(2, len(rows), **options).copy_(_C.stack([rows, columns]))
+
+
+@composite(method=False, factory=True)
+def tril_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
+    """The rows and the columns of the elements that `tril` keeps."""
+    return _triangle_indices("tril_indices", row, col, offset, False, options)
+
+
+@composite(method=False, factory=True)
+def triu_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
+    """The rows and the columns of the elements that `triu` keeps."""
+    return _triangle_indices("triu_indices", row, col, offset, True, options)
+
+
+def _made_from(values: Tensor, options: dict[str, Any]) -> Tensor:
+    result = _C.empty(values.shape, **options)
+    result.detach().copy_(values)
+    return result
+
+
+@composite(method=False, factory=True, out=True)
+def logspace(
+    start: complex | Tensor, end: complex | Tensor, steps: int, base: float = 10.0, **options: Any
+) -> Tensor:
+    """`base` to the powers `linspace(start, end, steps)`."""
+    options["dtype"] = _C.linspace(start, end, 0, **options).dtype
+    wide = NAMED["complex128" if options["dtype"].is_complex else "float64"]
+    exponents = _C.linspace(start, end, steps, dtype=wide, device="cpu", requires_grad=False)
+    return _made_from(base**exponents, options)
+
+
+@composite(name="range", method=False, factory=True, out=True)
+def inclusive_range(start: float, end: float, step: float = 1, **options: Any) -> Tensor:
+    """`arange` with `end` included, and in the default floating dtype."""
+    import warnings
+
+    warnings.warn("range is deprecated, as it includes its end; use arange", stacklevel=2)
+    # For its checks of the bounds and the step.
+    _C.arange(start, end, step, device="meta")
+    count = int((end - start) / step) + 1
+    positions = _C.arange(count, dtype=NAMED["float64"], device="cpu", requires_grad=False)
+    return _made_from(start + step * positions, options)
+
+
+@composite(method=False, factory=True)
+def empty_permuted(size: Sequence[int], physical_layout: Sequence[int], **options: Any) -> Tensor:
+    """`empty`, with the dimensions in memory in the given order, the slowest first."""
+    if sorted(physical_layout) != list(range(len(size))):
+        raise RuntimeError(
+            f"empty_permuted: {physical_layout} does not order {len(size)} dimensions"
+        )
+    strides, step = [0] * len(size), 1
+    for dim in reversed(physical_layout):
+        strides[dim] = step
+        step *= max(size[dim], 1)
+    return _C.empty_strided(size, strides, **options)
