@@ -82,6 +82,7 @@ class Declaration:
     inplace: bool = False  # also `name_`, as a method
     inplace_function: bool = False  # and as a function
     out: bool = False  # the function takes `out=`
+    out_like_input: bool = False  # which must have the dtype of the first argument
     needs_tensor: tuple[str, ...] = ()  # operands of which Python must make at least one a tensor
     node_name: str | None = None
     derivatives: dict[str, Callable[..., Any]] = field(default_factory=dict)
