@@ -34,21 +34,27 @@ def invocation(op: Op, named_tuple: str | None) -> str:
         index += len(OPTION_PARAMETERS) if parameter.annotation == "Options" else 1
     checks = ""
     if op.takes_out and not op.takes_destination:
-        given, out = f"a.has({index}) && is_tensor(a.object({index}))", f"Tensor::in(a.object({index}))"
+        given, out = (
+            f"a.has({index}) && is_tensor(a.object({index}))",
+            f"Tensor::in(a.object({index}))",
+        )
         # A factory computes in the dtype of `out`, unless it is given another.
         if op.parameters[-1].annotation == "Options":
             arguments[-1] += f".over({given} ? {out}.options() : TensorOptions())"
         if op.declaration.out_like_input:
             checks = (
                 f"RL_CHECK(!({given}) || {out}.dtype() == a.tensor(0).dtype(), "
-                f'"{op.name}: out must have dtype ", a.tensor(0).dtype(), ", not ", {out}.dtype()); '
+                f'"{op.name}: out must have dtype ", a.tensor(0).dtype(), '
+                f'", not ", {out}.dtype()); '
             )
     call = f"rushlight::{op.cpp_name}({', '.join(arguments)})"
     if op.takes_out and op.takes_destination:
         call = call_with_destination(op, f"Destination::out(a.optional_tensor({index}))", arguments)
     if op.cpp_result == "void":
         return f"{call}; return none().release();"
-    return checks + (f"return wrap({call}, &{named_tuple});" if named_tuple else f"return wrap({call});")
+    return checks + (
+        f"return wrap({call}, &{named_tuple});" if named_tuple else f"return wrap({call});"
+    )
 
 
 def tensor_check(op: Op) -> str:

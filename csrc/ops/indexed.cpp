@@ -204,7 +204,7 @@ Tensor index_select(const Tensor& input, int64_t dim, const Tensor& index) {
     return look_up(input, addressing, at_least_1d(index), "IndexSelectBackward0");
   RL_CHECK(index.numel() == 1, "index_select(): Index to scalar can have only 1 value, got ",
            index.numel());
-  return look_up(view(input, {1}), addressing, view(index, {}), "IndexSelectBackward0");
+  return look_up(view(input, {1}), addressing, view(index, IntArrayRef()), "IndexSelectBackward0");
 }
 
 const Tensor& index_add_(const Tensor& input, int64_t dim, const Tensor& index,

@@ -5,6 +5,7 @@
 #include "core/dispatch.h"
 #include "core/empty.h"
 #include "core/parallel.h"
+#include "generated/ops/conversions.h"
 #include "generated/ops/factories.h"
 
 namespace rushlight {
@@ -40,6 +41,13 @@ int64_t range_length(Scalar start, Scalar end, Scalar step, bool is_exact) {
   return static_cast<int64_t>((span + stride + (stride > 0 ? -1 : 1)) / stride);
 }
 
+Scalar as_end_point(Operand end) {
+  if (!end.is_tensor()) return end.scalar();
+  RL_CHECK(end.tensor().dim() == 0, "linspace: start and end must have no dimensions, not shape ",
+           end.tensor().sizes());
+  return item(end.tensor());
+}
+
 // Counts from the nearer end, so that both ends are exact and the values are symmetric.
 template <class T, class Wide>
 void fill_between(const Tensor& result, Wide start, Wide end, Wide step) {
@@ -54,14 +62,16 @@ void fill_between(const Tensor& result, Wide start, Wide end, Wide step) {
 
 Tensor arange(Scalar end, TensorOptions options) { return arange(0, end, 1, options); }
 
-Tensor arange_by_step(Scalar end, Scalar step, TensorOptions options) {
-  return arange(0, end, step, options);
-}
-
 Tensor arange(Scalar start, Scalar end, Scalar step, TensorOptions options) {
   const bool is_exact = start.isIntegral(true) && end.isIntegral(true) && step.isIntegral(true);
   if (is_exact && !options.has_dtype()) options = options.dtype(kLong);
-  Tensor result = empty({range_length(start, end, step, is_exact)}, options);
+  int64_t length = range_length(start, end, step, is_exact);
+  // For int64 alone, PyTorch drops the fractions before it counts.
+  if (!is_exact && options.dtype() == kLong) {
+    RL_CHECK_VALUE(step.toLong() != 0, "arange: step must be nonzero in int64, but is ", step);
+    length = range_length(start.toLong(), end.toLong(), step.toLong(), true);
+  }
+  Tensor result = empty({length}, options);
   dispatch<kNumberTypes & ~kComplexTypes>(result.dtype(), "arange", [&]<class T>() {
     if constexpr (std::is_integral_v<T>) {
       const uint64_t from = start.toLong(), by = step.toLong();
@@ -95,6 +105,14 @@ Tensor linspace(Scalar start, Scalar end, int64_t steps, TensorOptions options) 
     fill_between<T>(result, from, to, step);
   });
   return result;
+}
+
+Tensor linspace_between(Operand start, Operand end, int64_t steps, TensorOptions options) {
+  return linspace(as_end_point(start), as_end_point(end), steps, options);
+}
+
+Tensor scalar_tensor(Scalar s, TensorOptions options) {
+  return full(IntArrayRef(), s, options.dtype(options.dtype()));
 }
 
 Tensor eye(int64_t n, TensorOptions options) { return eye(n, n, options); }

@@ -21,19 +21,19 @@ def set_item(input: Tensor, key: object, value: object) -> None:
     """`input[key] = value`."""
 
 
-@indexing(out=True)
+@indexing(out=True, out_like_input=True)
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """For each element of `index`, the element at its place, with its value as coordinate `dim`."""
 
 
-@indexing(out=True)
+@indexing(out=True, out_like_input=True)
 def scatter(
     input: Tensor, dim: int, index: Tensor, src: Tensor, *, reduce: str | None = None
 ) -> Tensor:
     """A copy with `src`, or a number, written where `gather` would read. The last write wins."""
 
 
-@indexing(name="scatter", out=True)
+@indexing(name="scatter", out=True, out_like_input=True)
 def scatter_value(
     input: Tensor, dim: int, index: Tensor, value: Scalar, *, reduce: str | None = None
 ) -> Tensor: ...
@@ -52,7 +52,7 @@ def scatter_value_(
 ) -> Tensor: ...
 
 
-@indexing(out=True)
+@indexing(out=True, out_like_input=True)
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """A copy with `src` added where `gather` would read, in the order of the indices."""
 
@@ -67,12 +67,12 @@ def scatter_combine(input: Tensor, dim: int, index: Tensor, src: Tensor, reduce:
     """`scatter_reduce` by prod, amax or amin, with the input's elements included."""
 
 
-@indexing(out=True)
+@indexing(out=True, out_like_input=True)
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The slices along `dim` that the vector `index` lists."""
 
 
-@indexing(out=True)
+@indexing(out=True, out_like_input=True)
 def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Scalar = 1
 ) -> Tensor:
@@ -86,7 +86,7 @@ def index_add_(
     """The in-place form of `index_add`."""
 
 
-@indexing(out=True)
+@indexing(out=True, out_like_input=True)
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """A copy with slice `i` of `source` as slice `index[i]` along `dim`."""
 
@@ -120,17 +120,17 @@ def index_put_(
     """`input[indices] = values`, or with `accumulate` a sum to which repeated indices all add."""
 
 
-@native(out=True, meta=Meta.REFUSED)
+@native(out=True, out_like_input=True, meta=Meta.REFUSED)
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     """A vector of the elements where the bool `mask` is true. The two broadcast together."""
 
 
-@indexing(out=True)
+@indexing(out=True, out_like_input=True)
 def take(input: Tensor, index: Tensor) -> Tensor:
     """The elements at these positions of the flattened input, in the shape of `index`."""
 
 
-@indexing(out=True)
+@indexing(out=True, out_like_input=True)
 def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
     """`gather` with the other dimensions broadcast, or `take` as a vector if there is no `dim`."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from ._declare import Meta, Options, Scalar, Tensor, native
+from ._declare import Meta, Operand, Options, Scalar, Tensor, native
 
 factory = partial(native, method=False, out=True, meta=Meta.HANDLED)
 
@@ -18,13 +18,18 @@ def arange_from_zero(end: Scalar, **options: Options) -> Tensor:
 def arange(start: Scalar, end: Scalar, step: Scalar = 1, **options: Options) -> Tensor: ...
 
 
-@factory(name="arange", cpp_name="arange_by_step")
-def arange_by_step(end: Scalar, *, step: Scalar, **options: Options) -> Tensor: ...
-
-
 @factory()
 def linspace(start: Scalar, end: Scalar, steps: int, **options: Options) -> Tensor:
     """`steps` evenly spaced values, the first `start` and the last `end`."""
+
+
+@factory(name="linspace", cpp_name="linspace_between")
+def linspace_between(start: Operand, end: Operand, steps: int, **options: Options) -> Tensor: ...
+
+
+@factory(out=False)
+def scalar_tensor(s: Scalar, **options: Options) -> Tensor:
+    """A tensor without dimensions, of the default floating dtype unless another is given."""
 
 
 @factory(name="eye")

@@ -127,34 +127,51 @@ def triu_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
     return _triangle_indices("triu_indices", row, col, offset, True, options)
 
 
-def _made_from(values: Tensor, options: dict[str, Any]) -> Tensor:
+def _made_from(
+    operation: str, values: Tensor, out: Tensor | None, options: dict[str, Any]
+) -> Tensor:
     result = _C.empty(values.shape, **options)
     result.detach().copy_(values)
-    return result
+    return result if out is None else _C._deliver(result, out, operation)
 
 
-@composite(method=False, factory=True, out=True)
+@composite(method=False, factory=True)
 def logspace(
-    start: complex | Tensor, end: complex | Tensor, steps: int, base: float = 10.0, **options: Any
+    start: complex | Tensor,
+    end: complex | Tensor,
+    steps: int,
+    base: float = 10.0,
+    *,
+    out: Tensor | None = None,
+    **options: Any,
 ) -> Tensor:
     """`base` to the powers `linspace(start, end, steps)`."""
-    options["dtype"] = _C.linspace(start, end, 0, **options).dtype
-    wide = NAMED["complex128" if options["dtype"].is_complex else "float64"]
+    if out is not None:
+        options["dtype"] = options.get("dtype") or out.dtype
+    ends = _C.linspace(start, end, 2, dtype=options.get("dtype"), device="cpu", requires_grad=False)
+    options["dtype"] = ends.dtype
+    if not ends.is_floating_point():
+        start, end = ends.tolist()
+    wide = NAMED["complex128" if ends.is_complex() else "float64"]
     exponents = _C.linspace(start, end, steps, dtype=wide, device="cpu", requires_grad=False)
-    return _made_from(base**exponents, options)
+    return _made_from("logspace", base**exponents, out, options)
 
 
-@composite(name="range", method=False, factory=True, out=True)
-def inclusive_range(start: float, end: float, step: float = 1, **options: Any) -> Tensor:
+@composite(name="range", method=False, factory=True)
+def inclusive_range(
+    start: float, end: float, step: float = 1, *, out: Tensor | None = None, **options: Any
+) -> Tensor:
     """`arange` with `end` included, and in the default floating dtype."""
     import warnings
 
     warnings.warn("range is deprecated, as it includes its end; use arange", stacklevel=2)
-    # For its checks of the bounds and the step.
-    _C.arange(start, end, step, device="meta")
+    if step == 0 or (end - start) * step < 0:
+        raise RuntimeError(f"range: cannot go from {start} to {end} in steps of {step}")
+    if out is not None:
+        options["dtype"] = options.get("dtype") or out.dtype
     count = int((end - start) / step) + 1
     positions = _C.arange(count, dtype=NAMED["float64"], device="cpu", requires_grad=False)
-    return _made_from(start + step * positions, options)
+    return _made_from("range", start + step * positions, out, options)
 
 
 @composite(method=False, factory=True)

@@ -227,6 +227,28 @@ def dsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Ten
     return _split_evenly("dsplit", input, indices_or_sections, 2)
 
 
+@composite()
+def unsafe_chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """`chunk`, as separate views that may each be written in place."""
+    return _as_separate_views(input, _C.chunk(input.detach(), chunks, dim), dim)
+
+
+@composite(aliases=("unsafe_split_with_sizes",))
+def unsafe_split(
+    input: Tensor, split_size: int | Sequence[int], dim: int = 0
+) -> tuple[Tensor, ...]:
+    """`split`, as separate views that may each be written in place."""
+    return _as_separate_views(input, _C.split(input.detach(), split_size, dim), dim)
+
+
+def _as_separate_views(input: Tensor, parts: Sequence[Tensor], dim: int) -> tuple[Tensor, ...]:
+    views, start = [], 0
+    for part in parts:
+        views.append(input.narrow(dim, start, part.size(dim)))
+        start += part.size(dim)
+    return tuple(views)
+
+
 def _check_rank(operation: str, input: Tensor, least: int) -> None:
     if input.dim() < least:
         raise RuntimeError(

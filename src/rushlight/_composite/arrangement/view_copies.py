@@ -1,4 +1,4 @@
-"""The `*_copy` forms of views, and the `*_scatter` operations that write through a view of a copy."""
+"""The `*_copy` forms of views, and the `*_scatter` operations that write to a view of a copy."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def _define_copying_form(name: str, view: Callable[..., Any]) -> None:
         return tuple(part.clone(memory_format=_CONTIGUOUS) for part in viewed)
 
     copying_form.__doc__ = f"What `{name}` shows, in contiguous memory of its own."
-    composite(name=f"{name}_copy", method=name == "narrow", out=True)(copying_form)
+    composite(name=f"{name}_copy", method=False, out=True)(copying_form)
 
 
 def _sliced(
@@ -36,7 +36,7 @@ def _sliced(
 
 
 for _name in (
-    "as_strided", "detach", "diagonal", "expand", "narrow", "permute", "select", "split",
+    "as_strided", "detach", "diagonal", "expand", "permute", "select", "split",
     "split_with_sizes", "squeeze", "t", "transpose", "unbind", "unfold", "unsqueeze", "view",
 ):  # fmt: skip
     _define_copying_form(_name, getattr(Tensor, _name))
@@ -44,6 +44,14 @@ _define_copying_form("alias", lambda input: input[...])
 _define_copying_form("slice", _sliced)
 _define_copying_form("view_as_real", _C.view_as_real)
 _define_copying_form("view_as_complex", _C.view_as_complex)
+
+
+@composite(out=True)
+def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """What `narrow` shows, in contiguous memory of its own."""
+    if dim >= input.dim():
+        raise RuntimeError(f"narrow_copy: shape {list(input.shape)} has no dimension {dim}")
+    return _C.narrow(input, dim, start, length).clone(memory_format=_CONTIGUOUS)
 
 
 def _overwrite(operation: str, part: Tensor, src: Tensor) -> None:

@@ -3,6 +3,9 @@
 from ._activations import *  # noqa: F403
 from ._convolution import *  # noqa: F403
 from ._dropout import *  # noqa: F403
+from ._embedding import *  # noqa: F403
 from ._linear import *  # noqa: F403
 from ._normalization import *  # noqa: F403
+from ._padding import *  # noqa: F403
 from ._pooling import *  # noqa: F403
+from ._vision import *  # noqa: F403

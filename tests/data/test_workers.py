@@ -1,0 +1,140 @@
+"""Worker processes: order, seeds, and every way that one can fail."""
+
+import multiprocessing
+import os
+import random
+import signal
+import threading
+import time
+
+import numpy as np
+import pytest
+
+import rushlight as rl
+from rushlight.utils import data
+
+
+class Calling(data.Dataset):
+    """Sample 3 is whatever a function gives, and the others are their indices."""
+
+    def __init__(self, function):
+        self.function = function
+
+    def __getitem__(self, index):
+        return self.function() if index == 3 else index
+
+    def __len__(self):
+        return 6
+
+
+class Uneven(data.IterableDataset):
+    def __iter__(self):
+        worker = data.get_worker_info().id
+        return iter(range(10 * worker, 10 * worker + 1 + 4 * worker))
+
+
+def epoch(loader):
+    return [batch.tolist() for batch in loader]
+
+
+@pytest.fixture(autouse=True)
+def no_worker_is_left():
+    before = set(multiprocessing.active_children())
+    yield
+    assert set(multiprocessing.active_children()) <= before
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_workers_give_the_batches_of_one_process(method):
+    def batches(**options):
+        rl.manual_seed(0)
+        dataset = data.TensorDataset(rl.arange(40.0).view(20, 2))
+        return list(map(epoch, data.DataLoader(dataset, 3, shuffle=True, **options)))
+
+    assert batches(num_workers=2, multiprocessing_context=method) == batches()
+
+
+def test_messages_larger_than_a_pipe_pass_both_ways():
+    loader = data.DataLoader(range(600_000), 150_000, num_workers=1, prefetch_factor=4)
+    assert rl.cat(list(loader)).equal(rl.arange(600_000))
+
+
+def test_a_view_travels_without_the_rest_of_its_storage():
+    row = next(iter(data.DataLoader(rl.ones(100, 2), None, num_workers=1)))
+    assert row.untyped_storage().nbytes() == 8
+
+
+def test_streams_of_different_lengths_take_turns():
+    assert epoch(data.DataLoader(Uneven(), 2, num_workers=2)) == [[0], [10, 11], [12, 13], [14]]
+
+
+def test_persistent_workers_restart_an_abandoned_epoch():
+    loader = data.DataLoader(Uneven(), 2, num_workers=2, persistent_workers=True)
+    next(iter(loader))
+    workers = set(multiprocessing.active_children())
+    assert epoch(loader) == epoch(loader) == [[0], [10, 11], [12, 13], [14]]
+    assert set(multiprocessing.active_children()) == workers
+
+
+def test_workers_have_seeds_of_their_own_that_follow_the_parents():
+    def draws():
+        rl.manual_seed(0)
+        loader = data.DataLoader(
+            range(2),
+            num_workers=2,
+            collate_fn=lambda _: (random.random(), np.random.rand(), rl.rand(1).item()),
+        )
+        return [value for batch in loader for value in batch]
+
+    first = draws()
+    assert first == draws()
+    assert len(set(first)) == 6
+
+
+def test_out_of_order_loading_passes_a_slow_worker():
+    released = multiprocessing.Event()
+    loader = data.DataLoader(
+        Calling(lambda: released.wait(30) and 3), None, num_workers=2, in_order=False
+    )
+    batches = iter(loader)
+    early = [next(batches) for _ in range(4)]
+    released.set()
+    assert 3 not in early
+    assert sorted(early + list(batches)) == list(range(6))
+
+
+@pytest.mark.parametrize(
+    ("function", "error"), [(lambda: {}["key"], KeyError), (threading.Lock, TypeError)]
+)
+def test_an_error_is_raised_in_its_turn_and_loading_goes_on(function, error):
+    batches = iter(data.DataLoader(Calling(function), None, num_workers=2))
+    assert [next(batches) for _ in range(3)] == [0, 1, 2]
+    with pytest.raises(error, match="worker process 1"):
+        next(batches)
+    assert list(batches) == [4, 5]
+
+
+def test_an_error_in_worker_init_fn_is_raised():
+    batches = iter(
+        data.DataLoader(range(4), num_workers=1, worker_init_fn=lambda worker: 1 / worker)
+    )
+    with pytest.raises(ZeroDivisionError):
+        next(batches)
+    batches._shutdown_workers()
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda: os._exit(7), "exit code 7"),
+        (lambda: os.kill(os.getpid(), signal.SIGKILL), "killed by signal"),
+    ],
+)
+def test_a_dead_worker_is_an_error(function, message):
+    with pytest.raises(RuntimeError, match=message):
+        list(data.DataLoader(Calling(function), num_workers=2))
+
+
+def test_a_stuck_worker_times_out_and_is_stopped():
+    with pytest.raises(RuntimeError, match="timed out"):
+        list(data.DataLoader(Calling(lambda: time.sleep(600)), num_workers=1, timeout=0.2))
