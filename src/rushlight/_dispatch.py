@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import sys
+from _thread import _local
+
 from . import _C
 from ._C import Tensor
+from ._torch_function import disabled_torch_function as disabled_torch_function
+from ._torch_function import hand_over, mode_is_active, overriding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,13 +24,53 @@ HANDLES_META, NEEDS_DATA, HANDLES_LAZY_BITS, MUTATES = 1, 2, 4, 8
 # As the core defined them, before anything was patched.
 DECLARED_METHODS = dict(vars(Tensor))
 _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
+# While there are any, each outermost operation runs as `observer(name, args, run)`. Whoever adds
+# one also calls `_C._count_interceptors`.
+OBSERVERS: list[Function] = []
+# The library's own plumbing, which nothing may override or observe.
+_BOOKKEEPING = frozenset({
+    "_accumulate_grad", "_alias_of_class", "_as_subclass", "_count_saved_tensor_hooks", "_deliver",
+    "_deliver_in_place", "_gradient_edge", "_increment_version", "_reaches_leaf",
+    "_set_anomaly_mode", "_set_grad_enabled", "get_default_dtype", "is_grad_enabled",
+    "is_inference_mode_enabled",
+})  # fmt: skip
+_REFLECTED = {
+    "sub": "__rsub__", "true_divide": "__rtruediv__", "floor_divide": "__rfloordiv__",
+    "remainder": "__rmod__", "pow": "__rpow__", "matmul": "__rmatmul__",
+    "bitwise_left_shift": "__rlshift__", "bitwise_right_shift": "__rrshift__",
+}  # fmt: skip
 
 
-def disabled_torch_function(
-    func: Function, types: Args, args: Args = (), kwargs: Kwargs | None = None
-) -> Any:
-    """As a class's `__torch_function__`, says that its instances behave as plain tensors."""
-    return func(*args, **(kwargs or {}))
+class _Observation(_local):
+    is_open = False
+
+
+_observation = _Observation()
+
+
+def _observed(name: str, args: Args, run: Callable[[], Any]) -> Any:
+    if not OBSERVERS or _observation.is_open or name in _BOOKKEEPING:
+        return run()
+
+    def inside(observer: Function, rest: Callable[[], Any]) -> Callable[[], Any]:
+        return lambda: observer(name, args, rest)
+
+    for observer in OBSERVERS:
+        run = inside(observer, run)
+    _observation.is_open = True
+    try:
+        return run()
+    finally:
+        _observation.is_open = False
+
+
+def _as_published(function: Function) -> Function:
+    """What `__torch_function__` is shown: for indexing and properties, the type's attribute."""
+    declared = DECLARED_METHODS.get(function.__name__)
+    if function.__name__ in ("__getitem__", "__setitem__"):
+        return declared  # type: ignore[return-value]
+    is_property = type(declared) is type(Tensor.shape) and hasattr(function, "__objclass__")
+    return declared.__get__ if is_property else function  # type: ignore[union-attr]
 
 
 def map_tensors(change: Callable[[Tensor], Any], value: Any) -> Any:
@@ -65,31 +110,96 @@ def _call_resolved(function: Function, args: Args, kwargs: Kwargs, traits: int) 
     return result
 
 
-def call_special(function: Function, args: Args, kwargs: Kwargs, traits: int) -> Any:
-    """A native operation on meta tensors, or on conjugate or negated views."""
+def _has_lazy_bits(tensor: Tensor) -> bool:
+    ask = _C._call_past_slow_path
+    return ask(_C.is_conj, (tensor,), {}) or ask(_C.is_neg, (tensor,), {})
+
+
+def _call_native(function: Function, args: Args, kwargs: Kwargs, traits: int) -> Any:
     tensors: list[Tensor] = []
     map_tensors(tensors.append, (args, kwargs))
     if not traits & HANDLES_META and any(tensor.is_meta for tensor in tensors):
         return _call_on_stand_ins(function, args, kwargs, traits)
-    if not traits & HANDLES_LAZY_BITS and any(t.is_conj() or t.is_neg() for t in tensors):
+    if not traits & HANDLES_LAZY_BITS and any(map(_has_lazy_bits, tensors)):
         return _call_resolved(function, args, kwargs, traits)
     return _C._call_past_slow_path(function, args, kwargs)
 
 
+def call_special(function: Function, args: Args, kwargs: Kwargs, traits: int) -> Any:
+    """A native operation that is overridden or observed, or has meta tensors or lazy views."""
+    name = function.__name__
+    found = overriding((*args, *kwargs.values()), [])
+    if (found or mode_is_active()) and name not in _BOOKKEEPING:
+        return hand_over(_as_published(function), found, args, kwargs)
+    # The three ways to start a backward pass are one event.
+    event = "_run_engine" if name in ("backward", "grad") else name
+    return _observed(event, args, lambda: _call_native(function, args, kwargs, traits))
+
+
 def call_unmatched(function: Function, args: Args, kwargs: Kwargs, otherwise: object) -> Any:
     """A native operation whose arguments fit none of its signatures."""
+    found = overriding((*args, *kwargs.values()), [])
+    if (found or mode_is_active()) and function.__name__ not in _BOOKKEEPING:
+        return hand_over(_as_published(function), found, args, kwargs)
     return otherwise
+
+
+def _is_number(value: object) -> bool:
+    numpy = sys.modules.get("numpy")
+    return isinstance(value, int | float | complex) or (
+        numpy is not None and isinstance(value, numpy.number | numpy.bool_)
+    )
+
+
+def _call_with_array(name: str, left: Any, right: Any) -> Any:
+    """An operator between a tensor and an array, which promotes as NumPy does."""
+    numpy = sys.modules.get("numpy")
+    tensor, array = (left, right) if isinstance(left, Tensor) else (right, left)
+    if numpy is None or not isinstance(array, numpy.ndarray) or array.dtype.kind not in "biufc":
+        return NotImplemented
+    # As in PyTorch, `tensor += array` falls back on `+`, and so makes a new tensor.
+    if name.endswith("_"):
+        return NotImplemented
+    own = str(tensor.dtype).rpartition(".")[2]
+    common = numpy.result_type(array.dtype, "float32" if own == "bfloat16" else own)
+    if name == "true_divide" and common.kind in "biu":
+        common = numpy.float64
+    other = _C.from_numpy(numpy.array(array, common, order="C"))
+    tensor = tensor.to(other.dtype)
+    return call_operator(name, *((tensor, other) if array is right else (other, tensor)))
 
 
 def call_operator(name: str, left: Any, right: Any) -> Any:
     """An operator with an operand that is neither an ordinary tensor nor a number."""
-    if not all(isinstance(operand, Tensor | int | float | complex) for operand in (left, right)):
+    other = right if isinstance(left, Tensor) else left
+    is_operand = isinstance(other, Tensor) or (name != "matmul" and _is_number(other))
+    found = overriding((left, right), [], False)
+    if not is_operand and not any(value is other for value in found):
+        return _call_with_array(name, left, right)
+    try:
+        if isinstance(left, Tensor):
+            return DECLARED_METHODS[name](left, right)
+        if found or mode_is_active():
+            return hand_over(DECLARED_METHODS[_REFLECTED.get(name, name)], found, (right, left), {})
+        return getattr(_C, name)(left, right)
+    except TypeError:
+        # A look-alike that declined may still have a reflected operator.
+        if is_operand:
+            raise
         return NotImplemented
-    return (DECLARED_METHODS[name] if isinstance(left, Tensor) else getattr(_C, name))(left, right)
 
 
 def call_composite(composite: Any, args: Args, kwargs: Kwargs, function: Function) -> Any:
-    """An operation written in Python, called with `out=` or one of NumPy's keywords."""
+    """An operation written in Python that is overridden or observed, or has special keywords."""
+    found = overriding((*args, *kwargs.values()), [])
+    if found or mode_is_active():
+        return hand_over(composite, found, args, kwargs)
+    return _observed(
+        composite.__name__, args, lambda: _call_python(composite, args, kwargs, function)
+    )
+
+
+def _call_python(composite: Any, args: Args, kwargs: Kwargs, function: Function) -> Any:
     code = function.__code__
     own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     kwargs = {

@@ -1,0 +1,153 @@
+"""Overriding operations through `__torch_function__`, and offering that in your own functions."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, Self
+
+import rushlight as torch
+
+from . import _C
+from ._C import Tensor
+from ._torch_function import hand_over, mode_is_active, overriding, state
+
+__all__ = [
+    "get_overridable_functions",
+    "handle_torch_function",
+    "has_torch_function",
+    "is_tensor_like",
+    "is_tensor_method_or_property",
+    "resolve_name",
+    "wrap_torch_function",
+]
+
+Function = Callable[..., Any]
+
+
+def has_torch_function(relevant_args: Iterable[Any]) -> bool:
+    """Whether a mode, or one of these values, would take over a call."""
+    return mode_is_active() or bool(overriding(relevant_args, [], False))
+
+
+def has_torch_function_variadic(*relevant_args: Any) -> bool:
+    """`has_torch_function` of the arguments."""
+    return has_torch_function(relevant_args)
+
+
+has_torch_function_unary = has_torch_function_variadic
+
+
+def handle_torch_function(
+    public_api: Function, relevant_args: Iterable[Any], *args: Any, **kwargs: Any
+) -> Any:
+    """Hand `public_api(*args, **kwargs)` to the mode, or to those of `relevant_args` that ask."""
+    return hand_over(public_api, overriding(relevant_args, [], False), args, kwargs)
+
+
+def wrap_torch_function(dispatcher: Function) -> Callable[[Function], Function]:
+    """Make a function overridable by the values that `dispatcher` picks from its arguments."""
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def overridable(*args: Any, **kwargs: Any) -> Any:
+            relevant = tuple(dispatcher(*args, **kwargs))
+            if has_torch_function(relevant):
+                return handle_torch_function(overridable, relevant, *args, **kwargs)
+            return function(*args, **kwargs)
+
+        return overridable
+
+    return decorate
+
+
+def is_tensor_like(inp: object) -> bool:
+    """Whether `inp` is a tensor or has a `__torch_function__`."""
+    return hasattr(type(inp), "__torch_function__")
+
+
+@functools.cache
+def _names() -> dict[Any, dict[Function, str]]:
+    kinds = (type(_C.add), type(Tensor.add), type(Tensor.__add__), _C._Composite)
+    spaces = {"torch": torch, "torch.Tensor": Tensor}
+    for path in ("nn.functional", "linalg", "special", "fft"):
+        spaces[f"torch.{path}"] = __import__(f"{torch.__name__}.{path}", fromlist=["__name__"])
+    names: dict[Any, dict[Function, str]] = {}
+    for prefix, space in spaces.items():
+        table = names[space] = {}
+        for name, value in vars(space).items():
+            is_public = not name.startswith("_") or name.endswith("__")
+            if (
+                is_public
+                and type(value) in kinds
+                and (value not in table or value.__name__ == name)
+            ):
+                table[value] = f"{prefix}.{name}"
+    return names
+
+
+def get_overridable_functions() -> dict[Any, list[Function]]:
+    """The operations that `__torch_function__` is offered, by the module or class they are in."""
+    return {space: list(table) for space, table in _names().items()}
+
+
+def resolve_name(f: Function) -> str | None:
+    """The dotted name of an operation that `__torch_function__` was given."""
+    if getattr(f, "__name__", None) == "__get__":
+        return f"torch.Tensor.{f.__self__.__name__}.__get__"  # type: ignore[attr-defined]
+    return next((table[f] for table in _names().values() if f in table), None)
+
+
+def is_tensor_method_or_property(func: Function) -> bool:
+    """Whether `func`, as given to `__torch_function__`, is an attribute of `Tensor`."""
+    return func in _names()[Tensor] or func.__name__ == "__get__"
+
+
+def get_default_nowrap_functions() -> set[Function]:
+    """The attributes whose values a subclass leaves as they are."""
+    return {Tensor._base.__get__, Tensor.grad.__get__, Tensor._grad.__get__}
+
+
+class TorchFunctionMode:
+    """A context whose `__torch_function__` is offered every operation of this thread.
+
+    The mode is off while its handler runs, so the handler can call `func`.
+    """
+
+    def __torch_function__(
+        self, func: Function, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} must define __torch_function__")
+
+    def __enter__(self) -> Self:
+        _push_mode(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _pop_mode()
+
+
+class BaseTorchFunctionMode(TorchFunctionMode):
+    """A mode that changes nothing."""
+
+    def __torch_function__(
+        self, func: Function, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        return func(*args, **(kwargs or {}))
+
+
+def _push_mode(mode: TorchFunctionMode) -> None:
+    state.modes += (mode,)
+    _C._count_interceptors(1)
+
+
+def _pop_mode() -> TorchFunctionMode:
+    if not state.modes:
+        raise RuntimeError("there is no TorchFunctionMode to leave")
+    mode, state.modes = state.modes[-1], state.modes[:-1]
+    _C._count_interceptors(-1)
+    return mode
+
+
+def _get_current_function_mode_stack() -> list[TorchFunctionMode]:
+    return list(state.modes)
