@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t kNowhere = -1;
 constexpr int64_t kStepsBetweenSignalChecks = 32;
 
+uint64_t last_visit = 0;
+
 struct Step {
   Node* node;  // kept alive by the roots
   int64_t first_buffer;
@@ -31,7 +33,6 @@ struct Pending {
 class Pass {
  public:
   Pass(ArrayRef<Edge> roots, ArrayRef<Edge> inputs, BackwardOptions options) : options_(options) {
-    static uint64_t last_visit = 0;
     visit_ = ++last_visit;
     order_nodes(roots, inputs);
     connect_steps(inputs);
@@ -187,6 +188,20 @@ TensorVector run_backward(ArrayRef<Edge> roots, TensorList grads, ArrayRef<Edge>
   RL_CHECK(roots.size() == grads.size(), "got ", roots.size(), " tensors and ", grads.size(),
            " gradients");
   return Pass(roots, inputs, options).run(roots, grads);
+}
+
+bool leads_to_leaf(const Edge& root) {
+  const uint64_t visit = ++last_visit;
+  SmallVector<Node*, 32> pending{root.node.get()};
+  while (!pending.empty()) {
+    Node* node = pending.back();
+    pending.pop_back();
+    if (!node || std::exchange(node->visit, visit) == visit) continue;
+    if (node->flags & Node::kAccumulates && Tensor::in(node->saved[0].value).requires_grad())
+      return true;
+    for (const Edge& edge : node->edges) pending.push_back(edge.node.get());
+  }
+  return false;
 }
 
 }  // namespace rushlight

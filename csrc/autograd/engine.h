@@ -17,4 +17,7 @@ struct BackwardOptions {
 TensorVector run_backward(ArrayRef<Edge> roots, TensorList grads, ArrayRef<Edge> inputs,
                           BackwardOptions options);
 
+// Whether a pass along `root` would come to a leaf that still requires grad.
+bool leads_to_leaf(const Edge& root);
+
 }  // namespace rushlight

@@ -217,6 +217,8 @@ Object edge_object(const Tensor& input) {
       Py_BuildValue("OI", python::node_object(edge.node.get()).get(), edge.output));
 }
 
+bool reaches_leaf(const Tensor& input) { return leads_to_leaf(gradient_edge(input)); }
+
 void increment_version(const Tensor& input) { bump_version(input); }
 
 void set_anomaly_mode(bool enabled) { detects_anomalies = enabled; }

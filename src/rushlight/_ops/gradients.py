@@ -88,6 +88,11 @@ def edge_object(input: Tensor) -> object:
     """The node that receives the gradient of `input`, and which of its outputs that is."""
 
 
+@private(name="_reaches_leaf", cpp_name="reaches_leaf")
+def reaches_leaf(input: Tensor) -> bool:
+    """Whether the history of `input` leads to a leaf that still requires grad."""
+
+
 @private(name="_increment_version", cpp_name="increment_version")
 def increment_version(input: Tensor) -> None:
     """Tell autograd that the tensor was written to."""

@@ -6,9 +6,16 @@ from . import anomaly_mode, function, grad_mode
 from ._passes import backward
 from .anomaly_mode import detect_anomaly, set_detect_anomaly
 from .function import Function
-from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from .grad_mode import (
+    enable_grad,
+    inference_mode,
+    no_grad,
+    set_grad_enabled,
+    set_multithreading_enabled,
+)
+from .gradcheck import gradcheck, gradgradcheck
 from .variable import Variable
 
 __all__ = ["Function", "Variable", "backward", "grad_mode"]
 
-add_placeholders(globals(), ["functional", "graph"])
+add_placeholders(globals(), ["functional", "graph", "profiler"])

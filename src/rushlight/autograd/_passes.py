@@ -62,7 +62,7 @@ def batched_gradients(
             "dimensions have one size"
         )
     # An empty batch still takes one pass, for the shapes of the results.
-    batches = list(zip(*seeds, strict=True)) or [[seed.sum(0) for seed in seeds]]
+    batches = list(zip(*seeds, strict=True)) or [tuple(seed.sum(0) for seed in seeds)]
     rows = [
         _C.grad(
             roots,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from _thread import _local
 
 from .. import _C
 from .._C import Tensor
@@ -20,6 +21,14 @@ __all__ = [
     "InplaceFunction",
     "once_differentiable",
 ]
+
+
+class _ThreadState(_local):
+    # Whether the running backward pass is the first half of a forward derivative.
+    transposes = False
+
+
+_thread_state = _ThreadState()
 
 
 class FunctionCtx:
@@ -67,10 +76,24 @@ class BackwardCFunction(_C.Node, FunctionCtx):
         """Run the Function's derivative."""
         function = self._forward_cls
         if function.vjp is _no_backward:
-            return function.backward(self, *grads)
-        if function.backward is not _no_backward:
+            results = function.backward(self, *grads)
+        elif function.backward is _no_backward:
+            results = function.vjp(self, *grads)
+        else:
             raise RuntimeError(f"{function.__name__} must define backward or vjp, not both")
-        return function.vjp(self, *grads)
+        if _thread_state.transposes and _C.is_grad_enabled():
+            _check_differentiable(function, results)
+        return results
+
+
+def _check_differentiable(function: type[Function], results: Any) -> None:
+    """A gradient that autograd did not follow would make a forward derivative silently zero."""
+    for result in results if isinstance(results, tuple) else (results,):
+        if isinstance(result, Tensor) and not result.requires_grad and result.any():
+            raise NotImplementedError(
+                f"forward derivatives are computed from {function.__name__}.backward, which must "
+                "be made of differentiable operations"
+            )
 
 
 def _no_setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> Any:

@@ -1,0 +1,190 @@
+"""Jacobians, Hessians and their products with vectors, for functions of tensors.
+
+`inputs` is a tensor or a tuple of them, and so is what `func` returns. With `create_graph` the
+results can be differentiated. With `strict`, an input that plays no part is an error, not zeros.
+"""
+
+from __future__ import annotations
+
+from .. import _C
+from .._C import Tensor
+from ._linear_maps import (
+    Transposed,
+    jacobian_by_columns,
+    jacobian_by_rows,
+    or_zeros,
+    pull_back,
+    zero_block,
+)
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    Function = Callable[..., Any]
+    Tensors = Sequence[Tensor]
+
+__all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
+
+
+def _tensors(value: Any, what: str, caller: str) -> tuple[Tensor, ...]:
+    values = value if isinstance(value, tuple) else (value,)
+    for item in values:
+        if not isinstance(item, Tensor):
+            raise TypeError(
+                f"{caller}: the {what} must be a Tensor or a tuple of Tensors, but got "
+                f"{type(item).__name__}"
+            )
+    return values
+
+
+class _Evaluation:
+    """One recorded call of the user's function."""
+
+    def __init__(
+        self, caller: str, func: Function, inputs: Any, create_graph: bool, strict: bool
+    ) -> None:
+        self.caller, self.create_graph, self.strict = caller, bool(create_graph), strict
+        self.given = inputs
+        with _C.enable_grad():
+            self.inputs = [
+                x.view_as(x) if create_graph and x.requires_grad else x.detach().requires_grad_()
+                for x in _tensors(inputs, "inputs", caller)
+            ]
+            self.returned = func(*self.inputs)
+        self.outputs = _tensors(self.returned, "outputs of the function", caller)
+        if strict and not all(output.requires_grad for output in self.outputs):
+            raise RuntimeError(f"{caller}: an output does not require gradients, and strict=True")
+
+    def vectors(self, v: Any, like: Tensors) -> Tensors:
+        if v is None:
+            if len(like) != 1 or like[0].numel() != 1:
+                raise RuntimeError(f"{self.caller}: v can be None only for a single element")
+            return [_C.ones_like(like[0])]
+        vectors = _tensors(v, "v", self.caller)
+        got, expected = ([list(x.shape) for x in group] for group in (vectors, like))
+        if got != expected:
+            raise RuntimeError(f"{self.caller}: v has invalid size: {got}, not {expected}")
+        return vectors if self.create_graph else [vector.detach() for vector in vectors]
+
+    def check_used(self, results: Sequence[Tensor | None]) -> None:
+        for index, result in enumerate(results if self.strict else ()):
+            if result is None or (self.create_graph and not result.requires_grad):
+                raise RuntimeError(
+                    f"{self.caller}: the function or its derivative is independent of entry "
+                    f"{index}, which is not allowed when strict=True"
+                )
+
+    def filled(self, results: Sequence[Tensor | None], like: Tensors, form: Any) -> Any:
+        """`results` with zeros for None, as a tuple or a single tensor, whichever `form` is."""
+        self.check_used(results)
+        if self.create_graph:
+            pairs = zip(results, like, strict=True)
+            results = [_C.zeros_like(x, requires_grad=True) if r is None else r for r, x in pairs]
+        return self.shaped(or_zeros(results, like), form)
+
+    def shaped(self, tensors: Tensors, form: Any) -> Any:
+        if not self.create_graph:
+            tensors = [tensor.detach() for tensor in tensors]
+        return tuple(tensors) if isinstance(form, tuple) else tensors[0]
+
+    def value(self) -> Any:
+        return self.shaped(self.outputs, self.returned)
+
+    def gradient(self) -> Tensors:
+        if isinstance(self.returned, tuple) or self.returned.numel() != 1:
+            raise RuntimeError(f"{self.caller}: the function must return a single element")
+        with _C.enable_grad():
+            found = pull_back(self.outputs, self.inputs, [_C.ones_like(self.returned)], True)
+        if self.strict and not all(g is not None and g.requires_grad for g in found):
+            raise RuntimeError(f"{self.caller}: the gradient is constant, and strict=True")
+        return or_zeros(found, self.inputs)
+
+    def jacobian(self, outputs: Tensors, form: Any, vectorize: bool, strategy: str) -> Any:
+        if strategy not in ("reverse-mode", "forward-mode"):
+            raise AssertionError(f'expected "forward-mode" or "reverse-mode", not {strategy!r}')
+        if vectorize and self.strict:
+            raise RuntimeError(f"{self.caller}: strict=True and vectorize=True are incompatible")
+        compute = jacobian_by_rows if strategy == "reverse-mode" else jacobian_by_columns
+        with _C.set_grad_enabled(self.create_graph):
+            blocks = compute(outputs, self.inputs, self.inputs, self.create_graph)
+        rows = []
+        for output, row in zip(outputs, blocks, strict=True):
+            self.check_used(row)
+            pairs = zip(row, self.inputs, strict=True)
+            full = tuple(zero_block(output, x) if block is None else block for block, x in pairs)
+            rows.append(full if isinstance(self.given, tuple) else full[0])
+        return tuple(rows) if isinstance(form, tuple) else rows[0]
+
+
+def vjp(
+    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> tuple[Any, Any]:
+    """The value of `func`, and the product of `v` and its Jacobian."""
+    call = _Evaluation("vjp", func, inputs, create_graph, strict)
+    weights = call.vectors(v, call.outputs)
+    products = pull_back(call.outputs, call.inputs, weights, call.create_graph, False)
+    return call.value(), call.filled(products, call.inputs, inputs)
+
+
+def jvp(
+    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> tuple[Any, Any]:
+    """The value of `func`, and the product of its Jacobian and `v`, by two backward passes."""
+    call = _Evaluation("jvp", func, inputs, create_graph, strict)
+    tangents = call.vectors(v, call.inputs)
+    transposed = Transposed(call.outputs, call.inputs)
+    call.check_used(transposed.gradients)
+    products = transposed.push_forward(tangents, call.create_graph)
+    return call.value(), call.filled(products, call.outputs, call.returned)
+
+
+def jacobian(
+    func: Function,
+    inputs: Any,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
+    strategy: str = "reverse-mode",
+) -> Any:
+    """For each output and input, their derivatives, shaped as the output and then the input.
+
+    It takes a backward pass for each element of the outputs, or of the inputs in "forward-mode",
+    with or without `vectorize`.
+    """
+    call = _Evaluation("jacobian", func, inputs, create_graph, strict)
+    return call.jacobian(call.outputs, call.returned, vectorize, strategy)
+
+
+def hessian(
+    func: Function,
+    inputs: Any,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
+    outer_jacobian_strategy: str = "reverse-mode",
+) -> Any:
+    """The Jacobian of the gradient of `func`, which returns a single element."""
+    call = _Evaluation("hessian", func, inputs, create_graph, strict)
+    return call.jacobian(call.gradient(), inputs, vectorize, outer_jacobian_strategy)
+
+
+def vhp(
+    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> tuple[Any, Any]:
+    """The value of `func`, and the product of `v` and its Hessian."""
+    call = _Evaluation("vhp", func, inputs, create_graph, strict)
+    weights = call.vectors(v, call.inputs)
+    products = pull_back(call.gradient(), call.inputs, weights, call.create_graph)
+    return call.value(), call.filled(products, call.inputs, inputs)
+
+
+def hvp(
+    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> tuple[Any, Any]:
+    """The value of `func`, and the product of its Hessian and `v`. `vhp` takes a pass fewer."""
+    call = _Evaluation("hvp", func, inputs, create_graph, strict)
+    tangents = call.vectors(v, call.inputs)
+    products = Transposed(call.gradient(), call.inputs).push_forward(tangents, call.create_graph)
+    return call.value(), call.filled(products, call.inputs, inputs)

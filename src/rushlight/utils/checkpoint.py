@@ -1,0 +1,231 @@
+"""Trading time for memory: part of the forward pass is run again during backward."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import rushlight as torch
+
+from .._C import Tensor
+from ..autograd.function import Function
+from ..autograd.graph import saved_tensors_hooks
+
+__all__ = [
+    "CheckpointError",
+    "CheckpointFunction",
+    "checkpoint",
+    "checkpoint_sequential",
+    "detach_variable",
+    "noop_context_fn",
+]
+
+
+class CheckpointError(RuntimeError):
+    """The second run of a checkpointed function did not save what the first did."""
+
+
+def detach_variable(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """`inputs`, with each tensor replaced by a new leaf over its memory."""
+    return tuple(
+        x.detach().requires_grad_(x.requires_grad) if isinstance(x, Tensor) else x for x in inputs
+    )
+
+
+def noop_context_fn() -> tuple[Any, Any]:
+    """Contexts that do nothing, for the first run and for the second."""
+    return contextlib.nullcontext(), contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def _replaying(rng_state: Tensor | None) -> Iterator[None]:
+    current = torch.get_rng_state()
+    try:
+        if rng_state is not None:
+            torch.set_rng_state(rng_state)
+        with torch.enable_grad():
+            yield
+    finally:
+        if rng_state is not None:
+            torch.set_rng_state(current)
+
+
+class CheckpointFunction(Function):
+    """The re-entrant form: its backward runs the function, and a backward pass inside it."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, function: Callable[..., Any], preserve_rng_state: bool, *args: Any
+    ) -> Any:
+        if not any(ctx.needs_input_grad):
+            warnings.warn("None of the inputs have requires_grad=True", stacklevel=3)
+        ctx.function = function
+        ctx.rng_state = torch.get_rng_state() if preserve_rng_state else None
+        ctx.others = [None if isinstance(x, Tensor) else x for x in args]
+        ctx.save_for_backward(*(x if isinstance(x, Tensor) else None for x in args))
+        return function(*args)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError("checkpoint: create_graph=True needs use_reentrant=False")
+        pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
+        args = detach_variable(tuple(other if x is None else x for x, other in pairs))
+        with _replaying(ctx.rng_state):
+            outputs = ctx.function(*args)
+        followed = [
+            (y, grad)
+            for y, grad in zip(
+                outputs if isinstance(outputs, tuple) else [outputs], grads, strict=True
+            )
+            if isinstance(y, Tensor) and y.requires_grad
+        ]
+        if not followed:
+            raise RuntimeError("checkpoint: none of the outputs has requires_grad=True")
+        roots, seeds = zip(*followed, strict=True)
+        torch.autograd.backward(roots, seeds)
+        return None, None, *(x.grad if isinstance(x, Tensor) else None for x in args)
+
+
+class _Slot:
+    """Stands for one saved tensor. Its node owns it, so a recomputed value is freed with that."""
+
+    value: Tensor | None = None
+    version = 0
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.metadata = (tensor.dtype, list(tensor.shape))
+
+
+class _Finished(BaseException):
+    """Ends the second run once it has made everything that is needed."""
+
+
+class _Region:
+    """The non-reentrant form: the graph is recorded as usual, with slots for its saved tensors."""
+
+    def __init__(self, run: Callable[[], Any], arguments: Sequence[Any], early_stop: bool) -> None:
+        self.run, self.early_stop = run, early_stop
+        self.inputs = [x for x in arguments if isinstance(x, Tensor)]
+        self.versions = self.input_versions()
+        self.slots: list[weakref.ref[_Slot]] = []
+
+    def input_versions(self) -> list[int]:
+        return [x._version for x in self.inputs]
+
+    def pack(self, tensor: Tensor) -> _Slot:
+        slot = _Slot(tensor)
+        self.slots.append(weakref.ref(slot))
+        return slot
+
+    def unpack(self, slot: _Slot) -> Tensor:
+        if slot.value is None:
+            self.recompute()
+        if slot.value is None:
+            raise CheckpointError("checkpoint: the second run saved fewer tensors than the first")
+        if slot.value._version != slot.version:
+            raise RuntimeError(
+                "checkpoint: a tensor that backward needs was modified by an inplace operation"
+            )
+        return slot.value
+
+    def recompute(self) -> None:
+        if self.input_versions() != self.versions:
+            raise RuntimeError("checkpoint: an input has been modified by an inplace operation")
+        pending = self.slots[::-1]
+
+        def refill(tensor: Tensor) -> Tensor:
+            if not pending:
+                raise CheckpointError(
+                    "checkpoint: the second run saved more tensors than the first"
+                )
+            value = tensor.detach()
+            if (slot := pending.pop()()) is not None:
+                if (found := (tensor.dtype, list(tensor.shape))) != slot.metadata:
+                    raise CheckpointError(
+                        f"checkpoint: saved tensor {len(self.slots) - len(pending) - 1} was "
+                        f"{slot.metadata}, and {found} in the second run"
+                    )
+                slot.value, slot.version = value, tensor._version
+            if self.early_stop and not pending:
+                raise _Finished
+            return value
+
+        with contextlib.suppress(_Finished), saved_tensors_hooks(refill, lambda value: value):
+            self.run()
+
+
+def checkpoint(
+    function: Callable[..., Any],
+    *args: Any,
+    use_reentrant: bool | None = None,
+    context_fn: Callable[[], tuple[Any, Any]] = noop_context_fn,
+    determinism_check: str = "default",
+    debug: bool = False,
+    early_stop: bool = True,
+    preserve_rng_state: bool = True,
+    **kwargs: Any,
+) -> Any:
+    """`function(*args, **kwargs)`, keeping none of its intermediate values for backward.
+
+    Prefer `use_reentrant=False`, which works with every form of `grad` and `backward`. The shapes
+    of recomputed tensors are always checked, as kernels rely on them.
+    """
+    if determinism_check not in ("default", "none"):
+        raise ValueError(
+            f"determinism_check must be 'default' or 'none', not {determinism_check!r}"
+        )
+    if debug:
+        raise NotImplementedError("checkpoint: debug=True is not supported")
+    if use_reentrant is None:
+        warnings.warn("checkpoint: pass use_reentrant, which is True by default", stacklevel=2)
+    if use_reentrant or use_reentrant is None:
+        if kwargs or context_fn is not noop_context_fn:
+            raise ValueError(
+                "checkpoint: keyword arguments and context_fn need use_reentrant=False"
+            )
+        return CheckpointFunction.apply(function, preserve_rng_state, *args)
+    first_context, second_context = context_fn()
+    rng_state = torch.get_rng_state() if preserve_rng_state else None
+
+    def run_again() -> None:
+        with _replaying(rng_state), second_context:
+            function(*args, **kwargs)
+
+    region = _Region(run_again, (*args, *kwargs.values()), early_stop)
+    with saved_tensors_hooks(region.pack, region.unpack), first_context:
+        return function(*args, **kwargs)
+
+
+def checkpoint_sequential(
+    functions: Any,
+    segments: int,
+    input: Any,
+    use_reentrant: bool | None = None,
+    *,
+    preserve_rng_state: bool = True,
+) -> Any:
+    """Apply `functions` in turn, with every one of the `segments` but the last checkpointed."""
+    layers = list(functions)
+    if not 0 < segments <= len(layers):
+        raise ValueError(f"cannot split {len(layers)} functions into {segments} segments")
+    size = len(layers) // segments
+
+    def run(first: int, last: int | None, value: Any) -> Any:
+        for layer in layers[first:last]:
+            value = layer(value)
+        return value
+
+    for first in range(0, size * (segments - 1), size):
+        input = checkpoint(
+            run,
+            first,
+            first + size,
+            input,
+            use_reentrant=use_reentrant,
+            preserve_rng_state=preserve_rng_state,
+        )
+    return run(size * (segments - 1), None, input)
