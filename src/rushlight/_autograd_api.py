@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from . import _foreach
 from ._C import Node, Tensor, enable_grad, inference_mode, no_grad, set_grad_enabled
 from ._composite._define import composite
 
@@ -22,6 +23,8 @@ __all__ = [
     "set_grad_enabled",
     "vmap",
 ]
+__all__ += _foreach.FUNCTIONS
+globals().update(_foreach.FUNCTIONS)
 
 for _context in (enable_grad, inference_mode, no_grad, set_grad_enabled):
     _context.__module__ = f"{__name__.rpartition('.')[0]}.autograd.grad_mode"

@@ -1,0 +1,56 @@
+"""Adadelta (Zeiler, 2012)."""
+
+from __future__ import annotations
+
+from .._C import Tensor
+from ._per_parameter import (
+    Group,
+    PerParameterOptimizer,
+    Rate,
+    State,
+    add_scaled,
+    average_square,
+    check_non_negative,
+    count_step,
+    counted_zeros,
+    decayed_gradient,
+)
+from .optimizer import ParamsT
+
+__all__ = ["Adadelta"]
+
+
+class Adadelta(PerParameterOptimizer):
+    """Scales the gradient by the ratio of the running root mean squares of steps and gradients."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Rate = 1.0,
+        rho: float = 0.9,
+        eps: float = 1e-6,
+        weight_decay: float = 0,
+        foreach: bool | None = None,
+        *,
+        capturable: bool = False,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        options = dict(lr=lr, rho=rho, eps=eps, weight_decay=weight_decay)
+        check_non_negative(**options)
+        if rho > 1:
+            raise ValueError(f"Invalid rho value: {rho}")
+        options.update(maximize=maximize, foreach=foreach, capturable=capturable)
+        super().__init__(params, dict(options, differentiable=differentiable))
+
+    def _initial_state(self, param: Tensor, group: Group) -> State:
+        return counted_zeros(param, "square_avg", "acc_delta")
+
+    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+        count_step(state)
+        rho, eps = group["rho"], group["eps"]
+        grad = decayed_gradient(param, grad, group)
+        scale = (average_square(state["square_avg"], grad, rho) + eps).sqrt()
+        delta = (state["acc_delta"] + eps).sqrt() / scale * grad
+        average_square(state["acc_delta"], delta, rho)
+        add_scaled(param, delta, -group["lr"])

@@ -1,0 +1,63 @@
+"""Adagrad (Duchi, Hazan and Singer, 2011)."""
+
+from __future__ import annotations
+
+import rushlight as torch
+
+from .._C import Tensor
+from ._per_parameter import (
+    Group,
+    PerParameterOptimizer,
+    Rate,
+    State,
+    add_quotient,
+    check_non_negative,
+    count_step,
+    counter,
+    decayed_gradient,
+)
+from .optimizer import ParamsT
+
+__all__ = ["Adagrad"]
+
+
+class Adagrad(PerParameterOptimizer):
+    """Divides the gradient by the root of the sum of its squares so far."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Rate = 1e-2,
+        lr_decay: float = 0,
+        weight_decay: float = 0,
+        initial_accumulator_value: float = 0,
+        eps: float = 1e-10,
+        foreach: bool | None = None,
+        *,
+        maximize: bool = False,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        options = dict(lr=lr, lr_decay=lr_decay, eps=eps, weight_decay=weight_decay)
+        options.update(initial_accumulator_value=initial_accumulator_value)
+        check_non_negative(**options)
+        options.update(foreach=foreach, maximize=maximize, differentiable=differentiable)
+        super().__init__(params, dict(options, fused=fused))
+        for group in self.param_groups:
+            for param in group["params"]:
+                self.state[param] = self._initial_state(param, group)
+
+    def share_memory(self) -> None:
+        """Move the sums of squares to memory that other processes can map."""
+        for state in self.state.values():
+            state["sum"].share_memory_()
+
+    def _initial_state(self, param: Tensor, group: Group) -> State:
+        start = self.defaults["initial_accumulator_value"]
+        value = complex(start, start) if param.is_complex() else start
+        return {"step": counter(), "sum": torch.full_like(param, value)}
+
+    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+        rate = group["lr"] / (1 + (count_step(state) - 1) * group["lr_decay"])
+        grad = decayed_gradient(param, grad, group)
+        add_quotient(param, grad, state["sum"].addcmul_(grad, grad).sqrt() + group["eps"], -rate)

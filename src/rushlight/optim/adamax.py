@@ -1,0 +1,55 @@
+"""Adamax (Kingma and Ba, 2015)."""
+
+from __future__ import annotations
+
+from .._C import Tensor
+from ._per_parameter import (
+    Group,
+    PerParameterOptimizer,
+    Rate,
+    State,
+    add_quotient,
+    check_betas,
+    check_non_negative,
+    count_step,
+    counted_zeros,
+    decayed_gradient,
+)
+from .optimizer import ParamsT
+
+__all__ = ["Adamax"]
+
+
+class Adamax(PerParameterOptimizer):
+    """Adam with a decaying maximum of the gradient in place of its root mean square."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Rate = 2e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        foreach: bool | None = None,
+        *,
+        maximize: bool = False,
+        differentiable: bool = False,
+        capturable: bool = False,
+    ) -> None:
+        options: Group = dict(lr=lr, eps=eps, weight_decay=weight_decay)
+        check_non_negative(**options)
+        check_betas(betas)
+        options.update(betas=betas)
+        options.update(maximize=maximize, foreach=foreach, capturable=capturable)
+        super().__init__(params, dict(options, differentiable=differentiable))
+
+    def _initial_state(self, param: Tensor, group: Group) -> State:
+        return counted_zeros(param, "exp_avg", "exp_inf")
+
+    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+        step, (beta1, beta2) = count_step(state), group["betas"]
+        grad = decayed_gradient(param, grad, group)
+        mean = state["exp_avg"].lerp_(grad, 1 - beta1)
+        peak = (state["exp_inf"] * beta2).maximum(grad.abs() + group["eps"])
+        state["exp_inf"].copy_(peak)
+        add_quotient(param, mean, peak, -group["lr"] / (1 - beta1**step))

@@ -1,0 +1,52 @@
+"""Averaged stochastic gradient descent (Polyak and Juditsky, 1992)."""
+
+from __future__ import annotations
+
+from .._C import Tensor
+from ._per_parameter import (
+    Group,
+    PerParameterOptimizer,
+    Rate,
+    State,
+    check_non_negative,
+    count_step,
+    counted_zeros,
+    counter,
+    decayed_gradient,
+)
+from .optimizer import ParamsT
+
+__all__ = ["ASGD"]
+
+
+class ASGD(PerParameterOptimizer):
+    """Gradient descent at a decaying rate. The state "ax" averages the parameter from step `t0`."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Rate = 1e-2,
+        lambd: float = 1e-4,
+        alpha: float = 0.75,
+        t0: float = 1e6,
+        weight_decay: float = 0,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+        capturable: bool = False,
+    ) -> None:
+        check_non_negative(lr=lr, weight_decay=weight_decay)
+        options = dict(lr=lr, lambd=lambd, alpha=alpha, t0=t0, weight_decay=weight_decay)
+        options.update(maximize=maximize, foreach=foreach, capturable=capturable)
+        super().__init__(params, dict(options, differentiable=differentiable))
+
+    def _initial_state(self, param: Tensor, group: Group) -> State:
+        return counted_zeros(param, "ax") | {"eta": counter(float(group["lr"])), "mu": counter(1)}
+
+    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+        step, rate, lr = count_step(state), state["eta"].item(), float(group["lr"])
+        grad = decayed_gradient(param, grad, group)
+        param.mul_(1 - group["lambd"] * rate).add_(grad, alpha=-rate)
+        state["ax"].lerp_(param, state["mu"].item())
+        state["eta"].fill_(lr / (1 + group["lambd"] * lr * step) ** group["alpha"])
+        state["mu"].fill_(1 / max(1, step - group["t0"]))

@@ -1,0 +1,66 @@
+"""NAdam (Dozat, 2016)."""
+
+from __future__ import annotations
+
+from .._C import Tensor
+from ._per_parameter import (
+    Group,
+    PerParameterOptimizer,
+    Rate,
+    State,
+    add_quotient,
+    average_square,
+    check_betas,
+    check_non_negative,
+    count_step,
+    counted_zeros,
+    counter,
+    decayed_gradient,
+)
+from .optimizer import ParamsT
+
+__all__ = ["NAdam"]
+
+
+class NAdam(PerParameterOptimizer):
+    """Adam with Nesterov's momentum, which warms up at a rate set by `momentum_decay`."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Rate = 2e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum_decay: float = 4e-3,
+        decoupled_weight_decay: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        options: Group = dict(
+            lr=lr, eps=eps, weight_decay=weight_decay, momentum_decay=momentum_decay
+        )
+        check_non_negative(**options)
+        check_betas(betas)
+        options.update(betas=betas, decoupled_weight_decay=decoupled_weight_decay)
+        options.update(maximize=maximize, foreach=foreach, capturable=capturable)
+        super().__init__(params, dict(options, differentiable=differentiable))
+
+    def _initial_state(self, param: Tensor, group: Group) -> State:
+        return counted_zeros(param, "exp_avg", "exp_avg_sq") | {"mu_product": counter(1)}
+
+    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+        step, (beta1, beta2), lr = count_step(state), group["betas"], group["lr"]
+        now, following = (
+            beta1 * (1 - 0.5 * 0.96 ** (t * group["momentum_decay"])) for t in (step, step + 1)
+        )
+        product = state["mu_product"].mul_(now).item()
+        grad = decayed_gradient(param, grad, group)
+        mean = state["exp_avg"].lerp_(grad, 1 - beta1)
+        square = average_square(state["exp_avg_sq"], grad, beta2)
+        scale = (square / (1 - beta2**step)).sqrt() + group["eps"]
+        add_quotient(param, grad, scale, -lr * (1 - now) / (1 - product))
+        add_quotient(param, mean, scale, -lr * following / (1 - product * following))

@@ -1,0 +1,61 @@
+"""RAdam (Liu et al., 2020)."""
+
+from __future__ import annotations
+
+from .._C import Tensor
+from ._per_parameter import (
+    Group,
+    PerParameterOptimizer,
+    Rate,
+    State,
+    average_square,
+    check_betas,
+    check_non_negative,
+    count_step,
+    counted_zeros,
+    decayed_gradient,
+)
+from .optimizer import ParamsT
+
+__all__ = ["RAdam"]
+
+
+class RAdam(PerParameterOptimizer):
+    """Adam that uses plain momentum until the mean square is reliable, and then phases it in."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Rate = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        decoupled_weight_decay: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        options: Group = dict(lr=lr, eps=eps, weight_decay=weight_decay)
+        check_non_negative(**options)
+        check_betas(betas)
+        options.update(betas=betas, decoupled_weight_decay=decoupled_weight_decay)
+        options.update(maximize=maximize, foreach=foreach, capturable=capturable)
+        super().__init__(params, dict(options, differentiable=differentiable))
+
+    def _initial_state(self, param: Tensor, group: Group) -> State:
+        return counted_zeros(param, "exp_avg", "exp_avg_sq")
+
+    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+        step, (beta1, beta2) = count_step(state), group["betas"]
+        grad = decayed_gradient(param, grad, group)
+        move = state["exp_avg"].lerp_(grad, 1 - beta1) / (1 - beta1**step) * group["lr"]
+        square = average_square(state["exp_avg_sq"], grad, beta2)
+        # The length of the plain average that the running one resembles, and its limit.
+        correction, limit = 1 - beta2**step, 2 / (1 - beta2) - 1
+        length = limit - 2 * step * beta2**step / correction
+        if length > 5:
+            trust = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
+            move = move * (correction**0.5 / (square.sqrt() + group["eps"])) * trust**0.5
+        param.sub_(move)

@@ -1,0 +1,59 @@
+"""Resilient backpropagation (Riedmiller and Braun, 1993)."""
+
+from __future__ import annotations
+
+import rushlight as torch
+
+from .._C import Tensor
+from ._per_parameter import (
+    Group,
+    PerParameterOptimizer,
+    Rate,
+    State,
+    check_non_negative,
+    count_step,
+    counted_zeros,
+)
+from .optimizer import ParamsT
+
+__all__ = ["Rprop"]
+
+
+class Rprop(PerParameterOptimizer):
+    """Steps by the gradient's sign. A step grows while it holds, and shrinks when it flips."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Rate = 1e-2,
+        etas: tuple[float, float] = (0.5, 1.2),
+        step_sizes: tuple[float, float] = (1e-6, 50),
+        *,
+        capturable: bool = False,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        check_non_negative(lr=lr)
+        if not 0 < etas[0] < 1 < etas[1]:
+            raise ValueError(f"Invalid eta values: {etas[0]}, {etas[1]}")
+        options: Group = dict(lr=lr, etas=etas, step_sizes=step_sizes)
+        options.update(maximize=maximize, foreach=foreach, capturable=capturable)
+        super().__init__(params, dict(options, differentiable=differentiable))
+
+    def _initial_state(self, param: Tensor, group: Group) -> State:
+        lr = float(group["lr"])
+        sizes = torch.full_like(param, complex(lr, lr) if param.is_complex() else lr)
+        return counted_zeros(param, "prev") | {"step_size": sizes}
+
+    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+        count_step(state)
+        (shrink, grow), agreement = group["etas"], grad.detach() * state["prev"].detach()
+        flipped = agreement < 0
+        factors = (
+            torch.ones_like(grad).masked_fill_(agreement > 0, grow).masked_fill_(flipped, shrink)
+        )
+        sizes = state["step_size"].mul_(factors).clamp_(*group["step_sizes"])
+        grad = grad.masked_fill(flipped, 0)
+        param.addcmul_(grad.sign(), sizes, value=-1)
+        state["prev"].copy_(grad)
