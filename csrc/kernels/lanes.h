@@ -1,18 +1,32 @@
-// Helpers for a vector that is only partly filled.
+// What the reducing kernels need of single lanes.
 #pragma once
+
+#include <utility>
 
 #include "simd/vec.h"
 
 namespace rushlight::kernels::RL_ISA {
 
+template <class T, int N>
+RL_INLINE typename simd::Vec<T, N>::Bits lane_numbers() {
+  typename simd::Vec<T, N>::Bits::Raw numbers;
+#pragma GCC unroll 32
+  for (int i = 0; i < N; ++i) numbers[i] = static_cast<simd::BitsOf<T>>(i);
+  return numbers;
+}
+
 // The first `count` lanes of `x`, and `filler` in the others.
 template <class T, int N>
 RL_INLINE simd::Vec<T, N> first_lanes(simd::Vec<T, N> x, int64_t count, T filler) {
-  using Bits = typename simd::Vec<T, N>::Bits;
-  typename Bits::Raw numbers;
-#pragma GCC unroll 32
-  for (int i = 0; i < N; ++i) numbers[i] = static_cast<simd::BitsOf<T>>(i);
-  return where(Bits(numbers) < Bits(count), x, simd::Vec<T, N>(filler));
+  return where(lane_numbers<T, N>() < count, x, simd::Vec<T, N>(filler));
+}
+
+// A vector of elements that are `step` apart.
+template <class T>
+RL_INLINE simd::Vec<T> every_nth(const T* elements, int64_t step) {
+  return [&]<size_t... kLane>(std::index_sequence<kLane...>) __attribute__((always_inline)) {
+    return typename simd::Vec<T>::Raw{elements[kLane * step]...};
+  }(std::make_index_sequence<simd::Vec<T>::size()>());
 }
 
 // Below or at every value of T, and above or at every one.

@@ -1,7 +1,5 @@
 #include "kernels/reduce.h"
 
-#include <utility>
-
 #include "kernels/lanes.h"
 
 namespace rushlight::kernels::RL_ISA {
@@ -26,15 +24,24 @@ struct Product : Rule<Product> {
   static constexpr T kIdentity = 1;
   RL_INLINE static auto combine(auto a, auto b) { return a * b; }
 };
+// `best`, or NaN where `x` is: a lane of all ones is a NaN, and costs less than a blend.
+template <class T, int N>
+RL_INLINE Vec<T, N> unless_nan(Vec<T, N> x, typename Vec<T, N>::Raw best) {
+  return Vec<T, N>::from_bits(Vec<T, N>(best).bits() | (x != x).raw);
+}
 struct Max : Rule<Max> {
   template <class T>
   static constexpr T kIdentity = lowest<T>();
-  RL_INLINE static auto combine(auto a, auto b) { return maximum(a, b); }
+  RL_INLINE static auto combine(auto a, auto b) {
+    return unless_nan(b, b.raw > a.raw ? b.raw : a.raw);
+  }
 };
 struct Min : Rule<Min> {
   template <class T>
   static constexpr T kIdentity = highest<T>();
-  RL_INLINE static auto combine(auto a, auto b) { return minimum(a, b); }
+  RL_INLINE static auto combine(auto a, auto b) {
+    return unless_nan(b, b.raw < a.raw ? b.raw : a.raw);
+  }
 };
 struct Magnitudes : Sum {
   RL_INLINE static auto term(auto x, auto) { return abs(x); }
@@ -94,11 +101,6 @@ struct Loops {
     return length == 0 ? a : R::combine(a, short_run(in, length, center));
   }
 
-  template <size_t... kLane>
-  RL_INLINE static V every_nth(const T* in, int64_t step, std::index_sequence<kLane...>) {
-    return typename V::Raw{in[kLane * step]...};
-  }
-
   // Rows shorter than a vector get a lane each.
   RL_NOINLINE static void tiny_rows(T* out, const T* in, const T* centers, int64_t count,
                                     int64_t length) {
@@ -108,7 +110,7 @@ struct Loops {
         const V center = center_at<V>(centers, row, kWidth);
         V total = kIdentity;
         for (int64_t i = 0; i < length; ++i) {
-          const V x = every_nth(in + row * length + i, length, std::make_index_sequence<kWidth>());
+          const V x = every_nth(in + row * length + i, length);
           total = R::combine(total, R::term(x, center));
         }
         total.store(out + row);
@@ -252,22 +254,25 @@ void locate_as(int64_t* places, const char* input, const char* wanted, const Ext
   const T *in = reinterpret_cast<const T*>(input), *targets = reinterpret_cast<const T*>(wanted);
   // A line that holds a NaN has NaN as its target, so any NaN is a match.
   const auto matches = [](auto x, auto target) { return (x == target) | (x != x); };
+  // Arithmetic, since a branch on a match is hard to predict.
+  const auto prefer = [&](int64_t place, int64_t other, T x, T target) {
+    return place + ((other - place) & -static_cast<int64_t>(matches(x, target)));
+  };
   for (int64_t slab = 0; slab < outer; ++slab) {
     if (inner == 1) {
       int64_t first = 0;
       while (first + V::size() < length && !matches(V::load(in + first), V(*targets)).any()) {
         first += V::size();
       }
-      int64_t place = first;
-      for (int64_t i = length - first < V::size() ? length : first + V::size(); --i >= first;) {
-        place = matches(in[i], *targets) ? i : place;
-      }
-      *places = place;
+      // Zeros in the lanes past the end can match, but only after a true match.
+      const auto lanes = where(matches(V::load(in + first, length - first), V(*targets)),
+                               lane_numbers<T, V::size()>(), typename V::Bits(V::size()));
+      *places = first + reduce_lanes(lanes, [](auto a, auto b) { return minimum(a, b); });
     } else {
       for (int64_t column = 0; column < inner; ++column) places[column] = 0;
       for (int64_t i = length - 1; i >= 0; --i) {
         for (int64_t column = 0; column < inner; ++column) {
-          places[column] = matches(in[i * inner + column], targets[column]) ? i : places[column];
+          places[column] = prefer(places[column], i, in[i * inner + column], targets[column]);
         }
       }
     }
@@ -309,6 +314,25 @@ void locate(int64_t* places, const char* input, const char* targets, ScalarType 
   else if (dtype == kDouble) locate_as<double>(places, input, targets, extents);
   else if (dtype == kLong) locate_as<int64_t>(places, input, targets, extents);
   else locate_as<uint8_t>(places, input, targets, extents);
+}
+
+void count_true(int64_t* counts, const char* flags, int64_t rows, int64_t length) {
+  using Words = Vec<uint64_t>;
+  constexpr int64_t kStep = sizeof(Words);
+  constexpr uint64_t kEvenBytes = 0x00ff00ff00ff00ff, kAllPairs = 0x0001000100010001;
+  for (int64_t row = 0; row < rows; ++row, flags += length) {
+    int64_t count = 0, i = 0;
+    while (i + kStep <= length) {
+      // Each byte of a word counts for itself, until it could overflow.
+      Words bytes = 0;
+      for (int turn = 0; turn < 255 && i + kStep <= length; ++turn, i += kStep) {
+        bytes += (Words::Raw)((Vec<uint8_t>::load(flags + i) != 0).raw & 1);
+      }
+      count += sum_lanes((bytes & kEvenBytes) + (bytes >> 8 & kEvenBytes)) * kAllPairs >> 48;
+    }
+    for (; i < length; ++i) count += flags[i] != 0;
+    counts[row] = count;
+  }
 }
 
 void spread(char* output, const char* values, ScalarType dtype, const Extents& extents,

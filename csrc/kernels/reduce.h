@@ -43,6 +43,9 @@ RL_KERNEL(void, locate,
           (int64_t* places, const char* input, const char* targets, ScalarType dtype,
            const Extents& extents))
 
+// How many bytes of each row are not zero.
+RL_KERNEL(void, count_true, (int64_t* counts, const char* flags, int64_t rows, int64_t length))
+
 // Fills each line with its value over `divisor`. Takes float32 and float64.
 RL_KERNEL(void, spread,
           (char* output, const char* values, ScalarType dtype, const Extents& extents,

@@ -6,16 +6,61 @@
 namespace rushlight::kernels::RL_ISA {
 namespace {
 
+// The peak may miss a NaN, which then reaches the results through the sum.
+constexpr auto kHigher = [](auto a, auto b) { return at_least(a, b); };
+
+// An infinite peak is not taken away, so that it is the logarithm of its sum.
+template <class T>
+RL_INLINE simd::Vec<T> finite_or_zero(simd::Vec<T> peak) {
+  return where(abs(peak) == highest<T>(), simd::Vec<T>(0), peak);
+}
+
+// Rows that fit in a vector, a lane each. Terms are added in the order of a sum across lanes, so
+// a row gives the same bits as it would alone. Returns how many rows were done.
+template <class T>
+RL_NOINLINE int64_t short_rows(Softmax form, T* out, const T* in, int64_t rows, int64_t length) {
+  using V = simd::Vec<T>;
+  constexpr int kWidth = V::size();
+  int64_t row = 0;
+  for (; row + kWidth <= rows; row += kWidth) {
+    V x[kWidth], sums[kWidth], peak = lowest<T>();
+    for (int64_t i = 0; i < length; ++i) {
+      peak = kHigher(peak, x[i] = every_nth(in + row * length + i, length));
+    }
+    if (form == Softmax::LogSumExp) peak = finite_or_zero(peak);
+#pragma GCC unroll 8
+    for (int i = 0; i < kWidth; ++i) sums[i] = 0;
+    for (int64_t i = 0; i < length; ++i) {
+      sums[i] = exp(x[i] -= peak);
+      if (form == Softmax::Plain) x[i] = sums[i];
+    }
+#pragma GCC unroll 4
+    for (int half = kWidth / 2; half > 0; half /= 2) {
+#pragma GCC unroll 4
+      for (int i = 0; i < half; ++i) sums[i] += sums[i + half];
+    }
+    const V factor = form == Softmax::Plain ? V(1) / sums[0] : log(sums[0]);
+    if (form == Softmax::LogSumExp) (peak + factor).store(out + row);
+    for (int64_t i = 0; form != Softmax::LogSumExp && i < length; ++i) {
+      const V y = form == Softmax::Plain ? x[i] * factor : x[i] - factor;
+#pragma GCC unroll 8
+      for (int lane = 0; lane < kWidth; ++lane) out[(row + lane) * length + i] = y[lane];
+    }
+  }
+  return row;
+}
+
 template <class T>
 void softmax_as(Softmax form, char* results, const char* input, const Extents& extents) {
   using V = simd::Vec<T>;
   T* out = reinterpret_cast<T*>(results);
   const T* in = reinterpret_cast<const T*>(input);
-  sweep_lines<T>(extents, 0, extents.outer, [&](const auto line) __attribute__((always_inline)) {
-    // The peak may miss a NaN, which then reaches the results through the sum.
-    V peak = line.fold(
-        lowest<T>(), [](auto a, auto b) { return at_least(a, b); }, RL_SWEEP_STEP(read(in, at)));
-    if (form == Softmax::LogSumExp) peak = where(abs(peak) == highest<T>(), V(0), peak);
+  const bool is_short =
+      extents.inner == 1 && extents.length <= V::size() && extents.outer >= V::size();
+  const int64_t done = is_short ? short_rows(form, out, in, extents.outer, extents.length) : 0;
+  sweep_lines<T>(extents, done, extents.outer, [&](const auto line) __attribute__((always_inline)) {
+    V peak = line.fold(lowest<T>(), kHigher, RL_SWEEP_STEP(read(in, at)));
+    if (form == Softmax::LogSumExp) peak = finite_or_zero(peak);
     const V total = sum_over(line, [&](Place at) __attribute__((always_inline)) {
       const V power = exp(read(in, at) - peak);
       if (form == Softmax::Plain) write(out, at, power);

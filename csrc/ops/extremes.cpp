@@ -31,34 +31,44 @@ Tensor extreme(const Tensor& input, Reducer reducer, DimSet dims, bool keepdim, 
                 input.dtype());
 }
 
-ValuesAndIndices extreme_and_place(const Tensor& input, Reducer reducer, DimSet dims, bool keepdim,
-                                   const char* name) {
-  const Lines lines(input, dims, compared_as(input, dims, name));
-  Tensor values = lines.reduce(reducer, keepdim);
-  Tensor indices = allocate_like_contiguous(values.impl(), kLong);
-  const ScalarType dtype = values.dtype();
+// Writes each line's extreme to `targets`, and returns where they are.
+RL_INLINE Tensor locate_extremes(const Lines& lines, Reducer reducer, char* targets, bool keepdim) {
+  lines.reduce_into(targets, reducer);
+  Tensor indices = lines.allocate_results(kLong, keepdim);
+  const ScalarType dtype = lines.elements().dtype();
   const Extents& extents = lines.extents;
-  const char *elements = lines.elements().bytes(), *targets = values.bytes();
+  const char* elements = lines.elements().bytes();
   int64_t* places = indices.data_ptr<int64_t>();
   for_each_slab(extents, [&](int64_t first, int64_t count) {
     const int64_t line = first * extents.inner, size = element_size(dtype);
     kernels::locate(places + line, elements + line * extents.length * size, targets + line * size,
                     dtype, Extents{count, extents.length, extents.inner});
   });
+  return indices;
+}
+
+ValuesAndIndices extreme_and_place(const Tensor& input, Reducer reducer, DimSet dims, bool keepdim,
+                                   const char* name) {
+  const Lines lines(input, dims, compared_as(input, dims, name));
+  const Tensor values = lines.allocate_results(lines.elements().dtype(), keepdim);
+  Tensor indices = locate_extremes(lines, reducer, values.bytes(), keepdim);
   return {packed(values, input.dtype()), std::move(indices)};
 }
 
 Tensor place_of_extreme(const Tensor& input, Reducer reducer, std::optional<int64_t> dim,
                         bool keepdim, const char* name) {
   RL_CHECK(input.dtype() != kBool, name, "(): does not support bool input");
-  if (dim) {
-    const DimSet dims = DimSet::only(*dim, input.dim());
-    return std::get<1>(extreme_and_place(input, reducer, dims, keepdim, name));
-  }
-  RL_CHECK_INDEX(input.numel() > 0, name,
+  RL_CHECK_INDEX(dim || input.numel() > 0, name,
                  "(): Expected reduction dim to be specified for an input with no elements");
-  return std::get<1>(
-      extreme_and_place(packed(input, input.dtype()), reducer, DimSet::all(), keepdim, name));
+  // An index in the flattened tensor needs the elements in their logical order.
+  if (!dim && !input.is_contiguous()) {
+    return place_of_extreme(packed_copy(input, input.dtype()), reducer, dim, keepdim, name);
+  }
+  const DimSet dims = dim ? DimSet::only(*dim, input.dim()) : DimSet::all();
+  const Lines lines(input, dims, compared_as(input, dims, name));
+  SmallVector<int64_t, 64> targets;
+  targets.reserve(lines.extents.lines());
+  return locate_extremes(lines, reducer, reinterpret_cast<char*>(targets.data()), keepdim);
 }
 
 }  // namespace

@@ -239,6 +239,12 @@ Tensor group_norm(const Tensor& input, int64_t num_groups, const Tensor& weight,
 Tensor batch_norm(const Tensor& input, const Tensor& weight, const Tensor& bias,
                   const Tensor& running_mean, const Tensor& running_var, bool training,
                   double momentum, double eps, bool /*cudnn_enabled*/) {
+  // An empty vector is a batch of no samples.
+  if (input.dim() == 1 && input.numel() == 0) {
+    const Tensor& sized = running_mean.defined() ? running_mean : weight.defined() ? weight : bias;
+    return flatten(batch_norm(view(input, {0, sized.defined() ? sized.numel() : 0}), weight, bias,
+                              running_mean, running_var, training, momentum, eps, false));
+  }
   return normalize_channels(input, weight, bias, running_mean, running_var, training, true,
                             momentum, eps, "batch_norm");
 }

@@ -21,6 +21,7 @@ constexpr int kAxes = 3;
 // The part of a window that lies inside the input, and what it counts for in a mean.
 struct Span {
   int64_t begin, end, count;
+  bool is_whole = false;  // it has every element of the kernel
 };
 
 struct Axis {
@@ -63,9 +64,10 @@ struct Windows {
     int64_t end = begin + (axis.kernel - 1) * axis.dilation + 1;
     if (end > axis.input + axis.padding) end = axis.input + axis.padding;
     const int64_t padded = end - begin;
+    const bool is_whole = begin >= 0 && begin + (axis.kernel - 1) * axis.dilation < axis.input;
     if (begin < 0) begin += (axis.dilation - 1 - begin) / axis.dilation * axis.dilation;
     if (end > axis.input) end = axis.input;
-    return {begin, end, counts_padding ? padded : end - begin};
+    return {begin, end, counts_padding ? padded : end - begin, is_whole};
   }
 };
 
@@ -73,11 +75,18 @@ struct Windows {
 struct Window {
   const Axis* axes;
   int64_t plane_start;
-  Span depth, height, width;
+  const Span &depth, &height, &width;
+  IntArrayRef offsets;  // of the elements of any whole window from its first, or none
 
   // Calls `visit` with the index in the plane of each element.
   template <class Visit>
   RL_INLINE void each(const Visit& visit) const {
+    if (RL_LIKELY(!offsets.empty())) {
+      const int64_t first =
+          (depth.begin * axes[1].input + height.begin) * axes[2].input + width.begin;
+      for (const int64_t offset : offsets) visit(first + offset);
+      return;
+    }
     for (int64_t d = depth.begin; d < depth.end; d += axes[0].dilation) {
       for (int64_t h = height.begin; h < height.end; h += axes[1].dilation) {
         const int64_t row = (d * axes[1].input + h) * axes[2].input;
@@ -87,6 +96,20 @@ struct Window {
   }
   int64_t count() const { return depth.count * height.count * width.count; }
 };
+
+// Empty if no window can be whole.
+Dims whole_window_offsets(const Windows& windows) {
+  Span spans[kAxes];
+  for (int i = 0; i < kAxes; ++i) {
+    const Axis& axis = windows.axes[i];
+    spans[i] = {0, (axis.kernel - 1) * axis.dilation + 1, axis.kernel};
+    if (spans[i].end > axis.input) return {};
+  }
+  Dims offsets;
+  Window{windows.axes, 0, spans[0], spans[1], spans[2], {}}.each(
+      [&](int64_t index) { offsets.push_back(index); });
+  return offsets;
+}
 
 // Calls `body(output_index, window)`. One thread does the whole of a plane.
 template <class Body>
@@ -98,16 +121,20 @@ void for_each_window(const Windows& windows, const Body& body) {
       spans[axis].push_back(windows.span(windows.axes[axis], i));
     }
   }
+  const Dims offsets = whole_window_offsets(windows);
   const int64_t grain = grain_for(4 * (windows.input_plane() + windows.output_plane()));
   parallel_for(0, windows.planes(), grain, [&](int64_t first, int64_t last) {
     // A local copy cannot be changed by the stores, and so stays in registers.
     const Axis axes[kAxes] = {windows.axes[0], windows.axes[1], windows.axes[2]};
     const int64_t plane_size = windows.input_plane();
+    const IntArrayRef whole = offsets;
     for (int64_t plane = first, at = first * windows.output_plane(); plane < last; ++plane) {
-      for (const Span depth : spans[0]) {
-        for (const Span height : spans[1]) {
-          for (const Span width : spans[2]) {
-            body(at++, Window{axes, plane * plane_size, depth, height, width});
+      for (const Span& depth : spans[0]) {
+        for (const Span& height : spans[1]) {
+          for (const Span& width : spans[2]) {
+            const bool is_whole = depth.is_whole & height.is_whole & width.is_whole;
+            body(at++, Window{axes, plane * plane_size, depth, height, width,
+                              is_whole ? whole : IntArrayRef()});
           }
         }
       }
@@ -186,8 +213,9 @@ std::tuple<Tensor, Tensor> greatest(const Windows& windows, const Tensor& input)
       window.each([&](int64_t index) {
         const T x = plane[index];
         // Arithmetic, since a branch on which is greater is mispredicted half of the time.
-        place += (index - place) & -static_cast<int64_t>((x > best) | (place < 0));
-        best = x > best ? x : best;
+        const T higher = x > best ? x : best;
+        place += (index - place) & -static_cast<int64_t>((higher > best) | (place < 0));
+        best = higher;
         has_nan |= x != x;
       });
       if (RL_UNLIKELY(has_nan)) {

@@ -156,7 +156,7 @@ ScalarType accumulator_of(ScalarType dtype, const char* operation) {
 
 void check_lines_not_empty(const Tensor& input, DimSet dims, const char* operation) {
   if (RL_LIKELY(input.numel() > 0)) return;
-  RL_CHECK(dims.bits() != DimSet::all().bits(), operation,
+  RL_CHECK(!dims.is_all(), operation,
            "(): Expected reduction dim to be specified for an input with no elements, of shape ",
            input.sizes());
   for (int64_t d = 0; d < input.dim(); ++d) {

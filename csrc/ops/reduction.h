@@ -22,6 +22,7 @@ class DimSet {
   constexpr explicit DimSet(uint64_t bits) : bits_(bits) {}
 
   bool has(int64_t dim) const { return bits_ >> dim & 1; }
+  bool is_all() const { return bits_ == all().bits_; }
   uint64_t bits() const { return bits_; }
   // The shape that is left of `sizes`, and the number of elements that make each one of it.
   Dims reduced_shape(IntArrayRef sizes, bool keepdim) const;
@@ -60,14 +61,24 @@ RL_INLINE Tensor packed(const Tensor& input, ScalarType dtype) {
                                                                     : packed_copy(input, dtype);
 }
 
+// `allocate({}, dtype)` without the call and its loop, for the smallest reductions.
+RL_INLINE Tensor allocate_dimensionless(ScalarType dtype) {
+  Storage storage = Storage::allocate(element_size(dtype));
+  Tensor result = blank_tensor(dtype, 0, TensorImpl::kContiguous);
+  new (&result.impl()->storage) Storage(std::move(storage));
+  result.impl()->byte_offset = 0;
+  result.impl()->numel = 1;
+  return result;
+}
+
 // The input of a reduction as lines, in the order of the results. It is copied only if need be.
 // The elements of a line over several dimensions may be in any order.
 class Lines {
  public:
   RL_INLINE Lines(const Tensor& input, DimSet dims, ScalarType dtype) : input_(input), dims_(dims) {
-    if (RL_LIKELY(input.is_contiguous() && input.dtype() == dtype &&
-                  find_extents(input.sizes(), dims, extents))) {
-      return;
+    if (RL_LIKELY(input.is_contiguous() && input.dtype() == dtype)) {
+      extents.length = input.numel();
+      if (dims.is_all() || find_extents(input.sizes(), dims, extents)) return;
     }
     arrange(dtype);
   }
@@ -75,6 +86,7 @@ class Lines {
   const Tensor& elements() const { return copy_.defined() ? copy_ : input_; }
   // A tensor with one unset element for each line.
   RL_INLINE Tensor allocate_results(ScalarType dtype, bool keepdim) const {
+    if (dims_.is_all() && !keepdim) return allocate_dimensionless(dtype);
     int64_t shape[kMaxDims], ndim = 0;
     for (int64_t d = 0; d < input_.dim(); ++d) {
       shape[ndim] = dims_.has(d) ? 1 : input_.sizes()[d];
@@ -82,16 +94,19 @@ class Lines {
     }
     return allocate(IntArrayRef(shape, ndim), dtype);
   }
-  // `centers` is contiguous, with an element for each line.
-  RL_INLINE Tensor reduce(Reducer reducer, bool keepdim, double divisor = 1,
-                          const char* centers = nullptr) const {
+  // `results` and `centers` are contiguous, with an element for each line.
+  RL_INLINE void reduce_into(char* results, Reducer reducer, double divisor = 1,
+                             const char* centers = nullptr) const {
     const Tensor& source = elements();
-    Tensor results = allocate_results(source.dtype(), keepdim);
-    const kernels::Reduce job{reducer,        source.dtype(), results.unchecked_bytes(),
-                              source.bytes(), centers,        extents,
-                              extents.inner,  divisor};
+    const kernels::Reduce job{reducer, source.dtype(), results,       source.bytes(),
+                              centers, extents,        extents.inner, divisor};
     if (RL_LIKELY(source.numel() < 2 * kGrainSize && !source.is_complex())) kernels::reduce(job);
     else reduce_large_or_complex(job);
+  }
+  RL_INLINE Tensor reduce(Reducer reducer, bool keepdim, double divisor = 1,
+                          const char* centers = nullptr) const {
+    Tensor results = allocate_results(elements().dtype(), keepdim);
+    reduce_into(results.unchecked_bytes(), reducer, divisor, centers);
     return results;
   }
 

@@ -38,11 +38,28 @@ RL_INLINE void run_kernel(Softmax form, const Tensor& results, const Tensor& sou
   for_each_slab(extents, body, kCostOfExp);
 }
 
+// The kernels walk down a few columns at a time, which misses the cache on every row of these.
+// Whole passes in the order of memory are then faster.
+bool is_tall_and_wide(const Extents& extents) {
+  return extents.inner >= 64 && extents.length >= 64 && extents.slab() >= 2 * kGrainSize;
+}
+
+RL_NOINLINE Tensor normalized_in_passes(Softmax form, const Tensor& source, int64_t dim) {
+  const DimSet dims = DimSet::only(dim, source.dim());
+  const Tensor shifted =
+      sub(source, Lines(source, dims, source.dtype()).reduce(Reducer::Max, true));
+  if (form == Softmax::Log) return sub_(shifted, log(sum(exp(shifted), dim, true)));
+  return true_divide_(shifted, sum(exp_(shifted), dim, true));
+}
+
 RL_INLINE Tensor normalized(Softmax form, const Tensor& input, int64_t dim) {
   const ScalarType wide =
       exponentiated_as(input.dtype(), form == Softmax::Log ? "log_softmax" : "softmax");
   const Tensor source = packed(input, wide);
   const Extents extents = extents_along(source, dim);
+  if (RL_UNLIKELY(is_tall_and_wide(extents))) {
+    return packed(normalized_in_passes(form, source, dim), input.dtype());
+  }
   const Tensor result = allocate_like_contiguous(source.impl(), wide);
   if (result.numel() > 0) run_kernel(form, result, source, extents);
   return packed(result, input.dtype());
@@ -50,7 +67,8 @@ RL_INLINE Tensor normalized(Softmax form, const Tensor& input, int64_t dim) {
 
 Tensor gradient_of(Softmax form, const Tensor& grad, const Tensor& result, int64_t dim,
                    bool creates_graph) {
-  if (creates_graph || grad.sizes() != result.sizes() || grad.numel() == 0) {
+  if (creates_graph || grad.sizes() != result.sizes() || grad.numel() == 0 ||
+      is_tall_and_wide(extents_along(grad, dim))) {
     return form == Softmax::Log ? sub(grad, mul(exp(result), sum(grad, dim, true)))
                                 : mul(sub(grad, sum(mul(grad, result), dim, true)), result);
   }

@@ -24,11 +24,26 @@ DimSet last_run(DimSet dims, int64_t ndim) {
   return DimSet(run);
 }
 
+Tensor count_rows(const Lines& lines, bool keepdim) {
+  Tensor result = lines.allocate_results(kLong, keepdim);
+  int64_t* counts = result.data_ptr<int64_t>();
+  const char* flags = lines.elements().bytes();
+  const int64_t length = lines.extents.length;
+  for_each_slab(lines.extents, [&](int64_t first, int64_t rows) {
+    kernels::count_true(counts + first, flags + first * length, rows, length);
+  });
+  return result;
+}
+
 RL_NOINLINE Tensor accumulate_generally(const Tensor& input, Reducer reducer, DimSet dims,
                                         bool keepdim, ScalarType dtype, bool averages,
                                         const char* operation) {
   const ScalarType wide = accumulator_of(dtype, operation);
   if (input.is_meta()) return allocate(dims.reduced_shape(input.sizes(), keepdim), dtype, kMeta);
+  if (input.dtype() == kBool && dtype == kLong && reducer == Reducer::Sum) {
+    if (const Lines lines(input, dims, kBool); lines.extents.inner == 1)
+      return count_rows(lines, keepdim);
+  }
   // Integers wrap alike whether they are narrowed before or after.
   const bool is_cast_first = input.dtype() != dtype && dtype != wide;
   Tensor source = is_cast_first ? packed(input, dtype) : input;
@@ -109,7 +124,7 @@ Tensor sum_to_size(const Tensor& input, IntArrayRef size) {
   for (int64_t d = 0; d < input.dim(); ++d) {
     if (d < extra || size[d - extra] != input.sizes()[d]) dims[count++] = d;
   }
-  if (count == 0) return input;
+  if (count == 0 && !size.empty()) return input;
   Tensor total = sum(input, IntArrayRef(dims, count), count > extra);
   return total.dim() == size.size() ? total : view(total, size);
 }

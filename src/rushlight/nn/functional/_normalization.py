@@ -36,7 +36,7 @@ def batch_norm(
     In `training`, the batch's own statistics are used, and the running ones move a fraction
     `momentum` of the way to them. Otherwise the running ones are used.
     """
-    if training:
+    if training and input.numel():
         _check_several_values("batch_norm", input, input.size(1))
     if eps <= 0 and (training or eps < 0):
         raise ValueError(f"batch_norm: eps must be positive, or 0 outside training, but is {eps}")
