@@ -2,6 +2,7 @@
 
 #include "kernels/sweep.h"
 #include "simd/math.h"
+#include "simd/transpose.h"
 
 namespace rushlight::kernels::RL_ISA {
 namespace {
@@ -15,6 +16,31 @@ RL_INLINE simd::Vec<T> finite_or_zero(simd::Vec<T> peak) {
   return where(abs(peak) == highest<T>(), simd::Vec<T>(0), peak);
 }
 
+// Reads a vector's worth of rows so that `columns[i]` holds element `i` of each.
+template <class T, int N>
+RL_INLINE void read_columns(simd::Vec<T, N> (&columns)[N], const T* rows, int64_t length) {
+  if (length == N) {
+#pragma GCC unroll 8
+    for (int i = 0; i < N; ++i) columns[i] = simd::Vec<T, N>::load(rows + i * N);
+    return transpose_square(columns);
+  }
+  for (int64_t i = 0; i < length; ++i) columns[i] = every_nth(rows + i, length);
+}
+
+template <class T, int N>
+RL_INLINE void write_columns(T* rows, simd::Vec<T, N> (&columns)[N], int64_t length) {
+  if (length == N) {
+    transpose_square(columns);
+#pragma GCC unroll 8
+    for (int i = 0; i < N; ++i) columns[i].store(rows + i * N);
+    return;
+  }
+  for (int64_t i = 0; i < length; ++i) {
+#pragma GCC unroll 8
+    for (int lane = 0; lane < N; ++lane) rows[lane * length + i] = columns[i][lane];
+  }
+}
+
 // Rows that fit in a vector, a lane each. Terms are added in the order of a sum across lanes, so
 // a row gives the same bits as it would alone. Returns how many rows were done.
 template <class T>
@@ -24,9 +50,8 @@ RL_NOINLINE int64_t short_rows(Softmax form, T* out, const T* in, int64_t rows, 
   int64_t row = 0;
   for (; row + kWidth <= rows; row += kWidth) {
     V x[kWidth], sums[kWidth], peak = lowest<T>();
-    for (int64_t i = 0; i < length; ++i) {
-      peak = kHigher(peak, x[i] = every_nth(in + row * length + i, length));
-    }
+    read_columns(x, in + row * length, length);
+    for (int64_t i = 0; i < length; ++i) peak = kHigher(peak, x[i]);
     if (form == Softmax::LogSumExp) peak = finite_or_zero(peak);
 #pragma GCC unroll 8
     for (int i = 0; i < kWidth; ++i) sums[i] = 0;
@@ -40,12 +65,13 @@ RL_NOINLINE int64_t short_rows(Softmax form, T* out, const T* in, int64_t rows, 
       for (int i = 0; i < half; ++i) sums[i] += sums[i + half];
     }
     const V factor = form == Softmax::Plain ? V(1) / sums[0] : log(sums[0]);
-    if (form == Softmax::LogSumExp) (peak + factor).store(out + row);
-    for (int64_t i = 0; form != Softmax::LogSumExp && i < length; ++i) {
-      const V y = form == Softmax::Plain ? x[i] * factor : x[i] - factor;
-#pragma GCC unroll 8
-      for (int lane = 0; lane < kWidth; ++lane) out[(row + lane) * length + i] = y[lane];
+    if (form == Softmax::LogSumExp) {
+      (peak + factor).store(out + row);
+      continue;
     }
+    for (int64_t i = 0; i < length; ++i)
+      x[i] = form == Softmax::Plain ? x[i] * factor : x[i] - factor;
+    write_columns(out + row * length, x, length);
   }
   return row;
 }

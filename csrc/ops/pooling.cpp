@@ -37,10 +37,10 @@ struct Windows {
   bool is_adaptive = false, counts_padding = false;
   int64_t divisor = 0;  // of every sum, or 0 for each window's count
 
-  Windows(const char* operation, const Tensor& input, int64_t rank)
+  Windows(const char* operation, const Tensor& input, int64_t rank, bool needs_channels = true)
       : name(operation), input_shape(input.sizes()), output_shape(input.sizes()) {
     RL_CHECK(rank >= 1 && rank <= kAxes && (input.dim() == rank + 1 || input.dim() == rank + 2) &&
-                 product(input.sizes().slice(input.dim() - rank - 1)) > 0,
+                 product(input.sizes().slice(input.dim() - rank - needs_channels)) > 0,
              name, rank, "d: expected channels and ", rank,
              " more dimensions, none empty, after an optional batch, but got shape ",
              input.sizes());
@@ -174,7 +174,7 @@ Windows sliding(const char* name, const Tensor& input, int64_t rank, IntArrayRef
 }
 
 Windows adaptive(const char* name, const Tensor& input, int64_t rank, IntArrayRef output_size) {
-  Windows windows(name, input, rank);
+  Windows windows(name, input, rank, false);
   RL_CHECK(output_size.size() == rank, name, rank, "d: output_size must be ", rank,
            " ints, but got ", output_size);
   for (int64_t d = 0; d < rank; ++d) windows.set_output(kAxes - rank + d, output_size[d]);

@@ -97,6 +97,10 @@ def test_an_empty_batch_gives_zero_gradients(name):
     assert [grad.tolist() for grad in grads] == [[], [0] * 4, [0] * 4]
 
 
+def test_an_empty_vector_is_an_empty_batch():
+    assert F.batch_norm(torch.ones(0), torch.ones(3), torch.ones(3)).shape == (0,)
+
+
 def test_running_statistics():
     a = normal(5, 3, 4)
     for layer, dims in [(F.batch_norm, (0, 2)), (F.instance_norm, 2)]:
@@ -153,6 +157,7 @@ def test_a_weight_that_shrank_is_refused():
         (ValueError, lambda x: F.batch_norm(x[:1], None, None, training=True)),
         (ValueError, lambda x: F.batch_norm(x, None, None, training=True, eps=0)),
         (ValueError, lambda x: F.instance_norm(x[..., None])),
+        (ValueError, lambda x: F.instance_norm(x[:0])),
     ],
 )
 def test_bad_input(error, call):

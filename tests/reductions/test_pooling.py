@@ -47,6 +47,7 @@ def test_adaptive_windows_overlap():
     x = torch.arange(5.0).view(1, 1, 5)
     assert F.adaptive_avg_pool2d(x, (None, 3)).tolist() == [[[0.5, 2, 3.5]]]
     assert F.adaptive_max_pool1d(x, 3).tolist() == [[[1, 3, 4]]]
+    assert F.adaptive_avg_pool1d(x[:, :0], 3).shape == (1, 0, 3)
 
 
 def test_nan_wins_and_ties_go_to_the_first():

@@ -221,6 +221,7 @@ def test_quantiles_with_nan():
         (NotImplementedError, lambda x: x.long().softmax(0)),
         (RuntimeError, lambda x: x.cfloat().amax()),
         (RuntimeError, lambda x: x.cfloat().sort()),
+        (NotImplementedError, lambda x: x.cfloat().unique()),
         (RuntimeError, lambda x: x.topk(4)),
         (RuntimeError, lambda x: x.kthvalue(0)),
         (RuntimeError, lambda x: x.quantile(1.5)),

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 def _items(name: str, input: Tensor, dim: int | None) -> Tensor:
     """The things to tell apart, along the first dimension."""
+    if input.is_complex():
+        raise NotImplementedError(f"{name}: not implemented for {input.dtype}")
     if dim is None:
         return input.reshape(-1)
     if input.size(dim) > 0 and input.numel() == 0:

@@ -117,7 +117,7 @@ def frobenius_norm(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
 def nuclear_norm(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """`norm` with `p="nuc"`."""
     if isinstance(dim, bool):
-        dim, keepdim = None, dim
+        return input.norm("nuc", None, dim or keepdim)
     return input.norm("nuc", dim, keepdim)
 
 

@@ -12,8 +12,8 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _check_several_values(name: str, input: Tensor, sets: int) -> None:
-    if sets and input.numel() == sets:
+def _check_several_values(name: str, input: Tensor, count: float) -> None:
+    if count == 1:
         raise ValueError(
             f"{name}: Expected more than 1 value per channel when training, "
             f"got input size {list(input.shape)}"
@@ -36,8 +36,8 @@ def batch_norm(
     In `training`, the batch's own statistics are used, and the running ones move a fraction
     `momentum` of the way to them. Otherwise the running ones are used.
     """
-    if training and input.numel():
-        _check_several_values("batch_norm", input, input.size(1))
+    if training:
+        _check_several_values("batch_norm", input, input.size(0) * input.shape[2:].numel())
     if eps <= 0 and (training or eps < 0):
         raise ValueError(f"batch_norm: eps must be positive, or 0 outside training, but is {eps}")
     return _C.batch_norm(
@@ -58,7 +58,7 @@ def instance_norm(
 ) -> Tensor:
     """`batch_norm` with statistics for each sample. The running ones follow their mean."""
     if use_input_stats:
-        _check_several_values("instance_norm", input, input.size(0) * input.size(1))
+        _check_several_values("instance_norm", input, input.shape[2:].numel())
     return _C.instance_norm(
         input, weight, bias, running_mean, running_var, use_input_stats, momentum, eps, False
     )
@@ -73,8 +73,8 @@ def group_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Standardise each group of channels of each sample, then scale and shift each channel."""
-    if input.dim() >= 2:
-        _check_several_values("group_norm", input, num_groups)
+    if input.dim() >= 2 and num_groups > 0:
+        _check_several_values("group_norm", input, input.numel() / num_groups)
     return _C.group_norm(input, num_groups, weight, bias, eps)
 
 
