@@ -92,7 +92,7 @@ RL_INLINE void multiply_tiles(const Product<T>& part) {
 
 // At most kPanelWidth columns, whose rows in `right` are contiguous.
 template <class T>
-RL_INLINE void multiply_panel(const Product<T>& part) {
+void multiply_panel(const Product<T>& part) {
   if (part.columns == kPanelWidth<T>) multiply_tiles<T, 2, false>(part);
   else if (part.columns == kLanes<T>) multiply_tiles<T, 1, false>(part);
   else if (part.columns > kLanes<T>) multiply_tiles<T, 2, true>(part);
@@ -304,9 +304,8 @@ void multiply_few_elements(const Product<T>& product) {
 
 // A right factor of at most 4 x 4 stays in registers, whatever its strides.
 template <class T, int kDepth, int kColumns>
-void multiply_tiny(const Product<T>& whole) {
+void multiply_tiny(const Product<T>& product) {
   using Row = Vec<T, kColumns <= 2 ? 2 : 4>;
-  const Product<T> product = whole;
   for (int64_t index = 0; index < product.count; ++index) {
     const Matrix<const T> left = product.left.in_batch(index);
     const Matrix<const T> right = product.right.in_batch(index);
@@ -316,12 +315,15 @@ void multiply_tiny(const Product<T>& whole) {
       RL_UNROLLED for (int j = 0; j < kColumns; ++j) lanes[j] = right(k, j);
       factors[k] = lanes;
     }
-    for (int64_t row = 0; row < product.rows; ++row) {
+    const Row scale = product.scale;
+    const Matrix<const T> addend = product.addend.in_batch(index);
+    const Matrix<T> results = product.result.in_batch(index);
+    for (int64_t row = 0, rows = product.rows; row < rows; ++row) {
       Row sum = T(0);
       RL_UNROLLED for (int k = 0; k < kDepth; ++k) sum += factors[k] * left(row, k);
-      sum *= product.scale;
-      if (product.addend.data) sum += Row::load(&product.addend.in_batch(index)(row, 0), kColumns);
-      T* result = &product.result.in_batch(index)(row, 0);
+      sum *= scale;
+      if (addend.data) sum += Row::load(&addend(row, 0), kColumns);
+      T* result = &results(row, 0);
       if constexpr (kColumns == Row::size()) sum.store(result);
       else RL_UNROLLED for (int j = 0; j < kColumns; ++j) result[j] = sum[j];
     }
@@ -335,9 +337,18 @@ template <class T, int kDepth>
 constexpr Method<T> kTinyMethods[] = {multiply_tiny<T, kDepth, 1>, multiply_tiny<T, kDepth, 2>,
                                       multiply_tiny<T, kDepth, 3>, multiply_tiny<T, kDepth, 4>};
 
+// The methods for these take the whole batch, and the others one matrix.
+template <class T>
+RL_INLINE bool is_tiny(const Product<T>& product) {
+  return product.columns <= 4 && product.depth <= 4 && product.depth > 0;
+}
+
 // Methods round differently, so the choice looks at the whole product and not at one region.
 template <class T>
 RL_INLINE Method<T> choose_method(const Product<T>& product) {
+  static constexpr const Method<T>* kByDepth[] = {kTinyMethods<T, 1>, kTinyMethods<T, 2>,
+                                                  kTinyMethods<T, 3>, kTinyMethods<T, 4>};
+  if (is_tiny(product)) return kByDepth[product.depth - 1][product.columns - 1];
   if (product.left.column_step == 1 && product.right.row_step == 1 && product.depth > 4) {
     if (product.rows * product.columns <= 2) return multiply_few_elements<T>;
     if (product.columns <= kLanes<T> / 2 && product.rows > product.columns &&
@@ -346,23 +357,23 @@ RL_INLINE Method<T> choose_method(const Product<T>& product) {
     }
     if (product.rows <= (product.depth >= 32 ? 4 : 2)) return multiply_few_rows<T>;
   }
+  if (product.columns <= kPanelWidth<T> && product.depth <= kPanelDepth &&
+      product.right.column_step == 1) {
+    return multiply_panel<T>;
+  }
   const bool is_large = product.rows > 24 && product.columns > 2 * kPanelWidth<T> &&
                         product.rows * product.depth > 8192;
   return is_large ? multiply_by_blocks<T> : multiply_by_panels<T>;
 }
 
 template <class T>
-RL_INLINE void multiply(const Product<T>& whole, const Region& region) {
+RL_NOINLINE void multiply_region(const Product<T>& whole, const Region& region) {
   Product<T> product = part_of(whole, region.first_row, region.first_column, 0);
   product.rows = region.last_row - region.first_row;
   product.columns = region.last_column - region.first_column;
   product.depth = whole.depth;
-  if (whole.columns <= 4 && whole.depth <= 4 && whole.depth > 0) {
-    static constexpr const Method<T>* kByDepth[] = {kTinyMethods<T, 1>, kTinyMethods<T, 2>,
-                                                    kTinyMethods<T, 3>, kTinyMethods<T, 4>};
-    return kByDepth[whole.depth - 1][product.columns - 1](product);
-  }
   const Method<T> method = choose_method(whole);
+  if (is_tiny(whole)) return method(product);
   for (int64_t index = 0; index < whole.count; ++index) {
     method(product);
     product.left.data += whole.left.batch_step;
@@ -372,13 +383,21 @@ RL_INLINE void multiply(const Product<T>& whole, const Region& region) {
   }
 }
 
+// Copying a description that has just been written would stall for longer than an 8 x 8 takes.
+template <class T>
+RL_INLINE void multiply(const Product<T>& product, const Region* region) {
+  if (region) multiply_region(product, *region);
+  else if (product.count == 1) choose_method(product)(product);
+  else multiply_region(product, {0, product.rows, 0, product.columns});
+}
+
 }  // namespace
 
-void multiply_floats(const Product<float>& product, const Region& region) {
+void multiply_floats(const Product<float>& product, const Region* region) {
   multiply(product, region);
 }
 
-void multiply_doubles(const Product<double>& product, const Region& region) {
+void multiply_doubles(const Product<double>& product, const Region* region) {
   multiply(product, region);
 }
 

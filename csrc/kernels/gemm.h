@@ -49,8 +49,9 @@ struct Region {
   int64_t first_row, last_row, first_column, last_column;
 };
 
-RL_KERNEL(void, multiply_floats, (const Product<float>& product, const Region& region))
-RL_KERNEL(void, multiply_doubles, (const Product<double>& product, const Region& region))
+// A null region is the whole result, which is not empty.
+RL_KERNEL(void, multiply_floats, (const Product<float>& product, const Region* region))
+RL_KERNEL(void, multiply_doubles, (const Product<double>& product, const Region* region))
 
 }  // namespace kernels
 }  // namespace rushlight

@@ -1,6 +1,8 @@
-// Einstein summation, as a sequence of matrix products. Sets of labels are words of bits, so
-// planning costs less than looking a plan up would.
+// Einstein summation, as a sequence of matrix products. The first call with an equation and its
+// shapes notes the steps that it takes, and later ones repeat them.
 #include <bit>
+#include <memory>
+#include <string>
 
 #include "generated/ops/arithmetic.h"
 #include "generated/ops/products.h"
@@ -17,8 +19,38 @@ using Labels = SmallVector<int8_t, 16>;
 
 constexpr LabelSet only(int label) { return LabelSet{1} << label; }
 
+// Replaces the operand in `slot`.
+struct Step {
+  enum Kind { kDiagonal, kSelect, kSum, kSumInOwnType, kPermute, kReshape, kMultiply, kMatmul };
+
+  Kind kind;
+  int64_t slot;
+  Dims values;  // dimensions, a shape, or the slot of a second factor
+
+  Tensor result(TensorVector& slots) const {
+    const Tensor& x = slots[slot];
+    switch (kind) {
+      case kDiagonal: return diagonal(x, 0, values[0], values[1]);
+      case kSelect: return select(x, values[0], 0);
+      case kSum: return sum(x, IntArrayRef(values));
+      case kSumInOwnType: return sum(x, IntArrayRef(values), false, x.dtype());
+      case kPermute: return permute(x, values);
+      case kReshape: return reshape(x, values);
+      case kMultiply: return mul(x, std::exchange(slots[values[0]], Tensor()));
+      default: return matmul(x, std::exchange(slots[values[0]], Tensor()));
+    }
+  }
+};
+
+// Its steps leave the result in the first slot.
+struct Plan {
+  std::string equation;
+  Dims shapes;  // each operand's rank, then its sizes
+  SmallVector<Step, 4> steps;
+};
+
 struct Term {
-  Tensor tensor;
+  int64_t slot;
   Labels labels;
 
   LabelSet set() const {
@@ -38,21 +70,12 @@ struct Term {
     while (labels[d] != label) ++d;
     return d;
   }
-  // The view with its dimensions in this order.
-  Tensor arranged(const Labels& order) const {
-    Dims dims;
-    bool is_same = true;
-    for (int label : order) {
-      dims.push_back(position(label));
-      is_same &= dims.back() == dims.size() - 1;
-    }
-    return is_same ? tensor : permute(tensor, dims);
-  }
 };
 
 class Summation {
  public:
-  Summation(std::string_view equation, TensorList operands) : equation_(equation) {
+  Summation(std::string_view equation, TensorList operands, Plan& plan)
+      : equation_(equation), slots_(operands), plan_(plan) {
     const size_t arrow = equation.find("->");
     std::string_view rest = equation.substr(0, arrow);
     for (int64_t i = 0; i < operands.size(); ++i) {
@@ -68,19 +91,35 @@ class Summation {
   }
 
   Tensor run() {
-    const Tensor first = terms_[0].tensor;
     for (Term& term : terms_) drop_broadcast_dims(term);
     for (int64_t i = 0; i < terms_.size(); ++i) sum_unneeded_dims(terms_[i], needed_without(i, i));
     while (terms_.size() > 1) {
       const auto [left, right] = cheapest_pair();
-      terms_[left] = contract(terms_[left], terms_[right], needed_without(left, right));
+      contract(terms_[left], terms_[right], needed_without(left, right));
       terms_.erase(right);
     }
-    const Tensor result = terms_[0].arranged(output_);
-    return result.is_same(first) ? view_of(result) : result;
+    arrange(terms_[0], output_);
+    return std::move(slots_[0]);
   }
 
  private:
+  IntArrayRef shape_of(const Term& term) const { return slots_[term.slot].sizes(); }
+
+  void take(Step::Kind kind, const Term& term, IntArrayRef values) {
+    plan_.steps.push_back({kind, term.slot, values});
+    slots_[term.slot] = plan_.steps.back().result(slots_);
+  }
+
+  void arrange(const Term& term, const Labels& order) {
+    Dims dims;
+    bool is_same = true;
+    for (int label : order) {
+      dims.push_back(term.position(label));
+      is_same &= dims.back() == dims.size() - 1;
+    }
+    if (!is_same) take(Step::kPermute, term, dims);
+  }
+
   // With kEllipsis for "...".
   Labels parse(std::string_view text) const {
     Labels labels;
@@ -114,7 +153,8 @@ class Summation {
 
   void add_term(const Tensor& operand, std::string_view text) {
     const Labels written = parse(text);
-    Term term = {operand, with_ellipsis_expanded(written, operand.dim() + 1 - written.size())};
+    Term term = {terms_.size(),
+                 with_ellipsis_expanded(written, operand.dim() + 1 - written.size())};
     RL_CHECK(term.labels.size() == operand.dim(), "einsum(): the subscripts '", text,
              "' do not match the number of dimensions of operand ", terms_.size(), ", of shape ",
              operand.sizes());
@@ -135,15 +175,15 @@ class Summation {
     terms_.push_back(std::move(term));
   }
 
-  void take_diagonals(Term& term) const {
+  void take_diagonals(Term& term) {
     for (int64_t d = 1; d < term.labels.size(); ++d) {
       const int8_t label = term.labels[d];
       const int64_t first = term.position(label);
       if (first == d) continue;
-      RL_CHECK(term.tensor.size(first) == term.tensor.size(d), "einsum(): a subscript of operand ",
-               terms_.size(), " is repeated, but the sizes don't match: ", term.tensor.size(first),
-               " and ", term.tensor.size(d));
-      term.tensor = diagonal(term.tensor, 0, first, d);
+      RL_CHECK(shape_of(term)[first] == shape_of(term)[d], "einsum(): a subscript of operand ",
+               terms_.size(), " is repeated, but the sizes don't match: ", shape_of(term)[first],
+               " and ", shape_of(term)[d]);
+      take(Step::kDiagonal, term, {first, d});
       term.labels.erase(d);
       term.labels.erase(first);
       term.labels.push_back(label);
@@ -170,10 +210,10 @@ class Summation {
   }
 
   // Afterwards a label has one size wherever it appears.
-  void drop_broadcast_dims(Term& term) const {
+  void drop_broadcast_dims(Term& term) {
     for (int64_t d = term.labels.size() - 1; d >= 0; --d) {
-      if (term.tensor.sizes()[d] == sizes_[term.labels[d]]) continue;
-      term.tensor = select(term.tensor, d, 0);
+      if (shape_of(term)[d] == sizes_[term.labels[d]]) continue;
+      take(Step::kSelect, term, d);
       term.labels.erase(d);
     }
   }
@@ -186,14 +226,13 @@ class Summation {
     return needed;
   }
 
-  void sum_unneeded_dims(Term& term, LabelSet needed) const {
+  void sum_unneeded_dims(Term& term, LabelSet needed) {
     if (!(term.set() & ~needed)) return;
     Dims dims;
     for (int label : term.among(~needed)) dims.push_back(term.position(label));
     // A factor of a later matrix product must keep its dtype.
     const bool keeps_dtype = repeated_ & ~kept_ && terms_.size() > 1;
-    term.tensor = sum(term.tensor, IntArrayRef(dims), false,
-                      keeps_dtype ? std::optional(term.tensor.dtype()) : std::nullopt);
+    take(keeps_dtype ? Step::kSumInOwnType : Step::kSum, term, dims);
     term.labels = term.among(needed);
   }
 
@@ -208,7 +247,7 @@ class Summation {
         double growth = 1;
         for (int label : terms_[i].among(needed)) growth *= sizes_[label];
         for (int label : terms_[j].among(needed & ~terms_[i].set())) growth *= sizes_[label];
-        growth -= terms_[i].tensor.numel() + terms_[j].tensor.numel();
+        growth -= product(shape_of(terms_[i])) + product(shape_of(terms_[j]));
         if (growth < least) least = growth, best = {i, j};
       }
     }
@@ -221,35 +260,42 @@ class Summation {
     return sizes;
   }
 
-  static Tensor shaped(const Tensor& tensor, IntArrayRef shape) {
-    return tensor.sizes() == shape ? tensor : reshape(tensor, shape);
+  void give_shape(const Term& term, IntArrayRef shape) {
+    if (shape_of(term) != shape) take(Step::kReshape, term, shape);
   }
 
-  Tensor as_matrices(const Term& term, const Labels& batch, const Labels& rows,
-                     const Labels& columns) const {
+  // Merges each run of labels after the batch into one dimension.
+  void group(const Term& term, const Labels& batch, std::initializer_list<const Labels*> runs) {
     Labels order = batch;
-    order.append(rows);
-    order.append(columns);
     Dims shape = sizes_of(batch);
-    shape.append({product(sizes_of(rows)), product(sizes_of(columns))});
-    return shaped(term.arranged(order), shape);
+    for (const Labels* run : runs) {
+      if (!run) continue;
+      order.append(*run);
+      shape.push_back(product(sizes_of(*run)));
+    }
+    arrange(term, order);
+    give_shape(term, shape);
   }
 
-  Term contract(const Term& left, const Term& right, LabelSet needed) const {
+  void contract(Term& left, const Term& right, LabelSet needed) {
     const LabelSet shared = left.set() & right.set();
     const Labels batch = left.among(shared & needed), summed = left.among(shared & ~needed);
     const Labels rows = left.among(~shared), columns = right.among(~shared);
-    const Tensor first = as_matrices(left, batch, rows, summed);
-    const Tensor second = as_matrices(right, batch, summed, columns);
-    Labels labels = batch;
-    labels.append(rows);
-    labels.append(columns);
-    const bool sums_nothing = first.sizes().back() == 1;
-    return {shaped(sums_nothing ? mul(first, second) : matmul(first, second), sizes_of(labels)),
-            labels};
+    const bool sums_nothing = product(sizes_of(summed)) == 1;
+    // matmul takes a lone vector as it is.
+    const bool takes_vectors = batch.empty() && !sums_nothing;
+    group(left, batch, {takes_vectors && rows.empty() ? nullptr : &rows, &summed});
+    group(right, batch, {&summed, takes_vectors && columns.empty() ? nullptr : &columns});
+    take(sums_nothing ? Step::kMultiply : Step::kMatmul, left, right.slot);
+    left.labels = batch;
+    left.labels.append(rows);
+    left.labels.append(columns);
+    give_shape(left, sizes_of(left.labels));
   }
 
   std::string_view equation_;
+  TensorVector slots_;
+  Plan& plan_;
   SmallVector<Term, 4> terms_;
   Labels output_;
   LabelSet seen_ = 0, repeated_ = 0, kept_ = 0;
@@ -257,11 +303,45 @@ class Summation {
   int64_t sizes_[kLabels];
 };
 
+bool has_shapes(const Plan& plan, TensorList operands) {
+  IntArrayRef rest = plan.shapes;
+  for (const Tensor& operand : operands) {
+    if (rest.empty() || rest.slice(1, rest[0]) != operand.sizes()) return false;
+    rest = rest.slice(1 + rest[0]);
+  }
+  return rest.empty();
+}
+
+Tensor evaluate(std::string_view equation, TensorList operands) {
+  // Shared, since another thread may replace a plan while a product here runs without the GIL.
+  static std::shared_ptr<const Plan> plans[64];
+  uint64_t hash = 0;
+  for (char letter : equation) hash = hash * 31 + letter;
+  for (const Tensor& operand : operands) hash = hash * 31 + operand.numel();
+  std::shared_ptr<const Plan>& entry = plans[hash * 0x9e3779b97f4a7c15 >> 58];
+  if (const auto plan = entry; plan && plan->equation == equation && has_shapes(*plan, operands)) {
+    TensorVector slots = operands;
+    for (const Step& step : plan->steps) slots[step.slot] = step.result(slots);
+    return std::move(slots[0]);
+  }
+  const auto plan = std::make_shared<Plan>();
+  plan->equation = equation;
+  for (const Tensor& operand : operands) {
+    plan->shapes.push_back(operand.dim());
+    plan->shapes.append(operand.sizes());
+  }
+  Tensor result = Summation(equation, operands, *plan).run();
+  entry = plan;
+  return result;
+}
+
 }  // namespace
 
 Tensor einsum(std::string_view equation, TensorList operands) {
   RL_CHECK(!operands.empty(), "einsum(): must provide at least one operand");
-  return Summation(equation, operands).run();
+  Tensor result = evaluate(equation, operands);
+  if (result.is_same(operands[0])) return view_of(result);
+  return result;
 }
 
 }  // namespace rushlight

@@ -8,11 +8,11 @@ namespace {
 using kernels::Region;
 
 void multiply(const Product<float>& product, const Region& region) {
-  kernels::multiply_floats(product, region);
+  kernels::multiply_floats(product, &region);
 }
 
 void multiply(const Product<double>& product, const Region& region) {
-  kernels::multiply_doubles(product, region);
+  kernels::multiply_doubles(product, &region);
 }
 
 template <class T>

@@ -28,10 +28,9 @@ RL_INLINE void gemm(const Product<T>& product) {
   if constexpr (std::is_floating_point_v<T>) {
     const int64_t elements = product.count * product.rows * product.columns;
     if (RL_LIKELY(elements > 0 && (elements + 1024) * product.depth < detail::kSerialProductWork &&
-                  (product.columns > 1 || product.left.column_step == 1))) {
-      const kernels::Region all = {0, product.rows, 0, product.columns};
-      if constexpr (sizeof(T) == 4) return kernels::multiply_floats(product, all);
-      else return kernels::multiply_doubles(product, all);
+                  (product.columns > 1 || product.left.row_step != 1))) {
+      if constexpr (sizeof(T) == 4) return kernels::multiply_floats(product, nullptr);
+      else return kernels::multiply_doubles(product, nullptr);
     }
   }
   detail::general_gemm(product);

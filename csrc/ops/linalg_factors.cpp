@@ -1,6 +1,7 @@
 // The LU and Cholesky factorisations, and determinants.
 #include "core/empty.h"
 #include "generated/ops/linalg.h"
+#include "kernels/tiny_systems.h"
 #include "ops/factorize.h"
 #include "ops/linalg_support.h"
 
@@ -76,6 +77,17 @@ RL_INLINE void visit_determinant(Matrix<const T> matrix, int64_t size, const Vis
     const T pivot = lu.data()[i * step + i];
     visit(pivot * T(pivots.data()[i] == i + 1 ? 1 : -1));
   }
+}
+
+bool find_determinants_across_lanes(const Tensor& input, const Tensor& result) {
+  const int64_t count = result.numel(), size = input.sizes().back();
+  if (!kernels::suits_tiny_systems(count, size) || input.is_complex() || input.is_meta())
+    return false;
+  return dispatch<kFloatTypes>(input.dtype(), "linalg.det", [&]<class T>() {
+    kernels::TinySystems<T> systems = {count, size, 0, {}, {}, nullptr, elements_of<T>(result)};
+    return find_even_batch(input, 2, count, 0, systems.matrices) &&
+           kernels::solve_tiny_systems(systems);
+  });
 }
 
 template <class T>
@@ -167,11 +179,13 @@ std::tuple<Tensor, Tensor, Tensor> lu_unpack(const Tensor& LU_data, const Tensor
 Tensor linalg_det(const Tensor& A) {
   const int64_t size = check_square(A, "linalg.det");
   Tensor result = allocate(leading_sizes(A), A.dtype(), A.device());
-  for_each_matrix(A, "linalg.det", [&]<class T>(Matrix<const T> matrix, int64_t index) {
-    T total = T(1);
-    visit_determinant(matrix, size, [&](T factor) { total *= factor; });
-    elements_of<T>(result)[index] = total;
-  });
+  if (!find_determinants_across_lanes(A, result)) {
+    for_each_matrix(A, "linalg.det", [&]<class T>(Matrix<const T> matrix, int64_t index) {
+      T total = T(1);
+      visit_determinant(matrix, size, [&](T factor) { total *= factor; });
+      elements_of<T>(result)[index] = total;
+    });
+  }
   if (!should_record(A)) return result;
   return attach_formula("LinalgDetBackward0", A, {result}, {A, result})[0];
 }
@@ -199,7 +213,7 @@ Tensor logdet(const Tensor& input) {
     else elements_of<T>(result)[i] = sign < 0 ? static_cast<T>(__builtin_nan("")) : log;
   });
   if (!should_record(input)) return result;
-  return attach_formula("LogdetBackward0", input, {result}, input)[0];
+  return attach_formula("LogdetBackward0", input, {result}, {input, result})[0];
 }
 
 }  // namespace rushlight

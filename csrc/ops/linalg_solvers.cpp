@@ -6,6 +6,7 @@
 #include "generated/ops/linalg.h"
 #include "generated/ops/products.h"
 #include "generated/ops/views.h"
+#include "kernels/tiny_systems.h"
 #include "ops/factorize.h"
 #include "ops/linalg_support.h"
 
@@ -44,8 +45,26 @@ RL_INLINE void load_target(const System& system, IntArrayRef batch, int64_t inde
 }
 
 template <class T>
+bool solve_across_lanes(const System& system, int64_t count, int64_t first,
+                        kernels::TinySystems<T> systems) {
+  const int64_t rank = system.has_vector_target ? 1 : 2;
+  return find_even_batch(system.matrix, 2, count, first, systems.matrices) &&
+         (!system.target.defined() ||
+          find_even_batch(system.target, rank, count, first, systems.targets)) &&
+         kernels::solve_tiny_systems(systems);
+}
+
+template <class T>
 void solve_some(const System& system, IntArrayRef batch, T* solutions, int64_t size,
                 int64_t columns, int64_t first, int64_t last) {
+  if constexpr (!kIsComplex<T>) {
+    if (system.kind == System::kGeneral && kernels::suits_tiny_systems(last - first, size) &&
+        solve_across_lanes<T>(
+            system, product(batch), first,
+            {last - first, size, columns, {}, {}, solutions + first * size * columns, nullptr})) {
+      return;
+    }
+  }
   // Rows a power of two apart would fall in a few sets of the cache.
   const int64_t lu_step = size < 64 ? size : size + 16, own = system.matrix.dim() - 2;
   Scratch<T> lu(system.kind == System::kGeneral ? size * lu_step : 0);
@@ -122,8 +141,7 @@ Tensor recorded_solve(const System& system, const char* node_name) {
   Tensor result = solve(system);
   if (!should_record(system.matrix, system.target)) return result;
   return attach_formula(node_name, {system.matrix, system.target}, {result},
-                        {system.matrix, result},
-                        {system.is_upper, system.is_unit})[0];
+                        {system.matrix, result}, {system.is_upper, system.is_unit})[0];
 }
 
 // X A = B is the transposed system, with both sides transposed.

@@ -34,9 +34,22 @@ RL_INLINE Matrix<const T> matrix_at(const Tensor& tensor, IntArrayRef batch, int
           tensor.strides()[own + 1]};
 }
 
+// Whether `tensor` has one step between the `count` matrices that it broadcasts to. If so, sets
+// `matrices` to those from `first` on. With a `rank` of 1 they are single columns.
+template <class T>
+bool find_even_batch(const Tensor& tensor, int64_t rank, int64_t count, int64_t first,
+                     Matrix<const T>& matrices) {
+  const int64_t own = tensor.dim() - rank, held = product(leading_sizes(tensor, rank));
+  int64_t step;
+  if ((held != 1 && held != count) || !find_single_step(tensor, own, step)) return false;
+  matrices = {elements_of<T>(tensor) + first * step, tensor.strides()[own], tensor.strides().back(),
+              step};
+  return true;
+}
+
 // Matrices of this shape that are worth handing to another thread.
 constexpr int64_t matrices_per_thread(int64_t size, int64_t columns) {
-  return grain_for(size > 1024 ? kGrainSize : 64 + size * size * (size + columns) / 2);
+  return grain_for(size > 1024 ? kGrainSize : 16 + size * size * (size + columns) / 2);
 }
 
 // The status of each matrix of `input`, all zero.

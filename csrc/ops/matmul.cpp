@@ -8,6 +8,7 @@
 #include "generated/ops/factories.h"
 #include "generated/ops/products.h"
 #include "generated/ops/views.h"
+#include "ops/deliver.h"
 #include "ops/gemm.h"
 #include "ops/matrices.h"
 
@@ -283,6 +284,13 @@ Tensor addbmm(const Tensor& input, const Tensor& batch1, const Tensor& batch2, S
   check_factors(batch1, batch2, "addbmm");
   return add_product(input, flatten(transpose(batch1, 0, 1), 1), flatten(batch2, 0, 1), beta, alpha,
                      "addbmm", "AddbmmBackward0");
+}
+
+const Tensor& addbmm_(const Tensor& input, const Tensor& batch1, const Tensor& batch2, Scalar beta,
+                      Scalar alpha) {
+  const Tensor result = addbmm(input, batch1, batch2, beta, alpha);
+  return result.sizes() == input.sizes() ? deliver_in_place(result, input, "addbmm_")
+                                         : deliver(result, input, "addbmm_");
 }
 
 }  // namespace rushlight

@@ -1,8 +1,8 @@
 import sys
 
+import mpmath
 import numpy as np
 import pytest
-import scipy.linalg
 from linalg.matrix_checks import INEXACT, adjoint, assert_close, assert_derivatives, layouts, normal
 
 import rushlight as torch
@@ -17,6 +17,12 @@ def hermitian(A):
 
 def rank_two(A):
     return A[..., :2] @ A[..., :2, :]
+
+
+def exponentials(matrices):
+    with mpmath.workdps(30):
+        exact = [mpmath.expm(mpmath.matrix(matrix.tolist())).tolist() for matrix in matrices]
+    return np.array(exact, matrices.dtype)
 
 
 def magnitudes(parts):
@@ -81,7 +87,7 @@ CASES = {
         (3, 5),
         (3,),
     ),
-    "matrix_exp": (linalg.matrix_exp, scipy.linalg.expm, SQUARE),
+    "matrix_exp": (linalg.matrix_exp, exponentials, SQUARE),
     "tensorinv": (*with_both("tensorinv"), (2, 2, 4)),
     "tensorsolve": (*with_both("tensorsolve", (0,)), (4, 2, 2), (2, 2)),
     "vecdot": (*with_both("vecdot"), (2, 3), (3,)),
@@ -149,8 +155,14 @@ def test_each_exponential_of_a_batch_gets_its_own_scaling():
     turn = np.array([[0.0, 1], [-1, 0]])
     a = np.stack([1e-3 * turn, 300 * turn, np.nan * turn])
     result = linalg.matrix_exp(torch.tensor(a))
-    assert_close(result[:2], scipy.linalg.expm(a[:2]), 1000)
+    assert_close(result[:2], exponentials(a[:2]), 1000)
     assert result[2].isnan().all()
+
+
+def test_lstsq_broadcasts_vectors():
+    rng = np.random.default_rng(0)
+    a, b = normal(rng, (1, 3, 2)), normal(rng, (4, 3))
+    assert_close(linalg.lstsq(torch.tensor(a), torch.tensor(b))[0], b @ np.linalg.pinv(a[0]).T)
 
 
 def test_rank_tolerances():

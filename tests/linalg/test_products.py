@@ -138,6 +138,13 @@ def test_coincident_points_have_no_gradient(rows):
     assert_close(points.grad, np.zeros((rows, 2)))
 
 
+def test_einsum_tells_apart_shapes_with_as_many_elements():
+    values = np.arange(12.0)
+    for shape in [(2, 6), (6, 2), (1, 12), (2, 3, 2), (2, 6)]:
+        a, A = values.reshape(shape), torch.tensor(values).view(shape)
+        assert_close(torch.einsum("i...,j...->ji...", A, A), np.einsum("i...,j...->ji...", a, a))
+
+
 def test_a_zero_beta_hides_nan():
     hidden, ones = torch.full((2, 2), np.nan), torch.ones(2, 2)
     assert_close(torch.addmm(hidden, ones, ones, beta=0), np.full((2, 2), 2))

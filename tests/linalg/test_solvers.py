@@ -76,6 +76,25 @@ def test_a_batch_that_is_split_over_threads():
     assert_close(linalg.det(torch.tensor(a)), np.linalg.det(a))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("size", [2, 3, 4])
+@pytest.mark.parametrize("has_singular", [False, True])
+def test_a_batch_equals_its_matrices_one_by_one(has_singular, size, dtype):
+    rng = np.random.default_rng(0)
+    a, b = normal(rng, (21, size, size), dtype), normal(rng, (21, size, 2), dtype)
+    a[17, 0] *= not has_singular
+    for A, B in zip(layouts(a), layouts(b), strict=True):
+        for function in [
+            lambda A, B: linalg.solve_ex(A, B).result,
+            lambda A, B: linalg.solve_ex(A, B[..., 0]).result,
+            lambda A, B: linalg.inv_ex(A).inverse,
+            lambda A, B: linalg.inv_ex(A).info,
+            lambda A, B: linalg.det(A),
+        ]:
+            singly = torch.stack([function(*pair) for pair in zip(A, B, strict=True)])
+            np.testing.assert_array_equal(function(A, B).numpy(), singly.numpy())
+
+
 def positive(A):
     return A @ A.mH + torch.eye(A.shape[-1])
 
@@ -142,6 +161,14 @@ def test_nan_spreads(size):
     assert linalg.inv(A).isnan().all()
     assert linalg.det(A).isnan()
     assert linalg.cholesky_ex(A).info == 1
+
+
+def test_logdet_of_a_negative_determinant_is_constant():
+    A = torch.tensor([[[2.0]], [[-2.0]]], requires_grad=True)
+    result = torch.logdet(A)
+    result.sum().backward()
+    assert result.isnan().tolist() == [False, True]
+    assert A.grad.flatten().tolist() == [0.5, 0]
 
 
 def test_meta_tensors_are_never_singular():

@@ -61,11 +61,18 @@ def baddbmm(
     """`addmm` for two batches of matrices."""
 
 
-@native(out=True, inplace=True)
+@native(out=True)
 def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """`addmm` with the sum of the products of two batches of matrices."""
+
+
+@native(function=False)
+def addbmm_(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
+) -> Tensor:
+    """The in-place form of `addbmm`. Unlike its kin, it resizes an input that was broadcast."""
 
 
 @native(public=False, method=False, out=True)

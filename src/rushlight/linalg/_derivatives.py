@@ -154,7 +154,9 @@ def _cofactors(A: Tensor) -> Tensor:
 
 
 @_formula("LogdetBackward0")
-def _log_determinant(needs: Needs, grad: Tensor, A: Tensor) -> Gradients:
+def _log_determinant(needs: Needs, grad: Tensor, A: Tensor, result: Tensor) -> Gradients:
+    # The NaN that stands for a negative determinant is a constant.
+    grad = grad.masked_fill(result.isnan(), 0)
     return (_per_matrix(grad) * linalg_inv_ex(A)[0].mH,)
 
 
@@ -165,7 +167,7 @@ def _signed_log_determinant(
     grad = _or_zeros(grad_log, sign)
     if A.is_complex() and grad_sign is not None:
         grad = grad + 1j * (grad_sign * sign.conj()).imag
-    return _log_determinant(needs, grad, A)
+    return (_per_matrix(grad) * linalg_inv_ex(A)[0].mH,)
 
 
 def _gaps(values: Tensor) -> Tensor:

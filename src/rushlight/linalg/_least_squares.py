@@ -82,6 +82,8 @@ def pinv(
         if atol is not None or rtol is not None:
             raise TypeError("linalg.pinv: rcond cannot be combined with atol or rtol")
         rtol = rcond
+    if A.numel() == 0:
+        return A.mT.clone()
     if hermitian:
         values, U = eigh(A.detach())
         Vh = U.mH
@@ -107,9 +109,9 @@ def lstsq(
     driver = "gelsy" if driver is None else driver.lower()
     if driver not in _DRIVERS:
         raise RuntimeError(f"{name}: driver should be one of {_DRIVERS}, but got {driver!r}")
-    is_vector = B.dim() == 1 or B.shape == A.shape[:-1]
+    is_vector = B.dim() == A.dim() - 1
     targets = B.unsqueeze(-1) if is_vector else B
-    if targets.dim() not in (A.dim(), A.dim() - 1) or targets.shape[-2] != A.shape[-2]:
+    if targets.dim() != A.dim() or targets.shape[-2] != A.shape[-2]:
         raise RuntimeError(
             f"{name}: incompatible shapes of A and B ({list(A.shape)} and {list(B.shape)})"
         )

@@ -79,7 +79,7 @@ def norm(
     dtype: torch.dtype | None = None,
 ) -> Tensor:
     """`vector_norm` over one dimension or `matrix_norm` over two. By default, the 2-norm of all."""
-    count = input.dim() if dim is None else len(dim) if isinstance(dim, tuple | list) else 1
+    count = input.dim() if dim is None else len(dim) if isinstance(dim, (tuple, list)) else 1
     if count not in (1, 2) and (dim is not None or ord is not None):
         raise RuntimeError(
             f"linalg.norm: a norm of order {ord} takes 1 or 2 dimensions, but got dim={dim} "

@@ -53,7 +53,7 @@ def einsum(*args: Any) -> Tensor:
     if isinstance(args[0], Tensor):
         output = "->" + _subscripts(args[-1]) if len(args) % 2 else ""
         return _C._einsum(",".join(map(_subscripts, args[1::2])) + output, args[:-1:2])
-    is_listed = len(args) == 2 and isinstance(args[1], tuple | list)
+    is_listed = len(args) == 2 and isinstance(args[1], (tuple, list))
     return _C._einsum(args[0], args[1] if is_listed else args[1:])
 
 
@@ -64,7 +64,7 @@ def _contracted_dims(a: Tensor, b: Tensor, dims: Any) -> tuple[list[int], list[i
         if not 0 <= dims <= min(a.dim(), b.dim()):
             raise RuntimeError(f"tensordot: dims={dims} does not fit ranks {a.dim()} and {b.dim()}")
         dims = range(-dims, 0), range(dims)
-    if not isinstance(dims, tuple | list) or len(dims) != 2 or len(dims[0]) != len(dims[1]):
+    if not isinstance(dims, (tuple, list)) or len(dims) != 2 or len(dims[0]) != len(dims[1]):
         raise RuntimeError(f"tensordot: dims must be an int or two equally long lists, not {dims}")
     for tensor, chosen in zip((a, b), dims, strict=True):
         if not all(-tensor.dim() <= d < tensor.dim() for d in chosen):

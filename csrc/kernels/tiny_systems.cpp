@@ -1,0 +1,112 @@
+#include "kernels/tiny_systems.h"
+
+#include "simd/vec.h"
+
+#define RL_UNROLLED _Pragma("GCC unroll 8")
+
+namespace rushlight::kernels::RL_ISA {
+namespace {
+
+using simd::Vec;
+
+// Lanes past `last` repeat it.
+template <class T>
+RL_INLINE Vec<T> gather(const T* first, int64_t step, int64_t last) {
+  constexpr int kLanes = Vec<T>::size();
+  typename Vec<T>::Raw lanes{};
+  RL_UNROLLED for (int i = 0; i < kLanes; ++i) lanes[i] = first[(i < last ? i : last) * step];
+  return lanes;
+}
+
+template <class T>
+RL_INLINE void exchange_where(typename Vec<T>::Condition condition, Vec<T>& a, Vec<T>& b) {
+  const Vec<T> kept = a;
+  a = where(condition, b, a);
+  b = where(condition, kept, b);
+}
+
+template <class T, int kSize>
+struct Factors {
+  Vec<T> lu[kSize][kSize];
+  Vec<T> pivots[kSize];
+
+  RL_INLINE bool eliminate() {
+    RL_UNROLLED for (int k = 0; k < kSize; ++k) {
+      Vec<T> largest = abs(lu[k][k]);
+      pivots[k] = k;
+      RL_UNROLLED for (int i = k + 1; i < kSize; ++i) {
+        const auto is_larger = abs(lu[i][k]) > largest;
+        pivots[k] = where(is_larger, Vec<T>(i), pivots[k]);
+        largest = where(is_larger, abs(lu[i][k]), largest);
+      }
+      if ((largest == 0).any()) return false;
+      RL_UNROLLED for (int i = k + 1; i < kSize; ++i) {
+        RL_UNROLLED for (int j = 0; j < kSize; ++j)
+            exchange_where(pivots[k] == i, lu[k][j], lu[i][j]);
+      }
+      RL_UNROLLED for (int i = k + 1; i < kSize; ++i) {
+        lu[i][k] /= lu[k][k];
+        RL_UNROLLED for (int j = k + 1; j < kSize; ++j) lu[i][j] -= lu[i][k] * lu[k][j];
+      }
+    }
+    return true;
+  }
+
+  RL_INLINE Vec<T> determinant() const {
+    Vec<T> total = 1;
+    RL_UNROLLED for (int k = 0; k < kSize; ++k) total *= where(pivots[k] == k, lu[k][k], -lu[k][k]);
+    return total;
+  }
+
+  RL_INLINE void substitute(Vec<T> (&x)[kSize]) const {
+    RL_UNROLLED for (int k = 0; k < kSize; ++k) {
+      RL_UNROLLED for (int i = k + 1; i < kSize; ++i) exchange_where(pivots[k] == i, x[k], x[i]);
+      RL_UNROLLED for (int j = 0; j < k; ++j) x[k] -= lu[k][j] * x[j];
+    }
+    RL_UNROLLED for (int k = kSize - 1; k >= 0; --k) {
+      RL_UNROLLED for (int j = kSize - 1; j > k; --j) x[k] -= lu[k][j] * x[j];
+      x[k] /= lu[k][k];
+    }
+  }
+};
+
+template <class T, int kSize>
+bool solve_all(const TinySystems<T>& systems) {
+  constexpr int kLanes = Vec<T>::size();
+  const int64_t columns = systems.columns, area = kSize * columns;
+  for (int64_t first = 0; first < systems.count; first += kLanes) {
+    const int64_t lanes = systems.count - first < kLanes ? systems.count - first : kLanes;
+    const Matrix<const T> a = systems.matrices.in_batch(first), b = systems.targets.in_batch(first);
+    Factors<T, kSize> factors;
+    for (int i = 0; i < kSize; ++i) {
+      for (int j = 0; j < kSize; ++j) factors.lu[i][j] = gather(&a(i, j), a.batch_step, lanes - 1);
+    }
+    if (!factors.eliminate()) return false;
+    if (systems.determinants) factors.determinant().store(systems.determinants + first, lanes);
+    for (int64_t j = 0; j < columns; ++j) {
+      Vec<T> x[kSize];
+      for (int i = 0; i < kSize; ++i) {
+        x[i] = b.data ? gather(&b(i, j), b.batch_step, lanes - 1) : Vec<T>(i == j);
+      }
+      factors.substitute(x);
+      T* solution = systems.solutions + first * area + j;
+      for (int64_t lane = 0; lane < lanes; ++lane, solution += area) {
+        RL_UNROLLED for (int i = 0; i < kSize; ++i) solution[i * columns] = x[i][lane];
+      }
+    }
+  }
+  return true;
+}
+
+template <class T>
+bool solve_any_size(const TinySystems<T>& systems) {
+  if (systems.size == 2) return solve_all<T, 2>(systems);
+  return systems.size == 3 ? solve_all<T, 3>(systems) : solve_all<T, 4>(systems);
+}
+
+}  // namespace
+
+bool solve_tiny_floats(const TinySystems<float>& systems) { return solve_any_size(systems); }
+bool solve_tiny_doubles(const TinySystems<double>& systems) { return solve_any_size(systems); }
+
+}  // namespace rushlight::kernels::RL_ISA

@@ -1,0 +1,31 @@
+// Batches of systems of 2 to 4 equations, with one matrix in each lane of a vector.
+#pragma once
+
+#include "kernels/gemm.h"
+
+namespace rushlight::kernels {
+
+template <class T>
+struct TinySystems {
+  int64_t count, size, columns;
+  Matrix<const T> matrices;
+  Matrix<const T> targets;  // null for the identity
+  T* solutions;             // contiguous
+  T* determinants;          // or null
+};
+
+constexpr bool suits_tiny_systems(int64_t count, int64_t size) {
+  return count >= 8 && size >= 2 && size <= 4;
+}
+
+// Every result is rounded as in ops/factorize.h. At a zero pivot they stop and return false.
+RL_KERNEL(bool, solve_tiny_floats, (const TinySystems<float>& systems))
+RL_KERNEL(bool, solve_tiny_doubles, (const TinySystems<double>& systems))
+
+template <class T>
+bool solve_tiny_systems(const TinySystems<T>& systems) {
+  if constexpr (sizeof(T) == 4) return solve_tiny_floats(systems);
+  else return solve_tiny_doubles(systems);
+}
+
+}  // namespace rushlight::kernels
