@@ -7,7 +7,7 @@ saved tensors and any options. It returns one gradient for each input.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import rushlight as torch
 
@@ -17,7 +17,7 @@ from ._spectral import svd
 from ._support import diagonal_of, identity_like
 
 Needs = list[bool]
-Gradients = tuple[Tensor | None, ...]
+Gradients: TypeAlias = tuple[Tensor | None, ...]
 Formula = Callable[..., Gradients]
 
 _FORMULAS: dict[str, Formula] = {}

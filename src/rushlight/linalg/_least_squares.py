@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TypeAlias
+
 import rushlight as torch
 
 from .._C import Tensor
@@ -10,7 +12,7 @@ from ..return_types import _define
 from ._spectral import eigh, eigvalsh, svd, svdvals
 from ._support import check_matrices, check_same_dtype, with_derivative
 
-Tolerance = float | Tensor | None
+Tolerance: TypeAlias = float | Tensor | None
 
 _Lstsq = _define("linalg_lstsq", "solution residuals rank singular_values")
 _DRIVERS = ("gels", "gelsy", "gelsd", "gelss")

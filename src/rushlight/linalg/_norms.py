@@ -22,7 +22,7 @@ def _check_order(name: str, order: Order) -> None:
         raise RuntimeError(f"{name}: Order {order!r} not supported; use one of {_MATRIX_ORDERS}")
 
 
-def _matrix_dims(dim: Sequence[int], ndim: int) -> list[int]:
+def _matrix_dims(dim: int | Sequence[int], ndim: int) -> list[int]:
     if isinstance(dim, int) or len(dim) != 2:
         raise RuntimeError(f"linalg.matrix_norm: dim must be a 2-tuple, but got {dim}")
     if not all(-ndim <= d < ndim for d in dim):
@@ -42,7 +42,7 @@ def _widened(A: Tensor, dtype: torch.dtype) -> Tensor:
 def matrix_norm(
     A: Tensor,
     ord: Order = "fro",
-    dim: Sequence[int] = (-2, -1),
+    dim: int | Sequence[int] = (-2, -1),
     keepdim: bool = False,
     *,
     dtype: torch.dtype | None = None,
