@@ -1,0 +1,153 @@
+"""Divergences that are `-p.entropy() - mean(q.log_prob(x))`, for `x` drawn from `p`.
+
+Each rule is written once for its `q`, over the few expectations that it needs of `p`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from math import inf
+from typing import Any
+
+import rushlight as torch
+from rushlight import Tensor
+from rushlight._C import _bernoulli_log_prob
+
+from ._shared import LOG_TWO_PI, log_beta
+from .bernoulli import Bernoulli
+from .beta import Beta
+from .binomial import Binomial
+from .continuous_bernoulli import ContinuousBernoulli
+from .distribution import Distribution
+from .exponential import Exponential
+from .gamma import Gamma
+from .gumbel import Gumbel
+from .kl import Rule, _x_log_x, register_kl
+from .laplace import Laplace
+from .normal import Normal
+from .pareto import Pareto
+from .poisson import Poisson
+from .uniform import Uniform
+
+
+def _register_from(sources: list[type], target: type) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        for source in sources:
+            register_kl(source, target)(rule)
+        return rule
+
+    return register
+
+
+def _mean_log_between(low: Tensor, high: Tensor) -> Tensor:
+    return (_x_log_x(high) - _x_log_x(low)) / (high - low) - 1
+
+
+def _mean_log(p: Any) -> Tensor:
+    if isinstance(p, Uniform):
+        return _mean_log_between(p.low, p.high)
+    if isinstance(p, Pareto):
+        return p.scale.log() + 1 / p.alpha
+    if isinstance(p, Beta):
+        return p.concentration1.digamma() - (p.concentration1 + p.concentration0).digamma()
+    return (
+        p.concentration if isinstance(p, Gamma) else torch.ones_like(p.rate)
+    ).digamma() - p.rate.log()
+
+
+def _mean_decay(p: Any, loc: Tensor, scale: Tensor) -> Tensor:
+    """The mean of `exp((loc - x) / scale)`."""
+    if isinstance(p, Normal):
+        return ((loc - p.loc) / scale + 0.5 * (p.scale / scale).square()).exp()
+    if isinstance(p, Uniform):
+        width = (p.high - p.low) / scale
+        return ((loc - p.low) / scale).exp() * -(-width).expm1() / width
+    concentration = p.concentration if isinstance(p, Gamma) else 1
+    return (loc / scale - concentration * (1 / (p.rate * scale)).log1p()).exp()
+
+
+def _within(p: Any, low: Any, high: Any, divergence: Tensor) -> Tensor:
+    """`divergence` where `p` draws only between `low` and `high`, and infinity elsewhere."""
+    support = p.support
+    leaves = (support.lower_bound < low) | (getattr(support, "upper_bound", inf) > high)
+    return torch.where(leaves, inf, divergence) if isinstance(leaves, Tensor) else divergence
+
+
+@_register_from(
+    [Beta, ContinuousBernoulli, Exponential, Gamma, Gumbel, Laplace, Pareto, Uniform], Normal
+)
+def _to_normal(p: Any, q: Normal) -> Tensor:
+    mean_square = (p.variance + (p.mean - q.loc).square()) / q.scale.square()
+    return 0.5 * (mean_square + LOG_TWO_PI) + q.scale.log() - p.entropy()
+
+
+@_register_from([Beta, ContinuousBernoulli, Gamma, Pareto, Uniform], Exponential)
+def _to_exponential(p: Any, q: Exponential) -> Tensor:
+    return _within(p, 0, inf, q.rate * p.mean - q.rate.log() - p.entropy())
+
+
+@_register_from([Beta, Exponential, Pareto, Uniform], Gamma)
+def _to_gamma(p: Any, q: Gamma) -> Tensor:
+    shape = q.concentration
+    kernel = (shape - 1) * _mean_log(p) - q.rate * p.mean
+    return _within(p, 0, inf, shape.lgamma() - shape * q.rate.log() - kernel - p.entropy())
+
+
+@_register_from([Exponential, Gamma, Normal, Uniform], Gumbel)
+def _to_gumbel(p: Any, q: Gumbel) -> Tensor:
+    return (p.mean - q.loc) / q.scale + _mean_decay(p, q.loc, q.scale) + q.scale.log() - p.entropy()
+
+
+@_register_from([Beta, ContinuousBernoulli, Uniform], Uniform)
+def _to_uniform(p: Any, q: Uniform) -> Tensor:
+    return _within(p, q.low, q.high, q.entropy() - p.entropy())
+
+
+@_register_from([Beta, ContinuousBernoulli, Uniform], ContinuousBernoulli)
+def _to_continuous_bernoulli(p: Any, q: ContinuousBernoulli) -> Tensor:
+    mean_log_prob = _bernoulli_log_prob(p.mean, q.logits) + q._cont_bern_log_norm()
+    return _within(p, 0, 1, -mean_log_prob - p.entropy())
+
+
+@register_kl(Uniform, Beta)
+def _uniform_to_beta(p: Uniform, q: Beta) -> Tensor:
+    a, b = q.concentration1, q.concentration0
+    kernel = (a - 1) * _mean_log(p) + (b - 1) * _mean_log_between(1 - p.high, 1 - p.low)
+    return _within(p, 0, 1, log_beta(a, b) - kernel - p.entropy())
+
+
+@register_kl(Uniform, Pareto)
+def _uniform_to_pareto(p: Uniform, q: Pareto) -> Tensor:
+    mean_log_prob = q.alpha.log() + q.alpha * q.scale.log() - (q.alpha + 1) * _mean_log(p)
+    return _within(p, q.scale, inf, -mean_log_prob - p.entropy())
+
+
+@register_kl(Normal, Laplace)
+def _normal_to_laplace(p: Normal, q: Laplace) -> Tensor:
+    z = (p.loc - q.loc) / (math.sqrt(2) * p.scale)
+    mean_distance = (
+        math.sqrt(2) * p.scale * ((-z.square()).exp() / math.sqrt(math.pi) + z * z.erf())
+    )
+    return mean_distance / q.scale + (2 * q.scale).log() - p.entropy()
+
+
+@register_kl(Bernoulli, Poisson)
+def _bernoulli_to_poisson(p: Bernoulli, q: Poisson) -> Tensor:
+    return q.rate - p.probs.xlogy(q.rate) - p.entropy()
+
+
+_UNBOUNDED = [Gumbel, Laplace, Normal]
+_UNBOUNDED_ABOVE = [*_UNBOUNDED, Exponential, Gamma, Pareto]
+
+
+@_register_from(_UNBOUNDED, Exponential)
+@_register_from(_UNBOUNDED, Gamma)
+@_register_from(_UNBOUNDED_ABOVE, Beta)
+@_register_from(_UNBOUNDED_ABOVE, ContinuousBernoulli)
+@_register_from(_UNBOUNDED_ABOVE, Uniform)
+@_register_from([*_UNBOUNDED, Beta, ContinuousBernoulli, Exponential, Gamma], Pareto)
+@register_kl(Poisson, Bernoulli)
+@register_kl(Poisson, Binomial)
+def _beyond_support(p: Distribution, q: Distribution) -> Tensor:
+    return p.mean.new_full(torch.broadcast_shapes(p.batch_shape, q.batch_shape), inf)

@@ -1,0 +1,125 @@
+"""Pieces that several distributions have in common.
+
+They are functions and not mixins, so that each distribution has the bases that it has in PyTorch.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any, TypeAlias
+
+import rushlight as torch
+from rushlight import Size, Tensor
+
+from .utils import lazy_property, logits_to_probs, probs_to_logits
+
+Shape: TypeAlias = Sequence[int]
+Parameter: TypeAlias = Any  # a tensor or a number
+
+NO_SHAPE = Size()
+LOG_TWO = math.log(2)
+LOG_TWO_PI = math.log(2 * math.pi)
+
+
+def forwarded(path: str) -> Any:
+    """A read-only property that stands for the attribute at a dotted path."""
+    return property(attrgetter(path), doc=f"The same as `{path}`.")
+
+
+def constant(value: float, *, like: str) -> Any:
+    """A property that is `value` everywhere, with the shape and dtype of another attribute."""
+    read = attrgetter(like)
+    return property(lambda self: torch.full_like(read(self), value), doc=f"Always {value}.")
+
+
+def unimplemented(doc: str) -> Any:
+    """A property that raises NotImplementedError until a subclass defines it."""
+
+    def refuse(self: object) -> None:
+        raise NotImplementedError
+
+    return property(refuse, doc=doc)
+
+
+def expanded(
+    source: Any, cls: type, batch_shape: Shape, instance: Any, names: str, *, shared: str = ""
+) -> Any:
+    """The work of `expand`, for a distribution whose attributes are listed with spaces between.
+
+    Those in `names` that it has are tensors or distributions, which start with its batch shape and
+    are expanded. Those in `shared` are kept as they are.
+    """
+    new = source._get_checked_instance(cls, instance)
+    batch_shape, old_dims, attributes = Size(batch_shape), len(source._batch_shape), vars(source)
+    for name in names.split():
+        if name in attributes:
+            old = attributes[name]
+            shape = old.batch_shape if hasattr(old, "batch_shape") else old.shape
+            setattr(new, name, old.expand(batch_shape + shape[old_dims:]))
+            if attributes.get("_param") is old:
+                new._param = getattr(new, name)
+    for name in shared.split():
+        setattr(new, name, attributes[name])
+    new._batch_shape, new._event_shape = batch_shape, source._event_shape
+    new._validate_args = source._validate_args
+    return new
+
+
+def exactly_one(**candidates: object) -> str:
+    """The name of the only argument that is not None."""
+    given = [name for name, value in candidates.items() if value is not None]
+    if len(given) != 1:
+        raise ValueError(f"Exactly one of {', '.join(candidates)} must be specified, got {given}")
+    return given[0]
+
+
+def refuse_probs_and_logits() -> ValueError:
+    """The error for a distribution that was given both or neither."""
+    return ValueError("Either `probs` or `logits` must be specified, but not both.")
+
+
+def new_like_param(self: Any, *args: Any, **kwargs: Any) -> Tensor:
+    """`Tensor.new` of the parameter that the distribution was given."""
+    return self._param.new(*args, **kwargs)
+
+
+class BinaryChance:
+    """Whichever of `probs` and `logits` was not given, for the chance of one event."""
+
+    @staticmethod
+    def logits(distribution: Any) -> Tensor:
+        """The log-odds of a success."""
+        return probs_to_logits(distribution.probs, is_binary=True)
+
+    @staticmethod
+    def probs(distribution: Any) -> Tensor:
+        """The chance of a success."""
+        return logits_to_probs(distribution.logits, is_binary=True)
+
+
+lazy_binary_logits: Any = lazy_property(BinaryChance.logits)
+lazy_binary_probs: Any = lazy_property(BinaryChance.probs)
+
+
+def enumerated(values: Tensor, batch_shape: Shape, expand: bool) -> Tensor:
+    """The work of `enumerate_support`, from the values along a first dimension."""
+    count, *event_shape = values.shape
+    values = values.view(count, *[1] * len(batch_shape), *event_shape)
+    return values.expand(count, *batch_shape, *event_shape) if expand else values
+
+
+def log_beta(a: Tensor, b: Tensor) -> Tensor:
+    """The logarithm of the beta function."""
+    return a.lgamma() + b.lgamma() - (a + b).lgamma()
+
+
+def log_diagonal_sum(matrix: Tensor) -> Tensor:
+    """The log-determinant of triangular matrices."""
+    return matrix.diagonal(0, -2, -1).log().sum(-1)
+
+
+def identity_like(matrix: Tensor) -> Tensor:
+    """An identity matrix with as many columns as `matrix`."""
+    return torch.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device)

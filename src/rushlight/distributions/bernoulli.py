@@ -1,0 +1,91 @@
+"""The Bernoulli distribution."""
+
+from __future__ import annotations
+
+from math import nan
+from typing import Any, Self
+
+from rushlight import Tensor
+from rushlight._C import (
+    _bernoulli_log_prob,
+)
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Parameter,
+    Shape,
+    enumerated,
+    expanded,
+    forwarded,
+    lazy_binary_logits,
+    lazy_binary_probs,
+    new_like_param,
+    refuse_probs_and_logits,
+)
+from .exp_family import ExponentialFamily
+from .utils import (
+    broadcast_all,
+)
+
+__all__ = ["Bernoulli"]
+
+
+class Bernoulli(ExponentialFamily):
+    """One with chance `probs`, or with log-odds `logits`, and otherwise zero."""
+
+    arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
+    support = constraints.boolean
+    has_enumerate_support = True
+    mean = forwarded("probs")
+    _mean_carrier_measure = 0
+    logits = lazy_binary_logits
+    probs = lazy_binary_probs
+    param_shape = forwarded("_param.shape")
+    _new = new_like_param
+
+    def __init__(
+        self,
+        probs: Parameter | None = None,
+        logits: Parameter | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        if (probs is None) == (logits is None):
+            raise refuse_probs_and_logits()
+        if logits is None:
+            (self.probs,) = (self._param,) = broadcast_all(probs)
+        else:
+            (self.logits,) = (self._param,) = broadcast_all(logits)
+        super().__init__(self._param.shape, validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(self, Bernoulli, batch_shape, _instance, "probs logits")
+
+    @property
+    def mode(self) -> Tensor:
+        return (self.probs > 0.5).to(self.probs.dtype).masked_fill(self.probs == 0.5, nan)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.probs * (1 - self.probs)
+
+    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        return self.probs.detach().expand(self._extended_shape(sample_shape)).bernoulli()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        return _bernoulli_log_prob(value, self.logits)
+
+    def entropy(self) -> Tensor:
+        return -_bernoulli_log_prob(self.probs, self.logits)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        return enumerated(self._param.new_tensor([0, 1]), self._batch_shape, expand)
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (self.probs.logit(),)
+
+    def _log_normalizer(self, x: Tensor) -> Tensor:
+        return x.exp().log1p()

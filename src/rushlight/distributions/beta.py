@@ -1,0 +1,89 @@
+"""The beta distribution."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import rushlight as torch
+from rushlight import Tensor
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Parameter,
+    Shape,
+    expanded,
+    log_beta,
+)
+from .dirichlet import Dirichlet
+from .exp_family import ExponentialFamily
+from .utils import (
+    broadcast_all,
+)
+
+__all__ = ["Beta"]
+
+
+class Beta(ExponentialFamily):
+    """The beta distribution, where `concentration1` pulls towards 1 and `concentration0` to 0."""
+
+    arg_constraints = {
+        "concentration1": constraints.positive,
+        "concentration0": constraints.positive,
+    }
+    support = constraints.unit_interval
+    has_rsample = True
+
+    def __init__(
+        self,
+        concentration1: Parameter,
+        concentration0: Parameter,
+        validate_args: bool | None = None,
+    ) -> None:
+        pairs = torch.stack(broadcast_all(concentration1, concentration0), -1)
+        self._dirichlet = Dirichlet(pairs, validate_args=validate_args)
+        super().__init__(self._dirichlet._batch_shape, validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(self, Beta, batch_shape, _instance, "_dirichlet")
+
+    @property
+    def concentration1(self) -> Tensor:
+        return self._dirichlet.concentration.select(-1, 0)
+
+    @property
+    def concentration0(self) -> Tensor:
+        return self._dirichlet.concentration.select(-1, 1)
+
+    @property
+    def mean(self) -> Tensor:
+        return self._dirichlet.mean.select(-1, 0)
+
+    @property
+    def mode(self) -> Tensor:
+        return self._dirichlet.mode.select(-1, 0)
+
+    @property
+    def variance(self) -> Tensor:
+        return self._dirichlet.variance.select(-1, 0)
+
+    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        return self._dirichlet.rsample(sample_shape).select(-1, 0)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        return self._dirichlet.log_prob(torch.stack([value, 1.0 - value], -1))
+
+    def entropy(self) -> Tensor:
+        return self._dirichlet.entropy()
+
+    @property
+    def _natural_params(self) -> tuple[Tensor, ...]:
+        return (
+            self.concentration1,
+            self.concentration0,
+        )
+
+    def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
+        return log_beta(x, y)

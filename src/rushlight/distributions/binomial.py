@@ -1,0 +1,110 @@
+"""The binomial distribution."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import rushlight as torch
+from rushlight import Tensor
+from rushlight._C import (
+    _bernoulli_log_prob,
+)
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Parameter,
+    Shape,
+    enumerated,
+    expanded,
+    forwarded,
+    lazy_binary_logits,
+    lazy_binary_probs,
+    new_like_param,
+    refuse_probs_and_logits,
+)
+from .distribution import Distribution
+from .utils import (
+    broadcast_all,
+)
+
+__all__ = ["Binomial"]
+
+
+def _clamp_by_zero(x: Tensor) -> Tensor:
+    """`x.clamp(min=0)`, with a slope of one half at zero."""
+    return (x.clamp(min=0) + x - x.clamp(max=0)) / 2
+
+
+class Binomial(Distribution):
+    """The successes in `total_count` trials, each of chance `probs` or log-odds `logits`."""
+
+    arg_constraints = {
+        "total_count": constraints.nonnegative_integer,
+        "probs": constraints.unit_interval,
+        "logits": constraints.real,
+    }
+    has_enumerate_support = True
+    logits = lazy_binary_logits
+    probs = lazy_binary_probs
+    param_shape = forwarded("_param.shape")
+    _new = new_like_param
+
+    def __init__(
+        self,
+        total_count: Parameter = 1,
+        probs: Parameter | None = None,
+        logits: Parameter | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        if (probs is None) == (logits is None):
+            raise refuse_probs_and_logits()
+        self._param, count = broadcast_all(probs if logits is None else logits, total_count)
+        self.total_count = count.type_as(self._param)
+        setattr(self, "probs" if logits is None else "logits", self._param)
+        super().__init__(self._param.shape, validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(self, Binomial, batch_shape, _instance, "total_count probs logits")
+
+    @constraints.dependent_property(is_discrete=True, event_dim=0)
+    def support(self) -> constraints.Constraint:
+        return constraints.integer_interval(0, self.total_count)
+
+    @property
+    def mean(self) -> Tensor:
+        return self.total_count * self.probs
+
+    @property
+    def mode(self) -> Tensor:
+        return ((self.total_count + 1) * self.probs).floor().minimum(self.total_count)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.total_count * self.probs * (1 - self.probs)
+
+    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        return torch.binomial(
+            self.total_count.expand(self._extended_shape(sample_shape)), self.probs
+        )
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        count, logits = self.total_count, self.logits
+        ways = (count + 1).lgamma() - (value + 1).lgamma() - (count - value + 1).lgamma()
+        return ways + value * logits + count * _bernoulli_log_prob(0, logits)
+
+    def entropy(self) -> Tensor:
+        log_masses = self.log_prob(self._every_count("entropy", expand=False))
+        return -(log_masses.exp() * log_masses).sum(0)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        return self._every_count("enumerate_support", expand)
+
+    def _every_count(self, operation: str, expand: bool) -> Tensor:
+        most = int(self.total_count.max())
+        if self.total_count.min() != most:
+            raise NotImplementedError(f"Inhomogeneous total count not supported by `{operation}`.")
+        counts = torch.arange(most + 1, dtype=self._param.dtype, device=self._param.device)
+        return enumerated(counts, self._batch_shape, expand)

@@ -1,0 +1,121 @@
+"""The categorical distribution."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from math import nan
+from typing import Any, Self
+
+import rushlight as torch
+from rushlight import Tensor
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Shape,
+    enumerated,
+    expanded,
+    forwarded,
+    new_like_param,
+    refuse_probs_and_logits,
+)
+from .distribution import Distribution
+from .utils import (
+    _finfo,
+    lazy_property,
+    logits_to_probs,
+    probs_to_logits,
+)
+
+__all__ = ["Categorical"]
+
+_index_range = cache(constraints.integer_interval)
+
+
+class Categorical(Distribution):
+    """An index along the last dimension of `probs` or `logits`, which need not be normalised."""
+
+    arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
+    has_enumerate_support = True
+    param_shape = forwarded("_param.shape")
+    _new = new_like_param
+
+    def __init__(
+        self,
+        probs: Tensor | None = None,
+        logits: Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        if (probs is None) == (logits is None):
+            raise refuse_probs_and_logits()
+        given: Tensor = probs if logits is None else logits
+        shape = given.shape
+        if not shape:
+            name = "probs" if logits is None else "logits"
+            raise ValueError(f"`{name}` parameter must be at least one-dimensional.")
+        if logits is None:
+            self.probs = self._param = given / given.sum(-1, True)
+        else:
+            self.logits = self._param = (
+                given if given.is_floating_point() else given * 1.0
+            ).log_softmax(-1)
+        self._num_events = shape[-1]
+        super().__init__(shape[:-1], validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(
+            self, Categorical, batch_shape, _instance, "probs logits", shared="_num_events"
+        )
+
+    @constraints.dependent_property(is_discrete=True, event_dim=0)
+    def support(self) -> constraints.Constraint:
+        return _index_range(0, self._num_events - 1)
+
+    @lazy_property
+    def logits(self) -> Tensor:
+        """The logarithm of the chance of each index."""
+        return probs_to_logits(self.probs)
+
+    @lazy_property
+    def probs(self) -> Tensor:
+        """The chance of each index."""
+        return logits_to_probs(self.logits)
+
+    @property
+    def mean(self) -> Tensor:
+        return self._param.new_full(self._batch_shape, nan)
+
+    @property
+    def mode(self) -> Tensor:
+        return self.probs.argmax(-1)
+
+    @property
+    def variance(self) -> Tensor:
+        return self._param.new_full(self._batch_shape, nan)
+
+    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        probs = self.probs
+        if not len(sample_shape) and probs.dim() <= 2:
+            return probs.multinomial(1, True).squeeze(-1)
+        rows = probs.detach().reshape(-1, self._num_events)
+        picks = rows.multinomial(math.prod(sample_shape), True)
+        return picks.t().reshape(self._extended_shape(sample_shape))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        logits, index = self.logits, value.long().unsqueeze(-1)
+        if value.shape != self._batch_shape:
+            index, logits = torch.broadcast_tensors(index, logits)
+            index = index[..., :1]
+        return logits.gather(-1, index).squeeze(-1)
+
+    def entropy(self) -> Tensor:
+        # An impossible index contributes 0, and not 0 times -inf.
+        logits = self.logits
+        return -(logits.clamp_min(_finfo(logits.dtype).min) * self.probs).sum(-1)
+
+    def enumerate_support(self, expand: bool = True) -> Tensor:
+        indices = torch.arange(self._num_events, device=self._param.device)
+        return enumerated(indices, self._batch_shape, expand)

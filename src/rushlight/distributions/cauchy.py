@@ -1,0 +1,67 @@
+"""The Cauchy distribution."""
+
+from __future__ import annotations
+
+import math
+from math import inf, nan
+from typing import Any, Self
+
+from rushlight import Tensor
+from rushlight._C import (
+    _cauchy_log_prob,
+)
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Parameter,
+    Shape,
+    constant,
+    expanded,
+    forwarded,
+)
+from .distribution import Distribution
+from .utils import (
+    broadcast_all,
+)
+
+__all__ = ["Cauchy"]
+
+
+class Cauchy(Distribution):
+    """The Cauchy distribution with median `loc`, whose quartiles are `scale` away from it."""
+
+    arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
+    support = constraints.real
+    has_rsample = True
+    mean = constant(nan, like="loc")
+    mode = forwarded("loc")
+    variance = constant(inf, like="loc")
+
+    def __init__(self, loc: Parameter, scale: Parameter, validate_args: bool | None = None) -> None:
+        self.loc, self.scale = broadcast_all(loc, scale)
+        super().__init__(self.loc.shape, validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(self, Cauchy, batch_shape, _instance, "loc scale")
+
+    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        return (
+            self.loc + self.loc.new_empty(self._extended_shape(sample_shape)).cauchy_() * self.scale
+        )
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        return _cauchy_log_prob(value, self.loc, self.scale)
+
+    def cdf(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        return ((value - self.loc) / self.scale).atan() / math.pi + 0.5
+
+    def icdf(self, value: Tensor) -> Tensor:
+        return self.loc + self.scale * (math.pi * (value - 0.5)).tan()
+
+    def entropy(self) -> Tensor:
+        return self.scale.log() + math.log(4 * math.pi)

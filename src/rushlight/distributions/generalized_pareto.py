@@ -1,0 +1,119 @@
+"""The generalized Pareto distribution."""
+
+from __future__ import annotations
+
+from math import inf, nan
+from typing import Any, Self
+
+import rushlight as torch
+from rushlight import Tensor
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Parameter,
+    Shape,
+    expanded,
+    forwarded,
+)
+from .distribution import Distribution
+from .utils import (
+    broadcast_all,
+)
+
+__all__ = ["GeneralizedPareto"]
+
+
+class GeneralizedPareto(Distribution):
+    """The distribution of excesses over `loc`, whose tail is heavier the larger `concentration` is.
+
+    A concentration of zero gives the exponential distribution, and a negative one an upper bound.
+    """
+
+    arg_constraints = {
+        "loc": constraints.real,
+        "scale": constraints.positive,
+        "concentration": constraints.real,
+    }
+    has_rsample = True
+    mode = forwarded("loc")
+
+    def __init__(
+        self,
+        loc: Parameter,
+        scale: Parameter,
+        concentration: Parameter,
+        validate_args: bool | None = None,
+    ) -> None:
+        self.loc, self.scale, self.concentration = broadcast_all(loc, scale, concentration)
+        super().__init__(self.loc.shape, validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(self, GeneralizedPareto, batch_shape, _instance, "loc scale concentration")
+
+    @constraints.dependent_property(is_discrete=False, event_dim=0)
+    def support(self) -> constraints.Constraint:
+        return constraints.interval(
+            self.loc,
+            torch.where(self.concentration < 0, self.loc - self.scale / self.concentration, inf),
+        )
+
+    @property
+    def mean(self) -> Tensor:
+        exists = self.concentration < 1
+        return torch.where(
+            exists, self.loc + self.scale / torch.where(exists, 1 - self.concentration, 1), nan
+        )
+
+    @property
+    def variance(self) -> Tensor:
+        exists = self.concentration < 0.5
+        shape = torch.where(exists, self.concentration, 0)
+        return torch.where(exists, (self.scale / (1 - shape)).square() / (1 - 2 * shape), nan)
+
+    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        return self.icdf(self.loc.new_empty(self._extended_shape(sample_shape)).uniform_())
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        # At -1 the density is flat, even at the upper bound, where the hazard is infinite.
+        is_undefined = (self.concentration == -1) & (self._z(value) == 1)
+        hazard = self._cumulative_hazard(torch.where(is_undefined, self.loc, value))
+        return -self.scale.log() - (1 + self.concentration) * hazard
+
+    def log_survival_function(self, value: Tensor) -> Tensor:
+        """The logarithm of the chance of a draw above `value`."""
+        if self._validate_args:
+            self._validate_sample(value)
+        return -self._cumulative_hazard(value)
+
+    def log_cdf(self, value: Tensor) -> Tensor:
+        """The logarithm of `cdf`."""
+        return (-self.log_survival_function(value).exp()).log1p()
+
+    def cdf(self, value: Tensor) -> Tensor:
+        return -self.log_survival_function(value).expm1()
+
+    def icdf(self, value: Tensor) -> Tensor:
+        hazard, (is_flat, shape) = -(-value).log1p(), self._split_at_zero()
+        near_zero = hazard * (1 + 0.5 * self.concentration * hazard)
+        return self.loc + self.scale * torch.where(
+            is_flat & hazard.isfinite(), near_zero, (shape * hazard).expm1() / shape
+        )
+
+    def entropy(self) -> Tensor:
+        return self.scale.log() + self.concentration + 1
+
+    def _z(self, x: Tensor) -> Tensor:
+        return (x - self.loc) / self.scale
+
+    def _split_at_zero(self) -> tuple[Tensor, Tensor]:
+        """Where the concentration is too small to divide by, and a copy that is 1 there."""
+        is_flat = self.concentration.abs() <= 1e-8
+        return is_flat, torch.where(is_flat, 1, self.concentration)
+
+    def _cumulative_hazard(self, value: Tensor) -> Tensor:
+        z, (is_flat, shape) = self._z(value), self._split_at_zero()
+        near_zero = z * (1 - 0.5 * self.concentration * z)
+        return torch.where(is_flat & z.isfinite(), near_zero, (shape * z).log1p() / shape)

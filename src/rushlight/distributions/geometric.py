@@ -1,0 +1,83 @@
+"""The geometric distribution."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import rushlight as torch
+from rushlight import Tensor
+from rushlight._C import (
+    _bernoulli_log_prob,
+)
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Parameter,
+    Shape,
+    constant,
+    expanded,
+    lazy_binary_logits,
+    lazy_binary_probs,
+    refuse_probs_and_logits,
+)
+from .distribution import Distribution
+from .utils import (
+    _finfo,
+    broadcast_all,
+)
+
+__all__ = ["Geometric"]
+
+
+class Geometric(Distribution):
+    """The number of failures before the first success, of chance `probs` or log-odds `logits`."""
+
+    arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
+    support = constraints.nonnegative_integer
+    mode = constant(0, like="probs")
+    logits = lazy_binary_logits
+    probs = lazy_binary_probs
+
+    def __init__(
+        self,
+        probs: Parameter | None = None,
+        logits: Parameter | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        if (probs is None) == (logits is None):
+            raise refuse_probs_and_logits()
+        (given,) = broadcast_all(probs if logits is None else logits)
+        setattr(self, "probs" if logits is None else "logits", given)
+        super().__init__(given.shape, validate_args=validate_args)
+        if self._validate_args and logits is None and not (given > 0).all():
+            raise ValueError(
+                f"Expected parameter probs of distribution {self!r} to be positive but found "
+                f"invalid values:\n{given.detach()[given <= 0]}"
+            )
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(self, Geometric, batch_shape, _instance, "probs logits")
+
+    @property
+    def mean(self) -> Tensor:
+        return 1 / self.probs - 1
+
+    @property
+    def variance(self) -> Tensor:
+        return (1 / self.probs - 1) / self.probs
+
+    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        probs = self.probs.detach()
+        uniform = probs.new_empty(self._extended_shape(sample_shape))
+        return (uniform.uniform_(_finfo(probs.dtype).tiny, 1).log() / (-probs).log1p()).floor()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        # No failures at a certain success have a log-mass of 0, and not 0 times -inf.
+        probs = torch.where((self.probs == 1) & (value == 0), 0, self.probs)
+        return value * (-probs).log1p() + self.probs.log()
+
+    def entropy(self) -> Tensor:
+        return -_bernoulli_log_prob(self.probs, self.logits) / self.probs

@@ -1,0 +1,67 @@
+"""The half-normal distribution."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+from rushlight import Tensor
+from rushlight._C import (
+    _folded_log_prob,
+)
+
+from . import constraints
+from ._shared import (
+    LOG_TWO,
+    Parameter,
+    Shape,
+    constant,
+    expanded,
+    forwarded,
+)
+from .normal import Normal
+from .transformed_distribution import TransformedDistribution
+from .transforms import AbsTransform
+
+__all__ = ["HalfNormal"]
+
+
+class HalfNormal(TransformedDistribution):
+    """The absolute value of a draw from `Normal(0, scale)`."""
+
+    arg_constraints = {"scale": constraints.positive}
+    support = constraints.nonnegative
+    has_rsample = True
+    scale = forwarded("base_dist.scale")
+    mode = constant(0, like="scale")
+
+    def __init__(self, scale: Parameter, validate_args: bool | None = None) -> None:
+        base = Normal(0, scale, validate_args=False)
+        super().__init__(base, AbsTransform(), validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(self, HalfNormal, batch_shape, _instance, "base_dist", shared="transforms")
+
+    @property
+    def mean(self) -> Tensor:
+        return self.scale * math.sqrt(2 / math.pi)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.scale.square() * (1 - 2 / math.pi)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        return _folded_log_prob(self.base_dist.log_prob(value), value)
+
+    def cdf(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        return 2 * self.base_dist.cdf(value) - 1
+
+    def icdf(self, prob: Tensor) -> Tensor:
+        return self.base_dist.icdf((prob + 1) / 2)
+
+    def entropy(self) -> Tensor:
+        return self.base_dist.entropy() - LOG_TWO

@@ -1,0 +1,58 @@
+"""The inverse gamma distribution."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from rushlight import Tensor
+
+from . import constraints
+from ._shared import (
+    Parameter,
+    Shape,
+    expanded,
+    forwarded,
+)
+from .gamma import Gamma
+from .transformed_distribution import TransformedDistribution
+from .transforms import PowerTransform
+
+__all__ = ["InverseGamma"]
+
+
+class InverseGamma(TransformedDistribution):
+    """The reciprocal of a draw from `Gamma(concentration, rate)`."""
+
+    arg_constraints = {"concentration": constraints.positive, "rate": constraints.positive}
+    support = constraints.positive
+    has_rsample = True
+    concentration = forwarded("base_dist.concentration")
+    rate = forwarded("base_dist.rate")
+
+    def __init__(
+        self, concentration: Parameter, rate: Parameter, validate_args: bool | None = None
+    ) -> None:
+        base = Gamma(concentration, rate, validate_args=validate_args)
+        reciprocal = PowerTransform(base.rate.new_full((), -1))
+        super().__init__(base, reciprocal, validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(
+            self, InverseGamma, batch_shape, _instance, "base_dist", shared="transforms"
+        )
+
+    @property
+    def mean(self) -> Tensor:
+        return self.rate / (self.concentration - 1).clamp(min=0)
+
+    @property
+    def mode(self) -> Tensor:
+        return self.rate / (self.concentration + 1)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean.square() / (self.concentration - 2).clamp(min=0)
+
+    def entropy(self) -> Tensor:
+        shape = self.concentration
+        return shape + self.rate.log() + shape.lgamma() - (1 + shape) * shape.digamma()

@@ -1,0 +1,71 @@
+"""The Laplace distribution."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+from rushlight import Tensor
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Parameter,
+    Shape,
+    expanded,
+    forwarded,
+)
+from .distribution import Distribution
+from .utils import (
+    _finfo,
+    broadcast_all,
+)
+
+__all__ = ["Laplace"]
+
+
+class Laplace(Distribution):
+    """The distribution whose density falls by a factor of e for each `scale` away from `loc`."""
+
+    arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
+    support = constraints.real
+    has_rsample = True
+    mean = mode = forwarded("loc")
+
+    def __init__(self, loc: Parameter, scale: Parameter, validate_args: bool | None = None) -> None:
+        self.loc, self.scale = broadcast_all(loc, scale)
+        super().__init__(self.loc.shape, validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(self, Laplace, batch_shape, _instance, "loc scale")
+
+    @property
+    def variance(self) -> Tensor:
+        return 2 * self.scale.square()
+
+    @property
+    def stddev(self) -> Tensor:
+        return math.sqrt(2) * self.scale
+
+    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        signed = self.loc.new_empty(self._extended_shape(sample_shape))
+        signed.uniform_(_finfo(signed.dtype).eps - 1, 1)
+        return self.loc - self.scale * signed.sign() * (-signed.abs()).log1p()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        return -(2 * self.scale).log() - (value - self.loc).abs() / self.scale
+
+    def cdf(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        offset = value - self.loc
+        return 0.5 - 0.5 * offset.sign() * (-offset.abs() / self.scale).expm1()
+
+    def icdf(self, value: Tensor) -> Tensor:
+        centred = value - 0.5
+        return self.loc - self.scale * centred.sign() * (-2 * centred.abs()).log1p()
+
+    def entropy(self) -> Tensor:
+        return 1 + (2 * self.scale).log()

@@ -1,0 +1,52 @@
+"""The log-normal distribution."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from rushlight import Tensor
+
+from . import constraints
+from ._shared import (
+    Parameter,
+    Shape,
+    expanded,
+    forwarded,
+)
+from .normal import Normal
+from .transformed_distribution import TransformedDistribution
+from .transforms import ExpTransform
+
+__all__ = ["LogNormal"]
+
+
+class LogNormal(TransformedDistribution):
+    """The exponential of a draw from `Normal(loc, scale)`."""
+
+    arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
+    support = constraints.positive
+    has_rsample = True
+    loc = forwarded("base_dist.loc")
+    scale = forwarded("base_dist.scale")
+
+    def __init__(self, loc: Parameter, scale: Parameter, validate_args: bool | None = None) -> None:
+        base = Normal(loc, scale, validate_args=validate_args)
+        super().__init__(base, ExpTransform(), validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(self, LogNormal, batch_shape, _instance, "base_dist", shared="transforms")
+
+    @property
+    def mean(self) -> Tensor:
+        return (self.loc + self.scale.square() / 2).exp()
+
+    @property
+    def mode(self) -> Tensor:
+        return (self.loc - self.scale.square()).exp()
+
+    @property
+    def variance(self) -> Tensor:
+        return self.scale.square().expm1() * (2 * self.loc + self.scale.square()).exp()
+
+    def entropy(self) -> Tensor:
+        return self.base_dist.entropy() + self.loc

@@ -1,0 +1,39 @@
+"""The logistic-normal distribution."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from . import constraints
+from ._shared import (
+    Parameter,
+    Shape,
+    expanded,
+    forwarded,
+)
+from .normal import Normal
+from .transformed_distribution import TransformedDistribution
+from .transforms import StickBreakingTransform
+
+__all__ = ["LogisticNormal"]
+
+
+class LogisticNormal(TransformedDistribution):
+    """A vector from `Normal(loc, scale)`, mapped by stick breaking to one more probability."""
+
+    arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
+    support = constraints.simplex
+    has_rsample = True
+    loc = forwarded("base_dist.base_dist.loc")
+    scale = forwarded("base_dist.base_dist.scale")
+
+    def __init__(self, loc: Parameter, scale: Parameter, validate_args: bool | None = None) -> None:
+        base = Normal(loc, scale, validate_args=validate_args)
+        if not base.batch_shape:
+            base = base.expand([1])
+        super().__init__(base, StickBreakingTransform(), validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(
+            self, LogisticNormal, batch_shape, _instance, "base_dist", shared="transforms"
+        )

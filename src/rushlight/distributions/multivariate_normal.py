@@ -1,0 +1,155 @@
+"""The multivariate normal distribution."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import rushlight as torch
+from rushlight import Tensor
+
+from . import constraints
+from ._shared import (
+    LOG_TWO_PI,
+    NO_SHAPE,
+    Shape,
+    exactly_one,
+    expanded,
+    forwarded,
+    identity_like,
+    log_diagonal_sum,
+)
+from .distribution import Distribution
+from .utils import (
+    _standard_normal,
+    lazy_property,
+)
+
+__all__ = ["MultivariateNormal"]
+
+
+def _batch_mv(bmat: Tensor, bvec: Tensor) -> Tensor:
+    if bmat.dim() == 2:
+        return bvec @ bmat.mT
+    return (bmat @ bvec.unsqueeze(-1)).squeeze(-1)
+
+
+def _batch_mahalanobis(bL: Tensor, bx: Tensor) -> Tensor:
+    """The squared length of `inverse(bL) @ bx`, for lower triangular matrices."""
+    sample_dims = bx.dim() + 1 - bL.dim()
+    if sample_dims <= 0:
+        return (
+            torch.linalg.solve_triangular(bL, bx.unsqueeze(-1), upper=False).square().sum((-2, -1))
+        )
+    # Vectors that share a matrix become the columns of one solve.
+    columns = bx.flatten(0, sample_dims - 1).movedim(0, -1)
+    lengths = torch.linalg.solve_triangular(bL, columns, upper=False).square().sum(-2)
+    return lengths.movedim(-1, 0).unflatten(0, bx.shape[:sample_dims])
+
+
+def _precision_to_scale_tril(P: Tensor) -> Tensor:
+    # Reversing both dimensions turns the lower factor into an upper one, whose inverse is wanted.
+    inverse = torch.linalg.cholesky(P.flip((-2, -1))).flip((-2, -1)).mT
+    return torch.linalg.solve_triangular(inverse, identity_like(P), upper=False)
+
+
+def _given_matrix(**candidates: Tensor | None) -> tuple[str, Tensor]:
+    name = exactly_one(**candidates)
+    matrix: Tensor = candidates[name]
+    if matrix.dim() < 2:
+        raise ValueError(f"{name} must be at least two-dimensional, but has shape {matrix.shape}")
+    return name, matrix
+
+
+def _scale_tril_of(name: str, matrix: Tensor) -> Tensor:
+    if name == "covariance_matrix":
+        return torch.linalg.cholesky(matrix)
+    return matrix if name == "scale_tril" else _precision_to_scale_tril(matrix)
+
+
+def _for_batch(distribution: Distribution, matrix: Tensor) -> Tensor:
+    return matrix.expand(*distribution._batch_shape, *matrix.shape[-2:])
+
+
+class MultivariateNormal(Distribution):
+    """Normal vectors about `loc`, given their covariance, its inverse or its Cholesky factor."""
+
+    arg_constraints = {
+        "loc": constraints.real_vector,
+        "covariance_matrix": constraints.positive_definite,
+        "precision_matrix": constraints.positive_definite,
+        "scale_tril": constraints.lower_cholesky,
+    }
+    support = constraints.real_vector
+    has_rsample = True
+    mean = mode = forwarded("loc")
+
+    def __init__(
+        self,
+        loc: Tensor,
+        covariance_matrix: Tensor | None = None,
+        precision_matrix: Tensor | None = None,
+        scale_tril: Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        if loc.dim() < 1:
+            raise ValueError("loc must be at least one-dimensional.")
+        name, matrix = _given_matrix(
+            covariance_matrix=covariance_matrix,
+            precision_matrix=precision_matrix,
+            scale_tril=scale_tril,
+        )
+        batch_shape = loc.shape[:-1]
+        if matrix.shape[:-2] != batch_shape:
+            batch_shape = torch.broadcast_shapes(matrix.shape[:-2], batch_shape)
+        setattr(self, name, matrix.expand(*batch_shape, -1, -1))
+        self.loc = loc.expand(*batch_shape, -1)
+        super().__init__(batch_shape, loc.shape[-1:], validate_args=validate_args)
+        self._unbroadcasted_scale_tril = _scale_tril_of(name, matrix)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(
+            self,
+            MultivariateNormal,
+            batch_shape,
+            _instance,
+            "loc covariance_matrix precision_matrix scale_tril",
+            shared="_unbroadcasted_scale_tril",
+        )
+
+    @lazy_property
+    def scale_tril(self) -> Tensor:
+        """The lower Cholesky factor of the covariance."""
+        return _for_batch(self, self._unbroadcasted_scale_tril)
+
+    @lazy_property
+    def covariance_matrix(self) -> Tensor:
+        """The covariance."""
+        return _for_batch(self, self._unbroadcasted_scale_tril @ self._unbroadcasted_scale_tril.mT)
+
+    @lazy_property
+    def precision_matrix(self) -> Tensor:
+        """The inverse of the covariance."""
+        return _for_batch(self, torch.cholesky_inverse(self._unbroadcasted_scale_tril))
+
+    @property
+    def variance(self) -> Tensor:
+        return self._unbroadcasted_scale_tril.square().sum(-1).expand(self.loc.shape)
+
+    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        noise = _standard_normal(
+            self._extended_shape(sample_shape), self.loc.dtype, self.loc.device
+        )
+        return self.loc + _batch_mv(self._unbroadcasted_scale_tril, noise)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        factor = self._unbroadcasted_scale_tril
+        distance = _batch_mahalanobis(factor, value - self.loc)
+        return -0.5 * (distance + self._event_shape[0] * LOG_TWO_PI) - log_diagonal_sum(factor)
+
+    def entropy(self) -> Tensor:
+        standard = 0.5 * self._event_shape[0] * (1 + LOG_TWO_PI)
+        return (standard + log_diagonal_sum(self._unbroadcasted_scale_tril)).expand(
+            self._batch_shape
+        )

@@ -1,0 +1,91 @@
+"""The negative binomial distribution."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import rushlight as torch
+from rushlight import Tensor
+from rushlight._C import (
+    _bernoulli_log_prob,
+)
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Parameter,
+    Shape,
+    expanded,
+    forwarded,
+    lazy_binary_logits,
+    lazy_binary_probs,
+    new_like_param,
+    refuse_probs_and_logits,
+)
+from .distribution import Distribution
+from .gamma import Gamma
+from .utils import (
+    broadcast_all,
+    lazy_property,
+)
+
+__all__ = ["NegativeBinomial"]
+
+
+class NegativeBinomial(Distribution):
+    """The successes, of chance `probs` or log-odds `logits`, before `total_count` failures."""
+
+    arg_constraints = {
+        "total_count": constraints.greater_than_eq(0),
+        "probs": constraints.half_open_interval(0.0, 1.0),
+        "logits": constraints.real,
+    }
+    support = constraints.nonnegative_integer
+    logits = lazy_binary_logits
+    probs = lazy_binary_probs
+    param_shape = forwarded("_param.shape")
+    _new = new_like_param
+
+    def __init__(
+        self,
+        total_count: Parameter,
+        probs: Parameter | None = None,
+        logits: Parameter | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        if (probs is None) == (logits is None):
+            raise refuse_probs_and_logits()
+        self._param, count = broadcast_all(probs if logits is None else logits, total_count)
+        self.total_count = count.type_as(self._param)
+        setattr(self, "probs" if logits is None else "logits", self._param)
+        super().__init__(self._param.shape, validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(self, NegativeBinomial, batch_shape, _instance, "total_count probs logits")
+
+    @property
+    def mean(self) -> Tensor:
+        return self.total_count * self.logits.exp()
+
+    @property
+    def mode(self) -> Tensor:
+        return ((self.total_count - 1) * self.logits.exp()).floor().clamp(min=0)
+
+    @property
+    def variance(self) -> Tensor:
+        return self.mean / (-self.logits).sigmoid()
+
+    @lazy_property
+    def _gamma(self) -> Gamma:
+        return Gamma(self.total_count, (-self.logits).exp(), validate_args=False)
+
+    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        return torch.poisson(self._gamma.sample(sample_shape))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        count, logits = self.total_count, self.logits
+        ways = (count + value).lgamma() - (value + 1.0).lgamma() - count.lgamma()
+        one_order = count * _bernoulli_log_prob(0, logits) + value * _bernoulli_log_prob(1, logits)
+        return one_order + ways.masked_fill(count + value == 0, 0)

@@ -1,0 +1,109 @@
+"""Differentiable stand-ins for the Bernoulli distribution."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import rushlight as torch
+from rushlight import Tensor
+from rushlight._C import (
+    _bernoulli_log_prob,
+)
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Parameter,
+    Shape,
+    expanded,
+    forwarded,
+    lazy_binary_logits,
+    lazy_binary_probs,
+    new_like_param,
+    refuse_probs_and_logits,
+)
+from .distribution import Distribution
+from .transformed_distribution import TransformedDistribution
+from .transforms import SigmoidTransform
+from .utils import (
+    broadcast_all,
+    probs_to_logits,
+)
+
+__all__ = ["LogitRelaxedBernoulli", "RelaxedBernoulli"]
+
+
+class LogitRelaxedBernoulli(Distribution):
+    """The log-odds of a draw from `RelaxedBernoulli`, which is a logistic distribution."""
+
+    arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
+    support = constraints.real
+    logits = lazy_binary_logits
+    probs = lazy_binary_probs
+    param_shape = forwarded("_param.shape")
+    _new = new_like_param
+
+    def __init__(
+        self,
+        temperature: Tensor,
+        probs: Parameter | None = None,
+        logits: Parameter | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        if (probs is None) == (logits is None):
+            raise refuse_probs_and_logits()
+        self.temperature = temperature
+        (self._param,) = broadcast_all(probs if logits is None else logits)
+        setattr(self, "probs" if logits is None else "logits", self._param)
+        super().__init__(self._param.shape, validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(
+            self,
+            LogitRelaxedBernoulli,
+            batch_shape,
+            _instance,
+            "probs logits",
+            shared="temperature",
+        )
+
+    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        uniform = self._param.new_empty(self._extended_shape(sample_shape)).uniform_()
+        noise = probs_to_logits(uniform, is_binary=True)
+        return (noise + probs_to_logits(self.probs, is_binary=True)) / self.temperature
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        gap = self.logits - value * self.temperature
+        return (
+            torch.as_tensor(self.temperature, dtype=gap.dtype).log()
+            + gap
+            + 2 * _bernoulli_log_prob(0, gap)
+        )
+
+
+class RelaxedBernoulli(TransformedDistribution):
+    """A distribution on (0, 1) that nears `Bernoulli` as `temperature` falls to zero."""
+
+    arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
+    support = constraints.unit_interval
+    has_rsample = True
+    temperature = forwarded("base_dist.temperature")
+    logits = forwarded("base_dist.logits")
+    probs = forwarded("base_dist.probs")
+
+    def __init__(
+        self,
+        temperature: Tensor,
+        probs: Parameter | None = None,
+        logits: Parameter | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        base = LogitRelaxedBernoulli(temperature, probs, logits, validate_args=validate_args)
+        super().__init__(base, SigmoidTransform(), validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(
+            self, RelaxedBernoulli, batch_shape, _instance, "base_dist", shared="transforms"
+        )

@@ -1,0 +1,99 @@
+"""Differentiable stand-ins for the one-hot categorical distribution."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import rushlight as torch
+from rushlight import Tensor
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Shape,
+    expanded,
+    forwarded,
+)
+from .categorical import Categorical
+from .distribution import Distribution
+from .transformed_distribution import TransformedDistribution
+from .transforms import ExpTransform
+from .utils import (
+    clamp_probs,
+)
+
+__all__ = ["ExpRelaxedCategorical", "RelaxedOneHotCategorical"]
+
+
+class ExpRelaxedCategorical(Distribution):
+    """The logarithm of a draw from `RelaxedOneHotCategorical`."""
+
+    arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
+    support = constraints.real_vector
+    has_rsample = True
+    logits = forwarded("_categorical.logits")
+    probs = forwarded("_categorical.probs")
+    param_shape = forwarded("_categorical.param_shape")
+
+    def __init__(
+        self,
+        temperature: Tensor,
+        probs: Tensor | None = None,
+        logits: Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        self._categorical = Categorical(probs, logits, validate_args=validate_args)
+        self.temperature = temperature
+        batch_shape, event_shape = self._categorical.batch_shape, self.param_shape[-1:]
+        super().__init__(batch_shape, event_shape, validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(
+            self,
+            ExpRelaxedCategorical,
+            batch_shape,
+            _instance,
+            "_categorical",
+            shared="temperature",
+        )
+
+    def _new(self, *args: Any, **kwargs: Any) -> Tensor:
+        return self._categorical._new(*args, **kwargs)
+
+    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        uniform = clamp_probs(self.logits.new_empty(self._extended_shape(sample_shape)).uniform_())
+        return ((self.logits - (-uniform.log()).log()) / self.temperature).log_softmax(-1)
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        count, scores = self._event_shape[0], self.logits - value * self.temperature
+        log_temperature = torch.as_tensor(self.temperature, dtype=scores.dtype).log()
+        return scores.log_softmax(-1).sum(-1) + (math.lgamma(count) + (count - 1) * log_temperature)
+
+
+class RelaxedOneHotCategorical(TransformedDistribution):
+    """A distribution on the simplex that nears `OneHotCategorical` as `temperature` nears 0."""
+
+    arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
+    support = constraints.simplex
+    has_rsample = True
+    temperature = forwarded("base_dist.temperature")
+    logits = forwarded("base_dist.logits")
+    probs = forwarded("base_dist.probs")
+
+    def __init__(
+        self,
+        temperature: Tensor,
+        probs: Tensor | None = None,
+        logits: Tensor | None = None,
+        validate_args: bool | None = None,
+    ) -> None:
+        base = ExpRelaxedCategorical(temperature, probs, logits, validate_args=validate_args)
+        super().__init__(base, ExpTransform(), validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(
+            self, RelaxedOneHotCategorical, batch_shape, _instance, "base_dist", shared="transforms"
+        )

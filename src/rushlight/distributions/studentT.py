@@ -1,0 +1,90 @@
+"""Student's t distribution."""
+
+from __future__ import annotations
+
+import math
+from math import inf, nan
+from typing import Any, Self
+
+import rushlight as torch
+from rushlight import Tensor
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Parameter,
+    Shape,
+    expanded,
+    forwarded,
+)
+from .chi2 import Chi2
+from .distribution import Distribution
+from .utils import (
+    _standard_normal,
+    broadcast_all,
+)
+
+__all__ = ["StudentT"]
+
+
+class StudentT(Distribution):
+    """Student's t distribution with `df` degrees of freedom, scaled and then moved to `loc`."""
+
+    arg_constraints = {
+        "df": constraints.positive,
+        "loc": constraints.real,
+        "scale": constraints.positive,
+    }
+    support = constraints.real
+    has_rsample = True
+    mode = forwarded("loc")
+
+    def __init__(
+        self,
+        df: Parameter,
+        loc: Parameter = 0.0,
+        scale: Parameter = 1.0,
+        validate_args: bool | None = None,
+    ) -> None:
+        self.df, self.loc, self.scale = broadcast_all(df, loc, scale)
+        self._chi2 = Chi2(self.df, validate_args=False)
+        super().__init__(self.df.shape, validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        return expanded(self, StudentT, batch_shape, _instance, "df loc scale _chi2")
+
+    @property
+    def mean(self) -> Tensor:
+        return self.loc.masked_fill(self.df <= 1, nan)
+
+    @property
+    def variance(self) -> Tensor:
+        is_finite = self.df > 2
+        finite = self.scale.square() * self.df / torch.where(is_finite, self.df - 2, 1)
+        return torch.where(is_finite, finite, inf).masked_fill(self.df <= 1, nan)
+
+    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        noise = _standard_normal(self._extended_shape(sample_shape), self.df.dtype, self.df.device)
+        return self.loc + self.scale * (
+            noise * (self._chi2.rsample(sample_shape) / self.df).rsqrt()
+        )
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        power = 0.5 * (self.df + 1)
+        decay = (((value - self.loc) / self.scale).square() / self.df).log1p()
+        return -power * decay - self._log_width()
+
+    def entropy(self) -> Tensor:
+        power = 0.5 * (self.df + 1)
+        return self._log_width() + power * (power.digamma() - (0.5 * self.df).digamma())
+
+    def _log_width(self) -> Tensor:
+        half = 0.5 * self.df
+        return (
+            self.scale.log()
+            + 0.5 * (math.pi * self.df).log()
+            + half.lgamma()
+            - (half + 0.5).lgamma()
+        )

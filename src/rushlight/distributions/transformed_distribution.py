@@ -1,0 +1,134 @@
+"""The distribution of a function of another's draws."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import rushlight as torch
+from rushlight import Size, Tensor
+
+from . import constraints
+from ._shared import (
+    NO_SHAPE,
+    Shape,
+    expanded,
+    forwarded,
+)
+from .distribution import Distribution
+from .independent import Independent
+from .transforms import ComposeTransform, Transform
+from .utils import (
+    _sum_rightmost,
+)
+
+__all__ = ["TransformedDistribution"]
+
+
+def _is_plainly_elementwise(transform: Transform) -> bool:
+    keeps_shape = type(transform).forward_shape is Transform.forward_shape
+    return keeps_shape and transform.domain.event_dim == 0 == transform.codomain.event_dim
+
+
+def _fit(base: Distribution, transform: Transform) -> tuple[Distribution, Size, Size]:
+    """`base` as `transform` needs it, and the batch and event shapes of the result."""
+    base_shape, base_dims = Size((*base.batch_shape, *base.event_shape)), len(base.event_shape)
+    taken, given = transform.domain.event_dim, transform.codomain.event_dim
+    if len(base_shape) < taken:
+        raise ValueError(
+            f"base_distribution needs at least {taken} dimensions, but has shape {base_shape}."
+        )
+    shape = Size(transform.forward_shape(base_shape))
+    needed = Size(transform.inverse_shape(shape))
+    if needed != base_shape:
+        base = base.expand(needed[: len(needed) - base_dims])
+    if taken > base_dims:
+        base = Independent(base, taken - base_dims)
+    cut = len(shape) - given - max(base_dims - taken, 0)
+    return base, shape[:cut], shape[cut:]
+
+
+class TransformedDistribution(Distribution):
+    """The draws of `base_distribution`, passed through each of `transforms` in turn."""
+
+    arg_constraints: Any = {}
+    has_rsample = forwarded("base_dist.has_rsample")
+    base_dist: Any
+
+    def __init__(
+        self,
+        base_distribution: Distribution,
+        transforms: Transform | list[Transform],
+        validate_args: bool | None = None,
+    ) -> None:
+        parts = [transforms] if isinstance(transforms, Transform) else transforms
+        if not isinstance(parts, list) or not all(isinstance(part, Transform) for part in parts):
+            raise ValueError(
+                f"transforms must be a Transform or a list of them, but was {transforms}"
+            )
+        self.transforms = parts
+        base = base_distribution
+        if all(map(_is_plainly_elementwise, parts)):
+            batch_shape, event_shape = base.batch_shape, base.event_shape
+        else:
+            base, batch_shape, event_shape = _fit(base, ComposeTransform(parts))
+        self.base_dist = base
+        super().__init__(batch_shape, event_shape, validate_args=validate_args)
+
+    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+        new = expanded(
+            self, TransformedDistribution, batch_shape, _instance, "", shared="transforms"
+        )
+        shape = Size((*batch_shape, *self._event_shape))
+        for transform in reversed(self.transforms):
+            shape = transform.inverse_shape(shape)
+        new.base_dist = self.base_dist.expand(shape[: len(shape) - len(self.base_dist.event_shape)])
+        return new
+
+    @constraints.dependent_property(is_discrete=False)
+    def support(self) -> constraints.Constraint:
+        if not self.transforms:
+            return self.base_dist.support
+        support = self.transforms[-1].codomain
+        missing = len(self._event_shape) - support.event_dim
+        return constraints.independent(support, missing) if missing > 0 else support
+
+    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        with torch.no_grad():
+            return self._push_forward(self.base_dist.sample(sample_shape))
+
+    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        return self._push_forward(self.base_dist.rsample(sample_shape))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        event_dim, stretch = len(self._event_shape), 0.0
+        for transform in reversed(self.transforms):
+            source, taken = transform.inv(value), transform.domain.event_dim
+            event_dim += taken - transform.codomain.event_dim
+            stretch = stretch + _sum_rightmost(
+                transform.log_abs_det_jacobian(source, value), event_dim - taken
+            )
+            value = source
+        base = self.base_dist
+        return _sum_rightmost(base.log_prob(value), event_dim - len(base.event_shape)) - stretch
+
+    def cdf(self, value: Tensor) -> Tensor:
+        for transform in reversed(self.transforms):
+            value = transform.inv(value)
+        if self._validate_args:
+            self.base_dist._validate_sample(value)
+        return self._monotonize_cdf(self.base_dist.cdf(value))
+
+    def icdf(self, value: Tensor) -> Tensor:
+        return self._push_forward(self.base_dist.icdf(self._monotonize_cdf(value)))
+
+    def _push_forward(self, value: Tensor) -> Tensor:
+        for transform in self.transforms:
+            value = transform(value)
+        return value
+
+    def _monotonize_cdf(self, value: Tensor) -> Tensor:
+        sign = math.prod(transform.sign for transform in self.transforms)
+        return value if isinstance(sign, int) and sign == 1 else sign * (value - 0.5) + 0.5
