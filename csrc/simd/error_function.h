@@ -95,6 +95,15 @@ RL_NOINLINE Vec<T, N> erfcx(Vec<T, N> x) {
   return where(x < 0, 2 * exp_of_square(x, T(1)) - scaled, scaled);
 }
 
+// `ndtr` in one pass, for gelu. The left tail loses the x^2 ulps that rounding the square costs.
+template <class T, int N>
+RL_INLINE Vec<T, N> quick_ndtr(Vec<T, N> x) {
+  using namespace math_detail;
+  const Vec<T, N> tail =
+      exp(x * x * T(-0.5)) * (erfcx_of_positive(abs(x) * T(kSqrtOfHalf)) * T(0.5));
+  return where(x < 0, tail, where(x == 0, Vec<T, N>(T(0.5)), 1 - tail));
+}
+
 // The standard normal distribution function.
 template <class T, int N>
 RL_NOINLINE Vec<T, N> ndtr(Vec<T, N> x) {

@@ -155,6 +155,29 @@ def test_frexp_ldexp_and_nextafter_over_the_whole_range(dtype):
     assert tensor(x[:, None]).nextafter(tensor(x)).tolist() == expected.tolist()
 
 
+@pytest.mark.parametrize("dtype", [rushlight.float16, rushlight.bfloat16])
+def test_nextafter_visits_every_half_precision_value(dtype):
+    infinity = tensor(inf, dtype=dtype)
+    values = rushlight.arange(infinity.view(rushlight.int16).item() + 1).short().view(dtype)
+    assert values[:-1].nextafter(infinity).equal(values[1:])
+    assert (
+        (-values[1:])
+        .nextafter(infinity)
+        .view(rushlight.int16)
+        .equal((-values[:-1]).view(rushlight.int16))
+    )
+
+
+def test_powers_of_float32_are_correctly_rounded_or_nearly():
+    random = np.random.default_rng(0)
+    base, exponent = (
+        (2 ** random.uniform(-9, 9, 999)).astype("f"),
+        random.uniform(-13, 13, 999).astype("f"),
+    )
+    exact = base.astype("d") ** exponent.astype("d")
+    np.testing.assert_allclose((tensor(base) ** tensor(exponent)).numpy(), exact, 2.0**-24)
+
+
 def test_prelu_has_a_slope_for_each_channel():
     x, weight = tensor([[[-1.0, 2.0], [-3.0, -4.0]]]), tensor([0.5, 2.0], requires_grad=True)
     result = functional.prelu(x, weight)

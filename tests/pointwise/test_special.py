@@ -91,6 +91,10 @@ def test_polynomials_of_odd_degrees():
         special.legendre_polynomial_p(doubles(0.5), 10**15)
 
 
+def test_airy_function_underflows_to_zero():
+    assert special.airy_ai(doubles([150, 1e20])).tolist() == [0, 0]
+
+
 def test_a_missing_scipy_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.special", None)
     with pytest.raises(ImportError, match=r"bessel_j0.*pip install scipy"):

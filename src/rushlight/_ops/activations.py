@@ -60,7 +60,7 @@ def gelu(input: Tensor, *, approximate: str = "none") -> Tensor:
 
 @internal(name="gelu", cpp_name="exact_gelu", categories=FLOATING)
 def exact_gelu(input: Tensor) -> Tensor:
-    return input * input.ndtr()
+    return input * input.quick_ndtr()
 
 
 exact_gelu.derivative(

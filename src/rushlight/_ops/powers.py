@@ -8,7 +8,7 @@ from ._declare import INEXACT, NUMERIC, Operand, Tensor
 from ._pointwise_kinds import choosing, internal
 from ._symbols import lanewise, pick, vector
 
-KERNEL_HEADERS = ["simd/complex_math.h", "simd/library_math.h", "simd/math.h"]
+KERNEL_HEADERS = ["simd/complex_math.h", "simd/power.h"]
 
 fixed_power = partial(internal, name="pow", categories=INEXACT)
 
@@ -25,11 +25,11 @@ def square(input: Tensor) -> Tensor:
 
 @internal(name="pow", cpp_name="power", categories=NUMERIC, node_name="PowBackward1")
 def power(input: Operand, exponent: Operand) -> Tensor:
-    return lanewise.power(input, exponent)
+    return pick(input.power(exponent), integer=lanewise.power(input, exponent))
 
 
 def _by_base(grad: Tensor, input: Tensor, exponent: Tensor) -> Tensor:
-    slope = exponent * lanewise.power(input, exponent - 1)
+    slope = exponent * input.power(exponent - 1)
     return vector.where(exponent == 0, 0, grad * slope.conj())
 
 

@@ -1,11 +1,12 @@
-"""Operations on the parts that floating-point and complex numbers are made of."""
+"""Operations on the parts that floating-point and complex numbers are made of, and on NaN."""
 
 from __future__ import annotations
 
+from functools import partial
 from math import inf
 
-from ._declare import Operand, Scalar, Tensor
-from ._pointwise_kinds import private, real_valued
+from ._declare import FLOATING, REAL, Operand, Scalar, Tensor, pointwise
+from ._pointwise_kinds import choosing, internal, private, real_valued
 from ._symbols import lanewise, vector
 
 KERNEL_HEADERS = ["simd/complex_math.h", "simd/library_math.h", "simd/rounding.h"]
@@ -24,15 +25,38 @@ copysign.derivative(
 )
 
 
-@private(name="_nextafter", integers_to_float=False, node_name="NextafterBackward0")
+@choosing()
+def nextafter(input: Tensor, other: Tensor) -> Tensor:
+    """The nearest value to `input` that its dtype has in the direction of `other`."""
+
+
+stepping = partial(internal, name="nextafter", categories=FLOATING)
+
+
+@stepping(cpp_name="next_after")
 def next_after(input: Tensor, other: Tensor) -> Tensor:
-    """`nextafter`, for float32 and float64."""
     return lanewise.nextafter(input, other)
 
 
-next_after.derivative(
-    input=lambda grad, input, other: where(input != other, grad, 0), other=lambda: 0
-)
+@stepping(cpp_name="next_after_rounding")
+def next_after_rounding(
+    input: Tensor, other: Tensor, ratio: Scalar, smallest: Scalar, largest: Scalar
+) -> Tensor:
+    # Over half a place of a narrower dtype, so that rounding to it completes the step.
+    step = (input.abs() * ratio).maximum(smallest)
+    moved = where(input.abs() == inf, largest, input + step.copysign(other - input))
+    moved = moved.copysign(where(input == 0, other, input))
+    return where(
+        (input < other) | (input > other), moved, where(input == other, other, input + other)
+    )
+
+
+def _where_moved(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
+    return where(input != other, grad, 0)
+
+
+next_after.derivative(input=_where_moved, other=lambda: 0)
+next_after_rounding.derivative(input=_where_moved, other=lambda: 0)
 
 
 @private(name="_binary_exponent")
@@ -52,9 +76,15 @@ times_power_of_two.derivative(
 )
 
 
-@private(name="_nan_to_num", node_name="NanToNumBackward0")
+@choosing(inplace_function=True)
+def nan_to_num(
+    input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    """Replace NaN and the infinities, by default with 0 and the dtype's extremes."""
+
+
+@internal(name="nan_to_num", cpp_name="made_finite", categories=FLOATING)
 def made_finite(input: Tensor, nan: Scalar, posinf: Scalar, neginf: Scalar) -> Tensor:
-    """`nan_to_num` of a floating-point tensor, with every replacement given."""
     return where(
         input != input, nan, where(input == inf, posinf, where(input == -inf, neginf, input))
     )
@@ -70,3 +100,31 @@ def from_parts(real: Tensor, imag: Tensor, unit: Operand) -> Tensor:
 
 
 from_parts.derivative(real=lambda grad: grad, imag=lambda grad, unit: grad * unit.conj())
+
+
+def _is_kept(beats: Tensor, other: Tensor) -> Tensor:
+    return beats | (other != other)
+
+
+@pointwise(categories=REAL, inplace=False)
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """`maximum`, but NaN only where both are NaN."""
+    return where(_is_kept(input >= other, other), input, other)
+
+
+fmax.derivative(
+    input=lambda grad, input, other: where(_is_kept(input >= other, other), grad, 0),
+    other=lambda grad, input, other: where(_is_kept(input >= other, other), 0, grad),
+)
+
+
+@pointwise(categories=REAL, inplace=False)
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """`minimum`, but NaN only where both are NaN."""
+    return where(_is_kept(input <= other, other), input, other)
+
+
+fmin.derivative(
+    input=lambda grad, input, other: where(_is_kept(input <= other, other), grad, 0),
+    other=lambda grad, input, other: where(_is_kept(input <= other, other), 0, grad),
+)

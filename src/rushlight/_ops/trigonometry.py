@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ._declare import FLOATING, Tensor, pointwise
 from ._pointwise_kinds import analytic, real_valued
-from ._symbols import lanewise, pick, vector
+from ._symbols import pick, vector
 
-KERNEL_HEADERS = ["simd/complex_math.h", "simd/library_math.h", "simd/trigonometry.h"]
+KERNEL_HEADERS = ["simd/complex_math.h", "simd/hyperbolic.h", "simd/trigonometry.h"]
 
 
 @analytic()
@@ -77,25 +77,25 @@ hypot.derivative(
 @analytic()
 def sinh(input: Tensor) -> Tensor:
     """The hyperbolic sine."""
-    return lanewise.sinh(input)
+    return input.sinh()
 
 
-sinh.derivative(input=lambda grad, input: grad * lanewise.cosh(input).conj())
+sinh.derivative(input=lambda grad, input: grad * input.cosh().conj())
 
 
 @analytic()
 def cosh(input: Tensor) -> Tensor:
     """The hyperbolic cosine."""
-    return lanewise.cosh(input)
+    return input.cosh()
 
 
-cosh.derivative(input=lambda grad, input: grad * lanewise.sinh(input).conj())
+cosh.derivative(input=lambda grad, input: grad * input.sinh().conj())
 
 
 @analytic(aliases=("arcsinh",))
 def asinh(input: Tensor) -> Tensor:
     """The inverse hyperbolic sine."""
-    return lanewise.asinh(input)
+    return input.asinh()
 
 
 asinh.derivative(input=lambda grad, input: grad * (input * input + 1).rsqrt().conj())
@@ -104,7 +104,7 @@ asinh.derivative(input=lambda grad, input: grad * (input * input + 1).rsqrt().co
 @analytic(aliases=("arccosh",))
 def acosh(input: Tensor) -> Tensor:
     """The inverse hyperbolic cosine."""
-    return lanewise.acosh(input)
+    return input.acosh()
 
 
 def _acosh_slope(input: Tensor) -> Tensor:
@@ -118,7 +118,7 @@ acosh.derivative(input=lambda grad, input: grad * _acosh_slope(input).conj())
 @analytic(aliases=("arctanh",))
 def atanh(input: Tensor) -> Tensor:
     """The inverse hyperbolic tangent."""
-    return lanewise.atanh(input)
+    return input.atanh()
 
 
 atanh.derivative(input=lambda grad, input: grad / (1 - input * input).conj())

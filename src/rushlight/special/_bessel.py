@@ -31,7 +31,8 @@ def _from_scipy(operation: str, scipy_name: str, input: Tensor) -> Tensor:
 @submodule_composite(out=True)
 def airy_ai(x: Tensor) -> Tensor:
     """Airy's function Ai. Needs SciPy."""
-    return _from_scipy("airy_ai", "airy", x)
+    # Ai has underflowed by 200, and SciPy gives NaN far beyond.
+    return _from_scipy("airy_ai", "airy", x).masked_fill_(_C.isfinite(x) & (x > 200.0), 0)
 
 
 @submodule_composite(out=True)

@@ -4,19 +4,11 @@ from __future__ import annotations
 
 from ... import _C
 from ..._C import Tensor
-from ..._constants import NAMED
 from .._define import FUNCTIONS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-LARGEST = {
-    NAMED["float16"]: (2 - 2**-10) * 2.0**15,
-    NAMED["bfloat16"]: (2 - 2**-7) * 2.0**127,
-    NAMED["float32"]: (2 - 2**-23) * 2.0**127,
-    NAMED["float64"]: (2 - 2**-52) * 2.0**1023,
-}
 
 
 def check_tensors(operation: str, *values: Any) -> None:

@@ -37,20 +37,6 @@ def sinc(input: Tensor) -> Tensor:
     return _C.where(is_small, series, far.sin() / far).to(input.dtype)
 
 
-@composite(out=True)
-def fmax(input: Tensor, other: Tensor) -> Tensor:
-    """`maximum`, but NaN only where both are NaN."""
-    check_real("fmax", input, other)
-    return _C.where((input >= other) | other.isnan(), input, other)
-
-
-@composite(out=True)
-def fmin(input: Tensor, other: Tensor) -> Tensor:
-    """`minimum`, but NaN only where both are NaN."""
-    check_real("fmin", input, other)
-    return _C.where((input <= other) | other.isnan(), input, other)
-
-
 @composite(inplace=True, out=True)
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """0 below zero, 1 above it, and `values` at it."""

@@ -6,7 +6,7 @@ from ... import _C, return_types
 from ..._C import Tensor
 from ..._constants import NAMED
 from .._define import composite
-from ._shared import LARGEST, as_inexact, check_real, check_tensors, export_in_place
+from ._shared import as_inexact, check_tensors, export_in_place
 
 _Frexp = return_types._define("frexp", "mantissa exponent")
 
@@ -54,29 +54,6 @@ def isreal(input: Tensor) -> Tensor:
     return input.imag == 0 if input.is_complex() else _C.ones_like(input, dtype=NAMED["bool"])
 
 
-@composite(inplace=True, out=True)
-def nan_to_num(
-    input: Tensor,
-    nan: float | None = 0.0,
-    posinf: float | None = None,
-    neginf: float | None = None,
-) -> Tensor:
-    """Replace NaN and the infinities, by default with 0 and the dtype's extremes."""
-    check_tensors("nan_to_num", input)
-    largest = LARGEST.get(input.dtype)
-    if largest is not None:
-        return _C._nan_to_num(
-            input,
-            0.0 if nan is None else nan,
-            largest if posinf is None else posinf,
-            -largest if neginf is None else neginf,
-        )
-    if input.is_complex():
-        parts = (nan_to_num(part, nan, posinf, neginf) for part in (input.real, input.imag))
-        return _C._complex(*parts, 1j)
-    return input.clone()
-
-
 @composite(out=True)
 def frexp(input: Tensor) -> tuple[Tensor, Tensor]:
     """Mantissas of magnitude in [0.5, 1), and int32 exponents, that `ldexp` puts together."""
@@ -96,24 +73,4 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
     return _C._ldexp(input, other)
 
 
-def _next_half_precision(input: Tensor, other: Tensor) -> Tensor:
-    """Neighbouring values of one sign have neighbouring bits."""
-    bits, other_bits = input.view(NAMED["int16"]), other.view(NAMED["int16"])
-    stepped = _C.where((input < other) == (input > 0), bits + 1, bits - 1)
-    stepped = _C.where(input == 0, other_bits & -0x8000 | 1, stepped).view(input.dtype)
-    return _C.where(input.isnan(), input, stepped.where((input < other) | (input > other), other))
-
-
-@composite(inplace=True, out=True)
-def nextafter(input: Tensor, other: Tensor) -> Tensor:
-    """The nearest value to `input` that its dtype has in the direction of `other`."""
-    check_real("nextafter", input, other)
-    result = _C._nextafter(input, other)
-    if result.element_size() == 2:
-        # The kernel's step is lost in rounding, but its history is right.
-        exact = _next_half_precision(*(x.detach().to(result.dtype) for x in (input, other)))
-        result.detach().copy_(exact)
-    return result
-
-
-export_in_place("nan_to_num_", "ldexp_")
+export_in_place("ldexp_")

@@ -10,7 +10,6 @@ from rushlight._C import elu_, gelu, hardshrink, leaky_relu_, relu_, softplus
 from rushlight._C import log_sigmoid as logsigmoid
 from rushlight._composite._define import submodule_composite
 from rushlight._composite.pointwise import activations as _top_level
-from rushlight._composite.pointwise._shared import LARGEST
 from rushlight._composite.pointwise.activations import celu_, prelu, rrelu_, selu_, threshold_
 
 __all__ = [
@@ -124,7 +123,7 @@ def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """`input` moved towards zero by at most `lambd`."""
     result = _C.softshrink(input, lambd)
-    largest = LARGEST[input.dtype]
+    largest = torch.finfo(input.dtype).max
     if not 0 <= lambd <= largest:
         raise RuntimeError(f"softshrink: lambd must be in [0, {largest}], but got {lambd}")
     return result

@@ -1,0 +1,47 @@
+#include "generated/ops/representation.h"
+
+#include <cfloat>
+
+#include "core/promotion.h"
+#include "generated/ops/copies.h"
+#include "generated/ops/views.h"
+#include "ops/deliver.h"
+
+namespace rushlight {
+namespace {
+
+double largest_of(ScalarType type) {
+  if (type == kHalf) return 0x1.ffcp15;
+  if (type == kBFloat16) return 0x1.fep127;
+  return type == kFloat ? FLT_MAX : DBL_MAX;
+}
+
+}  // namespace
+
+Tensor native::nextafter(const Tensor& input, const Tensor& other, Destination destination) {
+  const ScalarType type =
+      input.dtype() == other.dtype() ? input.dtype() : result_type(input, other);
+  if (!is_half_precision(type))
+    return pointwise_to(destination, pointwise_ops::next_after, input, other);
+  const double roundoff = type == kHalf ? 0x1p-11 : 0x1p-8;
+  return pointwise_to(destination, pointwise_ops::next_after_rounding, input, other,
+                      roundoff * (1 + 2 * roundoff), type == kHalf ? 0x1p-24 : 0x1p-133,
+                      largest_of(type));
+}
+
+Tensor native::nan_to_num(const Tensor& input, std::optional<double> nan,
+                          std::optional<double> posinf, std::optional<double> neginf,
+                          Destination destination) {
+  if (input.is_floating_point()) {
+    const double largest = largest_of(input.dtype());
+    return pointwise_to(destination, pointwise_ops::made_finite, input, nan.value_or(0),
+                        posinf.value_or(largest), neginf.value_or(-largest));
+  }
+  Tensor result = clone(input);
+  if (input.is_complex()) nan_to_num_(rushlight::view_as_real(result), nan, posinf, neginf);
+  if (!destination.tensor) return result;
+  return destination.in_place ? deliver_in_place(result, input, "nan_to_num_")
+                              : deliver(result, *destination.tensor, "nan_to_num");
+}
+
+}  // namespace rushlight

@@ -1,0 +1,45 @@
+// Powers with any exponent.
+#pragma once
+
+#include "simd/math.h"
+
+namespace rushlight::simd {
+inline namespace RL_ISA {
+
+// Wraps on overflow. A negative exponent gives the reciprocal with its fraction dropped.
+template <class T>
+RL_INLINE T integer_power(T base, T exponent) {
+  if (exponent < 0) return base == 1 || base == -1 ? (exponent & 1 ? base : 1) : 0;
+  T result = 1;
+  for (; exponent; exponent >>= 1, base *= base) {
+    if (exponent & 1) result *= base;
+  }
+  return result;
+}
+
+template <class T, int N>
+RL_NOINLINE Vec<T, N> power(Vec<T, N> base, Vec<T, N> exponent) {
+  const auto by_library = [](double x, double y) { return __builtin_pow(x, y); };
+  if constexpr (std::is_integral_v<T>) {
+    return lanewise(integer_power<T>, base, exponent);
+  } else if constexpr (sizeof(T) == 8) {
+    return lanewise(by_library, base, exponent);
+  } else {
+    // float64 has the digits to spare that the product with the logarithm loses.
+    using Half = Vec<float, N / 2>;
+    float sizes[N], exponents[N];
+    abs(base).store(sizes);
+    exponent.store(exponents);
+#pragma GCC unroll 2
+    for (int i = 0; i < N; i += N / 2) {
+      const auto size = convert_lanes<double>(Half::load(sizes + i));
+      const auto times = convert_lanes<double>(Half::load(exponents + i));
+      convert_lanes<float>(exp(times * log(size))).store(sizes + i);
+    }
+    const auto usual = where(exponent == 0, Vec<T, N>(1), Vec<T, N>::load(sizes));
+    return except_where(signbit(base) | (usual != usual), usual, by_library, base, exponent);
+  }
+}
+
+}  // namespace RL_ISA
+}  // namespace rushlight::simd
