@@ -45,7 +45,8 @@ def row(path: str) -> str:
     missing = [name for name in names if not hasattr(ours, name) and not OUT_OF_SCOPE.search(name)]
     present = sum(hasattr(ours, name) for name in names)
     listed = ", ".join(f"`{name}`" for name in missing)
-    return f"| `{'.'.join(filter(None, ['torch', path]))}` | {present} of {present + len(missing)} | {listed} |\n"
+    title = f"torch.{path}".rstrip(".")
+    return f"| `{title}` | {present} of {present + len(missing)} | {listed} |\n"
 
 
 def main() -> None:
