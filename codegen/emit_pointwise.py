@@ -67,8 +67,9 @@ class Kernel:
         nodes = specialise(self.expression, category).walk()
         if category == "complex" or any(node.kind == "lanewise" for node in nodes):
             return "kScalarLoop"
-        calls = {node.name for node in nodes if node.arguments}
-        is_brief = category == "floating" and calls <= symbols.SINGLE_INSTRUCTIONS
+        calls = [node.name for node in nodes if node.arguments]
+        is_brief = category == "floating" and len(calls) <= 4
+        is_brief &= symbols.SINGLE_INSTRUCTIONS.issuperset(calls)
         return "kBriefLoop" if is_brief else "kVectorLoop"
 
 

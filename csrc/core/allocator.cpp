@@ -14,15 +14,17 @@ constexpr int64_t kHugePage = int64_t{2} << 20;
 constexpr int64_t kLargestCachedBlock = int64_t{128} << 20;
 constexpr int64_t kCacheLimit = int64_t{256} << 20;
 
-// Four sizes to each power of two, so a block wastes at most a fifth of itself.
+// Above the exact sizes there are four to each power of two, so a block wastes at most a fifth of
+// itself.
 struct SizeClass {
   int index;
   int64_t bytes;
 
   explicit SizeClass(int64_t wanted) {
     const uint64_t last = static_cast<uint64_t>(wanted - 1) | (kAlignment - 1);
-    const int shift = 61 - __builtin_clzll(last);
-    index = 4 * shift + static_cast<int>(last >> shift & 3);
+    const bool exact = wanted <= kLargestExactBlock;
+    const int shift = exact ? 6 : 61 - __builtin_clzll(last);
+    index = exact ? static_cast<int>(last >> 6) : 4 * shift + static_cast<int>(last >> shift & 3);
     bytes = static_cast<int64_t>((last >> shift) + 1) << shift;
   }
 };

@@ -5,6 +5,9 @@
 
 namespace rushlight {
 
+// Up to this size, requests of the same number of 64-byte lines get interchangeable blocks.
+inline constexpr int64_t kLargestExactBlock = 2048;
+
 // Raises RuntimeError when the memory is not to be had.
 char* allocate_block(int64_t bytes);
 // `bytes` is what the block was allocated with.

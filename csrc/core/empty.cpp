@@ -49,17 +49,23 @@ RL_NOINLINE Tensor allocate_checked(IntArrayRef sizes, ScalarType dtype) {
 }
 
 // Writes the strides once, and knows the result to be contiguous.
-RL_INLINE Tensor allocate_contiguous(IntArrayRef sizes, ScalarType dtype) {
+RL_INLINE Tensor allocate_of_rank(IntArrayRef sizes, ScalarType dtype) {
   int64_t numel = 1, all_bits = 0;
   for (int64_t size : sizes) {
     numel *= size;
     all_bits |= size;
   }
-  // A few sizes below 1,024 cannot overflow.
-  TensorImpl* impl = all_bits >> 10 ? nullptr : take_small_tensor(dtype, sizes.size(), numel);
+  // Five sizes below 2,048 cannot overflow.
+  TensorImpl* impl = all_bits >> 11 ? nullptr : take_small_tensor(dtype, sizes.size(), numel);
   if (!impl) return allocate_checked(sizes, dtype);
   write_contiguous_shape(impl, sizes.data(), sizes.size());
   return Tensor(Ref<TensorImpl>::steal(impl));
+}
+
+// A vector is the commonest shape, and with its rank known has no loops.
+RL_INLINE Tensor allocate_contiguous(IntArrayRef sizes, ScalarType dtype) {
+  return sizes.size() == 1 ? allocate_of_rank({sizes.data(), 1}, dtype)
+                           : allocate_of_rank(sizes, dtype);
 }
 
 RL_NOINLINE Tensor empty_with_options(IntArrayRef size, TensorOptions options) {
@@ -109,6 +115,12 @@ Tensor allocate(IntArrayRef sizes, ScalarType dtype, Device device, MemoryFormat
 
 Tensor allocate_strided(IntArrayRef sizes, IntArrayRef strides, ScalarType dtype, Device device) {
   const int64_t bytes = checked_end(sizes, strides, dtype, 0);
+  if (TensorImpl* impl = device == kCPU
+                             ? take_small_tensor(dtype, sizes.size(), bytes / element_size(dtype))
+                             : nullptr) {
+    write_shape(impl, sizes, strides);
+    return Tensor(Ref<TensorImpl>::steal(impl));
+  }
   Tensor result =
       blank_tensor(dtype, sizes.size(), device == kMeta ? uint32_t{TensorImpl::kMeta} : 0);
   result.impl()->storage = device == kMeta ? Storage::meta(bytes) : Storage::allocate(bytes);

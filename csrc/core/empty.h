@@ -77,12 +77,15 @@ RL_INLINE void measure(TensorImpl* impl) {
 // size, which lets callers be leaf functions until then.
 RL_INLINE TensorImpl* take_small_tensor(ScalarType dtype, int64_t ndim, int64_t numel) {
   const int64_t bytes = numel * element_size(dtype);
-  if (bytes > StorageImpl::kInlineBytes || ndim > TensorImpl::kInlineDims ||
+  if (bytes > kLargestExactBlock || ndim > TensorImpl::kInlineDims ||
       detail::threads_in_inference_mode) {
     return nullptr;
   }
-  TensorImpl* impl = detail::free_small_tensors.pop();
+  detail::WholeTensors& list = detail::whole_tensors[detail::list_for(bytes)];
+  TensorImpl* impl = list.first;
   if (RL_UNLIKELY(!impl)) return nullptr;
+  list.first = reinterpret_cast<TensorImpl*>(impl->byte_offset);
+  --list.count;
   Py_SET_REFCNT(&impl->header, 1);
   impl->byte_offset = 0;
   impl->numel = numel;

@@ -7,9 +7,11 @@ namespace rushlight {
 
 PyTypeObject* tensor_type = nullptr;
 FreeList<TensorImpl> detail::free_tensors;
-FreeList<TensorImpl> detail::free_small_tensors;
+detail::WholeTensors detail::whole_tensors[];
 
 namespace {
+
+constexpr int64_t kMostInList = 1024;
 
 TensorImpl* as_impl(PyObject* object) { return reinterpret_cast<TensorImpl*>(object); }
 
@@ -19,10 +21,18 @@ RL_NOINLINE void free_memory(PyObject* self) {
   Py_DECREF(type);
 }
 
+RL_INLINE void drop_owned(TensorImpl* tensor) {
+  if (tensor->grad_fn) tensor->grad_fn = {};
+  if (tensor->base) tensor->base = {};
+  if (tensor->grad) release_iteratively(Object::steal(tensor->grad.release()));
+  if (tensor->hooks) tensor->hooks = {};
+  Py_CLEAR(tensor->dict);
+}
+
 RL_INLINE void drop_references(TensorImpl* tensor) {
   if (tensor->flags & TensorImpl::kTracked) PyObject_GC_UnTrack(tensor);
   if (tensor->weak_references) PyObject_ClearWeakRefs(&tensor->header);
-  detail::clear_tensor(&tensor->header);
+  drop_owned(tensor);
   if (tensor->flags & TensorImpl::kHeapShape) PyMem_Free(tensor->shape);
   tensor->shape = tensor->inline_shape;
 }
@@ -34,8 +44,16 @@ RL_INLINE bool has_references(const TensorImpl* tensor) {
 // On a free list, a tensor keeps its reference to the type.
 RL_INLINE bool keep_whole(TensorImpl* tensor) {
   const StorageImpl* storage = tensor->storage.get();
-  return storage && storage->references == 1 && storage->flags == 0 &&
-         Py_IS_TYPE(&tensor->header, tensor_type) && detail::free_small_tensors.push(tensor);
+  if (kCheckedBuild || !storage || storage->references != 1 ||
+      storage->flags > StorageImpl::kOwnsBlock || storage->nbytes > kLargestExactBlock ||
+      !Py_IS_TYPE(&tensor->header, tensor_type)) {
+    return false;
+  }
+  detail::WholeTensors& list = detail::whole_tensors[detail::list_for(storage->nbytes)];
+  if (list.count == kMostInList) return false;
+  ++list.count;
+  tensor->byte_offset = reinterpret_cast<intptr_t>(std::exchange(list.first, tensor));
+  return true;
 }
 
 RL_NOINLINE void take_apart(TensorImpl* tensor) {
@@ -89,12 +107,7 @@ int detail::traverse_tensor(PyObject* self, visitproc visit, void* arg) {
 }
 
 int detail::clear_tensor(PyObject* self) {
-  TensorImpl* tensor = as_impl(self);
-  tensor->grad_fn = {};
-  tensor->base = {};
-  if (tensor->grad) release_iteratively(Object::steal(tensor->grad.release()));
-  tensor->hooks = {};
-  Py_CLEAR(tensor->dict);
+  drop_owned(as_impl(self));
   return 0;
 }
 

@@ -78,8 +78,17 @@ RL_INLINE bool is_tensor(PyObject* object) {
 namespace detail {
 
 extern FreeList<TensorImpl> free_tensors;
-// These died with a storage of inline data that nothing else used, and have kept it.
-extern FreeList<TensorImpl> free_small_tensors;
+
+// Dead tensors that were the only users of their storage and have kept it, linked through
+// `byte_offset`. There is one list for each count of 64-byte lines; the first holds inline data.
+struct WholeTensors {
+  TensorImpl* first;
+  int64_t count;
+};
+extern WholeTensors whole_tensors[kLargestExactBlock / 64];
+
+RL_INLINE int64_t list_for(int64_t bytes) { return (bytes - (bytes != 0)) >> 6; }
+
 // A blank tensor of `type`, which is Tensor or a subclass.
 TensorImpl* allocate_tensor(PyTypeObject* type);
 void move_shape_to_heap(TensorImpl* tensor, int64_t ndim);

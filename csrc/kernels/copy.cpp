@@ -10,10 +10,52 @@ namespace {
 
 using simd::Vec;
 
+// Every kEvery-th lane of kEvery vectors.
+template <int kEvery, class T, size_t... kLane>
+RL_INLINE Vec<T> pick_lanes(const char* from, std::index_sequence<kLane...> lanes) {
+  constexpr size_t kWidth = sizeof...(kLane);
+  const auto part = [&](int index) { return Vec<T>::load(from + index * sizeof(Vec<T>)).raw; };
+  if constexpr (kEvery == 2) {
+    return __builtin_shufflevector(part(0), part(1), (2 * kLane)...);
+  } else if constexpr (kEvery == 4) {
+    return __builtin_shufflevector(pick_lanes<2, T>(from, lanes).raw,
+                                   pick_lanes<2, T>(from + 2 * sizeof(Vec<T>), lanes).raw,
+                                   (2 * kLane)...);
+  } else {
+    // The wanted lanes are at different places in the three vectors, so two blends collect them.
+    const auto two =
+        __builtin_shufflevector(part(0), part(1), (kLane + ((kLane + kWidth) % 3 ? 0 : kWidth))...);
+    const auto all =
+        __builtin_shufflevector(two, part(2), (kLane + ((kLane + 2 * kWidth) % 3 ? 0 : kWidth))...);
+    return __builtin_shufflevector(all, all, (3 * kLane % kWidth)...);
+  }
+}
+
+// Returns how many it copied. The last element is left, since the gap after it may not be there.
+template <int kEvery, class T>
+int64_t copy_every(char* to, const char* from, int64_t count) {
+  constexpr int kWidth = Vec<T>::size();
+  int64_t done = 0;
+  for (; done + kWidth < count; done += kWidth) {
+    pick_lanes<kEvery, T>(from + done * kEvery * sizeof(T), std::make_index_sequence<kWidth>())
+        .store(to + done * sizeof(T));
+  }
+  return done;
+}
+
 template <int kBytes>
 void copy_strided(char* to, int64_t to_step, const char* from, int64_t from_step, int64_t count) {
+  int64_t i = 0;
+  if constexpr (kBytes == 4 || kBytes == 8) {
+    using Lane = std::conditional_t<kBytes == 4, float, double>;
+    if (to_step == kBytes && count > 8) {
+      if (from_step == 2 * kBytes) i = copy_every<2, Lane>(to, from, count);
+      if (from_step == 3 * kBytes) i = copy_every<3, Lane>(to, from, count);
+      if (from_step == 4 * kBytes) i = copy_every<4, Lane>(to, from, count);
+    }
+  }
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < count; ++i) std::memmove(to + i * to_step, from + i * from_step, kBytes);
+  for (; i < count; ++i) std::memmove(to + i * to_step, from + i * from_step, kBytes);
 }
 
 // Rows that are contiguous on both sides. A short one moves as a single element.
@@ -24,6 +66,7 @@ void copy_rows(Block to, Block from, int64_t row_bytes, int64_t rows) {
     RL_SHORT_ROW(4)
     RL_SHORT_ROW(8)
     RL_SHORT_ROW(16)
+    RL_SHORT_ROW(32)
 #undef RL_SHORT_ROW
   }
   for (int64_t row = 0; row < rows; ++row) {
@@ -41,12 +84,41 @@ void copy_rows(Block to, Block from, int64_t row_bytes, int64_t rows) {
   }
 }
 
+// Writes each lane kTimes over, as the vectors kPart.
+template <int kTimes, int kPart = 0, class T, size_t... kLane>
+RL_INLINE void repeat_lanes(char* to, Vec<T> values, std::index_sequence<kLane...> lanes) {
+  const Vec<T> part = __builtin_shufflevector(values.raw, values.raw,
+                                              ((kPart * sizeof...(kLane) + kLane) / kTimes)...);
+  part.store(to + kPart * sizeof part);
+  if constexpr (kPart + 1 < kTimes) repeat_lanes<kTimes, kPart + 1>(to, values, lanes);
+}
+
+// Returns how many rows it filled.
+template <int kColumns, class T>
+int64_t fill_short_rows(char* to, const char* from, int64_t rows) {
+  constexpr int kWidth = Vec<T>::size();
+  int64_t row = 0;
+  for (; row + kWidth <= rows; row += kWidth) {
+    repeat_lanes<kColumns>(to + row * kColumns * sizeof(T), Vec<T>::load(from + row * sizeof(T)),
+                           std::make_index_sequence<kWidth>());
+  }
+  return row;
+}
+
 template <class T>
 void fill_rows(Block to, Block from, int64_t columns, int64_t rows) {
   constexpr int64_t kWidth = Vec<T>::size();
   // Where rows touch, a whole vector may spill into the next rows, which are written after it.
   const bool rows_touch = to.row_step == columns * static_cast<int64_t>(sizeof(T));
-  for (int64_t row = 0; row < rows; ++row) {
+  int64_t row = 0;
+  if constexpr (sizeof(T) >= 4) {
+    if (rows_touch && from.row_step == sizeof(T)) {
+      if (columns == 2) row = fill_short_rows<2, T>(to.data, from.data, rows);
+      if (columns == 3) row = fill_short_rows<3, T>(to.data, from.data, rows);
+      if (columns == 4) row = fill_short_rows<4, T>(to.data, from.data, rows);
+    }
+  }
+  for (; row < rows; ++row) {
     T* target = reinterpret_cast<T*>(to.data + row * to.row_step);
     const Vec<T> value(*reinterpret_cast<const T*>(from.data + row * from.row_step));
     const int64_t room = rows_touch ? (rows - row) * columns : columns;

@@ -59,13 +59,64 @@ template <class V, class Functor>
                           std::make_index_sequence<Functor::kArity>());
 }
 
-// Setting up a masked tail is most of the cost of `t + u` on one element (66 instructions to 10).
+// One input of whole vectors. A repeated element is spread over a vector that is read again and
+// again, so the loop has no branch.
+template <class V, class Functor, size_t kIndex>
+class Stream {
+ public:
+  RL_INLINE Stream(const char* input, uint32_t repeated, V& spread) : next_(input) {
+    if (!(repeated >> kIndex & 1)) return;
+    if constexpr (kIsCondition) spread = V::from_bits(*input ? -1 : 0);
+    else spread = V(*reinterpret_cast<const typename V::value_type*>(input));
+    next_ = reinterpret_cast<const char*>(&spread);
+    step_ = 0;
+  }
+
+  RL_INLINE auto take() {
+    const char* here = std::exchange(next_, next_ + step_);
+    if constexpr (kIsCondition) return V::Condition::load(here);
+    else return V::load(here);
+  }
+  RL_INLINE const char* rest() const { return next_; }
+
+ private:
+  static constexpr bool kIsCondition = Functor::kConditions >> kIndex & 1;
+
+  const char* next_;
+  int64_t step_ = kIsCondition ? V::size() : sizeof(V);
+};
+
+template <class V, class Functor, class... Streams>
+RL_INLINE void run_streams(char* output, int64_t count, Streams&&... streams) {
+  using Result = decltype(Functor::template apply<V>(streams.take()...));
+  constexpr int64_t kStep = std::is_same_v<Result, V> ? sizeof(V) : V::size();
+  for (char* end = output + count / V::size() * kStep; output != end; output += kStep) {
+    Functor::template apply<V>(streams.take()...).store(output);
+  }
+  if (count % V::size() == 0) return;
+  const char* const rest[] = {streams.rest()...};
+  pointwise_loop<V, Functor>(output, rest, 0, count % V::size());
+}
+
+template <class V, class Functor, size_t... kIndex>
+[[gnu::flatten, gnu::noinline]] void stream_loop(char* output, const char* const* inputs,
+                                                 uint32_t repeated, int64_t count,
+                                                 std::index_sequence<kIndex...>) {
+  V spread[Functor::kArity];
+  run_streams<V, Functor>(output, count,
+                          Stream<V, Functor, kIndex>(inputs[kIndex], repeated, spread[kIndex])...);
+}
+
+// For a formula of a few instructions, the loop is the cost: `t + u` on one element takes 10
+// instructions this way, and 66 as a masked tail.
 template <class T, class Functor>
 [[gnu::flatten]] void brief_loop(char* output, const char* const* inputs, uint32_t repeated,
                                  int64_t count) {
-  if (count != 1) return pointwise_loop<simd::Vec<T>, Functor>(output, inputs, repeated, count);
-  run_functor<simd::Vec<T, 1>, Functor>(output, inputs, 0, 1,
-                                        std::make_index_sequence<Functor::kArity>());
+  using V = simd::Vec<T>;
+  constexpr std::make_index_sequence<Functor::kArity> kIndices;
+  if (count == 1) return run_functor<simd::Vec<T, 1>, Functor>(output, inputs, 0, 1, kIndices);
+  if (count < 2 * V::size()) return pointwise_loop<V, Functor>(output, inputs, repeated, count);
+  stream_loop<V, Functor>(output, inputs, repeated, count, kIndices);
 }
 
 template <class T, class Functor>

@@ -64,6 +64,8 @@ class Feeder {
  public:
   Feeder(const PointwiseOp& op, const Operand* inputs, ScalarType common, ScalarType output_type)
       : arity_(op.arity), kernel_(op.kernels[index_of(kernel_type_for(common))]) {
+    squares_ = arity_ >= 2 && !op.conditions && inputs[0].is_tensor() && inputs[1].is_tensor() &&
+               inputs[0].impl() == inputs[1].impl();
     const ScalarType computed = kernel_type_for(common);
     const bool compares = op.rules & PointwiseOp::kReturnsBool;
     ports_[0] = {output_type, compares ? kBool : computed, 0};
@@ -144,6 +146,10 @@ class Feeder {
             parts[k] = offset(blocks[k], column, row);
             if (!(staged >> k & 1)) continue;
             const Port& port = ports_[k];
+            if (k == 2 && squares_) {
+              parts[2] = parts[1];
+              continue;
+            }
             // An input that is the same in every row is still in its tile from the rows before.
             const bool is_there = row > 0 && parts[k].row_step == 0 && columns == all_columns;
             if (k > 0 && !is_there)
@@ -160,6 +166,7 @@ class Feeder {
   }
 
   int arity_;
+  bool squares_;  // the first two inputs are one tensor, which is gathered once
   int operands_ = 1;
   int64_t widest_;
   PointwiseKernel kernel_;

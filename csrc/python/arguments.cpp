@@ -2,6 +2,7 @@
 
 #include "python/constants.h"
 #include "python/numbers.h"
+#include "python/parse.h"
 
 namespace rushlight::python {
 namespace {
@@ -14,26 +15,6 @@ bool read_scalar(PyObject* object, Scalar& value) {
   if (tensor.dim() != 0 || (tensor.requires_grad() && is_grad_enabled())) return false;
   value = only_element(tensor);
   return true;
-}
-
-// For a keyword that is not interned, or is NumPy's word for a parameter.
-RL_NOINLINE int find_by_text(const Overload& overload, PyObject* keyword) {
-  static std::pair<Interned, Interned> synonyms[] = {
-      {Interned("axis"), Interned("dim")}, {Interned("keepdims"), Interned("keepdim")},
-      {Interned("x"), Interned("input")},  {Interned("a"), Interned("input")},
-      {Interned("x1"), Interned("input")}, {Interned("x2"), Interned("other")}};
-  const bool is_interned = PyUnicode_CHECK_INTERNED(keyword);
-  const auto spells = [&](PyObject* name) {
-    return is_interned ? name == keyword : PyUnicode_Compare(name, keyword) == 0;
-  };
-  PyObject* meant = nullptr;
-  for (auto& [synonym, name] : synonyms) {
-    if (spells(synonym.get())) meant = name.get();
-  }
-  for (int i = 0; i < overload.count; ++i) {
-    if (overload.parameters[i].key == meant || spells(overload.parameters[i].key)) return i;
-  }
-  return -1;
 }
 
 const char* describe(Kind kind) {
@@ -57,26 +38,33 @@ const char* describe(Kind kind) {
 
 }  // namespace
 
+// For a keyword that is not interned, or is NumPy's word for a parameter.
+int find_by_text(const Overload& overload, PyObject* keyword) {
+  static std::pair<Interned, Interned> synonyms[] = {
+      {Interned("axis"), Interned("dim")}, {Interned("keepdims"), Interned("keepdim")},
+      {Interned("x"), Interned("input")},  {Interned("a"), Interned("input")},
+      {Interned("x1"), Interned("input")}, {Interned("x2"), Interned("other")}};
+  const bool is_interned = PyUnicode_CHECK_INTERNED(keyword);
+  // The synonyms' lengths, which spares most keywords of a later overload the search.
+  const Py_ssize_t length = PyUnicode_GET_LENGTH(keyword);
+  if (is_interned && (length > 8 || length & (length - 1))) return -1;
+  const auto spells = [&](PyObject* name) {
+    return is_interned ? name == keyword : PyUnicode_Compare(name, keyword) == 0;
+  };
+  PyObject* meant = nullptr;
+  for (auto& [synonym, name] : synonyms) {
+    if (spells(synonym.get())) meant = name.get();
+  }
+  for (int i = 0; i < overload.count; ++i) {
+    if (overload.parameters[i].key == meant || spells(overload.parameters[i].key)) return i;
+  }
+  return -1;
+}
+
 PyObject* Arguments::keep(Object object) {
   if (!kept_) kept_ = Object::checked(PyList_New(0));
   check_status(PyList_Append(kept_.get(), object.get()));
   return object.get();
-}
-
-RL_INLINE bool Arguments::read_ints(Value& value, PyObject* const* items, int64_t count) {
-  int64_t* ints = ints_ + ints_used_;
-  if (RL_LIKELY(count <= kInlineInts - ints_used_)) {
-    ints_used_ += count;
-  } else {
-    PyObject* block =
-        keep(Object::checked(PyByteArray_FromStringAndSize(nullptr, count * sizeof(int64_t))));
-    ints = reinterpret_cast<int64_t*>(PyByteArray_AS_STRING(block));
-  }
-  value.ints = {ints, count};
-  for (int64_t i = 0; i < count; ++i) {
-    if (RL_UNLIKELY(!read_integer(items[i], ints[i]))) return false;
-  }
-  return true;
 }
 
 bool Arguments::read_sequence_of_ints(Value& value, PyObject* object) {
@@ -155,70 +143,6 @@ RL_NOINLINE bool Arguments::read_rarer(Kind kind, Value& value, PyObject* object
     case Kind::Tensor: break;
   }
   return false;
-}
-
-RL_INLINE bool Arguments::read(const Parameter& parameter, int index, PyObject* object) {
-  Value& value = values_[index];
-  const Kind kind = parameter.kind;
-  if (kind <= Kind::Operand && is_tensor(object)) {
-    value.operand = Tensor::in(object);
-    tensor_flags_ |= value.operand.impl()->flags;
-  } else if (kind == Kind::Int && read_small_int(object, value.integer)) {
-  } else if (kind == Kind::Bool && PyBool_Check(object)) {
-    value.integer = object == Py_True;
-  } else if (object == Py_None && parameter.accepts_none) {
-    return true;
-  } else if (!read_rarer(kind, value, object)) {
-    return reject(Problem::WrongType, index, object);
-  }
-  present_ |= 1u << index;
-  return true;
-}
-
-RL_NOINLINE bool Arguments::read_keywords(const Overload& overload, const Call& call,
-                                          uint32_t& given) {
-  for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(call.keywords); ++k) {
-    PyObject* keyword = PyTuple_GET_ITEM(call.keywords, k);
-    int index = overload.count - 1;
-    while (index >= 0 && overload.parameters[index].key != keyword) --index;
-    if (RL_UNLIKELY(index < 0) && (index = find_by_text(overload, keyword)) < 0) {
-      return reject(Problem::UnknownKeyword, 0, keyword);
-    }
-    if (given >> index & 1) return reject(Problem::Repeated, index, keyword);
-    given |= 1u << index;
-    if (!read(overload.parameters[index], index, call.values[call.positional + k])) return false;
-  }
-  return true;
-}
-
-bool Arguments::parse(const Overload& overload, const Call& call) {
-  present_ = tensor_flags_ = 0;
-  ints_used_ = 0;
-  const int first = call.self != nullptr;
-  if (first) {
-    values_[0].operand = Tensor::in(call.self);
-    tensor_flags_ = values_[0].operand.impl()->flags;
-    present_ = 1;
-  }
-  int64_t count = first + call.positional, separate = count;
-  const int last = overload.positional - 1;
-  if (overload.spreads && count > last &&
-      (count > last + 1 || PyLong_CheckExact(call.values[last - first]))) {
-    if (!read_ints(values_[last], call.values + last - first, count - last)) {
-      return reject(Problem::WrongType, last, call.values[last - first]);
-    }
-    present_ |= 1u << last;
-    separate = last;
-    count = last + 1;
-  }
-  if (count > overload.positional) return reject(Problem::TooMany, count, nullptr);
-  for (int index = first; index < separate; ++index) {
-    if (!read(overload.parameters[index], index, call.values[index - first])) return false;
-  }
-  uint32_t given = (1u << count) - 1;
-  if (call.keywords && !read_keywords(overload, call, given)) return false;
-  const uint32_t missing = overload.required & ~given;
-  return !missing || reject(Problem::Missing, __builtin_ctz(missing), nullptr);
 }
 
 bool Arguments::reject(Problem problem, int64_t index, PyObject* culprit) {

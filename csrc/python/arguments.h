@@ -106,11 +106,16 @@ class Arguments {
     double real;
     std::string_view text;
     IntArrayRef ints;
+    struct {
+      IntArrayRef ints;
+      int64_t element;
+    } single;  // a list of one, which starts as `ints` does
     TensorList tensors;
     PyObject* object;
   };
 
   bool read(const Parameter& parameter, int index, PyObject* object);
+  bool read_common(Kind kind, Value& value, PyObject* object);
   bool read_rarer(Kind kind, Value& value, PyObject* object);
   bool read_ints(Value& value, PyObject* const* items, int64_t count);
   bool read_sequence_of_ints(Value& value, PyObject* object);

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "ops/deliver.h"
+#include "python/parse.h"
 
 namespace rushlight::python {
 
@@ -104,7 +105,7 @@ Object hand_to_python(PyObject* handler, PyObject* first, const Call& call, PyOb
 
 PyObject* call_operation(PyObject* self, PyObject* const* values, Py_ssize_t positional,
                          PyObject* keywords, const Operation& operation) {
-  return guarded([&] {
+  return guarded([&]() __attribute__((always_inline)) {
     const Call call{self, values, positional, keywords};
     Arguments arguments;
     for (const Overload& overload : operation.overloads) {

@@ -95,8 +95,11 @@ lanewise = Functions("lanewise")
 # In the derivative of a `native` operation: any C++ function that the family's headers declare.
 cpp = Functions("cpp")
 
-# A formula made of these is cheap enough to get a second, shorter path for a single element.
-SINGLE_INSTRUCTIONS = {"add", "sub", "mul", "true_divide", "neg", "multiply_add", "sqrt"}
+# A formula made of these is cheap enough that its loop is worth compiling in more than one form.
+SINGLE_INSTRUCTIONS = {
+    "add", "sub", "mul", "true_divide", "neg", "multiply_add", "sqrt", "abs", "maximum", "minimum",
+    "where", "eq", "ne", "lt", "le", "gt", "ge", "bitwise_and", "bitwise_or", "bitwise_not",
+}  # fmt: skip
 
 CATEGORIES = ("boolean", "integer", "floating", "complex")
 
