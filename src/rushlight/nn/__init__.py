@@ -1,5 +1,6 @@
 """Layers, losses and the `Module` class that models are built from."""
 
-from . import functional, init, modules, parameter
+from . import common_types, functional, init, modules, parallel, parameter, utils
 from .modules import *  # noqa: F403
+from .parallel import DataParallel
 from .parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter

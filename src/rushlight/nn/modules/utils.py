@@ -26,6 +26,12 @@ def _reverse_repeat_tuple(t: Any, n: int) -> tuple[Any, ...]:
     return tuple(item for item in t[::-1] for _ in range(n))
 
 
+def _check_rank(input: Any, *ranks: int) -> None:
+    if input.dim() not in ranks:
+        wanted = " or ".join(f"{rank}D" for rank in ranks)
+        raise ValueError(f"expected {wanted} input (got {input.dim()}D input)")
+
+
 def _settings(module: object, *names: str) -> str:
     """`name=value` for each of these attributes, as `extra_repr` shows them."""
     return ", ".join(f"{name}={getattr(module, name)}" for name in names)

@@ -1,0 +1,205 @@
+// Losses between pairs of elements, and the rows of probabilities behind cross entropy.
+#include "kernels/layers.h"
+#include "simd/math.h"
+
+namespace rushlight::kernels {
+namespace RL_ISA {
+namespace {
+
+using simd::Vec;
+
+// Lanes are summed in their own precision for this many elements, and then in float64.
+constexpr int64_t kBlock = 512;
+
+template <class T>
+RL_INLINE Vec<T> first_lanes(Vec<T> values, int64_t count, T others) {
+  if (count >= Vec<T>::size()) return values;
+  static constexpr T kLanes[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  return where(Vec<T>::load(kLanes) < T(count), values, Vec<T>(others));
+}
+
+// `term(index, count)` gives the vector at that index, of which `count` or all lanes matter.
+template <class T, class Term>
+RL_INLINE double blockwise_sum(int64_t first, int64_t last, const Term& term) {
+  double total = 0;
+  for (int64_t i = first; i < last;) {
+    Vec<T> partial = 0;
+    for (const int64_t end = i + kBlock < last ? i + kBlock : last; i < end; i += Vec<T>::size())
+      partial += first_lanes<T>(term(i, last - i), last - i, 0);
+    total += sum_lanes(partial);
+  }
+  return total;
+}
+
+template <class V>
+RL_INLINE V loss_of(PairLoss kind, V x, V y, V width) {
+  const V gap = abs(x - y);
+  switch (kind) {
+    case PairLoss::Squared: return gap * gap;
+    case PairLoss::Absolute: return gap;
+    case PairLoss::SmoothAbsolute:
+      return where(gap < width, gap * gap * 0.5 / width, gap - width * 0.5);
+    case PairLoss::Huber: return where(gap < width, gap * gap * 0.5, width * (gap - width * 0.5));
+    case PairLoss::Binary: return (y - 1) * at_least(log1p(-x), -100) - y * at_least(log(x), -100);
+    default: return (1 - y) * x - at_most(x, 0) + log1p(exp(-abs(x)));
+  }
+}
+
+template <class V>
+RL_INLINE V slope_of(PairLoss kind, V x, V y, V width) {
+  const V gap = x - y;
+  switch (kind) {
+    case PairLoss::Squared: return gap + gap;
+    case PairLoss::Absolute: return where(gap > 0, V(1), where(gap < 0, V(-1), V(0)));
+    case PairLoss::SmoothAbsolute: return at_most(at_least(gap / width, -1), 1);
+    case PairLoss::Huber: return at_most(at_least(gap, -width), width);
+    case PairLoss::Binary: return gap / at_least((1 - x) * x, 1e-12);
+    default: return sigmoid(x) - y;
+  }
+}
+
+template <class T>
+double losses_in(const Pairs& pairs, T* losses, int64_t first, int64_t last) {
+  const T *x = static_cast<const T*>(pairs.input), *y = static_cast<const T*>(pairs.target);
+  const PairLoss kind = pairs.kind;
+  const Vec<T> width = pairs.width;
+  return blockwise_sum<T>(first, last, [&](int64_t i, int64_t n) {
+    const Vec<T> loss = loss_of(kind, Vec<T>::load(x + i, n), Vec<T>::load(y + i, n), width);
+    if (losses) loss.store(losses + i, n);
+    return loss;
+  });
+}
+
+template <class T>
+void slopes_in(const Pairs& pairs, const T* grads, T scale, T* slopes, int64_t first,
+               int64_t last) {
+  const T *x = static_cast<const T*>(pairs.input), *y = static_cast<const T*>(pairs.target);
+  const PairLoss kind = pairs.kind;
+  const Vec<T> width = pairs.width;
+  for (int64_t i = first; i < last; i += Vec<T>::size()) {
+    const int64_t n = last - i;
+    const Vec<T> slope = slope_of(kind, Vec<T>::load(x + i, n), Vec<T>::load(y + i, n), width);
+    (slope * (grads ? Vec<T>::load(grads + i, n) * scale : Vec<T>(scale))).store(slopes + i, n);
+  }
+}
+
+template <class T>
+double dot_product(const T* a, const T* b, int64_t count) {
+  return blockwise_sum<T>(0, count, [&](int64_t i, int64_t n) {
+    return Vec<T>::load(a + i, n) * Vec<T>::load(b + i, n);
+  });
+}
+
+template <class T>
+constexpr T kLowest = -T(__builtin_inf());
+
+// NaN may be missed, but then reaches the row's sum.
+template <class T>
+RL_INLINE T largest(const T* row, int64_t count) {
+  T best = kLowest<T>;
+  int64_t i = 0;
+  if (count >= Vec<T>::size()) {
+    Vec<T> lanes = best;
+    for (; i + Vec<T>::size() <= count; i += Vec<T>::size())
+      lanes = at_least(lanes, Vec<T>::load(row + i));
+    best = reduce_lanes(lanes, [](auto a, auto b) { return at_least(a, b); });
+  }
+  for (; i < count; ++i) best = row[i] > best ? row[i] : best;
+  return best;
+}
+
+// `to = from * factor + shift`, with no partial vectors, which are slow to store.
+template <class T>
+RL_INLINE void rescale(T* to, const T* from, int64_t count, T factor, T shift) {
+  int64_t i = 0;
+  for (; i + Vec<T>::size() <= count; i += Vec<T>::size())
+    (Vec<T>::load(from + i) * factor + shift).store(to + i);
+  for (; i < count; ++i) to[i] = from[i] * factor + shift;
+}
+
+// Rows go in groups, so that exp and log see whole vectors however short a row is.
+template <class T>
+void probabilities_of(const T* scores, T* result, int64_t rows, int64_t columns,
+                      const int64_t* picks, T* surprises) {
+  constexpr int kGroup = Vec<T>::size();
+  for (int64_t first = 0; first < rows; first += kGroup) {
+    const int64_t count = rows - first < kGroup ? rows - first : kGroup;
+    T* group = result + first * columns;
+    T picked[kGroup] = {}, totals[kGroup] = {};
+    for (int64_t r = 0; r < count; ++r) {
+      const T* row = scores + (first + r) * columns;
+      const T top = largest(row, columns);
+      rescale<T>(group + r * columns, row, columns, 1, !picks && top == kLowest<T> ? 0 : -top);
+      if (picks) picked[r] = group[r * columns + picks[first + r]];
+    }
+    for (int64_t i = 0, end = count * columns; i < end; i += kGroup)
+      exp(Vec<T>::load(group + i, end - i)).store(group + i, end - i);
+    for (int64_t r = 0; r < count; ++r) {
+      T* row = group + r * columns;
+      totals[r] = blockwise_sum<T>(0, columns,
+                                   [&](int64_t i, int64_t n) { return Vec<T>::load(row + i, n); });
+    }
+    for (int64_t r = 0; r < count; ++r) {
+      T* row = group + r * columns;
+      if (totals[r] != 0) rescale<T>(row, row, columns, 1 / totals[r], 0);
+    }
+    if (picks) (log(Vec<T>::load(totals)) - Vec<T>::load(picked)).store(surprises + first, count);
+  }
+}
+
+template <class T>
+void probabilities_backward(const T* probabilities, T* grads, int64_t rows, int64_t columns) {
+  for (int64_t r = 0; r < rows; ++r, probabilities += columns, grads += columns) {
+    const T mean = dot_product(probabilities, grads, columns);
+    for (int64_t i = 0; i < columns; i += Vec<T>::size()) {
+      const int64_t n = columns - i;
+      ((Vec<T>::load(grads + i, n) - mean) * Vec<T>::load(probabilities + i, n))
+          .store(grads + i, n);
+    }
+  }
+}
+
+template <class Body>
+RL_INLINE auto in_precision(ScalarType dtype, const Body& body) {
+  return dtype == kFloat ? body.template operator()<float>() : body.template operator()<double>();
+}
+
+}  // namespace
+
+double pair_losses(const Pairs& pairs, void* losses, int64_t first, int64_t last) {
+  return in_precision(pairs.dtype, [&]<class T>() {
+    return losses_in(pairs, static_cast<T*>(losses), first, last);
+  });
+}
+
+void pair_slopes(const Pairs& pairs, const void* grads, double scale, void* slopes, int64_t first,
+                 int64_t last) {
+  in_precision(pairs.dtype, [&]<class T>() {
+    slopes_in<T>(pairs, static_cast<const T*>(grads), scale, static_cast<T*>(slopes), first, last);
+  });
+}
+
+double sum_of_squares(ScalarType dtype, const void* values, int64_t count) {
+  return in_precision(dtype, [&]<class T>() {
+    return dot_product(static_cast<const T*>(values), static_cast<const T*>(values), count);
+  });
+}
+
+void row_probabilities(ScalarType dtype, const void* scores, void* probabilities, int64_t rows,
+                       int64_t columns, const int64_t* picks, void* surprises) {
+  in_precision(dtype, [&]<class T>() {
+    probabilities_of(static_cast<const T*>(scores), static_cast<T*>(probabilities), rows, columns,
+                     picks, static_cast<T*>(surprises));
+  });
+}
+
+void row_probabilities_backward(ScalarType dtype, const void* probabilities, void* grads,
+                                int64_t rows, int64_t columns) {
+  in_precision(dtype, [&]<class T>() {
+    probabilities_backward(static_cast<const T*>(probabilities), static_cast<T*>(grads), rows,
+                           columns);
+  });
+}
+
+}  // namespace RL_ISA
+}  // namespace rushlight::kernels

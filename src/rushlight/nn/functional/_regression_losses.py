@@ -1,0 +1,284 @@
+"""Losses that compare each element with its own target."""
+
+from __future__ import annotations
+
+import math
+import warnings
+
+import rushlight as torch
+
+from ... import _C
+from ..._C import Tensor
+from ..._composite._define import submodule_composite
+from .._reduction import chosen, get_enum, reduced
+from . import _fused
+from ._fused import widened
+
+__all__ = [
+    "binary_cross_entropy", "binary_cross_entropy_with_logits", "gaussian_nll_loss", "huber_loss",
+    "kl_div", "l1_loss", "mse_loss", "poisson_nll_loss", "smooth_l1_loss", "soft_margin_loss",
+]  # fmt: skip
+
+
+def _pair_loss(
+    name: str, input: Tensor, target: Tensor, kind: int, reduction: str, width: float = 0.0
+) -> Tensor:
+    """The fused loss, after any broadcasting and casts that it needs."""
+    if input.shape != target.shape:
+        warnings.warn(
+            f"{name}: Using a target size ({target.shape}) that is different to the input size "
+            f"({input.shape}). They are broadcast together, which is likely not what was meant.",
+            stacklevel=3,
+        )
+        input, target = torch.broadcast_tensors(input, target)
+    dtype = torch.promote_types(input.dtype, target.dtype)
+    if not dtype.is_floating_point:
+        if kind != _fused.ABSOLUTE:
+            raise NotImplementedError(f"{name} is not implemented for {dtype}")
+        return reduced((input - target).abs(), reduction)
+    wide = torch.promote_types(dtype, torch.float32)
+    return _C._pair_loss(input.to(wide), target.to(wide), kind, reduction, width).to(dtype)
+
+
+def _weighted(
+    name: str, losses: Tensor, weight: Tensor, reduction: str, *, by_count: bool = False
+) -> Tensor:
+    if weight.shape != losses.shape:
+        raise ValueError(f"{name}: weight has shape {weight.shape}, not the input's {losses.shape}")
+    if reduction == "mean" and not by_count:
+        return (losses * weight).sum() / weight.sum()
+    return reduced(losses * weight, reduction)
+
+
+@submodule_composite()
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """The squared difference. With `weight`, the mean is a weighted one."""
+    if size_average is not None or reduce is not None:
+        reduction = chosen(size_average, reduce, reduction)
+    if weight is not None:
+        return _weighted("mse_loss", mse_loss(input, target, reduction="none"), weight, reduction)
+    loss = _C._pair_loss(input, target, _fused.SQUARED, reduction, 0.0)
+    return (
+        _pair_loss("mse_loss", input, target, _fused.SQUARED, reduction) if loss is None else loss
+    )
+
+
+@submodule_composite()
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    """The absolute difference. With `weight`, the mean is a weighted one."""
+    reduction = chosen(size_average, reduce, reduction)
+    if weight is not None:
+        return _weighted("l1_loss", l1_loss(input, target, reduction="none"), weight, reduction)
+    loss = _C._pair_loss(input, target, _fused.ABSOLUTE, reduction, 0.0)
+    return (
+        _pair_loss("l1_loss", input, target, _fused.ABSOLUTE, reduction) if loss is None else loss
+    )
+
+
+@submodule_composite()
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    """The absolute difference less `beta / 2`, joined by a parabola within `beta` of zero."""
+    if beta < 0:
+        raise RuntimeError(f"smooth_l1_loss does not support negative values for beta, got {beta}")
+    settings = (
+        _fused.SMOOTH_ABSOLUTE if beta else _fused.ABSOLUTE,
+        chosen(size_average, reduce, reduction),
+        beta,
+    )
+    loss = _C._pair_loss(input, target, *settings)
+    return _pair_loss("smooth_l1_loss", input, target, *settings) if loss is None else loss
+
+
+@submodule_composite()
+def huber_loss(
+    input: Tensor,
+    target: Tensor,
+    reduction: str = "mean",
+    delta: float = 1.0,
+    weight: Tensor | None = None,
+) -> Tensor:
+    """Half the squared difference up to `delta`, and a straight line beyond."""
+    if delta <= 0:
+        raise RuntimeError(
+            f"huber_loss does not support non-positive values for delta, got {delta}"
+        )
+    if weight is not None:
+        losses = huber_loss(input, target, "none", delta)
+        return _weighted("huber_loss", losses, weight, reduction, by_count=True)
+    settings = (_fused.HUBER, reduction, delta)
+    loss = _C._pair_loss(input, target, *settings)
+    return _pair_loss("huber_loss", input, target, *settings) if loss is None else loss
+
+
+def _check_same_shape(name: str, input: Tensor, target: Tensor) -> None:
+    if input.shape != target.shape:
+        raise ValueError(
+            f"{name}: Target size ({target.shape}) must be the same as input size ({input.shape})"
+        )
+
+
+def _binary_loss(
+    name: str, input: Tensor, target: Tensor, kind: int, weight: Tensor | None, reduction: str
+) -> Tensor:
+    if weight is not None:
+        losses = _binary_loss(name, widened(input), widened(target), kind, None, "none")
+        return reduced(losses * weight.expand_as(losses), reduction).to(target.dtype)
+    if (loss := _C._pair_loss(input, target, kind, reduction, 0.0)) is not None:
+        return loss
+    _check_same_shape(name, input, target)
+    if not target.is_floating_point() or (kind == _fused.BINARY and target.dtype != input.dtype):
+        raise RuntimeError(f"{name}: found a target of {target.dtype} but expected {input.dtype}")
+    return _pair_loss(name, input, target, kind, reduction).to(target.dtype)
+
+
+@submodule_composite()
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The cross entropy of two probabilities, with each logarithm kept above -100."""
+    reduction = chosen(size_average, reduce, reduction)
+    return _binary_loss("binary_cross_entropy", input, target, _fused.BINARY, weight, reduction)
+
+
+@submodule_composite()
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    """`binary_cross_entropy` of `sigmoid(input)`. `pos_weight` scales the positive term."""
+    name, kind = "binary_cross_entropy_with_logits", _fused.BINARY_WITH_LOGITS
+    reduction = chosen(size_average, reduce, reduction)
+    if pos_weight is None:
+        return _binary_loss(name, input, target, kind, weight, reduction)
+    _check_same_shape(name, input, target)
+    logits, wanted = widened(input), widened(target)
+    if_true, if_false = (
+        _binary_loss(name, logits, torch.full_like(wanted, label), kind, None, "none")
+        for label in (1, 0)
+    )
+    losses = pos_weight.expand_as(logits) * wanted * if_true + (1 - wanted) * if_false
+    if weight is not None:
+        losses = losses * weight.expand_as(losses)
+    return reduced(losses, reduction).to(target.dtype)
+
+
+@submodule_composite()
+def soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """`log(1 + exp(-target * input))`, for targets of 1 or -1."""
+    margins = widened(input) * widened(target).expand_as(input)
+    settings = (_fused.BINARY_WITH_LOGITS, chosen(size_average, reduce, reduction))
+    return _pair_loss("soft_margin_loss", margins, torch.ones_like(margins), *settings).to(
+        input.dtype
+    )
+
+
+@submodule_composite()
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    """`target * (log(target) - input)`. Of the reductions, "batchmean" gives the divergence."""
+    reduction = chosen(size_average, reduce, reduction)
+    if not (input.is_floating_point() and target.is_floating_point()):
+        raise RuntimeError(
+            f"kl_div needs floating-point inputs, got {input.dtype} and {target.dtype}"
+        )
+    losses = (
+        target.exp() * (target - input) if log_target else target.xlogy(target) - target * input
+    )
+    if reduction == "batchmean":
+        return losses.sum() / input.size(0) if input.dim() else losses.sum()
+    return reduced(losses, reduction)
+
+
+@submodule_composite()
+def poisson_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    log_input: bool = True,
+    full: bool = False,
+    size_average: bool | None = None,
+    eps: float = 1e-8,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """The negative log-likelihood of counts, given rates or their logarithms.
+
+    `full` adds Stirling's approximation of `log(target!)`.
+    """
+    get_enum(reduction := chosen(size_average, reduce, reduction))
+    losses = input.exp() - target * input if log_input else input - target * (input + eps).log()
+    if full:
+        counts = target.masked_fill(target <= 1, 1)
+        stirling = counts * counts.log() - counts + 0.5 * (2 * math.pi * counts).log()
+        losses = losses + stirling.masked_fill(target <= 1, 0)
+    return reduced(losses, reduction)
+
+
+@submodule_composite()
+def gaussian_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    var: Tensor | float,
+    full: bool = False,
+    eps: float = 1e-6,
+    reduction: str = "mean",
+) -> Tensor:
+    """The negative log-likelihood of `target` under a normal, with its constant term if `full`."""
+    if not isinstance(var, Tensor):
+        var = torch.full_like(input, var)
+    if (var < 0).any():
+        raise ValueError("gaussian_nll_loss: var has negative entry/entries")
+    if var.shape != input.shape and var.shape == input.shape[:-1]:
+        var = var.unsqueeze(-1)
+    differing = [v for v, n in zip(var.shape, input.shape, strict=False) if v != n]
+    if var.dim() != input.dim() or differing not in ([], [1]):
+        raise ValueError(f"gaussian_nll_loss: var of shape {var.shape} does not suit {input.shape}")
+    get_enum(reduction)
+    # The floor changes the value but not the gradient.
+    var = var.clone()
+    with torch.no_grad():
+        var.clamp_(min=eps)
+    losses = (var.log() + (input - target).square() / var) / 2
+    return reduced(losses + math.log(2 * math.pi) / 2 if full else losses, reduction)

@@ -1,0 +1,89 @@
+"""Limits on the size of gradients.
+
+`foreach` chooses between PyTorch's two ways to the same result. Here there is one.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable
+from types import GeneratorType
+from typing import Any
+
+import rushlight as torch
+
+from ... import _C
+from ..._C import Tensor
+
+Tensors = Tensor | Iterable[Tensor]
+
+
+def _listed(tensors: Any) -> list[Tensor]:
+    return [tensors] if isinstance(tensors, Tensor) else list(tensors)
+
+
+def _gradients(parameters: Tensors) -> list[Tensor]:
+    return [parameter.grad for parameter in _listed(parameters) if parameter.grad is not None]
+
+
+def get_total_norm(
+    tensors: Tensors,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """The norm of all the tensors' elements as one vector."""
+    order = float(norm_type)
+    with torch.no_grad():
+        norms = [tensor.norm(order) for tensor in _listed(tensors)]
+        total = torch.stack(norms).norm(order) if norms else torch.tensor(0.0)
+    if error_if_nonfinite and not total.isfinite():
+        raise RuntimeError(
+            f"The total norm of order {order} is non-finite ({total.item()}), so it "
+            "cannot be clipped"
+        )
+    return total
+
+
+def clip_grads_with_norm_(
+    parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
+) -> None:
+    """Scale gradients whose norm is `total_norm` down to at most `max_norm`."""
+    with torch.no_grad():
+        scale = (float(max_norm) / (total_norm + 1e-6)).clamp(max=1.0)
+        for grad in _gradients(parameters):
+            grad.mul_(scale)
+
+
+def clip_grad_norm_(
+    parameters: Tensors,
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Scale the gradients down to a joint norm of at most `max_norm`. Returns the norm before."""
+    listed = _listed(parameters)
+    if not listed and isinstance(parameters, GeneratorType):
+        warnings.warn("`parameters` is an empty generator, so nothing is clipped", stacklevel=2)
+    if (
+        norm_type == 2
+        and not error_if_nonfinite
+        and (total := _C._clip_gradient_norm(listed, float(max_norm))) is not None
+    ):
+        return total
+    total = get_total_norm(_gradients(listed), norm_type, error_if_nonfinite)
+    clip_grads_with_norm_(listed, max_norm, total)
+    return total
+
+
+clip_grad_norm = clip_grad_norm_
+
+
+def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
+    """Clamp every element of the gradients to within `clip_value` of zero."""
+    listed, limit = _listed(parameters), float(clip_value)
+    if not _C._clip_gradient_value(listed, limit):
+        with torch.no_grad():
+            for grad in _gradients(listed):
+                grad.clamp_(-limit, limit)

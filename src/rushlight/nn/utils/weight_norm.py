@@ -1,0 +1,78 @@
+"""A weight as a length `<name>_g` and a direction `<name>_v`, joined again before each call."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._C import Tensor
+from ..modules.module import Module
+from ..parameter import Parameter, is_lazy
+
+
+def _lengths(weight: Tensor, dim: int) -> Tensor:
+    """The norm of each slice along `dim`, or for -1 of the whole."""
+    if dim == -1:
+        return weight.norm()
+    others = [d for d in range(weight.dim()) if d != range(weight.dim())[dim]]
+    return weight.norm(2, others, True) if others else weight.abs()
+
+
+def _with_lengths(lengths: Tensor, direction: Tensor, dim: int) -> Tensor:
+    return direction * (lengths / _lengths(direction, dim))
+
+
+def _find_hook(module: Module, kind: type, name: str) -> int | None:
+    hooks = module._forward_pre_hooks.items()
+    return next((key for key, hook in hooks if isinstance(hook, kind) and hook.name == name), None)
+
+
+def _weight_to_replace(module: Module, kind: type, name: str) -> Tensor:
+    if _find_hook(module, kind, name) is not None:
+        raise RuntimeError(
+            f"Cannot register two {kind.__name__} hooks on the same parameter {name}"
+        )
+    weight = module._parameters[name]
+    if weight is None or is_lazy(weight):
+        raise ValueError(f"{kind.__name__} needs parameter '{name}' to have a value")
+    return weight
+
+
+def _take_hook(module: Module, kind: type, name: str) -> Any:
+    if (key := _find_hook(module, kind, name)) is None:
+        raise ValueError(f"{kind.__name__} of '{name}' not found in {type(module).__name__}")
+    return module._forward_pre_hooks.pop(key)
+
+
+class WeightNorm:
+    """The forward pre-hook of `weight_norm`."""
+
+    def __init__(self, name: str, dim: int | None) -> None:
+        self.name, self.dim = name, -1 if dim is None else dim
+
+    def compute_weight(self, module: Module) -> Tensor:
+        """The weight that the length and direction now give."""
+        lengths, direction = getattr(module, f"{self.name}_g"), getattr(module, f"{self.name}_v")
+        return _with_lengths(lengths, direction, self.dim)
+
+    def __call__(self, module: Module, inputs: Any) -> None:
+        setattr(module, self.name, self.compute_weight(module))
+
+
+def weight_norm(module: Module, name: str = "weight", dim: int | None = 0) -> Module:
+    """Learn a length for each slice along `dim`, or one for the whole if it is None."""
+    weight, hook = _weight_to_replace(module, WeightNorm, name).detach(), WeightNorm(name, dim)
+    module.register_parameter(f"{name}_g", Parameter(_lengths(weight, hook.dim)))
+    module.register_parameter(f"{name}_v", Parameter(weight))
+    delattr(module, name)
+    hook(module, ())
+    module.register_forward_pre_hook(hook)
+    return module
+
+
+def remove_weight_norm(module: Module, name: str = "weight") -> Module:
+    """Make the weight one parameter again."""
+    weight = _take_hook(module, WeightNorm, name).compute_weight(module)
+    for suffix in ("", "_g", "_v"):
+        delattr(module, name + suffix)
+    setattr(module, name, Parameter(weight))
+    return module
