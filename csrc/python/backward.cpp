@@ -219,6 +219,10 @@ Object edge_object(const Tensor& input) {
 
 bool reaches_leaf(const Tensor& input) { return leads_to_leaf(gradient_edge(input)); }
 
+void allow_writes(TensorList views) {
+  for (const Tensor& view : views) view.impl()->flags &= ~TensorImpl::kViewAmongOutputs;
+}
+
 void increment_version(const Tensor& input) { bump_version(input); }
 
 void set_anomaly_mode(bool enabled) { detects_anomalies = enabled; }

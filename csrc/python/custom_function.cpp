@@ -117,16 +117,21 @@ Tensor alias_in_class(const Tensor& tensor) {
   return alias_of_class(reinterpret_cast<PyObject*>(Py_TYPE(tensor.object())), tensor);
 }
 
-// The tensor that takes the Function's history in place of `output`.
-Tensor own_output(Tensor output, bool is_argument) {
-  if (is_argument || output.has(TensorImpl::kRequiresGrad) || output.is_inference()) {
-    const Tensor source = std::move(output);
-    output = alias_in_class(source);
-    mark_view(output, source);
+// The tensor that takes the Function's history in place of `output`. Nodes after the sequence
+// number `start` were recorded inside `forward`.
+Tensor own_output(const Tensor& output, bool is_argument, const Node& context, uint64_t start) {
+  const Node* history = output.impl()->grad_fn.get();
+  if (history && history != &context && history->sequence > start && !is_argument &&
+      !output.base().defined()) {
+    return alias_in_class(output);
   }
-  TensorImpl* impl = output.impl();
-  impl->flags &= ~TensorImpl::kFrozenView;
-  return output;
+  Tensor owned = output;
+  if (is_argument || output.has(TensorImpl::kRequiresGrad) || output.is_inference()) {
+    owned = alias_in_class(output);
+    mark_view(owned, output);
+  }
+  owned.impl()->flags &= ~TensorImpl::kFrozenView;
+  return owned;
 }
 
 // Writing to a view would rebuild its history from its base's, and so skip the Function.
@@ -149,7 +154,8 @@ void add_constant_output(Node& node, OutputInfo info) {
   node.outputs.push_back(std::move(info));
 }
 
-Object attach_outputs(Recording& recording, Objects outputs, Objects arguments, Objects dirty) {
+Object attach_outputs(Recording& recording, Objects outputs, Objects arguments, Objects dirty,
+                      uint64_t start) {
   static Interned non_differentiable("non_differentiable");
   Node& node = recording.node();
   const Object constants = take_tuple(node, non_differentiable);
@@ -168,7 +174,7 @@ Object attach_outputs(Recording& recording, Objects outputs, Objects arguments, 
     } else if (contains(dirty, object)) {
       attach_written(recording, output, outputs.size());
     } else {
-      output = own_output(std::move(output), contains(arguments, object));
+      output = own_output(output, contains(arguments, object), node, start);
       freeze_if_view(output);
       recording.attach_view(output);
     }
@@ -228,6 +234,7 @@ Object apply_function(PyObject* function, Objects arguments, bool sets_up) {
   }
   check_status(PyObject_SetAttr(context.object(), needs_input_grad.get(), needs.get()));
 
+  const uint64_t start = next_sequence_number();
   const Object result = run_forward(function, context.object(), arguments, sets_up);
   const Object outputs = as_tuple(result);
   const Object dirty = take_dirty(*context.get(), items_of(outputs));
@@ -238,7 +245,8 @@ Object apply_function(PyObject* function, Objects arguments, bool sets_up) {
   context->edges = std::move(edges);
   context->flags |= Node::kRunsWithoutGradients;
   recording.set_backward(std::move(derivative));
-  const Object attached = attach_outputs(recording, items_of(outputs), arguments, items_of(dirty));
+  const Object attached =
+      attach_outputs(recording, items_of(outputs), arguments, items_of(dirty), start);
   save_tensors(recording);
   if (!PyTuple_Check(result.get())) return Object::borrow(items_of(attached)[0]);
   if (PyTuple_CheckExact(result.get())) return attached;

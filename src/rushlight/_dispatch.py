@@ -29,10 +29,10 @@ _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 OBSERVERS: list[Function] = []
 # The library's own plumbing, which nothing may override or observe.
 _BOOKKEEPING = frozenset({
-    "_accumulate_grad", "_alias_of_class", "_as_subclass", "_count_saved_tensor_hooks", "_deliver",
-    "_deliver_in_place", "_gradient_edge", "_increment_version", "_reaches_leaf",
-    "_set_anomaly_mode", "_set_grad_enabled", "get_default_dtype", "is_grad_enabled",
-    "is_inference_mode_enabled",
+    "_accumulate_grad", "_alias_of_class", "_allow_writes", "_as_subclass", "_deliver",
+    "_count_saved_tensor_hooks", "_deliver_in_place", "_gradient_edge", "_increment_version",
+    "_reaches_leaf", "_set_anomaly_mode", "_set_grad_enabled", "get_default_dtype",
+    "is_grad_enabled", "is_inference_mode_enabled",
 })  # fmt: skip
 _REFLECTED = {
     "sub": "__rsub__", "true_divide": "__rtruediv__", "floor_divide": "__rfloordiv__",
@@ -128,7 +128,8 @@ def _call_native(function: Function, args: Args, kwargs: Kwargs, traits: int) ->
 def call_special(function: Function, args: Args, kwargs: Kwargs, traits: int) -> Any:
     """A native operation that is overridden or observed, or has meta tensors or lazy views."""
     name = function.__name__
-    found = overriding((*args, *kwargs.values()), [])
+    # `tensor(data)` copies into a plain tensor, whatever the class of the data.
+    found = [] if name == "tensor" else overriding((*args, *kwargs.values()), [])
     if (found or mode_is_active()) and name not in _BOOKKEEPING:
         return hand_over(_as_published(function), found, args, kwargs)
     # The three ways to start a backward pass are one event.

@@ -37,7 +37,7 @@ def test_transforms_nest_in_any_order(innermost):
         assert_allclose(third, -3 * np.sin(0.7) - 0.7 * np.cos(0.7))
 
 
-@pytest.mark.parametrize(("outer", "inner"), itertools.product(DERIVATIVES, repeat=2))
+@pytest.mark.parametrize(("outer", "inner"), list(itertools.product(DERIVATIVES, repeat=2)))
 def test_an_inner_derivative_does_not_see_the_outer_variable(outer, inner):
     assert outer(lambda x: x * inner(lambda y: x + y)(x))(number(3.0)) == 1
 
@@ -84,6 +84,13 @@ def test_vmap_dimensions():
     assert torch.equal(product, x * y[:, None] * 2) and same is y
     assert torch.vmap(torch.vmap(torch.mul, (None, 0)), (0, None))(y, x[0]).shape == (2, 3)
     assert torch.vmap(lambda row: row[:2])(torch.ones(0, 3)).shape == (0, 2)
+
+
+def test_vmap_may_write_to_its_slices():
+    x = torch.ones(3, 2, requires_grad=True)
+    base = x * torch.arange(1.0, 4.0)[:, None]
+    (torch.vmap(lambda row: row.mul_(2))(base).sum() + base.sum()).backward()
+    assert x.grad[:, 0].tolist() == [4, 8, 12]
 
 
 def test_vmap_randomness():

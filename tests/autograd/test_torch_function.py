@@ -93,6 +93,7 @@ def test_disabling_gives_plain_results():
     x = torch.ones(1).as_subclass(Plain)
     with torch._C.DisableTorchFunctionSubclass():
         assert type(x + 1) is torch.Tensor and not has_torch_function([x])
+    assert type(torch.tensor(x)) is torch.Tensor
     assert has_torch_function([x]) and not has_torch_function([torch.ones(1), 2])
 
 

@@ -93,6 +93,11 @@ def reaches_leaf(input: Tensor) -> bool:
     """Whether the history of `input` leads to a leaf that still requires grad."""
 
 
+@private(name="_allow_writes", cpp_name="allow_writes")
+def allow_writes(views: list[Tensor]) -> None:
+    """Let the views that one operation returned be written in place, as single views may be."""
+
+
 @private(name="_increment_version", cpp_name="increment_version")
 def increment_version(input: Tensor) -> None:
     """Tell autograd that the tensor was written to."""

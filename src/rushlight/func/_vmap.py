@@ -8,6 +8,7 @@ from typing import Any
 
 import rushlight as torch
 
+from .. import _C
 from .._C import Tensor
 from ..utils._pytree import _broadcast_to_and_flatten, tree_flatten
 
@@ -51,7 +52,9 @@ def _samples(leaf: Any, dim: int | None, size: int) -> Any:
     if dim is None:
         return [leaf] * max(size, 1)
     # An empty batch is run on zeros, for the shapes of the results.
-    return leaf.unbind(dim) if size else [leaf.sum(dim, dtype=leaf.dtype)]
+    slices = leaf.unbind(dim) if size else [leaf.sum(dim, dtype=leaf.dtype)]
+    _C._allow_writes(slices)
+    return slices
 
 
 def _join(values: tuple[Any, ...], dim: int | None, size: int) -> Any:
