@@ -110,6 +110,9 @@ def _call_resolved(function: Function, args: Args, kwargs: Kwargs, traits: int) 
     return result
 
 
+_is_meta = Tensor.is_meta.__get__
+
+
 def _has_lazy_bits(tensor: Tensor) -> bool:
     ask = _C._call_past_slow_path
     return ask(_C.is_conj, (tensor,), {}) or ask(_C.is_neg, (tensor,), {})
@@ -117,8 +120,9 @@ def _has_lazy_bits(tensor: Tensor) -> bool:
 
 def _call_native(function: Function, args: Args, kwargs: Kwargs, traits: int) -> Any:
     tensors: list[Tensor] = []
-    map_tensors(tensors.append, (args, kwargs))
-    if not traits & HANDLES_META and any(tensor.is_meta for tensor in tensors):
+    for value in (*args, *kwargs.values()):
+        map_tensors(tensors.append, value)
+    if not traits & HANDLES_META and any(map(_is_meta, tensors)):
         return _call_on_stand_ins(function, args, kwargs, traits)
     if not traits & HANDLES_LAZY_BITS and any(map(_has_lazy_bits, tensors)):
         return _call_resolved(function, args, kwargs, traits)
@@ -132,6 +136,8 @@ def call_special(function: Function, args: Args, kwargs: Kwargs, traits: int) ->
     found = [] if name == "tensor" else overriding((*args, *kwargs.values()), [])
     if (found or mode_is_active()) and name not in _BOOKKEEPING:
         return hand_over(_as_published(function), found, args, kwargs)
+    if not OBSERVERS:
+        return _call_native(function, args, kwargs, traits)
     # The three ways to start a backward pass are one event.
     event = "_run_engine" if name in ("backward", "grad") else name
     return _observed(event, args, lambda: _call_native(function, args, kwargs, traits))

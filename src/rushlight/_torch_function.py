@@ -51,8 +51,12 @@ def disabled_torch_function(
     func: Function, types: Args, args: Args = (), kwargs: Kwargs | None = None
 ) -> Any:
     """As a class's `__torch_function__`, says that its instances behave as plain tensors."""
-    with DisableTorchFunctionSubclass():
+    previous = state.honours
+    state.honours = min(previous, MODES_ONLY)
+    try:
         return func(*args, **(kwargs or {}))
+    finally:
+        state.honours = previous
 
 
 def overriding(values: Iterable[Any], found: list[Any], looks_inside: bool = True) -> list[Any]:
@@ -66,7 +70,9 @@ def overriding(values: Iterable[Any], found: list[Any], looks_inside: bool = Tru
         if getattr(kind, "__torch_function__", disabled_torch_function) is disabled_torch_function:
             if looks_inside and isinstance(value, list | tuple):
                 overriding(value, found, False)
-        elif all(kind is not type(other) for other in found):
+        elif not found:
+            found.append(value)
+        elif kind not in map(type, found):
             bases = (i for i, other in enumerate(found) if issubclass(kind, type(other)))
             found.insert(next(bases, len(found)), value)
     return found

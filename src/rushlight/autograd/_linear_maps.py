@@ -61,9 +61,12 @@ class Transposed:
         return [next(results) if followed else None for followed in self._followed]
 
 
+def _or_zero(vector: Tensor | None, like: Tensor) -> Tensor:
+    return _C.zeros_like(like) if vector is None else vector
+
+
 def or_zeros(vectors: Vectors, like: Iterable[Tensor]) -> list[Tensor]:
-    pairs = zip(vectors, like, strict=True)
-    return [_C.zeros_like(model) if vector is None else vector for vector, model in pairs]
+    return list(map(_or_zero, vectors, like))
 
 
 def basis(like: Tensor) -> Iterable[Tensor]:

@@ -22,7 +22,7 @@ from ..autograd._linear_maps import (
     pull_back,
     zero_block,
 )
-from ..utils._pytree import TreeSpec, tree_flatten, tree_map_only
+from ..utils._pytree import _LEAF, TreeSpec, tree_flatten, tree_map_only
 from ._vmap import check_chunk_size, check_randomness, has_drawn_since
 
 Function = Callable[..., Any]
@@ -30,6 +30,8 @@ Positions = int | tuple[int, ...]
 
 
 def _flat_tensors(tree: Any, caller: str, what: str) -> tuple[list[Tensor], TreeSpec]:
+    if isinstance(tree, Tensor):
+        return [tree], _LEAF
     leaves, spec = tree_flatten(tree)
     kinds = [type(leaf).__name__ for leaf in leaves if not isinstance(leaf, Tensor)]
     if kinds or not leaves:
@@ -64,21 +66,19 @@ class _Trace:
     def __init__(self, caller: str, func: Function, primals: Any, has_aux: bool) -> None:
         self.caller, self.has_aux = caller, has_aux
         self.inputs, self.input_spec = _flat_tensors(primals, caller, "inputs")
-        followed = [x.requires_grad and _C.is_grad_enabled() for x in self.inputs]
+        records, own_leaves, copies = _C.is_grad_enabled(), [], []
         with _C.inference_mode(False):
-            sources = [
-                x
-                if is_followed
-                else (x.clone() if x.is_inference() else x).detach().requires_grad_()
-                for x, is_followed in zip(self.inputs, followed, strict=True)
-            ]
-            # A copy has a node of its own, so other uses of the same tensor are not mixed in.
-            copies = [source.clone() for source in sources]
-            self.edges = [_C._gradient_edge(copy) for copy in copies]
+            for x in self.inputs:
+                if not (records and x.requires_grad):
+                    x = (x.clone() if x.is_inference() else x).detach().requires_grad_()
+                    own_leaves.append(x)
+                # A copy has a node of its own, so other uses of the same tensor are not mixed in.
+                copies.append(x.clone())
+            self.edges = list(map(_C._gradient_edge, copies))
             result = func(self.input_spec.unflatten(copies))
-        for source, is_followed in zip(sources, followed, strict=True):
-            if not is_followed:
-                source.requires_grad_(False)
+        # From here on, only what is outside the transform counts as requiring grad.
+        for leaf in own_leaves:
+            leaf.requires_grad_(False)
         if has_aux:
             if not isinstance(result, tuple) or len(result) != 2:
                 raise RuntimeError(
@@ -101,8 +101,19 @@ class _Trace:
         return (self.is_followed and _C.is_grad_enabled()) or any(map(_is_followed, vectors))
 
     def pull_back(self, weights: list[Tensor], create: bool, retain: bool) -> Any:
-        found = pull_back(self.outputs, self.edges, weights, create, retain)
-        return self.input_spec.unflatten(map(_released, or_zeros(found, self.inputs)))
+        return self._for_inputs(pull_back(self.outputs, self.edges, weights, create, retain))
+
+    def _for_inputs(self, gradients: Sequence[Tensor | None]) -> Any:
+        return self.input_spec.unflatten(map(_released, or_zeros(gradients, self.inputs)))
+
+    def gradient(self) -> Any:
+        output, create = self.outputs[0], self.is_followed
+        if self.output_spec is not _LEAF or output.ndim != 0 or output.is_complex():
+            shapes = [list(y.shape) for y in self.outputs]
+            raise RuntimeError(f"grad: Expected a real scalar Tensor, got {output.dtype} {shapes}")
+        if not output.requires_grad:
+            return self._for_inputs([None] * len(self.inputs))
+        return self._for_inputs(_C._run_engine(output, None, self.edges, create, create, False))
 
     def pushing(self, strict: bool = False) -> Function:
         with _C.inference_mode(False):
@@ -149,6 +160,9 @@ def _trace_at(
     caller: str, func: Function, argnums: Positions, has_aux: bool, args: Any, kwargs: Any
 ) -> _Trace:
     """Traces `func` as a function of the arguments that `argnums` picks."""
+    if type(argnums) is int and 0 <= argnums < len(args):
+        before, after = args[:argnums], args[argnums + 1 :]
+        return _Trace(caller, lambda x: func(*before, x, *after, **kwargs), args[argnums], has_aux)
     positions, several = _positions(argnums, len(args)), isinstance(argnums, tuple)
 
     def of_chosen(chosen: Any) -> Any:
@@ -165,12 +179,7 @@ def grad_and_value(func: Function, argnums: Positions = 0, has_aux: bool = False
     @functools.wraps(func, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         trace = _trace_at("grad", func, argnums, has_aux, args, kwargs)
-        output = trace.outputs[0]
-        if not trace.output_spec.is_leaf() or output.ndim != 0 or output.is_complex():
-            shapes = [list(y.shape) for y in trace.outputs]
-            raise RuntimeError(f"grad: Expected a real scalar Tensor, got {output.dtype} {shapes}")
-        gradient = trace.pull_back([_C.ones_like(output)], trace.is_followed, False)
-        return gradient, trace.with_aux(trace.value())
+        return trace.gradient(), trace.with_aux(trace.value())
 
     return differentiated
 
@@ -180,12 +189,11 @@ def grad(func: Function, argnums: Positions = 0, has_aux: bool = False) -> Funct
 
     With `has_aux`, `func` returns (scalar, aux), and the result is (gradient, aux).
     """
-    both = grad_and_value(func, argnums, has_aux)
 
     @functools.wraps(func, updated=())
     def differentiated(*args: Any, **kwargs: Any) -> Any:
-        gradient, value = both(*args, **kwargs)
-        return (gradient, value[1]) if has_aux else gradient
+        trace = _trace_at("grad", func, argnums, has_aux, args, kwargs)
+        return trace.with_aux(trace.gradient())
 
     return differentiated
 

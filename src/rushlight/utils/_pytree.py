@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict, defaultdict, deque, namedtuple
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 PyTree: TypeAlias = Any
@@ -65,6 +66,7 @@ class NodeDef(NamedTuple):
 
 
 SUPPORTED_NODES: dict[Any, NodeDef] = {}
+_num_leaves = attrgetter("num_leaves")
 
 
 def register_pytree_node(
@@ -153,7 +155,7 @@ class TreeSpec:
     num_leaves: int = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
-        self.num_leaves = sum(child.num_leaves for child in self.children_specs) + self.is_leaf()
+        self.num_leaves = 1 if self.type is None else sum(map(_num_leaves, self.children_specs))
 
     def __hash__(self) -> int:
         return hash((self.type, *self.children_specs))
@@ -185,12 +187,15 @@ class TreeSpec:
         listed = list(leaves)
         if len(listed) != self.num_leaves:
             raise ValueError(f"got {len(listed)} leaves for {self}, which has {self.num_leaves}")
-        return self._build(iter(listed))
+        return listed[0] if self.type is None else self._build(iter(listed))
 
     def _build(self, leaves: Iterator[Any]) -> PyTree:
         if self.type is None:
             return next(leaves)
-        children = [child._build(leaves) for child in self.children_specs]
+        children = [
+            next(leaves) if child.type is None else child._build(leaves)
+            for child in self.children_specs
+        ]
         return SUPPORTED_NODES[self.type].unflatten_fn(children, self.context)
 
     def _children_of(self, tree: PyTree) -> list[Any]:
