@@ -42,6 +42,13 @@ def test_saved_tensor_hooks_keep_second_derivatives():
     assert grad(first, x)[0].item() == pytest.approx((x.exp() * (x + 2)).item())
 
 
+def test_an_unpack_hook_may_change_the_strides():
+    x = leaf(0, 0, 0, 0)
+    with saved_tensors_hooks(lambda t: t[:1].clone(), lambda first: first.expand(4)):
+        y = x.softmax(0)
+    assert grad(y[0], x)[0].tolist() == [3 / 16, -1 / 16, -1 / 16, -1 / 16]
+
+
 @pytest.mark.parametrize(("value", "error"), [(torch.ones(5), RuntimeError), (3, TypeError)])
 def test_an_unpack_hook_must_give_back_a_like_tensor(value, error):
     with saved_tensors_hooks(id, lambda packed: value):

@@ -96,7 +96,7 @@ def _pack(tensor: Tensor) -> Callable[[], Tensor] | None:
     if not _hooks.stack:
         return None
     hooks, expected = _hooks.stack[-1], (tensor.dtype, tensor.shape, tensor.device)
-    version = tensor._version
+    version, was_contiguous = tensor._version, tensor.is_contiguous()
     packed, unpack_hook = hooks.pack_hook(tensor), hooks.unpack_hook
     if tensor._version != version or (tensor.dtype, tensor.shape, tensor.device) != expected:
         raise RuntimeError("A saved tensor pack hook is modifying its input in place")
@@ -108,6 +108,7 @@ def _pack(tensor: Tensor) -> Callable[[], Tensor] | None:
                 f"an unpack hook returned {result.dtype} {list(result.shape)} on {result.device} "
                 f"for a saved {expected[0]} {list(expected[1])} on {expected[2]}"
             )
-        return result
+        # A kernel may count on the layout of an intermediate value that it saved.
+        return result.contiguous() if was_contiguous and isinstance(result, Tensor) else result
 
     return unpack
