@@ -21,6 +21,7 @@ void check_cast(const Tensor& result, const Tensor& target, const char* operatio
 const Tensor& deliver(const Tensor& result, const Tensor& out, const char* operation) {
   check_out(out, result.requires_grad(), operation);
   check_cast(result, out, operation);
+  check_no_internal_overlap(out, operation);
   if (out.sizes() != result.sizes()) {
     resize_strided(out, result.sizes(), dense_strides_like(result.sizes(), result.strides()));
   }

@@ -139,7 +139,8 @@ void check_output_size(std::optional<int64_t> promised, int64_t size) {
 }
 
 Tensor scaled(const Tensor& source, Scalar alpha) {
-  return alpha.equals(1) ? source : mul(source, as_tensor_for(source, alpha));
+  return alpha.equals(1) ? source
+                         : mul(resolve_neg(resolve_conj(source)), as_tensor_for(source, alpha));
 }
 
 }  // namespace
@@ -275,9 +276,9 @@ Tensor index_put(const Tensor& input, TensorList indices, const Tensor& values, 
 Tensor masked_select(const Tensor& input, const Tensor& mask) {
   RL_CHECK(mask.dtype() == kBool, "masked_select: expected a bool mask, not ", mask.dtype());
   const Dims sizes = broadcast_shapes(input.sizes(), mask.sizes(), "masked_select");
-  const Tensor table = at_least_1d(input.sizes() == sizes ? input : expand(input, sizes));
+  const Tensor table = flatten(input.sizes() == sizes ? input : expand(input, sizes));
   Subscripts subscripts(table, "masked_select");
-  subscripts.add(0, mask.sizes() == table.sizes() ? mask : expand(mask, table.sizes()));
+  subscripts.add(0, flatten(mask.sizes() == sizes ? mask : expand(mask, sizes)));
   return subscripts.read();
 }
 

@@ -10,6 +10,7 @@
 #include "generated/ops/factories.h"
 #include "generated/ops/views.h"
 #include "ops/copy_elements.h"
+#include "ops/walk.h"
 
 namespace rushlight {
 namespace {
@@ -43,10 +44,50 @@ struct Survey {
   Device device() const { return any_flags & TensorImpl::kMeta ? kMeta : kCPU; }
 };
 
+// Short runs go as two moves that may overlap, which costs less than a call.
 RL_INLINE void copy_bytes(char* to, const char* from, int64_t count) {
-  if (count == 4) std::memcpy(to, from, 4);
-  else if (count == 8) std::memcpy(to, from, 8);
-  else std::memcpy(to, from, count);
+  const auto copy_ends = [&]<int kBytes>() {
+    std::memcpy(to, from, kBytes);
+    std::memcpy(to + count - kBytes, from + count - kBytes, kBytes);
+  };
+  if (count > 32 || count < 4) std::memcpy(to, from, count);
+  else if (count >= 16) copy_ends.operator()<16>();
+  else if (count >= 8) copy_ends.operator()<8>();
+  else copy_ends.operator()<4>();
+}
+
+// Whether these are small, contiguous, alike, and outside any graph: then joining them along the
+// first dimension is copying one after another ("cat" and "stack" in the benchmarks).
+RL_INLINE bool are_plain_runs(TensorList tensors, int64_t first_compared_dim) {
+  const TensorImpl* model = tensors[0].impl();
+  constexpr uint32_t kTelling = kNotPlainData | TensorImpl::kRequiresGrad | TensorImpl::kContiguous;
+  for (const Tensor& tensor : tensors) {
+    const TensorImpl* impl = tensor.impl();
+    if ((impl->flags & kTelling) != TensorImpl::kContiguous || impl->dtype != model->dtype ||
+        impl->ndim != model->ndim || impl->numel == 0 || impl->numel > kGrainSize ||
+        tensor.requires_grad()) {
+      return false;
+    }
+    for (int64_t d = first_compared_dim; d < impl->ndim; ++d) {
+      if (impl->shape[d] != model->shape[d]) return false;
+    }
+  }
+  return true;
+}
+
+RL_INLINE Tensor joined_runs(TensorList tensors, int64_t length, IntArrayRef other_sizes) {
+  int64_t sizes[kMaxDims + 1];
+  sizes[0] = length;
+  for (int64_t d = 0; d < other_sizes.size(); ++d) sizes[d + 1] = other_sizes[d];
+  Tensor result = allocate({sizes, other_sizes.size() + 1}, tensors[0].dtype());
+  char* to = result.unchecked_bytes();
+  const int64_t bytes = result.element_size();
+  for (const Tensor& tensor : tensors) {
+    const int64_t count = tensor.numel() * bytes;
+    copy_bytes(to, tensor.unchecked_bytes(), count);
+    to += count;
+  }
+  return result;
 }
 
 // Each of `rows` rows of the contiguous result takes one row from every contiguous tensor.
@@ -111,7 +152,7 @@ Tensor concatenate(TensorList tensors, int64_t& dim) {
   for (const Tensor& tensor : tensors) {
     if (is_placeholder(tensor)) continue;
     const int64_t end = start + tensor.sizes()[dim];
-    copy_elements(native::slice(result, dim, start, end, 1), tensor);
+    copy_to_part(native::slice(result, dim, start, end, 1), tensor);
     start = end;
   }
   return result;
@@ -134,7 +175,7 @@ Tensor stacked(TensorList tensors, int64_t dim) {
     return result;
   }
   for (int64_t i = 0; i < tensors.size(); ++i)
-    copy_elements(native::select(result, dim, i), tensors[i]);
+    copy_to_part(native::select(result, dim, i), tensors[i]);
   return result;
 }
 
@@ -188,6 +229,12 @@ TensorVector with_rank_at_least(TensorList tensors, int64_t ndim, const char* op
 
 Tensor cat(TensorList tensors, int64_t dim) {
   RL_CHECK_VALUE(!tensors.empty(), "cat(): expected a non-empty list of Tensors");
+  const int64_t ndim = tensors[0].dim();
+  if ((dim == 0 || dim == -ndim) && ndim > 0 && ndim < 4 && are_plain_runs(tensors, 1)) {
+    int64_t length = 0;
+    for (const Tensor& tensor : tensors) length += tensor.sizes()[0];
+    return joined_runs(tensors, length, tensors[0].sizes().slice(1));
+  }
   if (RL_LIKELY(!should_record(tensors))) return concatenate(tensors, dim);
   Recording node("CatBackward0", tensors);
   Tensor result = concatenate(tensors, dim);
@@ -211,6 +258,8 @@ Tensor cat(TensorList tensors, int64_t dim) {
 Tensor stack(TensorList tensors, int64_t dim) {
   RL_CHECK(!tensors.empty(), "stack expects a non-empty TensorList");
   dim = wrap_dim(dim, tensors[0].dim() + 1);
+  if (dim == 0 && are_plain_runs(tensors, 0))
+    return joined_runs(tensors, tensors.size(), tensors[0].sizes());
   if (RL_LIKELY(!should_record(tensors))) return stacked(tensors, dim);
   Recording node("StackBackward0", tensors);
   Tensor result = stacked(tensors, dim);

@@ -127,10 +127,17 @@ class Placement {
       const int64_t dim = __builtin_ctzll(dims), size = table_.dim() ? table_.sizes()[dim] : 1;
       const int64_t step = table_.dim() ? table_.strides()[dim] * table_.element_size() : 0;
       const bool is_first = dims == addressing.dims;
-      for (int64_t i = 0; i < count; ++i) {
-        offsets[i] =
-            (is_first ? 0 : offsets[i]) + checked_position(addressing, index[i], dim, size) * step;
-      }
+      parallel_for(0, count, kGrainSize, [=](int64_t first, int64_t last) {
+        const Addressing rule = addressing;
+        const int64_t limit = size, bytes = step;
+        if (!is_first) {
+          for (int64_t i = first; i < last; ++i)
+            offsets[i] += checked_position(rule, index[i], dim, limit) * bytes;
+          return;
+        }
+        for (int64_t i = first; i < last; ++i)
+          offsets[i] = checked_position(rule, index[i], dim, limit) * bytes;
+      });
       dims &= dims - 1;
     }
   }
@@ -269,9 +276,10 @@ int64_t Subscripts::add(int64_t dim, const Tensor& index) {
   RL_CHECK_INDEX(masks || is_index(index.dtype()),
                  "tensors used as indices must be long, int, byte or bool tensors, not ",
                  index.dtype());
-  const int64_t covered = masks && index.dim() > 0 ? index.dim() : 1;
-  RL_CHECK_INDEX(dim + covered <= table_.dim(), "too many indices for tensor of dimension ",
-                 table_.dim());
+  const int64_t covered = masks ? index.dim() : 1;
+  RL_CHECK_INDEX(covered > 0, addressing_.operation, ": a mask needs at least one dimension");
+  RL_CHECK_INDEX(dim + covered <= table_.dim() && addressing_.dims >> dim == 0,
+                 "too many indices for tensor of dimension ", table_.dim());
   for (int64_t d = dim; d < dim + covered; ++d) addressing_.dims |= uint64_t{1} << d;
   if (!masks) {
     indices_.push_back(index);
@@ -280,7 +288,7 @@ int64_t Subscripts::add(int64_t dim, const Tensor& index) {
   RL_CHECK_INDEX(index.sizes() == table_.sizes().slice(dim, index.dim()), "The shape of the mask ",
                  index.sizes(), " does not match the shape of the indexed tensor ", table_.sizes(),
                  " from dimension ", dim);
-  const Tensor coordinates = nonzero_coordinates(index.dim() > 0 ? index : view(index, {1}));
+  const Tensor coordinates = nonzero_coordinates(index);
   for (int64_t d = 0; d < covered; ++d) indices_.push_back(native::select(coordinates, 0, d));
   return covered;
 }

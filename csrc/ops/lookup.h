@@ -44,7 +44,7 @@ class Subscripts {
   Subscripts(const Tensor& table, const char* operation)
       : table_(table), addressing_{operation, Addressing::kSlices, 0} {}
 
-  // `dim` is beyond those added so far. Returns how many dimensions the index covers.
+  // Call it in order of `dim`. Returns how many dimensions the index covers.
   int64_t add(int64_t dim, const Tensor& index);
 
   Tensor read() const { return look_up(table_, addressing_, indices_, "IndexBackward0"); }

@@ -146,7 +146,7 @@ Tensor native::diag_embed(const Tensor& input, int64_t offset, int64_t dim1, int
     sizes.push_back(d == dim1 || d == dim2 ? side : input.sizes()[next++]);
   Tensor result = allocate(sizes, input.dtype(), input.device());
   zero_elements(result);
-  copy_elements(native::diagonal(result, offset, dim1, dim2), input);
+  copy_to_part(native::diagonal(result, offset, dim1, dim2), input);
   return result;
 }
 
@@ -178,7 +178,7 @@ Tensor native::constant_pad_nd(const Tensor& input, IntArrayRef pad, Scalar valu
   int64_t offset = 0;
   for (int64_t i = 0, dim = input.dim() - 1; i < pad.size(); i += 2, --dim)
     offset += clamped(pad[i], 0, INT64_MAX) * result.strides()[dim];
-  copy_elements(alias(result, kept.sizes(), result.strides(), offset * input.element_size()), kept);
+  copy_to_part(alias(result, kept.sizes(), result.strides(), offset * input.element_size()), kept);
   return result;
 }
 

@@ -18,6 +18,28 @@ Tensor without_dims(const Tensor& input, uint64_t candidates) {
   return alias(input, sizes, strides, input.impl()->byte_offset);
 }
 
+// Undefined for a shape that is wrong, or unusual enough to leave to the general path.
+RL_INLINE Tensor contiguous_view(const Tensor& input, IntArrayRef shape) {
+  const int64_t ndim = shape.size(), numel = input.numel();
+  int64_t known = 1, unknowns = 0;
+  for (int64_t size : shape) {
+    if (size == -1) ++unknowns;
+    else if (size <= 0 || __builtin_mul_overflow(known, size, &known)) return {};
+  }
+  const int64_t inferred = unknowns == 0 ? 1 : known == 1 ? numel : numel / known;
+  if (unknowns > 1 || known * inferred != numel || input.strides().back() != 1) return {};
+  Tensor view = blank_alias(input, ndim, input.impl()->byte_offset);
+  TensorImpl* impl = view.impl();
+  int64_t* sizes = impl->shape;
+  for (int64_t d = ndim - 1, stride = 1; d >= 0; stride *= sizes[d--]) {
+    sizes[d] = shape[d] == -1 ? inferred : shape[d];
+    sizes[ndim + d] = stride;
+  }
+  impl->numel = numel;
+  impl->flags |= TensorImpl::kContiguous;
+  return view;
+}
+
 }  // namespace
 
 Dims infer_shape(IntArrayRef shape, int64_t numel, const char* operation) {
@@ -67,6 +89,9 @@ bool strides_for_view(const Tensor& input, IntArrayRef shape, int64_t* strides) 
 }
 
 Tensor native::view(const Tensor& input, IntArrayRef size) {
+  if (input.is_contiguous() && input.numel() > 1) {
+    if (Tensor view = contiguous_view(input, size); view.defined()) return view;
+  }
   const Dims sizes = infer_shape(size, input.numel(), "view");
   int64_t strides[kMaxDims];
   RL_CHECK(strides_for_view(input, sizes, strides), "view size ", sizes,

@@ -84,7 +84,13 @@ Tensor native::transpose(const Tensor& input, int64_t dim0, int64_t dim1) {
 
 Tensor native::t(const Tensor& input) {
   RL_CHECK(input.dim() <= 2, "t() expects a tensor with <= 2 dimensions, but it has ", input.dim());
-  return native::transpose(input, 0, -1);
+  if (input.dim() < 2) return alias(input);
+  Tensor view = blank_alias(input, 2, input.impl()->byte_offset);
+  const int64_t* from = input.impl()->shape;
+  int64_t* to = view.impl()->shape;
+  to[0] = from[1], to[1] = from[0], to[2] = from[3], to[3] = from[2];
+  measure(view.impl());
+  return view;
 }
 
 Tensor native::permute(const Tensor& input, IntArrayRef dims) {

@@ -4,6 +4,7 @@
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
+#include "ops/copy_elements.h"
 
 namespace rushlight {
 namespace {
@@ -135,6 +136,29 @@ void Walk::write(char* table, const char* dense, ScalarType dtype, Combine combi
   const Cursor start{table, const_cast<char*>(dense), offsets};
   if (ndim_ == 0) loop(start, kSingle, kSingle);
   else run(loop, start, axes_[0], axes_ + 1, ndim_ - 1);
+}
+
+void copy_to_part(const Tensor& target, const Tensor& source) {
+  constexpr int64_t kMostElements = 512;
+  constexpr uint32_t kNotPlainData =
+      TensorImpl::kConjugate | TensorImpl::kNegative | TensorImpl::kMeta;
+  const bool may_share =
+      target.storage().get() == source.storage().get() ||
+      (target.storage()->flags | source.storage()->flags) & StorageImpl::kForeign;
+  const int64_t missing = target.dim() - source.dim(), bytes = target.element_size();
+  if (target.numel() > kMostElements || target.dtype() != source.dtype() || may_share ||
+      missing < 0 || target.has(kNotPlainData) || source.has(kNotPlainData)) {
+    return copy_elements(target, source);
+  }
+  Walk walk;
+  for (int64_t d = 0; d < target.dim(); ++d) {
+    const int64_t size = target.sizes()[d], given = d < missing ? 1 : source.sizes()[d - missing];
+    if ((given != size && given != 1) || target.strides()[d] == 0)
+      return copy_elements(target, source);
+    const int64_t source_step = given == 1 ? 0 : source.strides()[d - missing] * bytes;
+    walk.add({size, source_step, target.strides()[d] * bytes, 0});
+  }
+  walk.read(target.unchecked_bytes(), source.unchecked_bytes(), bytes);
 }
 
 }  // namespace rushlight

@@ -48,4 +48,7 @@ class Walk {
   Axis axes_[kMaxDims];
 };
 
+// copy_elements for a target that is a part of something, and so is often small and has gaps.
+void copy_to_part(const Tensor& target, const Tensor& source);
+
 }  // namespace rushlight

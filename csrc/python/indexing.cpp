@@ -34,6 +34,17 @@ RL_INLINE int64_t rank_after(const Subscript& subscript, const Tensor& input) {
   return input.dim() - subscript.dropped() + subscript.added();
 }
 
+// Writes the size and the stride that a slice leaves, and returns its offset in elements.
+RL_INLINE int64_t apply_slice(const Item& slice, int64_t size, int64_t stride, int64_t& new_size,
+                              int64_t& new_stride) {
+  const int64_t start = clamp_bound(slice.start, size),
+                span = clamp_bound(slice.stop, size) - start;
+  new_size = span <= 0 ? 0 : slice.step == 1 ? span : (span - 1) / slice.step + 1;
+  // A step that overflows selects at most one element, so its stride is never used.
+  if (__builtin_mul_overflow(stride, slice.step, &new_stride)) new_stride = stride;
+  return start * stride;
+}
+
 // Applies all but the index tensors to a geometry, in one pass, and returns the offset in
 // elements. `tensor_dims` gets the new dimension at which each index tensor applies.
 RL_INLINE int64_t apply_basic(const Subscript& subscript, IntArrayRef from_sizes,
@@ -51,14 +62,8 @@ RL_INLINE int64_t apply_basic(const Subscript& subscript, IntArrayRef from_sizes
       offset += checked_position(item.start, from, from_sizes[from]) * from_strides[from];
       ++from;
     } else if (item.kind == Item::kSlice) {
-      const int64_t size = from_sizes[from], stride = from_strides[from++];
-      const int64_t start = clamp_bound(item.start, size);
-      const int64_t span = clamp_bound(item.stop, size) - start;
-      offset += start * stride;
-      sizes[to] = span <= 0 ? 0 : item.step == 1 ? span : (span - 1) / item.step + 1;
-      // A step that overflows selects at most one element, so its stride is never used.
-      if (__builtin_mul_overflow(stride, item.step, &strides[to])) strides[to] = stride;
-      ++to;
+      offset += apply_slice(item, from_sizes[from], from_strides[from], sizes[to], strides[to]);
+      ++from, ++to;
     } else if (item.kind == Item::kEllipsis) {
       keep(std::exchange(unnamed, 0));
     } else if (item.kind == Item::kTensor) {
@@ -125,7 +130,9 @@ RL_NOINLINE void record_view(const Tensor& view, const Tensor& input, const Subs
     if (grad.numel() == product(sizes)) return backward.set(0, reshape(grad, sizes));
     Tensor total = allocate(sizes, grad.dtype());
     zero_elements(total);
-    copy_(region.within(total, grad.sizes(), backward.creates_graph()), grad);
+    const Tensor part = region.within(total, grad.sizes(), backward.creates_graph());
+    if (backward.creates_graph()) copy_(part, grad);
+    else copy_to_part(part, grad);
     backward.set(0, std::move(total));
   });
   node.attach_view(view);
@@ -169,7 +176,7 @@ RL_NOINLINE void record_assignment(const Tensor& input, const Subscript& subscri
                                    const Tensor& target, const Tensor& value) {
   check_in_place(input, "__setitem__");
   Recording node("CopySlices", input, value);
-  copy_elements(target, value);
+  copy_to_part(target, value);
   bump_version(input);
   node.set_backward(
       [region = Region(input, subscript), sizes = Dims(target.sizes())](Backward& backward) {
@@ -197,7 +204,8 @@ void assign_basic(const Tensor& input, const Subscript& subscript, Operand value
   const bool records = should_record(input, value) && is_differentiable(input.dtype());
   if (!value.is_tensor()) {
     value.scalar().check_fits(input.dtype());
-    if (!records) {
+    // Only a fill may write to a target that overlaps itself.
+    if (!records && (target.is_contiguous() || !input.is_contiguous())) {
       fill_elements(target, value.scalar());
       return bump_version(input);
     }
@@ -209,7 +217,7 @@ void assign_basic(const Tensor& input, const Subscript& subscript, Operand value
   // One element may come from the part that it fills.
   if (source.dim() == 0 && overlap(target, source) != Overlap::None) source = clone(source);
   if (!records) {
-    copy_elements(target, source);
+    copy_to_part(target, source);
     bump_version(input);
   } else if (input.base().defined()) {
     copy_(basic_view(input, subscript, nullptr), source);
@@ -257,22 +265,44 @@ RL_INLINE bool try_setting_element(const Tensor& input, PyObject* key, PyObject*
   return true;
 }
 
-RL_INLINE Tensor row_of(const Tensor& input, int64_t index) {
+// The alias for a key of small ints and plain slices, or else undefined. Such a key runs no Python
+// code, so it can be applied as it is read ("index row" and "slice" in the benchmarks).
+RL_INLINE Tensor simple_alias(const Tensor& input, PyObject* const* items, int64_t count) {
   const TensorImpl* from = input.impl();
-  const int64_t ndim = from->ndim - 1, *strides = from->shape + from->ndim;
-  const int64_t offset = checked_position(index, 0, from->shape[0]) * strides[0];
-  Tensor view = blank_alias(input, ndim, from->byte_offset + offset * input.element_size());
-  int64_t* shape = view.impl()->shape;
-  for (int64_t d = 0; d < ndim; ++d) {
-    shape[d] = from->shape[d + 1];
-    shape[ndim + d] = strides[d + 1];
+  if (count > from->ndim) return {};
+  int64_t ndim = from->ndim;
+  for (int64_t d = 0; d < count; ++d) {
+    if (PyLong_CheckExact(items[d])) --ndim;
+    else if (!PySlice_Check(items[d])) return {};
   }
+  const int64_t *from_sizes = from->shape, *from_strides = from_sizes + from->ndim;
+  Tensor view = blank_alias(input, ndim, from->byte_offset);
+  int64_t *next = view.impl()->shape, offset = 0;
+  for (int64_t d = 0; d < count; ++d) {
+    if (int64_t index; read_small_int(items[d], index)) {
+      offset += checked_position(index, d, from_sizes[d]) * from_strides[d];
+      continue;
+    }
+    Item slice;
+    if (!PySlice_Check(items[d]) || !read_plain_slice(items[d], slice)) return {};
+    offset += apply_slice(slice, from_sizes[d], from_strides[d], next[0], next[ndim]);
+    ++next;
+  }
+  for (int64_t d = count, end = from->ndim; d < end; ++d, ++next) {
+    next[0] = from_sizes[d];
+    next[ndim] = from_strides[d];
+  }
+  view.impl()->byte_offset += offset * input.element_size();
   measure(view.impl());
-  mark_view(view, input);
   return view;
 }
 
-bool overrides(PyObject* object) {
+RL_INLINE Tensor simple_alias(const Tensor& input, PyObject* key) {
+  if (!PyTuple_CheckExact(key)) return simple_alias(input, &key, 1);
+  return simple_alias(input, PySequence_Fast_ITEMS(key), PyTuple_GET_SIZE(key));
+}
+
+RL_INLINE bool overrides(PyObject* object) {
   return is_tensor(object) && Tensor::in(object).has(TensorImpl::kOverridesFunctions);
 }
 
@@ -280,8 +310,11 @@ PyObject* subscript(PyObject* self, PyObject* key) {
   return guarded([&] {
     const Tensor& input = Tensor::in(self);
     if (RL_LIKELY(is_ordinary(input))) {
-      if (int64_t index; read_small_int(key, index) && input.dim() > 0 && !input.requires_grad())
-        return row_of(input, index).release();
+      if (Tensor view = input.requires_grad() ? Tensor() : simple_alias(input, key);
+          view.defined()) {
+        mark_view(view, input);
+        return view.release();
+      }
       if (!overrides(key)) return get_item(input, key).release();
     }
     static Imported declared("rushlight._C", "__getitem__");
@@ -342,10 +375,14 @@ namespace rushlight {
 Tensor get_item(const Tensor& input, PyObject* key) {
   if (!key) key = Py_None;
   if (is_tensor(key) && input.dim() > 0) {
-    if (const Tensor& index = Tensor::in(key); index.dim() > 0 && is_index(index.dtype())) {
+    const Tensor& index = Tensor::in(key);
+    if (index.dim() > 0 && is_index(index.dtype())) {
       return look_up(input, Addressing::along("index", Addressing::kSlices, 0), index,
                      "IndexBackward0");
     }
+    // One position for each element costs less than a coordinate for each dimension.
+    if (index.dtype() == kBool && input.is_contiguous() && index.sizes() == input.sizes())
+      return masked_select(input, index);
   }
   const python::Subscript subscript(key);
   if (subscript.tensors().empty()) return python::basic_view(input, subscript, nullptr);

@@ -4,14 +4,9 @@
 #include "generated/ops/copies.h"
 #include "generated/ops/factories.h"
 #include "ops/lookup.h"
-#include "python/numbers.h"
 
 namespace rushlight::python {
 namespace {
-
-RL_INLINE bool read_bound(PyObject* object, int64_t& bound) {
-  return object == Py_None || read_small_int(object, bound);
-}
 
 // A short list that holds slices, sequences or the like stands for the tuple of its items.
 bool stands_for_tuple(PyObject* key) {
@@ -56,16 +51,14 @@ RL_INLINE void Subscript::add_integer(int64_t index) {
 }
 
 RL_INLINE void Subscript::read_slice(PyObject* object) {
-  const auto* slice = reinterpret_cast<PySliceObject*>(object);
-  int64_t start = 0, stop = INT64_MAX, step = 1;
-  if (RL_UNLIKELY(!read_bound(slice->start, start) || !read_bound(slice->stop, stop) ||
-                  !read_bound(slice->step, step))) {
-    Py_ssize_t unpacked[3];
-    check_status(PySlice_Unpack(object, unpacked, unpacked + 1, unpacked + 2));
-    start = unpacked[0], stop = unpacked[1], step = unpacked[2];
+  Item item;
+  if (RL_UNLIKELY(!read_plain_slice(object, item))) {
+    Py_ssize_t start, stop, step;
+    check_status(PySlice_Unpack(object, &start, &stop, &step));
+    RL_CHECK_VALUE(step > 0, "slice step must be greater than zero, not ", step);
+    item = {Item::kSlice, start, stop, step};
   }
-  RL_CHECK_VALUE(step > 0, "slice step must be greater than zero, not ", step);
-  items_.emplace_back(Item::kSlice, start, stop, step);
+  items_.push_back(item);
   ++consumed_;
 }
 

@@ -1,7 +1,7 @@
 // What stands between square brackets, read once and for all.
 #pragma once
 
-#include "core/tensor.h"
+#include "python/numbers.h"
 
 namespace rushlight::python {
 
@@ -37,5 +37,14 @@ class Subscript {
   TensorVector tensors_;
   int64_t consumed_ = 0, dropped_ = 0, added_ = 0;
 };
+
+// Reads a slice of Nones and small ints with a positive step, and returns false for any other.
+RL_INLINE bool read_plain_slice(PyObject* object, Subscript::Item& item) {
+  const auto* slice = reinterpret_cast<PySliceObject*>(object);
+  item = {Subscript::Item::kSlice, 0, INT64_MAX, 1};
+  return (slice->start == Py_None || read_small_int(slice->start, item.start)) &&
+         (slice->stop == Py_None || read_small_int(slice->stop, item.stop)) &&
+         (slice->step == Py_None || (read_small_int(slice->step, item.step) && item.step > 0));
+}
 
 }  // namespace rushlight::python

@@ -91,6 +91,18 @@ def test_an_index_that_shrinks_the_tensor_is_checked_against_its_new_shape():
         tensor[2, Shrinking()] = 1.0
 
 
+def test_a_mask_that_changes_rank_while_the_key_is_read_is_refused():
+    mask = rl.ones(3, dtype=rl.bool)
+
+    class Growing:
+        def __index__(self):
+            mask.data = rl.ones(3, 4, dtype=rl.bool)
+            return 0
+
+    with pytest.raises(IndexError):
+        grid()[..., None][mask, [0], Growing()]
+
+
 def test_an_index_may_be_the_tensor_that_it_writes_to():
     tensor = t([2, 0, 1])
     tensor[tensor] = t([100, 200, 300])

@@ -91,6 +91,9 @@ def _weighted_sum(image: Tensor, dim: int, positions: Tensor, weights: Tensor) -
 
 def _weighted_sum_of_bytes(image: Tensor, dim: int, positions: Tensor, weights: Tensor) -> Tensor:
     """In fixed point, with as many fractional bits as leave the weights in 16."""
+    # Taps that were moved onto the border are merged before they are rounded.
+    same = positions[:, :, None] == positions[:, None, :]
+    weights = (same * weights[:, None, :]).sum(2).masked_fill(same.tril(-1).any(2), 0)
     largest = weights.max().item()
     bits = next((n for n in range(22) if int(0.5 + largest * 2 ** (n + 1)) >= 2**15), 22)
     whole_weights = (weights * 2**bits + 0.5 * weights.sign()).int()

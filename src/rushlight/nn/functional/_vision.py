@@ -48,16 +48,14 @@ def _taps_around(
 ) -> list[tuple[Tensor, Tensor]]:
     """The pixels along one dimension that a coordinate in [-1, 1] reads, each with its weight."""
     position = (
-        (coordinate + 1) * ((size - 1) / 2)
-        if align_corners
-        else (coordinate + 1) * (size / 2) - 0.5
+        (coordinate + 1) / 2 * (size - 1) if align_corners else ((coordinate + 1) * size - 1) / 2
     )
     if mode != "bicubic":
         position = _fold_into_image(position, size, padding_mode, align_corners)
     if mode == "nearest":
         # The weight is a constant that keeps the grid in the graph, with a gradient of zero.
         one = position.masked_fill(position.new_ones((), dtype=torch.bool), 1)
-        return [(position.detach().round(), one)]
+        return [(position.detach().double().round(), one)]
     left = position.detach().floor()
     fraction = position - left
     if mode == "bilinear":
@@ -110,7 +108,9 @@ def grid_sample(
     dtype, sizes = torch.promote_types(input.dtype, torch.float32), input.shape[2:]
     # Every position outside the image reads the zero that follows its pixels.
     pixels, outside = torch.constant_pad_nd(input.flatten(2).to(dtype), (0, 1)), math.prod(sizes)
-    coordinates = grid.to(dtype).flatten(1, -2)[:, None].unbind(-1)[::-1]
+    # Rounding chooses the nearest pixel, so there it is done in the grid's own dtype.
+    points = grid if mode == "nearest" else grid.to(dtype)
+    coordinates = points.flatten(1, -2)[:, None].unbind(-1)[::-1]
     taps = [
         _taps_around(coordinate, size, mode, padding_mode, aligned)
         for coordinate, size in zip(coordinates, sizes, strict=True)
