@@ -104,9 +104,42 @@ bool solve_any_size(const TinySystems<T>& systems) {
   return systems.size == 3 ? solve_all<T, 3>(systems) : solve_all<T, 4>(systems);
 }
 
+template <class T>
+bool factor_all(Matrix<T> factors, Matrix<const T> matrices, int64_t count, int64_t size) {
+  constexpr int kLanes = Vec<T>::size();
+  std::memset(factors.data, 0, count * factors.batch_step * sizeof(T));
+  for (int64_t first = 0; first < count; first += kLanes) {
+    const int64_t lanes = count - first < kLanes ? count - first : kLanes;
+    const Matrix<const T> a = matrices.in_batch(first);
+    Vec<T> lower[4][4];
+    for (int64_t j = 0; j < size; ++j) {
+      for (int64_t i = j; i < size; ++i) {
+        Vec<T> value = gather(&a(i, j), a.batch_step, lanes - 1);
+        for (int64_t k = 0; k < j; ++k) value -= lower[i][k] * lower[j][k];
+        if (i == j && !(value > 0).all()) return false;
+        lower[i][j] = i == j ? sqrt(value) : value / lower[j][j];
+        T* element = &factors.in_batch(first)(i, j);
+        for (int lane = 0; lane < lanes; ++lane)
+          element[lane * factors.batch_step] = lower[i][j][lane];
+      }
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 bool solve_tiny_floats(const TinySystems<float>& systems) { return solve_any_size(systems); }
 bool solve_tiny_doubles(const TinySystems<double>& systems) { return solve_any_size(systems); }
+
+bool factor_tiny_floats(Matrix<float> factors, Matrix<const float> matrices, int64_t count,
+                        int64_t size) {
+  return factor_all(factors, matrices, count, size);
+}
+
+bool factor_tiny_doubles(Matrix<double> factors, Matrix<const double> matrices, int64_t count,
+                         int64_t size) {
+  return factor_all(factors, matrices, count, size);
+}
 
 }  // namespace rushlight::kernels::RL_ISA

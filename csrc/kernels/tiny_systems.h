@@ -28,4 +28,17 @@ bool solve_tiny_systems(const TinySystems<T>& systems) {
   else return solve_tiny_doubles(systems);
 }
 
+// Writes the Cholesky factor of each lower triangle, with zeros above. False if one has none.
+RL_KERNEL(bool, factor_tiny_floats,
+          (Matrix<float> factors, Matrix<const float> matrices, int64_t count, int64_t size))
+RL_KERNEL(bool, factor_tiny_doubles,
+          (Matrix<double> factors, Matrix<const double> matrices, int64_t count, int64_t size))
+
+template <class T>
+bool factor_tiny_matrices(Matrix<T> factors, Matrix<const T> matrices, int64_t count,
+                          int64_t size) {
+  if constexpr (sizeof(T) == 4) return factor_tiny_floats(factors, matrices, count, size);
+  else return factor_tiny_doubles(factors, matrices, count, size);
+}
+
 }  // namespace rushlight::kernels

@@ -29,15 +29,34 @@ Tensor allocate_batch(const Tensor& input, IntArrayRef each, ScalarType dtype) {
   return allocate(shape, dtype, input.device());
 }
 
+bool suits_lanes(const Tensor& input) {
+  return kernels::suits_tiny_systems(product(leading_sizes(input)), input.sizes().back()) &&
+         !input.is_complex() && !input.is_meta();
+}
+
+bool factor_across_lanes(const Tensor& input, const Tensor& factor, bool upper) {
+  if (!suits_lanes(input)) return false;
+  const int64_t count = product(leading_sizes(input)), size = input.sizes().back();
+  return dispatch<kFloatTypes>(input.dtype(), "linalg.cholesky", [&]<class T>() {
+    const Matrix<T> factors = {elements_of<T>(factor), size, 1, size * size};
+    Matrix<const T> matrices;
+    return find_even_batch(input, 2, count, 0, matrices) &&
+           kernels::factor_tiny_matrices(upper ? factors.transposed() : factors,
+                                         upper ? matrices.transposed() : matrices, count, size);
+  });
+}
+
 std::tuple<Tensor, Tensor> cholesky_factor(const Tensor& input, bool upper, bool check_errors,
                                            const char* name) {
   const int64_t size = check_square(input, name);
   Tensor factor = allocate(input.sizes(), input.dtype(), input.device());
   Tensor info = allocate_info(input);
-  for_each_matrix(input, name, [&]<class T>(Matrix<const T> matrix, int64_t index) {
-    elements_of<int32_t>(info)[index] =
-        factor_cholesky(elements_of<T>(factor) + index * size * size, matrix, size, upper);
-  });
+  if (!factor_across_lanes(input, factor, upper)) {
+    for_each_matrix(input, name, [&]<class T>(Matrix<const T> matrix, int64_t index) {
+      elements_of<int32_t>(info)[index] =
+          factor_cholesky(elements_of<T>(factor) + index * size * size, matrix, size, upper);
+    });
+  }
   if (check_errors) check_info(info, Failure::Indefinite, name);
   if (should_record(input)) {
     factor = attach_formula("LinalgCholeskyExBackward0", input, {factor}, factor, {upper})[0];
@@ -81,8 +100,7 @@ RL_INLINE void visit_determinant(Matrix<const T> matrix, int64_t size, const Vis
 
 bool find_determinants_across_lanes(const Tensor& input, const Tensor& result) {
   const int64_t count = result.numel(), size = input.sizes().back();
-  if (!kernels::suits_tiny_systems(count, size) || input.is_complex() || input.is_meta())
-    return false;
+  if (!suits_lanes(input)) return false;
   return dispatch<kFloatTypes>(input.dtype(), "linalg.det", [&]<class T>() {
     kernels::TinySystems<T> systems = {count, size, 0, {}, {}, nullptr, elements_of<T>(result)};
     return find_even_batch(input, 2, count, 0, systems.matrices) &&

@@ -90,6 +90,9 @@ def test_a_batch_equals_its_matrices_one_by_one(has_singular, size, dtype):
             lambda A, B: linalg.inv_ex(A).inverse,
             lambda A, B: linalg.inv_ex(A).info,
             lambda A, B: linalg.det(A),
+            lambda A, B: linalg.cholesky_ex(A * A + 40 * (A != 0) * torch.eye(size)).L,
+            lambda A, B: linalg.cholesky_ex(A + 9 * (A != 0) * torch.eye(size), upper=True).L,
+            lambda A, B: linalg.cholesky_ex(A).info,
         ]:
             singly = torch.stack([function(*pair) for pair in zip(A, B, strict=True)])
             np.testing.assert_array_equal(function(A, B).numpy(), singly.numpy())

@@ -28,16 +28,16 @@ def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> T
 
 
 @submodule_composite(out=True)
-def matrix_power(A: Tensor, n: int) -> Tensor:
+def matrix_power(input: Tensor, n: int) -> Tensor:
     """The product of `n` copies of a square matrix, or of `-n` copies of its inverse."""
-    if A.dim() < 2 or A.shape[-1] != A.shape[-2]:
+    if input.dim() < 2 or input.shape[-1] != input.shape[-2]:
         raise RuntimeError(
-            f"linalg.matrix_power: expected batches of square matrices, not shape {list(A.shape)}"
+            f"linalg.matrix_power: expected square matrices, not shape {list(input.shape)}"
         )
     n = index(n)
     if n == 0:
-        return A.clone().copy_(identity_like(A, A.shape[-1]))
-    base = result = linalg_inv(A) if n < 0 else A
+        return input.clone().copy_(identity_like(input, input.shape[-1]))
+    base = result = linalg_inv(input) if n < 0 else input
     for bit in bin(abs(n))[3:]:
         result = result @ result @ base if bit == "1" else result @ result
     return result.clone() if n == 1 else result
@@ -58,12 +58,12 @@ def _pade_exponential(A: Tensor) -> Tensor:
 
 
 @submodule_composite()
-def matrix_exp(A: Tensor) -> Tensor:
+def matrix_exp(input: Tensor) -> Tensor:
     """The exponential of a square matrix."""
-    check_matrices("linalg.matrix_exp", A, square=True, half=True)
-    if A.numel() == 0 or A.shape[-1] == 1 or A.is_meta:
-        return A.exp()
-    wide = A.to(torch.promote_types(A.dtype, torch.float64))
+    check_matrices("linalg.matrix_exp", input, square=True, half=True)
+    if input.numel() == 0 or input.shape[-1] == 1 or input.is_meta:
+        return input.exp()
+    wide = input.to(torch.promote_types(input.dtype, torch.float64))
     norms = wide.detach().abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
     halvings = (norms / _PADE_REACH).log2().ceil().nan_to_num(0, 0, 0).clamp(min=0)
     result = _pade_exponential(wide * 0.5**halvings)
@@ -72,7 +72,7 @@ def matrix_exp(A: Tensor) -> Tensor:
         # A finished matrix is left out of the product, where it could overflow.
         due = torch.where(is_due, result, 0)
         result = torch.where(is_due, due @ due, result)
-    return result.to(A.dtype)
+    return result.to(input.dtype)
 
 
 def _cheapest_splits(sides: list[int]) -> dict[tuple[int, int], int]:
@@ -114,28 +114,28 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
 
 
 @submodule_composite(out=True)
-def tensorinv(A: Tensor, ind: int = 2) -> Tensor:
-    """The inverse of `A`, seen as a matrix whose rows are its first `ind` dimensions."""
-    rows, columns = A.shape[:ind], A.shape[ind:]
+def tensorinv(input: Tensor, ind: int = 2) -> Tensor:
+    """The inverse of `input`, seen as a matrix whose rows are its first `ind` dimensions."""
+    rows, columns = input.shape[:ind], input.shape[ind:]
     if ind <= 0 or prod(rows) != prod(columns):
         raise RuntimeError(
-            f"linalg.tensorinv: ind={ind} must be positive and make shape {list(A.shape)} square"
+            f"linalg.tensorinv: ind={ind} must be positive and make {list(input.shape)} square"
         )
-    return linalg_inv(A.reshape(prod(rows), prod(rows))).view((*columns, *rows))
+    return linalg_inv(input.reshape(prod(rows), prod(rows))).view((*columns, *rows))
 
 
 @submodule_composite(out=True)
-def tensorsolve(A: Tensor, B: Tensor, dims: Sequence[int] | None = None) -> Tensor:
-    """The `X` with `tensordot(A, X, X.dim()) == B`, once `dims` of `A` are moved to its end."""
+def tensorsolve(input: Tensor, other: Tensor, dims: Sequence[int] | None = None) -> Tensor:
+    """The `X` with `tensordot(input, X, X.dim()) == other`, with `dims` of `input` moved last."""
     if dims is not None:
-        A = A.movedim(tuple(dims), tuple(range(-len(dims), 0)))
-    shape = A.shape[B.dim() :]
+        input = input.movedim(tuple(dims), tuple(range(-len(dims), 0)))
+    shape = input.shape[other.dim() :]
     size = prod(shape)
-    if A.numel() != size * size or B.numel() != size:
+    if input.numel() != size * size or other.numel() != size:
         raise RuntimeError(
-            f"linalg.tensorsolve: shapes {list(A.shape)} and {list(B.shape)} are no square system"
+            f"linalg.tensorsolve: shapes {list(input.shape)} and {list(other.shape)} do not fit"
         )
-    return linalg_solve(A.reshape(size, size), B.reshape(size)).view(shape)
+    return linalg_solve(input.reshape(size, size), other.reshape(size)).view(shape)
 
 
 @submodule_composite()

@@ -46,20 +46,20 @@ def _factor(name: str, A: Tensor, hermitian: bool, check_errors: bool) -> list[T
 
 
 @submodule_composite(out=True)
-def ldl_factor(A: Tensor, *, hermitian: bool = False) -> tuple[Tensor, ...]:
+def ldl_factor(input: Tensor, *, hermitian: bool = False) -> tuple[Tensor, ...]:
     """The factors of `L @ D @ L.mT`, or `L.mH`, packed as by LAPACK's sytrf, and the pivots.
 
     Only the lower triangle is read.
     """
-    return _Factors(_factor("linalg.ldl_factor", A, hermitian, True)[:2])
+    return _Factors(_factor("linalg.ldl_factor", input, hermitian, True)[:2])
 
 
 @submodule_composite(out=True)
 def ldl_factor_ex(
-    A: Tensor, *, hermitian: bool = False, check_errors: bool = False
+    input: Tensor, *, hermitian: bool = False, check_errors: bool = False
 ) -> tuple[Tensor, ...]:
     """`ldl_factor`, and for each matrix the position of the first zero in `D`, or 0."""
-    return _FactorsAndInfo(_factor("linalg.ldl_factor_ex", A, hermitian, check_errors))
+    return _FactorsAndInfo(_factor("linalg.ldl_factor_ex", input, hermitian, check_errors))
 
 
 def _check_pivots(pivots: list[int]) -> None:

@@ -48,7 +48,7 @@ def _reciprocals(values: Tensor, is_kept: Tensor) -> Tensor:
 
 @submodule_composite(out=True)
 def matrix_rank(
-    A: Tensor,
+    input: Tensor,
     tol: Tolerance = None,
     hermitian: bool = False,
     *,
@@ -60,18 +60,18 @@ def matrix_rank(
     Without either, `rtol` is the dtype's epsilon times the longer side. `tol` is an older
     spelling of `atol`.
     """
-    check_matrices("linalg.matrix_rank", A, square=hermitian)
+    check_matrices("linalg.matrix_rank", input, square=hermitian)
     if tol is not None:
         if atol is not None or rtol is not None:
             raise TypeError("linalg.matrix_rank: tol cannot be combined with atol or rtol")
         atol, rtol = tol, 0.0
-    values = (eigvalsh if hermitian else svdvals)(A.detach())
-    return _above_tolerance(A, values, atol, rtol).sum(-1)
+    values = (eigvalsh if hermitian else svdvals)(input.detach())
+    return _above_tolerance(input, values, atol, rtol).sum(-1)
 
 
 @submodule_composite(out=True)
 def pinv(
-    A: Tensor,
+    input: Tensor,
     rcond: Tolerance = None,
     hermitian: bool = False,
     *,
@@ -79,66 +79,70 @@ def pinv(
     rtol: Tolerance = None,
 ) -> Tensor:
     """The Moore-Penrose inverse, with the tolerances of `matrix_rank`. `rcond` means `rtol`."""
-    check_matrices("linalg.pinv", A, square=hermitian)
+    check_matrices("linalg.pinv", input, square=hermitian)
     if rcond is not None:
         if atol is not None or rtol is not None:
             raise TypeError("linalg.pinv: rcond cannot be combined with atol or rtol")
         rtol = rcond
-    if A.numel() == 0:
-        return A.mT.clone()
+    if input.numel() == 0:
+        return input.mT.clone()
     if hermitian:
-        values, U = eigh(A.detach())
+        values, U = eigh(input.detach())
         Vh = U.mH
     else:
-        U, values, Vh = svd(A.detach(), full_matrices=False)
-    inverse = (Vh.mH * _reciprocals(values, _above_tolerance(A, values, atol, rtol))) @ U.mH
-    return with_derivative("LinalgPinvBackward0", [A], [inverse], [A, inverse])[0]
+        U, values, Vh = svd(input.detach(), full_matrices=False)
+    inverse = (Vh.mH * _reciprocals(values, _above_tolerance(input, values, atol, rtol))) @ U.mH
+    return with_derivative("LinalgPinvBackward0", [input], [inverse], [input, inverse])[0]
 
 
 @submodule_composite(out=True)
 def lstsq(
-    A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | None = None
+    input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None
 ) -> tuple[Tensor, ...]:
-    """The smallest `X` that minimises `A @ X - B`, with residuals, rank and singular values.
+    """The smallest `X` that minimises `input @ X - b`, with residuals, rank and singular values.
 
     Singular values below `rcond` times the largest count as zero, except that the driver "gels"
     assumes full rank. The driver also says which results are filled in: the rank by all but
     "gels", residuals by all but "gelsy", the default, and singular values by "gelsd" and "gelss".
     """
     name = "linalg.lstsq"
-    check_matrices(name, A)
-    check_same_dtype(name, A, B)
+    check_matrices(name, input)
+    check_same_dtype(name, input, b)
     driver = "gelsy" if driver is None else driver.lower()
     if driver not in _DRIVERS:
         raise RuntimeError(f"{name}: driver should be one of {_DRIVERS}, but got {driver!r}")
-    is_vector = B.dim() == A.dim() - 1
-    targets = B.unsqueeze(-1) if is_vector else B
-    if targets.dim() != A.dim() or targets.shape[-2] != A.shape[-2]:
+    is_vector = b.dim() == input.dim() - 1
+    targets = b.unsqueeze(-1) if is_vector else b
+    if targets.dim() != input.dim() or targets.shape[-2] != input.shape[-2]:
         raise RuntimeError(
-            f"{name}: incompatible shapes of A and B ({list(A.shape)} and {list(B.shape)})"
+            f"{name}: incompatible shapes of input and b ({list(input.shape)} and {list(b.shape)})"
         )
-    rows, columns = A.shape[-2:]
+    rows, columns = input.shape[-2:]
     rcond = (
-        _rounding_level(A)
+        _rounding_level(input)
         if rcond is None
         else rcond
         if rcond >= 0
-        else torch.finfo(A.dtype).eps / 2
+        else torch.finfo(input.dtype).eps / 2
     )
-    cutoff = torch.tensor(0.0 if driver == "gels" else rcond, dtype=torch.float64, device=A.device)
+    cutoff = torch.tensor(
+        0.0 if driver == "gels" else rcond, dtype=torch.float64, device=input.device
+    )
 
-    U, values, Vh = svd(A.detach(), full_matrices=False)
-    is_kept = _above_tolerance(A, values, None, cutoff)
+    U, values, Vh = svd(input.detach(), full_matrices=False)
+    is_kept = _above_tolerance(input, values, None, cutoff)
     X = (Vh.mH * _reciprocals(values, is_kept)) @ (U.mH @ targets.detach())
-    (X,) = with_derivative("LinalgLstsqBackward0", [A, targets], [X], [A, targets, X, cutoff])
+    (X,) = with_derivative(
+        "LinalgLstsqBackward0", [input, targets], [X], [input, targets, X, cutoff]
+    )
 
     batch, nothing = X.shape[:-2], values.new_empty(0)
     rank = is_kept.sum(-1).expand(batch).contiguous()
     has_residuals = rows > columns and driver != "gelsy"
-    has_residuals = has_residuals and (driver == "gels" or A.is_meta or bool(is_kept.all()))
+    has_residuals = has_residuals and (driver == "gels" or input.is_meta or bool(is_kept.all()))
     return _Lstsq([
         X.squeeze(-1) if is_vector else X,
-        (A @ X - targets).abs().square().sum(-2) if has_residuals else nothing,
+        (input @ X - targets).abs().square().sum(-2) if has_residuals else nothing,
         rank.new_empty(0) if driver == "gels" else rank,
         values.expand(*batch, -1).contiguous() if driver in ("gelsd", "gelss") else nothing.clone(),
     ])  # fmt: skip

@@ -40,7 +40,7 @@ def _widened(A: Tensor, dtype: torch.dtype) -> Tensor:
 
 @submodule_composite(out=True)
 def matrix_norm(
-    A: Tensor,
+    input: Tensor,
     ord: Order = "fro",
     dim: int | Sequence[int] = (-2, -1),
     keepdim: bool = False,
@@ -52,12 +52,12 @@ def matrix_norm(
     "fro" is the root of the sum of squares, and "nuc" the sum of the singular values. 1, inf and
     2 are the largest column sum, row sum and singular value; their negatives are the smallest.
     """
-    check_matrices("linalg.matrix_norm", A, half=ord not in ("nuc", 2, -2))
+    check_matrices("linalg.matrix_norm", input, half=ord not in ("nuc", 2, -2))
     _check_order("linalg.matrix_norm", ord)
-    dims = _matrix_dims(dim, A.dim())
+    dims = _matrix_dims(dim, input.dim())
     if ord == "fro":
-        return linalg_vector_norm(A, 2, dims, keepdim, dtype=dtype)
-    matrices = (A if dtype is None else _widened(A, dtype)).movedim(dims, (-2, -1))
+        return linalg_vector_norm(input, 2, dims, keepdim, dtype=dtype)
+    matrices = (input if dtype is None else _widened(input, dtype)).movedim(dims, (-2, -1))
     if ord in ("nuc", 2, -2):
         values = svdvals(matrices)
     else:
@@ -91,18 +91,18 @@ def norm(
 
 
 @submodule_composite(out=True)
-def cond(A: Tensor, p: Order | None = None) -> Tensor:
-    """The norm of order `p` of `A`, times that of its inverse. The default order is 2."""
+def cond(input: Tensor, p: Order | None = None) -> Tensor:
+    """The norm of order `p` of `input`, times that of its inverse. The default order is 2."""
     p = 2 if p is None else p
-    check_matrices("linalg.cond", A, square=p not in (2, -2))
+    check_matrices("linalg.cond", input, square=p not in (2, -2))
     _check_order("linalg.cond", p)
-    if A.numel() == 0:
-        return A.abs().sum((-2, -1))
+    if input.numel() == 0:
+        return input.abs().sum((-2, -1))
     if p in (2, -2):
-        values = svdvals(A)
+        values = svdvals(input)
         largest, smallest = values[..., 0], values[..., -1]
         return largest / smallest if p == 2 else smallest / largest
-    inverse, info = linalg_inv_ex(A)
+    inverse, info = linalg_inv_ex(input)
     is_singular = info != 0
     inverse = inverse.masked_fill(is_singular[..., None, None], 0)
-    return (matrix_norm(A, p) * matrix_norm(inverse, p)).masked_fill(is_singular, inf)
+    return (matrix_norm(input, p) * matrix_norm(inverse, p)).masked_fill(is_singular, inf)

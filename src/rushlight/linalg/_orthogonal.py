@@ -62,12 +62,12 @@ def reflect(packed: Tensor, tau: Tensor, target: Tensor, *, adjoint: bool = Fals
 
 
 @submodule_composite(out=True)
-def householder_product(A: Tensor, tau: Tensor) -> Tensor:
+def householder_product(input: Tensor, tau: Tensor) -> Tensor:
     """The first columns of the product of the reflections that `geqrf` returns."""
-    check_reflections("linalg.householder_product", A, tau)
-    if A.shape[-2] < A.shape[-1]:
+    check_reflections("linalg.householder_product", input, tau)
+    if input.shape[-2] < input.shape[-1]:
         raise RuntimeError(
             "linalg.householder_product: the input must have at least as many rows as columns, "
-            f"but has shape {list(A.shape)}"
+            f"but has shape {list(input.shape)}"
         )
-    return reflect(A, tau, identity_like(A, *A.shape[-2:]))
+    return reflect(input, tau, identity_like(input, *input.shape[-2:]))

@@ -50,23 +50,23 @@ def _check_hermitian(name: str, A: Tensor, UPLO: str) -> None:
 
 
 @submodule_composite(out=True)
-def eigh(A: Tensor, UPLO: str = "L") -> tuple[Tensor, ...]:
+def eigh(input: Tensor, UPLO: str = "L") -> tuple[Tensor, ...]:
     """The ascending eigenvalues of a Hermitian matrix, and its eigenvectors as columns.
 
     Only the triangle that `UPLO` names is read.
     """
-    _check_hermitian("linalg.eigh", A, UPLO)
-    parts = run_lapack("linalg.eigh", "eigh", A, UPLO=UPLO)
-    return _Eigh(with_derivative("LinalgEighBackward0", [A], parts, parts))
+    _check_hermitian("linalg.eigh", input, UPLO)
+    parts = run_lapack("linalg.eigh", "eigh", input, UPLO=UPLO)
+    return _Eigh(with_derivative("LinalgEighBackward0", [input], parts, parts))
 
 
 @submodule_composite(out=True)
-def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
+def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     """The eigenvalues that `eigh` finds."""
-    _check_hermitian("linalg.eigvalsh", A, UPLO)
-    if is_recorded(A):
-        return eigh(A, UPLO)[0]
-    return run_lapack("linalg.eigvalsh", "eigvalsh", A, UPLO=UPLO)[0]
+    _check_hermitian("linalg.eigvalsh", input, UPLO)
+    if is_recorded(input):
+        return eigh(input, UPLO)[0]
+    return run_lapack("linalg.eigvalsh", "eigvalsh", input, UPLO=UPLO)[0]
 
 
 def _solve_eigenproblem(routine: str, A: Tensor) -> list[Tensor]:
@@ -78,13 +78,13 @@ def _solve_eigenproblem(routine: str, A: Tensor) -> list[Tensor]:
 
 
 @submodule_composite(out=True)
-def eig(A: Tensor) -> tuple[Tensor, ...]:
+def eig(input: Tensor) -> tuple[Tensor, ...]:
     """The eigenvalues, in no set order, and unit eigenvectors as columns. Both are complex."""
-    parts = _solve_eigenproblem("eig", A)
-    return _Eig(with_derivative("LinalgEigBackward0", [A], parts, parts, A.is_complex()))
+    parts = _solve_eigenproblem("eig", input)
+    return _Eig(with_derivative("LinalgEigBackward0", [input], parts, parts, input.is_complex()))
 
 
 @submodule_composite(out=True)
-def eigvals(A: Tensor) -> Tensor:
+def eigvals(input: Tensor) -> Tensor:
     """The eigenvalues that `eig` finds."""
-    return eig(A)[0] if is_recorded(A) else _solve_eigenproblem("eigvals", A)[0]
+    return eig(input)[0] if is_recorded(input) else _solve_eigenproblem("eigvals", input)[0]
