@@ -129,3 +129,11 @@ def test_averaged_model(options, expected):
         model.weight.data.fill_(value)
         averaged.update_parameters(model)
     assert averaged(rushlight.ones(1)).item() == expected and averaged.n_averaged == 3
+
+
+def test_update_bn_averages_over_the_loader():
+    norm = rushlight.nn.BatchNorm1d(1).eval()
+    swa_utils.update_bn(
+        [(rushlight.tensor([[0.0], [2.0]]) + shift, None) for shift in (0, 4)], norm
+    )
+    assert (norm.running_mean.item(), norm.momentum, norm.training) == (3, 0.1, False)
