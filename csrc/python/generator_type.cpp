@@ -14,6 +14,17 @@ Object new_generator(PyTypeObject* type) {
   return self;
 }
 
+// PyTorch refuses a missing accelerator with an AssertionError in factories, but not here.
+bool read_device(PyObject* device, int64_t& code) {
+  try {
+    return read_constant(device, ConstantKind::Device, code);
+  } catch (const PythonError&) {
+    if (!PyErr_ExceptionMatches(PyExc_AssertionError)) throw;
+    PyErr_Clear();
+    RL_FAIL(Runtime, "Generator(): Rushlight has generators for the CPU only");
+  }
+}
+
 PyObject* make_generator(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
   return guarded([&]() -> PyObject* {
     static const char* names[] = {"device", nullptr};
@@ -23,7 +34,7 @@ PyObject* make_generator(PyTypeObject* type, PyObject* arguments, PyObject* keyw
       return nullptr;
     }
     int64_t code = static_cast<int>(kCPU);
-    RL_CHECK_TYPE(device == Py_None || read_constant(device, ConstantKind::Device, code),
+    RL_CHECK_TYPE(device == Py_None || read_device(device, code),
                   "Generator(): argument 'device' must be torch.device, not ",
                   Py_TYPE(device)->tp_name);
     RL_CHECK(code == static_cast<int>(kCPU), "Generator(): the meta device has no generator");

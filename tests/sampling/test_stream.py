@@ -48,6 +48,8 @@ DRAWS = [
             "torch.alpha_dropout(torch.rand(30, D), 0.3, True)",
             "torch.feature_alpha_dropout_(torch.rand(3, 5, 2, D), 0.3, True)",
             "torch.native_dropout(torch.rand(30, D), 0.3, True)[0]",
+            "torch.poisson(torch.rand(50, 40, D).t() * 40)",
+            "torch.binomial(torch.randint(200, (3000,), D), torch.rand(3000, D))",
             "torch.rand(3, out=torch.empty(0, D))",
             "torch.randn_like(torch.empty(3, 9, D).t())",
         ]
@@ -88,6 +90,17 @@ def test_same_numbers_and_state(oracle, call):
     ours, theirs = outcomes
     assert ours[1:] == theirs[1:]
     np.testing.assert_array_equal(ours[0], theirs[0])
+
+
+@pytest.mark.parametrize("dtype", FLOATS[:2])
+@pytest.mark.parametrize("name", ["_standard_gamma", "_sample_dirichlet"])
+def test_gamma_draws_agree_to_the_last_places(oracle, name, dtype):
+    concentrations = np.random.default_rng(0).uniform(0.05, 4, (500, 4)).astype(dtype)
+    outcomes = []
+    for library in (rushlight, oracle):
+        library.manual_seed(11)
+        outcomes.append(getattr(library, name)(library.tensor(concentrations)).numpy())
+    np.testing.assert_allclose(*outcomes, rtol=32 * np.finfo(dtype).eps)
 
 
 def test_states_cross_between_the_libraries(oracle):

@@ -72,8 +72,8 @@ class LKJCholesky(Distribution):
         rows, concentration = self._row_numbers()[1:], self.concentration.unsqueeze(-1)
         powers = 2 * concentration + (self.dim - 3 - rows)
         kernel = powers * value.diagonal(0, -2, -1)[..., 1:].log()
-        # Each row is a point on a half sphere, and has a normalizer of its own.
-        half = (powers + 1) / 2
+        # Each row is a point in a ball, left of the diagonal, with a normalizer of its own.
+        half = powers / 2 + 1
         return (
             kernel - 0.5 * math.log(math.pi) * rows - half.lgamma() + (half + rows / 2).lgamma()
         ).sum(-1)
