@@ -91,7 +91,12 @@ class PointwiseFamily:
         conditions = bits([parameter.annotation == "Mask" for parameter in op.parameters])
         numbers = bits([parameter.annotation == "Scalar" for parameter in op.parameters])
         rules = bits(
-            [declaration.integers_to_float, declaration.returns_bool, declaration.returns_real]
+            [
+                declaration.integers_to_float,
+                declaration.returns_bool,
+                declaration.returns_real,
+                declaration.refuses_bools,
+            ]
         )
         variable, derivatives = f"pointwise_ops::{op.identifier}", "nullptr"
         self.kernels.append(

@@ -30,7 +30,12 @@ struct Derivative {
 };
 
 struct PointwiseOp {
-  enum Rule : uint8_t { kIntegersToFloat = 1, kReturnsBool = 2, kReturnsReal = 4 };
+  enum Rule : uint8_t {
+    kIntegersToFloat = 1,
+    kReturnsBool = 2,
+    kReturnsReal = 4,
+    kRefusesBools = 8
+  };
 
   const char* name;
   const char* node_name;

@@ -42,6 +42,9 @@ ScalarType common_type(const PointwiseOp& op, const Operand* inputs) {
       RL_CHECK(type == kBool, op.name, " expected a boolean tensor as its condition, but got ",
                type);
     } else if (!(op.parameters >> k & 1)) {
+      RL_CHECK(
+          !(op.rules & PointwiseOp::kRefusesBools) || inputs[k].category() != Category::Boolean,
+          op.name, ": a bool operand is not supported; use `~`, `^` or logical_not() on masks");
       promotion.add(inputs[k]);
     }
   }

@@ -28,7 +28,6 @@ inline namespace RL_ISA {
   }
 RL_FOR_ONE_LANE(lgamma)
 RL_FOR_ONE_LANE(digamma)
-RL_FOR_ONE_LANE(digamma_derivative)
 RL_FOR_ONE_LANE(zeta)
 RL_FOR_ONE_LANE(igamma)
 RL_FOR_ONE_LANE(igammac)
@@ -38,6 +37,16 @@ RL_FOR_ONE_LANE(i1)
 RL_FOR_ONE_LANE(i1e)
 RL_FOR_ONE_LANE(orthogonal_polynomial)
 #undef RL_FOR_ONE_LANE
+
+// Below zero, the first derivative is the reflection formula with pi * x rounded to the dtype.
+// That is PyTorch's value: large but finite at the poles, and less accurate far from zero.
+template <class T>
+Vec<T, 1> digamma_derivative(Vec<T, 1> x, Vec<T, 1> order) {
+  if (order[0] != 1 || !(x[0] < 0)) return float64::digamma_derivative(x[0], order[0]);
+  constexpr double kPi = 3.141592653589793;
+  const double cosecant = kPi / __builtin_sin(static_cast<T>(kPi) * x[0]);
+  return cosecant * cosecant - float64::digamma_derivative(1.0 - x[0], 1);
+}
 
 }  // namespace RL_ISA
 }  // namespace rushlight::simd

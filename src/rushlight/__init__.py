@@ -27,3 +27,10 @@ _submodules.add_placeholders(
         "_tensor", "_utils", "accelerator", "cpu", "mps", "xpu",
     ],
 )  # fmt: skip
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    # Most names come from the core, which has no stubs.
+    def __getattr__(name: str) -> Any: ...

@@ -56,3 +56,10 @@ def test_meta_tensors_have_shapes_and_gradients_but_no_data():
         x[0, 0].item()
     with pytest.raises(RuntimeError, match="same device"):
         x[0, :2] + torch.ones(2)
+
+
+def test_subtraction_refuses_a_bool_tensor_on_either_side():
+    mask, x = torch.tensor([True]), torch.ones(1)
+    for subtract in (lambda: 1 - mask, lambda: x - mask, lambda: mask.sub(x, alpha=2)):
+        with pytest.raises(RuntimeError, match="bool"):
+            subtract()

@@ -31,8 +31,16 @@ def test_polygamma(order):
 def test_gamma_functions_at_poles_and_far_below_zero():
     x = doubles([0.0, -0.0, -3, inf, -inf, nan])
     np.testing.assert_array_equal(x.digamma().numpy(), [-inf, inf, nan, inf, nan, nan])
-    np.testing.assert_array_equal(x.polygamma(1).numpy(), [inf, inf, inf, 0, nan, nan])
-    assert doubles(-1e15 + 0.5).polygamma(1).item() == pytest.approx(np.pi**2, rel=1e-14)
+    np.testing.assert_array_equal(x[[0, 1, 3, 4, 5]].polygamma(1).numpy(), [inf, inf, 0, nan, nan])
+    assert x[2].polygamma(3).item() == inf
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-6), ("float64", 1e-14)])
+def test_trigamma_below_zero_rounds_as_pytorchs_does(dtype, tolerance):
+    oracle = pytest.importorskip("torch")
+    x = np.array([-1, -3, -2.999, -77, -1e5 + 0.5], dtype)
+    ours, theirs = rushlight.from_numpy(x), oracle.from_numpy(x)
+    np.testing.assert_allclose(ours.polygamma(1).numpy(), theirs.polygamma(1).numpy(), tolerance)
 
 
 def test_zeta():

@@ -107,6 +107,7 @@ class pointwise(Declaration):
     categories: tuple[str, ...] = ALL
     integers_to_float: bool = False
     returns_bool: bool = False
+    refuses_bools: bool = False  # even where another operand would promote them
     returns_real: bool = False  # the real part of what the formula gives for complex inputs
     inplace: bool = True
     out: bool = True

@@ -24,7 +24,7 @@ def add_scaled(input: Operand, other: Operand, *, alpha: Scalar) -> Tensor:
 add_scaled.derivative(input=lambda grad: grad, other=lambda grad, alpha: grad * alpha.conj())
 
 
-@pointwise(categories=NUMERIC, aliases=("subtract",))
+@pointwise(categories=NUMERIC, refuses_bools=True, aliases=("subtract",))
 def sub(input: Operand, other: Operand) -> Tensor:
     """`input - alpha * other`."""
     return input - other
@@ -33,7 +33,7 @@ def sub(input: Operand, other: Operand) -> Tensor:
 sub.derivative(input=lambda grad: grad, other=lambda grad: -grad)
 
 
-@pointwise(name="sub", categories=NUMERIC)
+@pointwise(name="sub", categories=NUMERIC, refuses_bools=True)
 def sub_scaled(input: Operand, other: Operand, *, alpha: Scalar) -> Tensor:
     return vector.multiply_add(other, -alpha, input)
 
