@@ -11,8 +11,10 @@ Object size_from_tuple(const Object& tuple) {
   Dims sizes(PyTuple_GET_SIZE(tuple.get()));
   for (int64_t i = 0; i < sizes.size(); ++i) {
     PyObject* item = PyTuple_GET_ITEM(tuple.get(), i);
-    RL_CHECK_TYPE(read_integer(item, sizes[i]), "torch.Size() takes an iterable of 'int' (item ", i,
-                  " is '", Py_TYPE(item)->tp_name, "')");
+    sizes[i] = item == Py_True;
+    RL_CHECK_TYPE(PyBool_Check(item) || read_integer(item, sizes[i]),
+                  "torch.Size() takes an iterable of 'int' (item ", i, " is '",
+                  Py_TYPE(item)->tp_name, "')");
   }
   return size_object(sizes);
 }

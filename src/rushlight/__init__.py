@@ -24,7 +24,7 @@ _submodules.add_placeholders(
         "amp", "autograd", "backends", "compiler", "cuda", "distributed", "distributions", "fft",
         "func", "jit", "linalg", "multiprocessing", "nn", "optim", "overrides", "profiler",
         "random", "serialization", "signal", "special", "testing", "types", "utils", "version",
-        "_tensor", "_utils", "accelerator", "cpu", "mps", "xpu",
+        "__config__", "_tensor", "_utils", "accelerator", "cpu", "mps", "xpu",
     ],
 )  # fmt: skip
 

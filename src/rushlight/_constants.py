@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+
 from . import _C
 
 _DTYPE, _DEVICE, _LAYOUT, _MEMORY_FORMAT = range(4)
@@ -30,6 +32,13 @@ class dtype(_C._Constant, _Named):
     is_floating_point: bool
     is_signed: bool
     itemsize: int
+
+    @property
+    def abbr(self) -> str:
+        """A short name, such as "f32"."""
+        kind = "bf" if self._name == "bfloat16" else self._name[0]
+        variant = "".join(self._name.split("_")[1:])
+        return f"{kind}{4 if self._name.startswith('float4') else 8 * self.itemsize}{variant}"
 
     def to_real(self) -> dtype:
         """The dtype of a complex type's parts."""
@@ -64,8 +73,12 @@ class memory_format(_C._Constant, _Named):
 
 
 _DEVICE_CODES = {"cpu": 0, "meta": 1} | dict.fromkeys(
-    ["cuda", "mps", "xpu", "xla", "hpu", "mtia"], _UNSUPPORTED
-)
+    [
+        "cuda", "mps", "xpu", "xla", "hpu", "mtia", "ipu", "hip", "maia", "vulkan", "lazy", "ve",
+        "fpga", "privateuseone",
+    ],
+    _UNSUPPORTED,
+)  # fmt: skip
 
 
 class device(_C._Constant):
@@ -88,6 +101,7 @@ class device(_C._Constant):
             raise RuntimeError(
                 f"Invalid device string: {type!r}; expected one such as 'cpu' or 'cpu:0'"
             )
+        index = None if index is None else operator.index(index)
         if index is not None and index < 0:
             raise RuntimeError(f"Device index must not be negative, but got {index}")
         self: device = super().__new__(cls, _DEVICE, _DEVICE_CODES[name])
@@ -177,11 +191,11 @@ _SPARSE = [
     "_mkldnn",
 ]
 
-DTYPES = {
+DTYPES: dict[str, dtype] = {
     name: _make_dtype(code, name, size) for code, (name, size) in enumerate(_ITEM_SIZES.items())
 }
 # As in `FloatStorage`, for the dtypes that are older than `dtype` objects.
-LEGACY_NAMES = {
+LEGACY_NAMES: dict[dtype, str] = {
     DTYPES[name]: legacy for name, legacy in {
         "bool": "Bool", "uint8": "Byte", "int8": "Char", "int16": "Short", "int32": "Int",
         "int64": "Long", "float16": "Half", "bfloat16": "BFloat16", "float32": "Float",

@@ -38,13 +38,30 @@ def _from_arguments(args: tuple[Any, ...], dtype: _constants.dtype, device: Any)
     return _C.empty(data, dtype=dtype, device=device)
 
 
+def _without_keywords(
+    args: tuple[Any, ...],
+    /,
+    *,
+    size: Any = None,
+    data: Any = None,
+    device: Any = "cpu",
+    **others: Any,
+) -> tuple[tuple[Any, ...], Any]:
+    if others or bool(args) + (size is not None) + (data is not None) > 1:
+        raise TypeError(f"new() takes sizes or data, and a device; not {list(others) or 'both'}")
+    if size is not None:
+        return (Size(size),), device
+    return args if data is None else (data,), device
+
+
 def construct(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Tensor:
     """What `Tensor(...)` makes of sizes, a sequence, an array, a storage or a tensor."""
-    if kwargs and kwargs.keys() != {"device"}:
-        raise TypeError(f"new() takes only the keyword 'device', not {list(kwargs)}")
+    device = "cpu"
+    if kwargs:
+        args, device = _without_keywords(args, **kwargs)
     dtype = args[0].dtype if args and isinstance(args[0], Tensor) else _C.get_default_dtype()
-    made = _from_arguments(args, dtype, kwargs["device"] if kwargs else "cpu")
-    return made if cls is Tensor else _C._alias_of_class(cls, made)
+    made = _from_arguments(args, dtype, device)
+    return made if cls is Tensor else _C._as_subclass(cls, made)
 
 
 class tensortype(type):

@@ -12,17 +12,15 @@ def numel(self: Size) -> int:
     return int(math.prod(self))
 
 
-def _sized(values: tuple[object, ...]) -> tuple[object, ...]:
-    return Size(values) if all(isinstance(value, int) for value in values) else values  # type: ignore[no-any-return]
+def _joined(first: object, second: object) -> object:
+    if not (isinstance(first, tuple) and isinstance(second, tuple)):
+        return NotImplemented
+    return Size((*first, *second))
 
 
 Size.numel = numel
 Size.__repr__ = lambda self: f"torch.Size({list(self)})"
 Size.__reduce__ = lambda self: (Size, (tuple(self),))
-Size.__add__ = lambda self, other: (
-    _sized((*self, *other)) if isinstance(other, tuple) else NotImplemented
-)
-Size.__radd__ = lambda self, other: (
-    _sized((*other, *self)) if isinstance(other, tuple) else NotImplemented
-)
+Size.__add__ = _joined
+Size.__radd__ = lambda self, other: _joined(other, self)
 Size.__mul__ = Size.__rmul__ = lambda self, count: Size(tuple(self) * count)

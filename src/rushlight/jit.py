@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from types import UnionType
 from typing import Any, Final, NamedTuple, Union, get_args, get_origin
 
-from . import nn
 from ._absent import refusing
+from .nn.modules.module import Module
 
 __all__ = [
     "Attribute", "Error", "Final", "Future", "RecursiveScriptModule", "ScriptFunction",
@@ -34,7 +34,7 @@ class ScriptFunction:
     """A compiled function. `script` makes none."""
 
 
-class ScriptModule(nn.Module):
+class ScriptModule(Module):
     """A module whose methods would be compiled. They run as Python."""
 
 

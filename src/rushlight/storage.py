@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from _weakref import ref
 
 from . import _C, _constants
@@ -34,7 +35,7 @@ def _unique_wrapper(key: object, make: Callable[[], Any]) -> Any:
 def _elements_from(args: tuple[Any, ...], dtype: DType, device: Device | str | None) -> Tensor:
     if len(args) > 1:
         raise TypeError(f"a storage takes a size or a sequence, not {len(args)} arguments")
-    source = args[0] if args else 0
+    source: Any = args[0] if args else 0
     if hasattr(source, "__len__"):
         return _C.tensor(list(source), dtype=dtype, device=device or "cpu", requires_grad=False)
     return _C.empty(source, dtype=dtype, device=device or "cpu", requires_grad=False)
@@ -197,6 +198,20 @@ class UntypedStorage(_StorageBase):
 
         return cls._of(_C._from_buffer(map_file(filename, nbytes, shared=shared), shared))
 
+    @classmethod
+    def from_buffer(
+        cls, buffer: Any, byte_order: str = "native", *, dtype: DType
+    ) -> UntypedStorage:
+        """A copy of a buffer whose numbers are in the "little", "big" or "native" order."""
+        storage = cls._of(_C._from_buffer(buffer).clone())
+        if byte_order not in ("little", "big", "native") or storage.nbytes() % dtype.itemsize:
+            raise ValueError(
+                f"from_buffer: cannot read {storage.nbytes()} bytes as {byte_order!r} {dtype}"
+            )
+        if byte_order not in ("native", sys.byteorder):
+            storage.byteswap(dtype)
+        return storage
+
     def untyped(self) -> UntypedStorage:
         return self
 
@@ -291,6 +306,10 @@ class _LegacyStorageType(type):
 
     def __call__(cls, *args: Any) -> TypedStorage:
         return TypedStorage(*args, dtype=cls.dtype)
+
+    def from_buffer(cls, buffer: Any, byte_order: str = "native") -> TypedStorage:
+        """A copy of a buffer whose numbers are in the "little", "big" or "native" order."""
+        return UntypedStorage.from_buffer(buffer, byte_order, dtype=cls.dtype)._as(cls.dtype)
 
     def from_file(cls, filename: str, shared: bool = False, size: int = 0) -> TypedStorage:
         """The first `size` elements of a file, mapped."""

@@ -3,7 +3,7 @@
 from .._legacy import make_tensor_types, set_default_tensor_type, typename
 from ..storage import STORAGE_TYPES, TypedStorage, UntypedStorage
 from ..torch_version import __version__
-from . import _methods
+from . import _methods, _seldom_used
 from ._autocast import (
     autocast,
     get_autocast_cpu_dtype,
@@ -13,6 +13,16 @@ from ._autocast import (
     is_autocast_cpu_enabled,
     is_autocast_enabled,
     set_autocast_enabled,
+)
+from ._build import (
+    OutOfMemoryError,
+    get_device_module,
+    has_lapack,
+    has_mkl,
+    has_openmp,
+    has_spectral,
+    is_vulkan_available,
+    legacy_contiguous_format,
 )
 from ._entry_points import compile, load, save
 from ._memory import asarray, from_dlpack, from_file, frombuffer, to_dlpack
@@ -33,19 +43,39 @@ from ._settings import (
     set_warn_always,
     use_deterministic_algorithms,
 )
+from ._symbolic import (
+    SymBool,
+    SymFloat,
+    SymInt,
+    _assert,
+    _check,
+    cond,
+    sym_float,
+    sym_int,
+    sym_ite,
+    sym_max,
+    sym_min,
+    sym_not,
+    sym_sqrt,
+    sym_sum,
+    while_loop,
+)
 
 __all__ = [
-    "TensorOptions", "TypedStorage", "UntypedStorage", "__version__",
-    "are_deterministic_algorithms_enabled", "asarray", "autocast", "compile", "finfo",
-    "from_dlpack", "from_file", "frombuffer", "get_autocast_cpu_dtype", "get_autocast_dtype",
-    "get_autocast_gpu_dtype", "get_default_device", "get_deterministic_debug_mode",
-    "get_float32_matmul_precision", "get_num_interop_threads", "iinfo", "is_autocast_cache_enabled",
-    "is_autocast_cpu_enabled", "is_autocast_enabled",
+    "OutOfMemoryError", "SymBool", "SymFloat", "SymInt", "TensorOptions", "TypedStorage",
+    "UntypedStorage", "__version__", "_assert", "_check", "are_deterministic_algorithms_enabled",
+    "asarray", "autocast", "compile", "cond", "finfo", "from_dlpack", "from_file", "frombuffer",
+    "get_autocast_cpu_dtype", "get_autocast_dtype", "get_autocast_gpu_dtype", "get_default_device",
+    "get_deterministic_debug_mode", "get_device_module", "get_float32_matmul_precision",
+    "get_num_interop_threads", "has_lapack", "has_mkl", "has_openmp", "has_spectral", "iinfo",
+    "is_autocast_cache_enabled", "is_autocast_cpu_enabled", "is_autocast_enabled",
     "is_deterministic_algorithms_warn_only_enabled", "is_storage", "is_tensor",
-    "is_warn_always_enabled", "load", "save", "set_autocast_enabled", "set_default_device",
-    "set_default_tensor_type", "set_deterministic_debug_mode", "set_float32_matmul_precision",
-    "set_flush_denormal", "set_num_interop_threads", "set_printoptions", "set_warn_always",
-    "to_dlpack", "typename", "use_deterministic_algorithms",
+    "is_vulkan_available", "is_warn_always_enabled", "legacy_contiguous_format", "load", "save",
+    "set_autocast_enabled", "set_default_device", "set_default_tensor_type",
+    "set_deterministic_debug_mode", "set_float32_matmul_precision", "set_flush_denormal",
+    "set_num_interop_threads", "set_printoptions", "set_warn_always", "sym_float", "sym_int",
+    "sym_ite", "sym_max", "sym_min", "sym_not", "sym_sqrt", "sym_sum", "to_dlpack", "typename",
+    "use_deterministic_algorithms", "while_loop",
 ]  # fmt: skip
 
 _LEGACY_TYPES = {

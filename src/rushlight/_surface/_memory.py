@@ -162,7 +162,7 @@ def asarray(
 ) -> Tensor:
     """`obj` as a tensor. `copy` demands or forbids a copy; None shares memory where it can."""
     view = _shared_view(obj, dtype)
-    result = _C.as_tensor(obj if view is None else view, dtype, device)
+    result: Any = _C.as_tensor(obj if view is None else view, dtype, device)
     if copy is False and result is not view:
         raise ValueError(f"asarray: this {type(obj).__name__} cannot be converted without a copy")
     if copy and result is view:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 
 from .. import _C
 from .._C import Tensor
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-_DEFAULTS = {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80}
+_DEFAULTS: dict[str, float] = {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80}
 _PROFILES = {
     "default": _DEFAULTS,
     "short": _DEFAULTS | {"precision": 2, "edgeitems": 2},
@@ -145,14 +146,19 @@ class _Table:
         return self._block(self._shown, self._ndim, indent)
 
 
+def _is_opaque(tensor: Tensor) -> bool:
+    """Whether the elements are absent, or of a dtype that can only be stored."""
+    return tensor.is_meta or tensor.dtype._name.startswith(("float8", "float4", "complex32"))
+
+
 def _remarks(tensor: Tensor) -> Iterator[str]:
     """What the elements alone do not tell."""
     default = _C.get_default_dtype()
     implied = [default]
     if tensor.is_meta:
         yield "device='meta'"
-    has_elements = not tensor.is_meta and tensor.numel() > 0
-    is_plain_empty = not tensor.is_meta and tensor.shape == (0,)
+    has_elements = not _is_opaque(tensor) and tensor.numel() > 0
+    is_plain_empty = not _is_opaque(tensor) and tensor.shape == (0,)
     if not is_plain_empty and not (has_elements and OPTIONS.edgeitems):
         yield f"size={tuple(tensor.shape)}"
     if has_elements:
@@ -174,12 +180,13 @@ def _remarks(tensor: Tensor) -> Iterator[str]:
 
 def tensor_text(tensor: Tensor, contents: str | None = None) -> str:
     """The `repr` of a tensor, with `contents` in place of its elements if that is given."""
-    opening = "tensor(" if type(tensor) is Tensor else f"{type(tensor).__name__}("
-    if type(tensor).__qualname__ == "Parameter":
-        opening = "tensor("
+    # A Parameter announces itself on a line of its own.
+    parameter = getattr(sys.modules.get("rushlight.nn.parameter"), "Parameter", None)
+    is_plain = type(tensor) in (Tensor, parameter)
+    opening = "tensor(" if is_plain else f"{type(tensor).__name__}("
     indent = len(opening)
-    if contents is None and (tensor.is_meta or tensor.numel() == 0):
-        contents = "..." if tensor.is_meta else "[]"
+    if contents is None and (_is_opaque(tensor) or tensor.numel() == 0):
+        contents = "..." if _is_opaque(tensor) else "[]"
     if contents is None:
         contents = _Table(_C._alias_of_class(Tensor, tensor)).text(indent)
     text = opening + contents
@@ -191,4 +198,4 @@ def tensor_text(tensor: Tensor, contents: str | None = None) -> str:
         else:
             text += ", " + remark
             column += len(remark) + 2
-    return text + ")"
+    return f"Parameter({text}))" if not is_plain and hasattr(tensor, "_is_param") else f"{text})"

@@ -10,16 +10,13 @@ from .._absent import (
     refusing_class,
 )
 from .._legacy import make_tensor_types
+from .._surface._build import OutOfMemoryError
 from . import amp
 
 is_initialized = is_current_stream_capturing = is_tf32_supported = is_available
 manual_seed_all = manual_seed
 seed = seed_all = empty_cache = for_each_device
 memory_allocated = max_memory_allocated = memory_reserved = max_memory_reserved = bytes_in_use
-
-
-class OutOfMemoryError(RuntimeError):
-    """An accelerator has run out of memory."""
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:

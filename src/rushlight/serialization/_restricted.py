@@ -137,7 +137,7 @@ class RestrictedUnpickler(pickle._Unpickler):
         target = self.stack[-2]
         if type(target) not in self._stateful and not isinstance(target, Tensor):
             raise _refuse(f"setting the state of a {type(target).__name__} is not allowed")
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
 
     def check_tuple(self) -> None:
         made = self.stack[-1]

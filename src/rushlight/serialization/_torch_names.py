@@ -60,7 +60,7 @@ def with_torch_names(data: bytes) -> bytes:
     # STACK_GLOBAL takes its two names from the latest strings, which may come from the memo.
     below: Any = None
     top: Any = None
-    memo: dict[int, Any] = {}
+    memo: dict[object, Any] = {}
     for (opcode, argument, start), end in zip(operations, ends, strict=True):
         piece = data[start:end]
         if opcode.name == "FRAME":

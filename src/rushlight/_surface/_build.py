@@ -1,0 +1,28 @@
+"""What this build has."""
+
+from __future__ import annotations
+
+from .. import _absent, _constants
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+
+has_lapack = has_spectral = True
+has_mkl = has_openmp = False
+legacy_contiguous_format = _constants.NAMED["contiguous_format"]
+is_vulkan_available = _absent.is_available
+
+
+class OutOfMemoryError(RuntimeError):
+    """An accelerator has run out of memory."""
+
+
+def get_device_module(device: _constants.device | str | None = None) -> ModuleType:
+    """The module for a kind of device, such as `cuda`. By default, that of the CPU."""
+    from importlib import import_module
+
+    kind = _constants.device(device or "cpu").type
+    if kind not in ("cpu", "cuda", "mps", "xpu"):
+        raise RuntimeError(f"the device {kind!r} has no module")
+    return import_module(f"rushlight.{kind}")

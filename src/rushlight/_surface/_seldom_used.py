@@ -1,0 +1,130 @@
+"""Methods that generic code calls on any tensor, and a few from PyTorch's early versions."""
+
+from __future__ import annotations
+
+from .. import _C
+from .._C import Tensor
+from .._composite._define import composite
+from ..storage import STORAGE_TYPES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from .._constants import dtype as DType
+
+method = composite(function=False)
+
+
+@composite()
+def is_signed(input: Tensor) -> bool:
+    """Whether the dtype has negative values."""
+    return input.dtype.is_signed
+
+
+@composite()
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Whether the shapes are equal."""
+    return input.shape == other.shape
+
+
+@composite()
+def is_distributed(input: Tensor) -> bool:
+    """False: a tensor is on one machine."""
+    return False
+
+
+@method
+def const_data_ptr(input: Tensor) -> int:
+    """`data_ptr`, for reading."""
+    return input.data_ptr()
+
+
+@method
+def storage_type(input: Tensor) -> type:
+    """`FloatStorage` or its counterpart for this dtype."""
+    if input.dtype not in STORAGE_TYPES:
+        raise RuntimeError(f"storage_type: {input.dtype} has no storage class")
+    return STORAGE_TYPES[input.dtype]
+
+
+@method
+def dense_dim(input: Tensor) -> int:
+    """The number of dense dimensions: all of them."""
+    return input.dim()
+
+
+@method
+def sparse_dim(input: Tensor) -> int:
+    """The number of sparse dimensions: 0."""
+    return 0
+
+
+@method
+def to_dense(input: Tensor, dtype: DType | None = None, *, masked_grad: bool = True) -> Tensor:
+    """The tensor itself, or cast to `dtype`. `masked_grad` concerns only sparse tensors."""
+    return input.to(dtype=dtype)
+
+
+@method
+def dim_order(input: Tensor) -> tuple[int, ...]:
+    """The dimensions from the outermost in memory to the innermost."""
+    strides, sizes = input.stride(), input.shape
+    # A broadcast dimension has no place in memory, and keeps its own in the order.
+    placed = [dim for dim in range(input.dim()) if strides[dim] != 0]
+    ordered = iter(sorted(placed, key=lambda dim: (-strides[dim], -sizes[dim])))
+    return tuple(next(ordered) if dim in placed else dim for dim in range(input.dim()))
+
+
+@method
+def module_load(input: Tensor, other: Tensor, assign: bool = False) -> Tensor:
+    """What a module's tensor becomes on loading `other`: that, or this with its values."""
+    return (other if assign else input.copy_(other)).detach()
+
+
+@method
+def resize(input: Tensor, *sizes: int) -> Tensor:
+    """`reshape`, under its old name."""
+    return input.reshape(*sizes)
+
+
+@method
+def resize_as(input: Tensor, tensor: Tensor) -> Tensor:
+    """`reshape_as`, under its old name."""
+    return input.reshape_as(tensor)
+
+
+def _map_in_place(
+    name: str, callable: Callable[..., Any], target: Tensor, *others: Tensor
+) -> Tensor:
+    if any(tensor.requires_grad for tensor in (target, *others)):
+        raise RuntimeError(f"Can't call {name}() on a tensor that requires grad; detach() it first")
+    if any(other.dtype is not target.dtype for other in others):
+        raise TypeError(f"{name}: every tensor must have the dtype {target.dtype}")
+    columns = [tensor.expand_as(target).flatten().tolist() for tensor in (target, *others)]
+    results = _C.tensor(list(map(callable, *columns)), dtype=target.dtype)
+    return target.copy_(results.view(target.shape))
+
+
+@method
+def apply_(input: Tensor, callable: Callable[..., Any]) -> Tensor:
+    """Replace each element by a Python function of it."""
+    return _map_in_place("apply_", callable, input)
+
+
+@method
+def map_(input: Tensor, tensor: Tensor, callable: Callable[..., Any]) -> Tensor:
+    """Replace each element by a Python function of it and its counterpart in `tensor`."""
+    return _map_in_place("map_", callable, input, tensor)
+
+
+@method
+def map2_(input: Tensor, x: Tensor, y: Tensor, callable: Callable[..., Any]) -> Tensor:
+    """`map_` with two other tensors."""
+    return _map_in_place("map2_", callable, input, x, y)
+
+
+Tensor.name = None
+Tensor.volatile = False
+Tensor.grad_dtype = property(lambda self: self.dtype, doc="The dtype of `grad`: the tensor's own.")

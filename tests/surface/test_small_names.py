@@ -1,0 +1,79 @@
+"""Small functions and types, each compared with PyTorch's."""
+
+import copy
+import pickle
+
+import pytest
+
+import rushlight as rl
+from rushlight._constants import DTYPES
+
+EXPRESSIONS = [
+    "torch.Size([1, True]) + (3,), (0,) + torch.Size([1]), torch.Size([2, 3])[::-1] * 2",
+    "torch.Size([1]) + (1.5,)",
+    "(None,) + torch.Size([1])",
+    "torch.device('hip', 1), torch.device('cuda:0').index",
+    "torch.device('cpu', 1.5)",
+    "torch.Tensor(size=(2,)).shape, torch.Tensor(data=[1])",
+    "torch.Tensor(2, data=[1])",
+    "torch.ShortStorage.from_buffer(b'abcd', 'big').tolist()",
+    "torch.ShortStorage.from_buffer(b'abc', 'big')",
+    "x.untyped_storage()[:2], x[0].clone().storage()",
+    "x.is_signed(), x.byte().is_signed(), x.is_same_size(x.T)",
+    "x.get_device(), x.storage_type()().size()",
+    "x.dense_dim(), x.sparse_dim(), x.to_dense() is x, x.to_dense(torch.int8), x.grad_dtype",
+    "x.dim_order(), x.T.dim_order(), x[:1].T.dim_order(), x[:1].expand(4, 3).dim_order()",
+    "torch.empty(2, 1, 4, 5, memory_format=torch.channels_last).dim_order()",
+    "x.resize(3, 2), x.resize_as(x.T), x.module_load(x * 2)",
+    "x.T.apply_(lambda a: a * a).map_(x[:, 0].clone(), max)",
+    "x.map2_(x, x, lambda a, b, c: a + b * c)",
+    "x.requires_grad_().apply_(abs)",
+    "x.map_(x.long(), max)",
+    "torch.sym_int(-2.7), torch.sym_max(3, 2.0), torch.sym_min(1, 2), torch.sym_ite(False, 1, 2)",
+    "isinstance(1, (torch.SymInt, torch.SymFloat)), torch.typename(x), torch.typename(len)",
+    "torch._check(False, lambda: 'no')",
+    "torch.return_types.max([1, 2]), torch.return_types.linalg_qr.n_fields",
+    "torch.return_types.max([1])",
+    "x.cfloat().type(), x.to('meta').type(), x.to(torch.uint16).type()",
+]
+
+
+def outcome(library, expression):
+    try:
+        return repr(eval(expression, {"torch": library, "x": library.arange(6.0).view(2, 3)}))
+    except (TypeError, ValueError, RuntimeError) as error:
+        return type(error)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("expression", EXPRESSIONS)
+def test_same_outcome(expression):
+    assert outcome(rl, expression) == outcome(pytest.importorskip("torch"), expression)
+
+
+def test_short_names_of_dtypes():
+    torch = pytest.importorskip("torch")
+    assert [dtype.abbr for dtype in DTYPES.values()] == [getattr(torch, n).abbr for n in DTYPES]
+
+
+def test_return_types_have_pytorchs_fields():
+    torch = pytest.importorskip("torch")
+    for name in rl.return_types._FIELDS:
+        ours, theirs = getattr(rl.return_types, name), getattr(torch.return_types, name)
+        assert ours.__match_args__ == theirs.__match_args__
+
+
+def test_constants_and_results_survive_copying():
+    values = [rl.float32, rl.strided, rl.channels_last, rl.finfo(), rl.FloatTensor, rl.Size([1])]
+    assert pickle.loads(pickle.dumps(values)) == copy.deepcopy(values) == values
+    assert pickle.loads(pickle.dumps(rl.tensor([1, 5]).max(0))).indices.item() == 1
+
+
+def test_control_flow_runs_eagerly():
+    assert rl.cond(rl.tensor(False), rl.neg, rl.square, (rl.tensor(3),)).item() == 9
+    assert rl.while_loop(lambda x: x < 10, lambda x: (x * 2,), (rl.tensor(3),))[0].item() == 12
+
+
+def test_dtype_that_can_only_be_stored_still_prints():
+    text = repr(rl.empty(2, dtype=rl.float8_e5m2))
+    assert text == "tensor(..., size=(2,), dtype=torch.float8_e5m2)"
