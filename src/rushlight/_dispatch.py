@@ -29,10 +29,12 @@ _NUMPY_KEYWORDS = {"axis": "dim", "keepdims": "keepdim"}
 OBSERVERS: list[Function] = []
 # The library's own plumbing, which nothing may override or observe.
 _BOOKKEEPING = frozenset({
-    "_accumulate_grad", "_alias_of_class", "_allow_writes", "_as_subclass", "_deliver",
-    "_count_saved_tensor_hooks", "_deliver_in_place", "_gradient_edge", "_increment_version",
-    "_reaches_leaf", "_set_anomaly_mode", "_set_grad_enabled", "get_default_dtype",
-    "is_grad_enabled", "is_inference_mode_enabled",
+    "_accumulate_grad", "_alias_of_class", "_allow_writes", "_as_subclass",
+    "_count_saved_tensor_hooks", "_default_options", "_deliver", "_deliver_in_place",
+    "_describe_storage", "_enter_options", "_export_storage", "_from_buffer", "_from_dlpack",
+    "_gradient_edge", "_increment_version", "_leave_options", "_move_to_shared_memory", "_point_at",
+    "_reaches_leaf", "_resize_storage", "_set_anomaly_mode", "_set_grad_enabled", "_to_dlpack",
+    "_window_on_storage", "get_default_dtype", "is_grad_enabled", "is_inference_mode_enabled",
 })  # fmt: skip
 _REFLECTED = {
     "sub": "__rsub__", "true_divide": "__rtruediv__", "floor_divide": "__rfloordiv__",

@@ -69,8 +69,15 @@ def to_dense(input: Tensor, dtype: DType | None = None, *, masked_grad: bool = T
 
 @method
 def dim_order(input: Tensor) -> tuple[int, ...]:
-    """The dimensions from the outermost in memory to the innermost."""
+    """The dimensions from the outermost in memory to the innermost.
+
+    Dimensions of one element fit anywhere, and may be placed otherwise than in PyTorch.
+    """
     strides, sizes = input.stride(), input.shape
+    # Where dimensions of one element leave a choice, only exactly channels-last strides are so.
+    is_channels_last = input.dim() in (4, 5) and strides[1] == 1 and strides[-1] == sizes[1]
+    if input.is_contiguous() and not (is_channels_last and input.shape[2:].numel() > 1):
+        return tuple(range(input.dim()))
     # A broadcast dimension has no place in memory, and keeps its own in the order.
     placed = [dim for dim in range(input.dim()) if strides[dim] != 0]
     ordered = iter(sorted(placed, key=lambda dim: (-strides[dim], -sizes[dim])))
