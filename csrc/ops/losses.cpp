@@ -149,9 +149,10 @@ void class_backward(Backward& backward, bool from_logits) {
   T* slopes = elements_of<T>(result);
   parallel_for(0, rows, grain_for(columns), [&](int64_t first, int64_t last) {
     for (int64_t r = first; r < last; ++r) {
-      const T scale = share[r] == 0 ? 0 : share[r] * grads[r * grad_step];
+      const T scale = share[r] * grads[r * grad_step];
       T* row = slopes + r * columns;
-      if (!p) std::memset(row, 0, columns * sizeof(T));
+      if (!p || share[r] == 0) std::memset(row, 0, columns * sizeof(T));
+      if (share[r] == 0) continue;
       for (int64_t c = 0; p && c < columns; ++c) row[c] = p[r * columns + c] * scale;
       // A hook on saved tensors could have changed the classes.
       if (picks[r] >= 0 && picks[r] < columns) row[picks[r]] -= scale;

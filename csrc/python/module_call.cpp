@@ -37,18 +37,24 @@ bool is_original(PyObject* module, PyObject* dict, Interned& name) {
 
 // Whether the module's parameters are mirrored exactly when its class needs them to be.
 bool mirror_is_current(PyObject* module, PyObject* dict) {
-  static Interned owners_name("owners");
-  PyObject* members = item_of(dict, parameters_name);
-  if (!members) return true;
-  bool mirrored = false;
-  if (reinterpret_cast<PyObject*>(Py_TYPE(members)) == setup.members_type) {
-    const Object owners = Object::checked(PyObject_GetAttr(members, owners_name.get()));
-    const Object reference = Object::checked(PyWeakref_NewRef(module, nullptr));
-    RL_CHECK_TYPE(PyTuple_Check(owners.get()), "the owners of a module's members must be a tuple");
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(owners.get()); ++i)
-      mirrored |= PyTuple_GET_ITEM(owners.get(), i) == reference.get();
+  static Interned followed_name("_mirrored"), buffers_name("_buffers"), owners_name("owners");
+  const bool is_wanted = Py_TYPE(module)->tp_getattro == PyObject_GenericGetAttr;
+  PyObject *followed = item_of(dict, followed_name), *parameters = item_of(dict, parameters_name);
+  if (!followed) return !is_wanted || !parameters;
+  if (!is_wanted || !PyTuple_Check(followed) || PyTuple_GET_SIZE(followed) != 3 ||
+      PyTuple_GET_ITEM(followed, 0) != parameters ||
+      PyTuple_GET_ITEM(followed, 1) != item_of(dict, buffers_name) ||
+      PyTuple_GET_ITEM(followed, 2) != item_of(dict, modules_name) ||
+      reinterpret_cast<PyObject*>(Py_TYPE(parameters)) != setup.members_type) {
+    return false;
   }
-  return mirrored == (Py_TYPE(module)->tp_getattro == PyObject_GenericGetAttr);
+  // The dict may have been filled from another module's.
+  const Object owners = Object::checked(PyObject_GetAttr(parameters, owners_name.get()));
+  const Object reference = Object::checked(PyWeakref_NewRef(module, nullptr));
+  for (Py_ssize_t i = 0; PyTuple_Check(owners.get()) && i < PyTuple_GET_SIZE(owners.get()); ++i) {
+    if (PyTuple_GET_ITEM(owners.get(), i) == reference.get()) return true;
+  }
+  return false;
 }
 
 // What a call has to know. The pointers are borrowed from the module's dict and class.

@@ -53,10 +53,41 @@ def trunc_normal_(
     generator: Any = None,
 ) -> Tensor:
     """Draw from a normal distribution restricted to between `a` and `b`."""
+    if not (std > 0 and a <= b and math.isfinite(mean + std)):
+        raise ValueError(f"trunc_normal_: no normal({mean}, {std}) lies between {a} and {b}")
+    if tensor.is_meta or tensor.numel() == 0:
+        return tensor
     low, high = (math.erf((edge - mean) / (std * math.sqrt(2))) for edge in (a, b))
+    # Rejection sampling, from the proposals that keep the random stream the same as PyTorch's.
+    propose = _normal_proposals if (high - low) / 2 > 0.3 else _uniform_proposals
     with torch.no_grad():
-        tensor.uniform_(low, high, generator=generator).erfinv_()
-        return tensor.mul_(std * math.sqrt(2)).add_(mean).clamp_(a, b)
+        values, rejected = propose(tensor, mean, std, a, b, generator)
+        while rejected.any():
+            again, rejected_again = propose(tensor, mean, std, a, b, generator)
+            values, rejected = torch.where(rejected, again, values), rejected & rejected_again
+        return tensor.copy_(values)
+
+
+def _normal_proposals(
+    like: Tensor, mean: float, std: float, a: float, b: float, generator: Any
+) -> tuple[Tensor, Tensor]:
+    values = torch.empty_like(like).normal_(mean, std, generator=generator)
+    return values, (values < a) | (values > b)
+
+
+def _uniform_proposals(
+    like: Tensor, mean: float, std: float, a: float, b: float, generator: Any
+) -> tuple[Tensor, Tensor]:
+    mode = min(max(mean, a), b)
+    # Beyond this the density is below exp(-50) of the mode's, and proposals would rarely succeed.
+    reach = std * 50 / max(5, abs(mode - mean) / std)
+    if b - a > 100 * reach:
+        a, b = max(a, mode - reach), min(b, mode + reach)
+    values = torch.empty_like(like).uniform_(a, b, generator=generator)
+    # Measured from the mode as the dtype holds it, so that rounding cannot reject everything.
+    peak, wide = like.new_full((), mode).double(), values.double()
+    log_ratio = (peak - wide) * (peak + wide - 2 * mean) / (2 * std**2)
+    return values, torch.empty_like(like).uniform_(generator=generator).log() > log_ratio
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:

@@ -1,3 +1,13 @@
 """Reductions, orderings and statistics written in Python."""
 
-from . import differences, histograms, pools, quantiles, sets, spectrograms, summaries, tapers
+from . import (
+    differences,
+    distances,
+    histograms,
+    pools,
+    quantiles,
+    sets,
+    spectrograms,
+    summaries,
+    tapers,
+)

@@ -17,6 +17,8 @@ from ... import _C
 REGISTRIES = ("_parameters", "_buffers", "_modules")
 # A class that overrides one of these sees members itself, or makes instances behind our back.
 _INTERCEPTORS = ("__getattr__", "__getattribute__", "__setstate__", "__deepcopy__", "__copy__")
+# The attribute that holds the registries being mirrored, which shows when one has been replaced.
+_FOLLOWED = "_mirrored"
 _ABSENT = object()
 
 _usual_interceptors: list[object] = []
@@ -120,8 +122,8 @@ def _stop_mirroring(cls: Any) -> None:
 def without_copies(attributes: dict[str, Any]) -> dict[str, Any]:
     """What a module's `__dict__` would be with no mirror."""
     kept = attributes.copy()
-    for registry in REGISTRIES:
-        for name, value in attributes.get(registry, {}).items():
+    for members in kept.pop(_FOLLOWED, ()):
+        for name, value in members.items():
             if kept.get(name, _ABSENT) is value:
                 del kept[name]
     return kept
@@ -130,19 +132,19 @@ def without_copies(attributes: dict[str, Any]) -> dict[str, Any]:
 def detach(module: Any) -> None:
     """Remove the module's copies, and stop following its registries."""
     attributes = module.__dict__
-    for name in attributes.keys() - without_copies(attributes).keys():
-        del attributes[name]
-    for registry in REGISTRIES:
-        if type(members := attributes.get(registry)) is Members:
+    for members in attributes.get(_FOLLOWED, ()):
+        if type(members) is Members:
             members.owners = tuple(
                 owner for owner in members.owners if owner() is not module and owner() is not None
             )
+    for name in attributes.keys() - without_copies(attributes).keys():
+        del attributes[name]
 
 
 def attach(module: Any) -> None:
     """Start to mirror a module that has no copies, if its class and registries allow it."""
     cls = type(module)
-    registries = [module.__dict__.get(registry) for registry in REGISTRIES]
+    registries: list[Any] = [module.__dict__.get(registry) for registry in REGISTRIES]
     mirrors = (
         cls not in _unmirrored_classes
         and _interceptors(cls) == _usual_interceptors
@@ -153,6 +155,7 @@ def attach(module: Any) -> None:
         if cls not in _unmirrored_classes:
             _stop_mirroring(cls)
         return
+    module.__dict__[_FOLLOWED] = tuple(registries)
     for members in registries:
         members.owners += (weakref.ref(module),)
         for name, value in members.items():
@@ -167,6 +170,6 @@ def update(module: Any) -> None:
 
 def ensure_attached(module: Any) -> None:
     """Before a write to a registry: catch up if the `__dict__` was filled from another module."""
-    owners = getattr(module.__dict__.get("_parameters"), "owners", ())
-    if not any(owner() is module for owner in owners) and "_parameters" in module.__dict__:
+    followed = module.__dict__.get(_FOLLOWED)
+    if followed and not any(owner() is module for owner in getattr(followed[0], "owners", ())):
         update(module)

@@ -109,7 +109,7 @@ def convert_own_tensors(module: Any, change: Callable[[Tensor], Tensor]) -> None
         with torch.no_grad():
             data = change(old)
             grad_data = None if grad is None else change(grad)
-        if data.device != old.device:
+        if data.device != old.device and not is_lazy(old):
             new = module._parameters[name] = Parameter(data, old.requires_grad)
             if grad is not None and grad_data is not None:
                 new.grad = grad_data.requires_grad_(grad.requires_grad)
@@ -119,7 +119,9 @@ def convert_own_tensors(module: Any, change: Callable[[Tensor], Tensor]) -> None
         if grad_data is not grad:
             grad.data = grad_data
     for name, buffer in module._buffers.items():
-        if buffer is not None:
+        if is_lazy(buffer):
+            buffer.data = change(buffer)
+        elif buffer is not None:
             module._buffers[name] = change(buffer)
 
 

@@ -12,6 +12,7 @@ from .._reduction import chosen
 from .distance import PairwiseDistance
 from .linear import Linear
 from .module import Module
+from .utils import _settings
 
 __all__ = [
     "BCELoss",
@@ -467,6 +468,14 @@ class LinearCrossEntropyLoss(_WeightedLoss):
         self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
         self.linear = Linear(
             in_features, num_classes * math.prod(out_features), bias, device, dtype
+        )
+
+    def extra_repr(self) -> str:
+        return (
+            f"in_features={self.linear.in_features}, "
+            f"{_settings(self, 'num_classes', 'out_features')}, "
+            f"bias={self.linear.bias is not None}, "
+            f"{_settings(self, 'reduction', 'ignore_index', 'label_smoothing', 'options')}"
         )
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:

@@ -233,7 +233,7 @@ class Module:
     def __setstate__(self, state: dict[str, Any]) -> None:
         _mirror.detach(self)
         attributes = self.__dict__
-        attributes.update(state)
+        attributes.update(_mirror.without_copies(state))
         for name in _HOOK_DICTS:
             attributes.setdefault(name, OrderedDict())
         attributes.setdefault("_non_persistent_buffers_set", set())
@@ -241,7 +241,7 @@ class Module:
         for registry in _mirror.REGISTRIES:
             if type(members := attributes.get(registry, {})) in (dict, OrderedDict):
                 attributes[registry] = _mirror.Members(members)
-        _mirror.update(self)
+        _mirror.attach(self)
 
     def get_submodule(self, target: str) -> Module:
         """The descendant with this dotted name. The empty name is the module itself."""

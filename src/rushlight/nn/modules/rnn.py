@@ -166,6 +166,14 @@ class RNNBase(Module):
             "_flat_weights": [self._parameters.get(name) for name in self._flat_weights_names]
         }
 
+    def permute_hidden(self, hx: Any, permutation: Tensor | None) -> Any:
+        """A state, or a tuple of them, with the batch reordered."""
+        if permutation is None:
+            return hx
+        if isinstance(hx, Tensor):
+            return hx.index_select(1, permutation)
+        return tuple(state.index_select(1, permutation) for state in hx)
+
     def _state_shapes(self, batch: int) -> list[tuple[int, int, int]]:
         sizes = [self.proj_size or self.hidden_size] + [self.hidden_size] * (self.mode == "LSTM")
         return [(len(self._all_weights), batch, size) for size in sizes]
@@ -224,11 +232,10 @@ class RNNBase(Module):
         self._check_features(data)
         sizes = batch_sizes.tolist()
         states = self._initial_states(hx, data, sizes[0], True)
-        data, states = self._run_layers(
-            data, states if order is None else [x.index_select(1, order) for x in states], sizes
+        data, states = self._run_layers(data, self.permute_hidden(states, order), sizes)
+        return PackedSequence(data, batch_sizes, order, inverse), self.permute_hidden(
+            states, inverse
         )
-        states = states if inverse is None else [x.index_select(1, inverse) for x in states]
-        return PackedSequence(data, batch_sizes, order, inverse), states
 
     def _forward_dense(self, input: Tensor, hx: Any) -> tuple[Tensor, list[Tensor]]:
         _check_rank(input, 2, 3)

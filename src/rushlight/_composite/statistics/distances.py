@@ -1,0 +1,48 @@
+"""Distances and angles between vectors."""
+
+from __future__ import annotations
+
+import rushlight
+
+from ..._C import Tensor
+from .._define import composite
+
+
+@composite(method=False)
+def pairwise_distance(
+    x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: bool = False
+) -> Tensor:
+    """The `p`-norm of `x1 - x2 + eps` along the last dimension."""
+    return (x1 - x2 + eps).norm(p, -1, keepdim)
+
+
+@composite(method=False)
+def pdist(input: Tensor, p: float = 2.0) -> Tensor:
+    """The `p`-norm distance of each row from every later one."""
+    if input.dim() != 2 or not input.is_floating_point() or p < 0:
+        raise RuntimeError(
+            "pdist takes a floating-point matrix and a non-negative p, got "
+            f"{input.dtype} {list(input.shape)} and {p}"
+        )
+    first, second = rushlight.triu_indices(len(input), len(input), 1, device=input.device)
+    gaps = input[first] - input[second]
+    return gaps.norm(p, 1) if input.size(1) else gaps.sum(1)
+
+
+@composite(method=False)
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
+    """The cosine of the angle along `dim`, with each norm taken as at least `eps`."""
+    dtype = rushlight.promote_types(x1.dtype, x2.dtype)
+    if not dtype.is_floating_point or eps < 0:
+        raise RuntimeError(
+            f"cosine_similarity needs a floating dtype and eps >= 0, got {dtype} and {eps}"
+        )
+
+    def direction(x: Tensor) -> Tensor:
+        length = x.norm(2, dim, True).clone()
+        with rushlight.no_grad():
+            length.clamp_(min=eps)
+        return x / length
+
+    first, second = map(direction, rushlight.broadcast_tensors(x1.to(dtype), x2.to(dtype)))
+    return (first * second).sum(dim)

@@ -1,0 +1,170 @@
+"""Clipping, packed sequences, reparametrized weights, lazy modules and initial values."""
+
+import copy
+import math
+
+import pytest
+
+import rushlight as torch
+from rushlight import nn
+from rushlight.nn import utils
+from rushlight.nn.utils import parametrizations, parametrize, rnn
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+def with_gradients(*grads):
+    parameters = [nn.Parameter(torch.zeros_like(grad)) for grad in grads]
+    for parameter, grad in zip(parameters, grads, strict=True):
+        parameter.grad = grad
+    return [*parameters, nn.Parameter(torch.ones(1))]
+
+
+@pytest.mark.parametrize("second", [torch.ones(16), torch.ones(16).double(), torch.ones(32)[::2]])
+def test_clipping(second):
+    parameters = with_gradients(torch.full((9,), -1.0), second)
+    assert utils.clip_grad_norm_(parameters, 10).item() == 5 and second[0] == 1
+    assert utils.clip_grad_norm_(iter(parameters), 2.5).item() == 5
+    assert second.tolist() == pytest.approx([0.5] * 16)
+    utils.clip_grad_value_(parameters, 0.25)
+    assert parameters[0].grad.tolist() == [-0.25] * 9 and second.tolist() == [0.25] * 16
+    assert utils.clip_grad_norm_(parameters, 1, math.inf).item() == 0.25
+
+
+def test_clipping_a_nan_spreads_it_or_raises():
+    parameters = with_gradients(torch.tensor([math.nan, 1.0]))
+    with pytest.raises(RuntimeError):
+        utils.clip_grad_norm_(parameters, 1, error_if_nonfinite=True)
+    assert utils.clip_grad_norm_(parameters, 1).isnan() and parameters[0].grad.isnan().all()
+    assert utils.clip_grad_norm_([], 1).item() == 0
+
+
+def test_parameters_as_a_vector():
+    layer = nn.Linear(2, 1)
+    utils.vector_to_parameters(torch.arange(3.0), layer.parameters())
+    assert layer.bias.item() == 2 and utils.parameters_to_vector(layer.parameters()).tolist() == [
+        0,
+        1,
+        2,
+    ]
+
+
+@pytest.mark.parametrize("kind", [nn.GRU, nn.LSTM])
+def test_a_packed_batch_equals_its_sequences_run_alone(kind):
+    layer, sequences = kind(2, 3, 2, bidirectional=True), [torch.randn(n, 2) for n in (2, 5, 1, 2)]
+    packed, state = layer(rnn.pack_sequence(sequences, enforce_sorted=False))
+    for i, (sequence, result) in enumerate(
+        zip(sequences, rnn.unpack_sequence(packed), strict=True)
+    ):
+        alone, last = layer(sequence)
+        assert torch.allclose(result, alone, atol=1e-6)
+        pair = (state[1], last[1]) if kind is nn.LSTM else (state, last)
+        assert torch.allclose(pair[0][:, i], pair[1], atol=1e-6)
+
+
+@pytest.mark.parametrize("lengths", [[1, 2], [3, 1], [2, 0], [2]])
+def test_packing_refuses_bad_lengths(lengths):
+    with pytest.raises(RuntimeError):
+        rnn.pack_padded_sequence(torch.ones(2, 2), lengths)
+
+
+class Doubled(nn.Module):
+    calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        return x * 2
+
+    def right_inverse(self, x):
+        return x / 2
+
+
+def test_parametrization_life_cycle():
+    layer, doubled = nn.Linear(1, 1), Doubled()
+    weight = layer.weight
+    parametrize.register_parametrization(layer, "weight", doubled)
+    layer.weight = torch.tensor([[6.0]])
+    assert layer.parametrizations.weight.original is weight and weight.item() == 3
+    twin, calls = copy.deepcopy(layer), doubled.calls
+    with parametrize.cached():
+        assert layer.weight is layer.weight and doubled.calls == calls + 1
+    parametrize.remove_parametrizations(layer, "weight")
+    assert type(layer) is nn.Linear and layer.weight is weight
+    assert weight.item() == twin.weight.item() == 6
+    with pytest.raises(ValueError):
+        parametrize.register_parametrization(layer, "weight", nn.Flatten(0))
+
+
+@pytest.mark.parametrize("apply", [utils.weight_norm, parametrizations.weight_norm])
+def test_weight_norm_keeps_the_function_and_reaches_a_recurrent_layer(apply):
+    layer, x = nn.GRU(2, 3), torch.randn(4, 2)
+    before = layer(x)[0]
+    after = apply(layer, "weight_hh_l0")(x)[0]
+    after.sum().backward()
+    assert torch.allclose(before, after, atol=1e-6)
+    assert [p.grad is not None for p in layer.parameters()] == [True] * 5
+
+
+@pytest.mark.parametrize("apply", [utils.spectral_norm, parametrizations.spectral_norm])
+def test_spectral_norm_converges(apply):
+    layer = apply(nn.Linear(4, 3), n_power_iterations=50)
+    (layer(torch.ones(4)) + layer(torch.ones(4))).sum().backward()
+    assert torch.linalg.matrix_norm(layer.weight, 2).item() == pytest.approx(1, abs=1e-4)
+
+
+def test_functional_call_follows_ties_and_restores():
+    model = nn.Sequential(nn.Linear(1, 1, False), nn.Linear(1, 1, False))
+    weight = model[1].weight = model[0].weight
+    given = {"0.weight": torch.tensor([[3.0]])}
+    assert utils.stateless.functional_call(model, given, torch.ones(1), strict=True).item() == 9
+    with pytest.raises(RuntimeError):
+        utils.stateless.functional_call(model, given, torch.ones(2))
+    assert model[0].weight is model[1].weight is weight
+
+
+def test_skip_init_draws_nothing():
+    state = torch.get_rng_state()
+    assert utils.skip_init(nn.Linear, 2, 3).weight.shape == (3, 2)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_fusion_keeps_the_function():
+    conv, norm, x = nn.Conv1d(2, 3, 2, bias=False), nn.BatchNorm1d(3), torch.randn(4, 2, 5)
+    norm(conv(x))
+    fused = utils.fuse_conv_bn_eval(conv.eval(), norm.eval())
+    assert torch.allclose(fused(x), norm(conv(x)), atol=1e-6)
+
+
+def test_lazy_modules_take_shapes_from_an_input_or_a_state_dict():
+    def make():
+        return nn.Sequential(nn.LazyConv1d(4, 2), nn.LazyBatchNorm1d(), nn.LazyLinear(1))
+
+    model, x = make(), torch.randn(2, 3, 6)
+    weight = model[0].weight
+    with pytest.raises(ValueError):
+        weight + 1
+    result = model(x)
+    assert [type(layer) for layer in model] == [nn.Conv1d, nn.BatchNorm1d, nn.Linear]
+    assert model[0].weight is weight and type(weight) is nn.Parameter
+    loaded = copy.deepcopy(make())
+    loaded.load_state_dict(model.state_dict())
+    assert torch.equal(loaded(x), result)
+    assert make().double()(x.double()).dtype == torch.float64
+
+
+def test_structured_initial_values():
+    q = nn.init.orthogonal_(torch.empty(3, 2, 4), gain=2).flatten(1)
+    assert torch.allclose(q @ q.T, 4 * torch.eye(3), atol=1e-5)
+    x = torch.randn(1, 4, 5)
+    assert torch.equal(
+        nn.functional.conv1d(x, nn.init.dirac_(torch.empty(4, 2, 3), 2), padding=1, groups=2), x
+    )
+    assert (nn.init.sparse_(torch.empty(10, 3), 0.25) == 0).sum(0).tolist() == [3] * 3
+    assert 50 <= nn.init.trunc_normal_(torch.empty(9), a=50, b=math.inf).min() < 51
+    drawn = nn.init.trunc_normal_(torch.empty(5000), a=0, b=9)
+    assert drawn.min() >= 0 and drawn.mean().item() == pytest.approx(
+        math.sqrt(2 / math.pi), abs=0.03
+    )
