@@ -4,6 +4,7 @@
 
 #include "core/empty.h"
 #include "generated/ops/random.h"
+#include "ops/deliver.h"
 #include "ops/random_fills.h"
 
 namespace rushlight {
@@ -93,6 +94,14 @@ Tensor multinomial(const Tensor& input, int64_t num_samples, bool replacement,
     }
   });
   return result;
+}
+
+Tensor multinomial_out(const Tensor& input, int64_t num_samples, bool replacement,
+                       const Tensor& out, GeneratorImpl* generator) {
+  RL_CHECK(!out.defined() || out.dtype() == kLong,
+           "multinomial expects Long tensor out, got: ", out.dtype());
+  const Tensor result = multinomial(input, num_samples, replacement, generator);
+  return out.defined() ? deliver(result, out, kName) : result;
 }
 
 }  // namespace rushlight

@@ -5,6 +5,7 @@
 #include "generated/ops/arithmetic.h"
 #include "generated/ops/random.h"
 #include "ops/copy_elements.h"
+#include "ops/deliver.h"
 #include "ops/random_fills.h"
 
 namespace rushlight {
@@ -103,6 +104,15 @@ Tensor native::bernoulli(const Tensor& input, double p, GeneratorImpl* generator
   Tensor result = allocate(input.sizes(), input.dtype());
   fill_bernoulli(result, p, 1, or_default(generator), "bernoulli");
   return result;
+}
+
+Tensor bernoulli_out(const Tensor& input, const Tensor& out, GeneratorImpl* generator) {
+  if (!out.defined()) return bernoulli(input, generator);
+  check_out(out, input.requires_grad(), "bernoulli");
+  // Zeros and ones fit any dtype, so no cast is refused.
+  const Tensor result = allocate(input.sizes(), out.dtype());
+  fill_bernoulli(result, input, or_default(generator), "bernoulli");
+  return deliver(result, out, "bernoulli");
 }
 
 const Tensor& bernoulli_(const Tensor& input, const Tensor& p, GeneratorImpl* generator) {

@@ -23,7 +23,8 @@ _submodules.add_placeholders(
     [
         "amp", "autograd", "backends", "compiler", "cuda", "distributed", "distributions", "fft",
         "func", "jit", "linalg", "multiprocessing", "nn", "optim", "overrides", "profiler",
-        "random", "serialization", "signal", "special", "testing", "types", "utils", "version",
+        "quasirandom", "random",
+        "serialization", "signal", "special", "testing", "types", "utils", "version",
         "__config__", "_tensor", "_utils", "accelerator", "cpu", "mps", "xpu",
     ],
 )  # fmt: skip

@@ -59,7 +59,7 @@ BAD_CALLS = {
         "x[:0].multinomial(2, True)", "x.long().multinomial(1)", "torch.dropout(x, 2, True)",
         "torch.set_rng_state(x.byte())", "torch.set_rng_state(torch.zeros(5056).byte())",
         "torch.Generator().manual_seed(1.5)", "torch.Generator('cuda')",
-        "functional.dropout1d(x)",
+        "functional.dropout1d(x)", "torch.multinomial(x, 3, out=x)",
     ],
     NotImplementedError: [
         "torch.rand(2, dtype=int)", "torch.randn(2, dtype=int)", "x.long().bernoulli()",

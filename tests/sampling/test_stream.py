@@ -70,6 +70,8 @@ DRAWS = [
     "torch.empty(9).random_(0, 2**30)",
     "torch.empty(9, dtype=torch.int32).geometric_(0.2)",
     "torch.randperm(60000)",
+    "torch.bernoulli(torch.rand(9), out=torch.empty(0, dtype=torch.int32))",
+    "torch.multinomial(torch.rand(9), 3, out=torch.empty(0, dtype=torch.int64))",
 ]
 
 

@@ -152,12 +152,18 @@ def normal_of_size_out(
 ) -> Tensor: ...
 
 
-@native(out=True)
+@native()
 def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
     """Ones and zeros, where the chance of a one is `p` if given and else the element of `input`."""
 
 
 bernoulli.derivative(input=lambda grad: grad.zeros_like())
+
+
+@native(name="bernoulli", cpp_name="bernoulli_out", method=False)
+def bernoulli_out(
+    input: Tensor, *, out: Tensor | None, generator: Generator | None = None
+) -> Tensor: ...
 
 
 @native(name="bernoulli")
@@ -167,7 +173,7 @@ def bernoulli_like(input: Tensor, p: float, *, generator: Generator | None = Non
 bernoulli_like.derivative(input=lambda grad: grad.zeros_like())
 
 
-@native(out=True)
+@native()
 def multinomial(
     input: Tensor,
     num_samples: int,
@@ -176,6 +182,17 @@ def multinomial(
     generator: Generator | None = None,
 ) -> Tensor:
     """For each row of weights, `num_samples` indices drawn in proportion to them."""
+
+
+@native(name="multinomial", cpp_name="multinomial_out", method=False)
+def multinomial_out(
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    out: Tensor | None,
+    generator: Generator | None = None,
+) -> Tensor: ...
 
 
 @fill()
