@@ -169,12 +169,12 @@ const Tensor& scatter_(const Tensor& input, int64_t dim, const Tensor& index, Sc
 
 Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src,
                std::optional<std::string_view> reduce) {
-  return scatter_(clone(input), dim, index, src, reduce);
+  return scatter_(clone(input, MemoryFormat::Contiguous), dim, index, src, reduce);
 }
 
 Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, Scalar value,
                std::optional<std::string_view> reduce) {
-  return scatter_(clone(input), dim, index, value, reduce);
+  return scatter_(clone(input, MemoryFormat::Contiguous), dim, index, value, reduce);
 }
 
 const Tensor& scatter_add_(const Tensor& input, int64_t dim, const Tensor& index,
@@ -185,7 +185,7 @@ const Tensor& scatter_add_(const Tensor& input, int64_t dim, const Tensor& index
 }
 
 Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src) {
-  return scatter_add_(clone(input), dim, index, src);
+  return scatter_add_(clone(input, MemoryFormat::Contiguous), dim, index, src);
 }
 
 Tensor scatter_combine(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src,

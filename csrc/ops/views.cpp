@@ -71,6 +71,13 @@ Tensor narrow(const Tensor& input, int64_t dim, int64_t start, int64_t length) {
   return slice(input, dim, start, start + length);
 }
 
+Tensor narrow(const Tensor& input, int64_t dim, const Tensor& start, int64_t length) {
+  RL_CHECK(start.dim() == 0 && category(start.dtype()) == Category::Integer,
+           "narrow(): start must be an integer tensor without dimensions, not ", start.dtype(),
+           " of shape ", start.sizes());
+  return narrow(input, dim, Scalar::load(start.bytes(), start.dtype()).toLong(), length);
+}
+
 Tensor native::transpose(const Tensor& input, int64_t dim0, int64_t dim1) {
   dim0 = wrap_dim(dim0, input.dim());
   dim1 = wrap_dim(dim1, input.dim());

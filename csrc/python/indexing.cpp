@@ -198,12 +198,17 @@ Tensor without_leading_ones(const Tensor& value, int64_t ndim) {
   return first == 0 ? value : view(value, value.sizes().slice(first));
 }
 
+// Half precision overflows to infinity, so that masking with -1e9 works in every floating dtype.
+void check_assignable(Scalar value, ScalarType dtype) {
+  value.check_fits(is_half_precision(dtype) ? kDouble : dtype);
+}
+
 void assign_basic(const Tensor& input, const Subscript& subscript, Operand value) {
   check_writable(input, "__setitem__");
   const Tensor target = basic_alias(input, subscript, nullptr);
   const bool records = should_record(input, value) && is_differentiable(input.dtype());
   if (!value.is_tensor()) {
-    value.scalar().check_fits(input.dtype());
+    check_assignable(value.scalar(), input.dtype());
     // Only a fill may write to a target that overlaps itself.
     if (!records && (target.is_contiguous() || !input.is_contiguous())) {
       fill_elements(target, value.scalar());
@@ -214,8 +219,9 @@ void assign_basic(const Tensor& input, const Subscript& subscript, Operand value
                                     : allocate_scalar(value.scalar(), input.dtype());
   RL_CHECK(is_expandable_to(source.sizes(), target.sizes()), "shape mismatch: a value of shape ",
            source.sizes(), " cannot be broadcast to the indexing result of shape ", target.sizes());
-  // One element may come from the part that it fills.
-  if (source.dim() == 0 && overlap(target, source) != Overlap::None) source = clone(source);
+  // A value that is broadcast may come from the part that it fills.
+  if (source.numel() < target.numel() && overlap(target, source) != Overlap::None)
+    source = clone(source);
   if (!records) {
     copy_to_part(target, source);
     bump_version(input);
@@ -232,7 +238,7 @@ void assign_advanced(const Tensor& input, const Subscript& subscript, Operand va
     source = without_leading_ones(value.tensor(), 0);
     if (source.dim() == 0) source = to(source, input.dtype(), false, true);
   } else {
-    value.scalar().check_fits(input.dtype());
+    check_assignable(value.scalar(), input.dtype());
     source = allocate_scalar(value.scalar(), input.dtype());
   }
   with_subscripts(input, subscript,

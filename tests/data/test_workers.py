@@ -138,3 +138,28 @@ def test_a_dead_worker_is_an_error(function, message):
 def test_a_stuck_worker_times_out_and_is_stopped():
     with pytest.raises(RuntimeError, match="timed out"):
         list(data.DataLoader(Calling(lambda: time.sleep(600)), num_workers=1, timeout=0.2))
+
+
+def test_a_stuck_worker_ends_when_its_parent_is_killed():
+    def load():
+        def report_and_stall():
+            theirs.send("stalled")
+            time.sleep(30)
+
+        list(
+            data.DataLoader(
+                Calling(report_and_stall), num_workers=1, multiprocessing_context="fork"
+            )
+        )
+
+    ours, theirs = multiprocessing.Pipe()
+    parent = multiprocessing.get_context("fork").Process(target=load)
+    parent.start()
+    theirs.close()
+    assert ours.recv() == "stalled"
+    parent.kill()
+    # The worker holds the last copy of the other end.
+    assert ours.poll(20)
+    with pytest.raises(EOFError):
+        ours.recv()
+    parent.join()

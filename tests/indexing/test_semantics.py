@@ -54,6 +54,7 @@ BAD_CALLS = [
     (RuntimeError, lambda a: rl.stack([a, a[0]])),
     (RuntimeError, lambda a: a.split([2**62, 2**62, 2**62, 2**62 + 3])),
     (RuntimeError, lambda a: a.chunk(0)),
+    (RuntimeError, lambda a: a.narrow(0, t([0, 1]), 1)),
     (RuntimeError, lambda a: a.repeat(2**62, 1)),
     (RuntimeError, lambda a: a.diag_embed(2**63 - 1)),
     (RuntimeError, lambda a: F.pad(a, (-(2**63), 0))),
@@ -122,8 +123,22 @@ def test_the_last_write_to_a_position_wins():
     assert tensor.tolist() == [0, 4]
 
 
+def test_a_row_can_be_broadcast_over_the_tensor_that_holds_it():
+    tensor = grid()
+    tensor[:] = tensor[1]
+    assert tensor.tolist() == 3 * [[4, 5, 6, 7]]
+
+
+def test_assigned_numbers_overflow_half_precision_to_infinity():
+    tensor = rl.zeros(3, dtype=rl.float16)
+    tensor[0] = 1e9
+    tensor[t([False, True, False])] = -1e9
+    assert tensor.tolist() == [np.inf, -np.inf, 0]
+
+
 def test_contains_compares_elements():
     assert 5 in grid()
+    assert np.float32(5) in grid()
     assert 12 not in grid()
 
 

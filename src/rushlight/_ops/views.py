@@ -41,6 +41,10 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """`length` slices along `dim`, from `start`."""
 
 
+@viewing(name="narrow")
+def narrow_from_tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Tensor: ...
+
+
 @viewing()
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """The view with two dimensions exchanged."""
@@ -92,7 +96,7 @@ def mH(input: Tensor) -> Tensor:
 
 @viewing_method()
 def expand(input: Tensor, size: Shape, *, implicit: bool = False) -> Tensor:
-    """The view that repeats dimensions of one element, and adds new ones in front. -1 keeps a size."""
+    """The view that repeats dimensions of one element, and adds leading ones. -1 keeps a size."""
 
 
 expand.derivative(input=lambda grad: grad)

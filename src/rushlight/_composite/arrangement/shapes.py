@@ -10,6 +10,7 @@ from .._define import composite
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
+    from typing import Any
 
 
 def check_tensors(operation: str, tensors: Sequence[object]) -> None:
@@ -64,11 +65,11 @@ def reverse_rows(input: Tensor) -> Tensor:
 @composite(name="__contains__", function=False)
 def contains(input: Tensor, element: Tensor | complex) -> bool:
     """Whether any element equals `element`, which is broadcast."""
-    if not isinstance(element, Tensor | int | float | complex):
+    if not isinstance(element, complex) and not hasattr(element, "__float__"):
         raise RuntimeError(
             f"Tensor.__contains__ only supports Tensor or scalar, but got {type(element)}"
         )
-    return bool((input == element).sum())
+    return bool((input == element).any())
 
 
 def _as_1d(tensor: Tensor) -> Tensor:
@@ -158,6 +159,13 @@ def diagflat(input: Tensor, offset: int = 0) -> Tensor:
     return _C.diag_embed(_C.flatten(input), offset)
 
 
+def _only_cuts(operation: str, *spellings: object) -> Any:
+    given = [cuts for cuts in spellings if cuts is not None]
+    if len(given) != 1:
+        raise TypeError(f"{operation}() takes either a number of sections or a list of indices")
+    return given[0]
+
+
 def _read_cuts(cuts: Tensor) -> int | list[int]:
     if cuts.dim() > 1 or cuts.dtype is not NAMED["int64"]:
         raise RuntimeError(
@@ -178,13 +186,13 @@ def tensor_split(
     tensor_indices_or_sections: Tensor | None = None,
 ) -> tuple[Tensor, ...]:
     """Views along `dim`: so many of nearly equal length, or those between the given positions."""
-    spellings = (indices_or_sections, sections, indices, tensor_indices_or_sections)
-    given = [cuts for cuts in spellings if cuts is not None]
-    if len(given) != 1:
-        raise TypeError("tensor_split() takes either a number of sections or a list of indices")
+    cuts = _only_cuts(
+        "tensor_split", indices_or_sections, sections, indices, tensor_indices_or_sections
+    )
     if input.dim() == 0:
         raise RuntimeError("tensor_split expected at least a 1-dimensional tensor")
-    cuts = _read_cuts(given[0]) if isinstance(given[0], Tensor) else given[0]
+    if isinstance(cuts, Tensor):
+        cuts = _read_cuts(cuts)
     size = input.size(dim)
     if not isinstance(cuts, list | tuple | range):
         if cuts <= 0:
@@ -209,22 +217,43 @@ def _split_evenly(
 
 
 @composite()
-def hsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+def hsplit(
+    input: Tensor,
+    indices_or_sections: int | Sequence[int] | None = None,
+    *,
+    sections: int | None = None,
+    indices: Sequence[int] | None = None,
+) -> tuple[Tensor, ...]:
     """`tensor_split` along the second dimension, or a vector's only one. Sections are equal."""
-    return _split_evenly("hsplit", input, indices_or_sections, int(input.dim() > 1))
+    cuts = _only_cuts("hsplit", indices_or_sections, sections, indices)
+    return _split_evenly("hsplit", input, cuts, int(input.dim() > 1))
 
 
 @composite()
-def vsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+def vsplit(
+    input: Tensor,
+    indices_or_sections: int | Sequence[int] | None = None,
+    *,
+    sections: int | None = None,
+    indices: Sequence[int] | None = None,
+) -> tuple[Tensor, ...]:
     """`tensor_split` along the first of at least two dimensions. Sections are equal."""
     _check_rank("vsplit", input, 2)
-    return _split_evenly("vsplit", input, indices_or_sections, 0)
+    cuts = _only_cuts("vsplit", indices_or_sections, sections, indices)
+    return _split_evenly("vsplit", input, cuts, 0)
 
 
 @composite()
-def dsplit(input: Tensor, indices_or_sections: int | Sequence[int]) -> tuple[Tensor, ...]:
+def dsplit(
+    input: Tensor,
+    indices_or_sections: int | Sequence[int] | None = None,
+    *,
+    sections: int | None = None,
+    indices: Sequence[int] | None = None,
+) -> tuple[Tensor, ...]:
     """`tensor_split` along the third dimension. Sections are equal."""
-    return _split_evenly("dsplit", input, indices_or_sections, 2)
+    cuts = _only_cuts("dsplit", indices_or_sections, sections, indices)
+    return _split_evenly("dsplit", input, cuts, 2)
 
 
 @composite()
