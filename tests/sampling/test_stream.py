@@ -118,6 +118,16 @@ def test_states_cross_between_the_libraries(oracle):
             assert target.randn(5, generator=resumed).tolist() == expected
 
 
+def test_single_float32_normals_are_the_float64_ones_rounded():
+    outcomes = []
+    for dtype in (rushlight.float32, rushlight.float64):
+        rushlight.manual_seed(5)
+        shapes = [(1, 1), (1, 4), (1, 7), (1001, 999)]
+        drawn = [rushlight.empty(shape, dtype=dtype).t().normal_().flatten() for shape in shapes]
+        outcomes.append(rushlight.cat(drawn).float().numpy())
+    np.testing.assert_array_equal(*outcomes)
+
+
 def test_the_words_are_those_of_mt19937():
     words = np.random.RandomState(7).randint(0, 2**32, 2000, dtype=np.uint32)
     rushlight.manual_seed(7)

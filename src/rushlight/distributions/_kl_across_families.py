@@ -6,7 +6,7 @@ Each rule is written once for its `q`, over the few expectations that it needs o
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import Any
 
@@ -31,7 +31,7 @@ from .poisson import Poisson
 from .uniform import Uniform
 
 
-def _register_from(sources: list[type], target: type) -> Callable[[Rule], Rule]:
+def _register_from(sources: Sequence[type], target: type) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
         for source in sources:
             register_kl(source, target)(rule)

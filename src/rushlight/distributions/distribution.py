@@ -107,6 +107,8 @@ class Distribution:
         return self.entropy().exp()
 
     def _extended_shape(self, sample_shape: Shape = NO_SHAPE) -> Size:
+        if sample_shape is NO_SHAPE and not self._event_shape and type(self._batch_shape) is Size:
+            return self._batch_shape
         return Size((*sample_shape, *self._batch_shape, *self._event_shape))
 
     def _validate_sample(self, value: Tensor) -> None:
