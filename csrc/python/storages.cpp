@@ -1,6 +1,7 @@
 #include "generated/ops/storages.h"
 
 #include "autograd/record.h"
+#include "autograd/repointed.h"
 #include "core/empty.h"
 #include "core/geometry.h"
 #include "core/parallel.h"
@@ -105,9 +106,9 @@ void set_to(const Tensor& input, const Tensor& source) {
   RL_CHECK(!should_record(input, source),
            "set_ has no derivative; call it under no_grad() or on tensors that need no gradient");
   if (input.is_inference()) check_writable(input, "set_");
-  // A graph that saved this tensor must notice the change.
   bump_version(input);
   point_at(input, source);
+  input.impl()->flags |= kRepointed;
   if (!input.requires_grad()) input.impl()->base = {};
 }
 

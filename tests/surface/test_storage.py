@@ -179,3 +179,13 @@ def test_protocol_5_passes_memory_out_of_band():
     data = pickle.dumps(tensor, 5, buffer_callback=buffers.append)
     assert len(data) < 500
     assert pickle.loads(data, buffers=buffers).data_ptr() == tensor.data_ptr()
+
+
+def test_backward_notices_that_a_saved_tensor_was_set():
+    weight, factor = rl.ones(2, requires_grad=True), rl.empty(0).set_(rl.full((2,), 3.0))
+    loss = (weight * factor).sum()
+    loss.backward(retain_graph=True)
+    assert weight.grad.tolist() == [3, 3]
+    factor.set_(rl.zeros(2))
+    with pytest.raises(RuntimeError, match="inplace"):
+        loss.backward()

@@ -3,7 +3,7 @@
 from .._legacy import make_tensor_types, set_default_tensor_type, typename
 from ..storage import STORAGE_TYPES, TypedStorage, UntypedStorage
 from ..torch_version import __version__
-from . import _methods, _seldom_used
+from . import _layers, _methods, _seldom_used
 from ._autocast import (
     autocast,
     get_autocast_cpu_dtype,

@@ -35,6 +35,23 @@ def is_distributed(input: Tensor) -> bool:
     return False
 
 
+@composite(method=False, aliases=("dsmm",))
+def spmm(input: Tensor, mat2: Tensor) -> Tensor:
+    """`mm`, under the names that it once had for sparse operands."""
+    return input.mm(mat2)
+
+
+@composite(method=False)
+def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
+    """The powers of a vector from `N - 1` down to 0, as columns; or upwards if `increasing`."""
+    if x.dim() != 1 or (N is not None and N < 0):
+        raise RuntimeError(f"vander: expected a vector and N >= 0, not {list(x.shape)} and {N}")
+    count = len(x) if N is None else N
+    factors = _C.cat([x.new_ones(len(x), 1), x.unsqueeze(1).expand(-1, max(count - 1, 0))], 1)
+    powers = factors[:, :count].cumprod(1)
+    return powers if increasing else powers.flip(1)
+
+
 @method
 def const_data_ptr(input: Tensor) -> int:
     """`data_ptr`, for reading."""

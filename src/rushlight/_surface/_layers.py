@@ -1,0 +1,193 @@
+"""The layers of `nn.functional` under their top-level names, whose options are numbers."""
+
+from __future__ import annotations
+
+from .._C import Tensor
+from .._composite._define import composite
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+function = composite(method=False)
+
+
+def _layers() -> Any:
+    from ..nn import functional
+
+    return functional
+
+
+def _named(argument: str, code: int, *names: str) -> str:
+    if code not in range(len(names)):
+        raise RuntimeError(f"{argument} must be one of {dict(enumerate(names))}, not {code!r}")
+    return names[code]
+
+
+def _loss(name: str, reduction: int, *args: Any, **options: Any) -> Tensor:
+    chosen = _named("reduction", reduction, "none", "mean", "sum")
+    return getattr(_layers(), name)(*args, reduction=chosen, **options)
+
+
+@function
+def kl_div(
+    input: Tensor, target: Tensor, reduction: int = 0, *, log_target: bool = False
+) -> Tensor:
+    """`nn.functional.kl_div`. A `reduction` of 0, 1 or 2 is none, the mean or the sum."""
+    losses = _loss("kl_div", 0, input, target, log_target=log_target)
+    chosen = _named("reduction", reduction, "none", "mean", "sum")
+    return losses if chosen == "none" else getattr(losses, chosen)()
+
+
+@function
+def margin_ranking_loss(
+    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 0
+) -> Tensor:
+    """`nn.functional.margin_ranking_loss`, with `reduction` as for `kl_div`."""
+    return _loss("margin_ranking_loss", reduction, input1, input2, target, margin)
+
+
+@function
+def hinge_embedding_loss(
+    input: Tensor, target: Tensor, margin: float = 1.0, reduction: int = 0
+) -> Tensor:
+    """`nn.functional.hinge_embedding_loss`, with `reduction` as for `kl_div`."""
+    return _loss("hinge_embedding_loss", reduction, input, target, margin)
+
+
+@function
+def cosine_embedding_loss(
+    input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 0
+) -> Tensor:
+    """`nn.functional.cosine_embedding_loss`, with `reduction` as for `kl_div`."""
+    return _loss("cosine_embedding_loss", reduction, input1, input2, target, margin)
+
+
+@function
+def triplet_margin_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2.0,
+    eps: float = 1e-6,
+    swap: bool = False,
+    reduction: int = 0,
+) -> Tensor:
+    """`nn.functional.triplet_margin_loss`, with `reduction` as for `kl_div`."""
+    return _loss("triplet_margin_loss", reduction, anchor, positive, negative, margin, p, eps, swap)
+
+
+@function
+def poisson_nll_loss(
+    input: Tensor, target: Tensor, log_input: bool, full: bool, eps: float, reduction: int
+) -> Tensor:
+    """`nn.functional.poisson_nll_loss`, with `reduction` as for `kl_div`."""
+    return _loss("poisson_nll_loss", reduction, input, target, log_input, full, eps=eps)
+
+
+@function
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    pos_weight: Tensor | None = None,
+    reduction: int = 0,
+) -> Tensor:
+    """`nn.functional.binary_cross_entropy_with_logits`, with `reduction` as for `kl_div`."""
+    name = "binary_cross_entropy_with_logits"
+    return _loss(name, reduction, input, target, weight, pos_weight=pos_weight)
+
+
+@composite(method=False, aliases=("grid_sampler_2d", "grid_sampler_3d"))
+def grid_sampler(
+    input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
+) -> Tensor:
+    """`nn.functional.grid_sample`, with its modes numbered from 0."""
+    mode = _named("interpolation_mode", interpolation_mode, "bilinear", "nearest", "bicubic")
+    padding = _named("padding_mode", padding_mode, "zeros", "border", "reflection")
+    return _layers().grid_sample(input, grid, mode, padding, align_corners)
+
+
+@function
+def affine_grid_generator(theta: Tensor, size: Sequence[int], align_corners: bool) -> Tensor:
+    """`nn.functional.affine_grid`."""
+    return _layers().affine_grid(theta, size, align_corners)
+
+
+@function
+def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
+    """Scale down those of the indexed rows whose norm exceeds `max_norm`."""
+    _layers().embedding(indices, input, max_norm=max_norm, norm_type=norm_type)
+    return input
+
+
+def _mean_and_inverse_deviation(
+    input: Tensor, dims: Sequence[int], eps: float, *, keepdim: bool
+) -> tuple[Tensor, Tensor]:
+    values = input.detach()
+    variance = values.var(dims, correction=0, keepdim=keepdim)
+    return values.mean(dims, keepdim), (variance + eps).rsqrt()
+
+
+@function
+def native_layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`layer_norm`, and the mean and reciprocal deviation that it used."""
+    result = _layers().layer_norm(input, normalized_shape, weight, bias, eps)
+    dims = list(range(-len(normalized_shape), 0))
+    return result, *_mean_and_inverse_deviation(input, dims, eps, keepdim=True)
+
+
+@function
+def native_group_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    N: int,
+    C: int,
+    HxW: int,
+    group: int,
+    eps: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`group_norm` of N samples, C channels and HxW positions, with its statistics."""
+    result = _layers().group_norm(input.reshape(N, C, HxW), group, weight, bias, eps)
+    grouped = input.reshape(N, group, C // group * HxW)
+    return result.view_as(input), *_mean_and_inverse_deviation(grouped, [2], eps, keepdim=False)
+
+
+@function
+def native_batch_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`batch_norm`, and the batch's mean and reciprocal deviation, empty unless `training`."""
+    result = _layers().batch_norm(
+        input, running_mean, running_var, weight, bias, training, momentum, eps
+    )
+    if not training:
+        return result, input.new_empty(0), input.new_empty(0)
+    dims = [0, *range(2, input.dim())]
+    return result, *_mean_and_inverse_deviation(input, dims, eps, keepdim=False)
+
+
+@function
+def norm_except_dim(v: Tensor, pow: int = 2, dim: int = 0) -> Tensor:
+    """The norm of each slice along `dim`, with the other dimensions kept; for -1, of everything."""
+    if dim == -1:
+        return v.norm(pow)
+    shape = [1] * v.dim()
+    shape[dim] = v.size(dim)
+    return v.movedim(dim, 0).reshape(v.size(dim), -1).norm(pow, 1).view(shape)
