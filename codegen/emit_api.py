@@ -22,9 +22,7 @@ def methods(families: list[Family]) -> list[Op]:
 
 def signature(op: Op, *, in_class: bool) -> str:
     result = "SmallVector<Tensor, 4>" if op.cpp_result == "TensorVector" else op.cpp_result
-    parameters = cpp_parameters(op, defaults=in_class, start=1).replace(
-        "std::optional<IntArrayRef>", "OptionalIntArrayRef"
-    )
+    parameters = cpp_parameters(op, defaults=in_class, start=1)
     return f"inline {result} {'' if in_class else 'Tensor::'}{op.cpp_name}({parameters}) const"
 
 

@@ -48,7 +48,8 @@ class Kernel:
             symbols.Expression("input", name): f"x{index}" for index, name in enumerate(self.inputs)
         }
         parameters = ", ".join(f"[[maybe_unused]] auto {name}" for name in values.values())
-        expression, steps = specialise(self.expression, category), []
+        expression = specialise(self.expression, category)
+        steps: list[str] = []
         for node in expression.walk():
             if node.kind == "constant":
                 values[node] = f"V({cpp_number(node.name)})"

@@ -81,6 +81,8 @@ class Parameter:
 
     @property
     def cpp_type(self) -> str:
+        if self.is_wrapped and self.type.kind == "Ints":
+            return "OptionalIntArrayRef"
         return f"std::optional<{self.type.cpp}>" if self.is_wrapped else self.type.cpp
 
     @property

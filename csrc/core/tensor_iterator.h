@@ -103,9 +103,17 @@ class TensorIterator {
   auto over_rows(const Loop& loop) const {
     return [&loop, operands = ntensors()](char** data, const int64_t* strides, int64_t columns,
                                           int64_t rows) {
+      // With a fixed count, the compiler drops the operands that an inlined loop does not use.
+      uintptr_t first[kMaxOperands] = {}, step[kMaxOperands] = {};
+      for (int k = 0; k < operands; ++k) {
+        first[k] = reinterpret_cast<uintptr_t>(data[k]);
+        step[k] = strides[operands + k];
+      }
       for (int64_t row = 0; row < rows; ++row) {
         char* row_data[kMaxOperands];
-        for (int k = 0; k < operands; ++k) row_data[k] = data[k] + row * strides[operands + k];
+#pragma GCC unroll 8
+        for (int k = 0; k < kMaxOperands; ++k)
+          row_data[k] = reinterpret_cast<char*>(first[k] + row * step[k]);
         loop(row_data, strides, columns);
       }
     };

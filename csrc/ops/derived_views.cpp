@@ -109,7 +109,7 @@ const Tensor& transpose_(const Tensor& input, int64_t dim0, int64_t dim1) {
 
 const Tensor& t_(const Tensor& input) { return become(input, t(input), "t_"); }
 
-const Tensor& squeeze_(const Tensor& input, std::optional<IntArrayRef> dim) {
+const Tensor& squeeze_(const Tensor& input, OptionalIntArrayRef dim) {
   return become(input, squeeze(input, dim), "squeeze_");
 }
 

@@ -73,11 +73,11 @@ Tensor place_of_extreme(const Tensor& input, Reducer reducer, std::optional<int6
 
 }  // namespace
 
-Tensor native::amax(const Tensor& input, std::optional<IntArrayRef> dim, bool keepdim) {
+Tensor native::amax(const Tensor& input, OptionalIntArrayRef dim, bool keepdim) {
   return extreme(input, Reducer::Max, DimSet::of(dim, input.dim()), keepdim, "amax");
 }
 
-Tensor native::amin(const Tensor& input, std::optional<IntArrayRef> dim, bool keepdim) {
+Tensor native::amin(const Tensor& input, OptionalIntArrayRef dim, bool keepdim) {
   return extreme(input, Reducer::Min, DimSet::of(dim, input.dim()), keepdim, "amin");
 }
 
@@ -114,7 +114,7 @@ Tensor argmin(const Tensor& input, std::optional<int64_t> dim, bool keepdim) {
 }
 
 Tensor share_among(const Tensor& grad, const Tensor& input, const Tensor& result,
-                   std::optional<IntArrayRef> dim) {
+                   OptionalIntArrayRef dim) {
   const Tensor target = unreduced(result, input.sizes(), dim);
   const Tensor chosen =
       bitwise_or(eq(input, target), bitwise_and(ne(input, input), ne(target, target)));

@@ -47,8 +47,8 @@ Tensor over_root(const Tensor& grad, const Tensor& result, bool creates_graph) {
   return where(is_zero, 0, true_divide(grad, creates_graph ? where(is_zero, 1, result) : result));
 }
 
-Tensor dispersion(const Tensor& input, std::optional<IntArrayRef> dim, double correction,
-                  bool keepdim, bool takes_root) {
+Tensor dispersion(const Tensor& input, OptionalIntArrayRef dim, double correction, bool keepdim,
+                  bool takes_root) {
   const char* name = takes_root ? "std" : "var";
   RL_CHECK(!is_integral(input.dtype()), name,
            "(): only floating point and complex dtypes are supported, but got ", input.dtype());
@@ -99,12 +99,12 @@ Tensor compute_norm(const Tensor& input, double ord, DimSet dims, bool keepdim) 
 
 Tensor var_of_all(const Tensor& input, bool unbiased) { return var(input, std::nullopt, unbiased); }
 
-Tensor var(const Tensor& input, std::optional<IntArrayRef> dim, bool unbiased, bool keepdim) {
+Tensor var(const Tensor& input, OptionalIntArrayRef dim, bool unbiased, bool keepdim) {
   return dispersion(input, dim, unbiased, keepdim, false);
 }
 
-Tensor var_corrected(const Tensor& input, std::optional<IntArrayRef> dim,
-                     std::optional<double> correction, bool keepdim) {
+Tensor var_corrected(const Tensor& input, OptionalIntArrayRef dim, std::optional<double> correction,
+                     bool keepdim) {
   return dispersion(input, dim, correction.value_or(1), keepdim, false);
 }
 
@@ -112,18 +112,18 @@ Tensor std_of_all(const Tensor& input, bool unbiased) {
   return standard_deviation(input, std::nullopt, unbiased);
 }
 
-Tensor standard_deviation(const Tensor& input, std::optional<IntArrayRef> dim, bool unbiased,
+Tensor standard_deviation(const Tensor& input, OptionalIntArrayRef dim, bool unbiased,
                           bool keepdim) {
   return dispersion(input, dim, unbiased, keepdim, true);
 }
 
-Tensor std_corrected(const Tensor& input, std::optional<IntArrayRef> dim,
-                     std::optional<double> correction, bool keepdim) {
+Tensor std_corrected(const Tensor& input, OptionalIntArrayRef dim, std::optional<double> correction,
+                     bool keepdim) {
   return dispersion(input, dim, correction.value_or(1), keepdim, true);
 }
 
-Tensor linalg_vector_norm(const Tensor& input, double ord, std::optional<IntArrayRef> dim,
-                          bool keepdim, std::optional<ScalarType> dtype) {
+Tensor linalg_vector_norm(const Tensor& input, double ord, OptionalIntArrayRef dim, bool keepdim,
+                          std::optional<ScalarType> dtype) {
   RL_CHECK(!is_integral(input.dtype()),
            "vector_norm: expected a floating point or complex tensor, but got ", input.dtype());
   if (dtype && *dtype != input.dtype()) {
@@ -155,12 +155,12 @@ Tensor linalg_vector_norm(const Tensor& input, double ord, std::optional<IntArra
   return result;
 }
 
-Tensor norm(const Tensor& input, std::optional<double> p, std::optional<IntArrayRef> dim,
-            bool keepdim, std::optional<ScalarType> dtype) {
+Tensor norm(const Tensor& input, std::optional<double> p, OptionalIntArrayRef dim, bool keepdim,
+            std::optional<ScalarType> dtype) {
   return linalg_vector_norm(input, p.value_or(2), dim, keepdim, dtype);
 }
 
-Tensor norm(const Tensor& input, std::string_view p, std::optional<IntArrayRef> dim, bool keepdim,
+Tensor norm(const Tensor& input, std::string_view p, OptionalIntArrayRef dim, bool keepdim,
             std::optional<ScalarType> dtype) {
   RL_CHECK(p == "fro" || p == "nuc", "norm: p must be a number, 'fro' or 'nuc', but got '", p, "'");
   if (p == "fro") {

@@ -143,7 +143,7 @@ void for_each_window(const Windows& windows, const Body& body) {
 }
 
 Windows sliding(const char* name, const Tensor& input, int64_t rank, IntArrayRef kernel,
-                std::optional<IntArrayRef> stride, IntArrayRef padding, IntArrayRef dilation,
+                OptionalIntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
                 bool ceil_mode) {
   Windows windows(name, input, rank);
   for (int64_t d = 0; d < rank; ++d) {
@@ -286,14 +286,14 @@ Tensor average(const Windows& windows, const Tensor& input, bool transposed) {
 }  // namespace
 
 std::tuple<Tensor, Tensor> max_pool(const Tensor& input, int64_t rank, IntArrayRef kernel_size,
-                                    std::optional<IntArrayRef> stride, IntArrayRef padding,
+                                    OptionalIntArrayRef stride, IntArrayRef padding,
                                     IntArrayRef dilation, bool ceil_mode) {
   return record_greatest(
       sliding("max_pool", input, rank, kernel_size, stride, padding, dilation, ceil_mode), input);
 }
 
 Tensor avg_pool(const Tensor& input, int64_t rank, IntArrayRef kernel_size,
-                std::optional<IntArrayRef> stride, IntArrayRef padding, bool ceil_mode,
+                OptionalIntArrayRef stride, IntArrayRef padding, bool ceil_mode,
                 bool count_include_pad, std::optional<int64_t> divisor_override) {
   RL_CHECK(divisor_override != 0, "avg_pool", rank, "d: divisor_override cannot be zero");
   Windows windows = sliding("avg_pool", input, rank, kernel_size, stride, padding, 1, ceil_mode);

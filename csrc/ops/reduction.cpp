@@ -170,7 +170,7 @@ Tensor unreduced(const Tensor& result, IntArrayRef sizes, DimSet dims) {
   return reshape(result, dims.reduced_shape(sizes, true));
 }
 
-Tensor unreduced(const Tensor& result, IntArrayRef sizes, std::optional<IntArrayRef> dims) {
+Tensor unreduced(const Tensor& result, IntArrayRef sizes, OptionalIntArrayRef dims) {
   return unreduced(result, sizes, DimSet::of(dims, sizes.size()));
 }
 

@@ -15,7 +15,7 @@ class DimSet {
     return DimSet(uint64_t{1} << wrap_dim(dim, ndim));
   }
   // No list, or an empty one, means all.
-  RL_INLINE static DimSet of(std::optional<IntArrayRef> dims, int64_t ndim) {
+  RL_INLINE static DimSet of(OptionalIntArrayRef dims, int64_t ndim) {
     if (!dims || dims->empty()) return all();
     return dims->size() == 1 ? only(dims->front(), ndim) : several(*dims, ndim);
   }
@@ -139,6 +139,6 @@ void check_lines_not_empty(const Tensor& input, DimSet dims, const char* operati
 
 // A result or its gradient, with the reduced dimensions back at size 1 so that it broadcasts.
 Tensor unreduced(const Tensor& result, IntArrayRef sizes, DimSet dims);
-Tensor unreduced(const Tensor& result, IntArrayRef sizes, std::optional<IntArrayRef> dims);
+Tensor unreduced(const Tensor& result, IntArrayRef sizes, OptionalIntArrayRef dims);
 
 }  // namespace rushlight

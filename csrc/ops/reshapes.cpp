@@ -144,7 +144,7 @@ Tensor native::unsqueeze(const Tensor& input, int64_t dim) {
   return view;
 }
 
-Tensor native::squeeze(const Tensor& input, std::optional<IntArrayRef> dim) {
+Tensor native::squeeze(const Tensor& input, OptionalIntArrayRef dim) {
   if (!dim) return without_dims(input, ~uint64_t{0});
   uint64_t chosen = 0;
   for (int64_t d : *dim) {

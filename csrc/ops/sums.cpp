@@ -83,7 +83,7 @@ Tensor repeated(const Tensor& grad, IntArrayRef sizes, DimSet dims, int64_t divi
 }
 
 // The greatest or least of the elements' truth values.
-Tensor truth(const Tensor& input, Reducer reducer, std::optional<IntArrayRef> dim, bool keepdim) {
+Tensor truth(const Tensor& input, Reducer reducer, OptionalIntArrayRef dim, bool keepdim) {
   // Here, unlike in other reductions, an empty list names no dimension.
   const DimSet dims = dim && dim->empty() ? DimSet(0) : DimSet::of(dim, input.dim());
   const Tensor flags = input.dtype() == kBool ? input : ne(input, 0);
@@ -95,13 +95,13 @@ Tensor truth(const Tensor& input, Reducer reducer, std::optional<IntArrayRef> di
 
 }  // namespace
 
-Tensor native::sum(const Tensor& input, std::optional<IntArrayRef> dim, bool keepdim,
+Tensor native::sum(const Tensor& input, OptionalIntArrayRef dim, bool keepdim,
                    std::optional<ScalarType> dtype) {
   return accumulate(input, Reducer::Sum, DimSet::of(dim, input.dim()), keepdim, dtype, false,
                     "sum");
 }
 
-Tensor native::mean(const Tensor& input, std::optional<IntArrayRef> dim, bool keepdim,
+Tensor native::mean(const Tensor& input, OptionalIntArrayRef dim, bool keepdim,
                     std::optional<ScalarType> dtype) {
   RL_CHECK(!is_integral(dtype.value_or(input.dtype())),
            "mean(): the dtype must be floating point or complex, but is ",
@@ -129,23 +129,23 @@ Tensor sum_to_size(const Tensor& input, IntArrayRef size) {
   return total.dim() == size.size() ? total : view(total, size);
 }
 
-Tensor all(const Tensor& input, std::optional<IntArrayRef> dim, bool keepdim) {
+Tensor all(const Tensor& input, OptionalIntArrayRef dim, bool keepdim) {
   return truth(input, Reducer::Min, dim, keepdim);
 }
 
-Tensor any(const Tensor& input, std::optional<IntArrayRef> dim, bool keepdim) {
+Tensor any(const Tensor& input, OptionalIntArrayRef dim, bool keepdim) {
   return truth(input, Reducer::Max, dim, keepdim);
 }
 
-Tensor count_nonzero(const Tensor& input, std::optional<IntArrayRef> dim) {
+Tensor count_nonzero(const Tensor& input, OptionalIntArrayRef dim) {
   return sum(input.dtype() == kBool ? input : ne(input, 0), dim);
 }
 
-Tensor sum_backward(const Tensor& grad, IntArrayRef sizes, std::optional<IntArrayRef> dim) {
+Tensor sum_backward(const Tensor& grad, IntArrayRef sizes, OptionalIntArrayRef dim) {
   return repeated(grad, sizes, DimSet::of(dim, sizes.size()), 1);
 }
 
-Tensor mean_backward(const Tensor& grad, IntArrayRef sizes, std::optional<IntArrayRef> dim) {
+Tensor mean_backward(const Tensor& grad, IntArrayRef sizes, OptionalIntArrayRef dim) {
   const DimSet dims = DimSet::of(dim, sizes.size());
   return repeated(grad, sizes, dims, dims.count(sizes));
 }

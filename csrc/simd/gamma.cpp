@@ -143,7 +143,7 @@ Tails gamma_tails(double shape, double x) {
 
 double lgamma(double x) {
   int sign;
-  return __builtin_lgamma_r(x, &sign);
+  return ::lgamma_r(x, &sign);
 }
 
 double digamma(double x) {

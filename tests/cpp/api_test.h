@@ -6,7 +6,8 @@
 TEST(operations_are_functions_methods_and_operators) {
   const torch::Tensor t = torch::ones({2, 3}, torch::TensorOptions().dtype(torch::kFloat64));
   EXPECT(t.add(torch::Scalar(3), torch::Scalar(2))[0][0].item<double>() == 7);
-  EXPECT(at::sum(2 * t - t / 4).item<double>() == 10.5 && t.view({3, 2}).sum(0).size(0) == 2);
+  EXPECT(at::sum(2 * t - t / 4).item<double>() == 10.5 &&
+         torch::sum(t.view({3, 2}), 0).size(0) == 2);
   EXPECT(t.sum({0, 1}).item<int>() == 6 && t.to(torch::kInt32).scalar_type() == torch::kInt32);
   EXPECT(raises([&] { t.data_ptr<float>(); }) && raises([&] { t.accessor<double, 1>(); }));
 }

@@ -58,7 +58,8 @@ def _uses(tree: ast.AST) -> Iterator[tuple[int, str]]:
             root: ast.expr = node
             path: list[str] = []
             while isinstance(root, ast.Attribute):
-                root, path = root.value, [root.attr, *path]
+                path.insert(0, root.attr)
+                root = root.value
             if isinstance(root, ast.Name) and root.id in meanings:
                 yield node.lineno, ".".join([meanings[root.id], *path])
 

@@ -17,7 +17,7 @@ Annotations, and the C++ types that they become:
     DType, Device, Layout, MemoryFormat
     Generator, object   GeneratorImpl* and PyObject*, null for None
     **options: Options  TensorOptions, from dtype=, device=, requires_grad= and the rest
-    T | None            std::optional<T>, or an undefined Tensor
+    T | None            std::optional<T>, OptionalIntArrayRef, or an undefined Tensor
 
 Results are Tensor, Scalar, int, float, bool, DType, None, `object` (an Object), `tuple[Tensor,
 Tensor]` (a std::tuple) or `tuple[Tensor, ...]` (a TensorVector). A name that ends in one
