@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from . import _C, _constants, _dispatch, _size, _submodules, return_types
+from . import _C, _constants, _dispatch, _private_names, _size, _submodules, return_types
 from ._alias import install
 from ._autograd_api import *  # noqa: F403
 from ._C import *  # noqa: F403
@@ -26,6 +26,7 @@ _submodules.add_placeholders(
         "quasirandom", "random",
         "serialization", "signal", "special", "testing", "types", "utils", "version",
         "__config__", "_tensor", "_utils", "accelerator", "cpu", "mps", "xpu",
+        "_dynamo", "_jit_internal", "sparse",
     ],
 )  # fmt: skip
 

@@ -1,0 +1,5 @@
+"""The older, private spellings of `compiler`'s functions."""
+
+from .compiler import allow_in_graph, assume_constant_result, disable, is_compiling, reset
+
+__all__ = ["allow_in_graph", "assume_constant_result", "disable", "is_compiling", "reset"]

@@ -1,0 +1,39 @@
+"""Names that libraries touch on their way to eager, dense work on the CPU."""
+
+import pytest
+
+import rushlight as torch
+
+
+def test_nothing_is_traced_or_accelerated():
+    answers = []
+    torch.jit.trace(lambda x: answers.append(torch._C._get_tracing_state()), torch.ones(1))
+    assert answers == [None] and not torch._C._is_tracing()
+    assert not (torch._C._has_cuda or torch._C._has_cudnn or torch._C._has_mps)
+
+
+def test_usage_events_are_strings():
+    assert torch._C._log_api_usage_once("library.Class") is None
+    with pytest.raises(TypeError, match="takes a str"):
+        torch._C._log_api_usage_once(3)
+
+
+def test_private_decorators_leave_functions_alone():
+    from rushlight._dynamo import allow_in_graph, disable
+    from rushlight._jit_internal import _copy_to_script_wrapper
+
+    assert _copy_to_script_wrapper(len) is allow_in_graph(len) is disable(len) is len
+    assert not torch._dynamo.is_compiling() and not torch._jit_internal.is_scripting()
+
+
+def test_sparse_types_annotate_but_have_no_instances():
+    assert not isinstance(torch.ones(1), torch.sparse.FloatTensor | torch.sparse.HalfTensor)
+    for use in torch.sparse.FloatTensor, torch.sparse.mm:
+        with pytest.raises(NotImplementedError, match=r"torch\.sparse\."):
+            use(torch.eye(2), torch.eye(2))
+
+
+def test_every_tensor_is_dense():
+    x = torch.ones(2, 3)
+    assert x.to_dense() is x and x.to_dense(torch.float64).dtype is torch.float64
+    assert (x.dense_dim(), x.sparse_dim()) == (2, 0)
