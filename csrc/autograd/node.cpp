@@ -31,6 +31,18 @@ RL_INLINE void release(PyObject* object) {
   else Py_XDECREF(object);
 }
 
+RL_INLINE void drop_references(Node* node) {
+  if (node->flags & Node::kAccumulates) {
+    TensorImpl* leaf = Tensor::in(node->saved[0].value).impl();
+    if (leaf->accumulator == node) leaf->accumulator = nullptr;
+  }
+  node->flags = (node->flags & ~Node::kAccumulates) | Node::kReleased;
+  for (Saved& saved : node->saved) release(saved.value.release());
+  for (Edge& edge : node->edges) release(edge.node.release());
+  if (node->hooks) node->hooks = {};
+  Py_CLEAR(node->dict);
+}
+
 RL_COLD void fail_modified(const Node& node, const Tensor& tensor, uint32_t expected) {
   RL_FAIL(Runtime,
           "one of the variables needed for gradient computation has been modified by an "
@@ -97,16 +109,7 @@ int detail::traverse_node(PyObject* self, visitproc visit, void* arg) {
 }
 
 int detail::clear_node(PyObject* self) {
-  Node* node = as_node(self);
-  if (node->flags & Node::kAccumulates) {
-    TensorImpl* leaf = Tensor::in(node->saved[0].value).impl();
-    if (leaf->accumulator == node) leaf->accumulator = nullptr;
-  }
-  node->flags = (node->flags & ~Node::kAccumulates) | Node::kReleased;
-  for (Saved& saved : node->saved) release(saved.value.release());
-  for (Edge& edge : node->edges) release(edge.node.release());
-  node->hooks = {};
-  Py_CLEAR(node->dict);
+  drop_references(as_node(self));
   return 0;
 }
 
@@ -119,7 +122,7 @@ void detail::deallocate_node(PyObject* self) {
       Tensor::in(node->saved[0].value).impl()->accumulator = nullptr;
     PyObject_ClearWeakRefs(self);
   }
-  clear_node(self);
+  drop_references(node);
   if (node->destroy_closure) std::exchange(node->destroy_closure, nullptr)(node->closure);
   node->apply = nullptr;
   node->edges.clear();

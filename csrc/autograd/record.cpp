@@ -18,7 +18,7 @@ RL_INLINE uint32_t add_output(Node& node, const Tensor& output) {
 
 RL_NOINLINE Ref<Node> make_accumulator(const Tensor& leaf) {
   Ref<Node> node = make_node("AccumulateGrad");
-  node->saved.push_back({Object::borrow(leaf.object())});
+  node->saved.emplace_back(Object::borrow(leaf.object()));
   add_output(*node.get(), leaf);
   node->flags |= Node::kAccumulates;
   leaf.impl()->accumulator = node.get();
@@ -58,7 +58,8 @@ Edge gradient_edge(const Tensor& tensor) {
 }
 
 void Recording::add_input(const Tensor& input) {
-  node_->edges.push_back(any_requires_grad(input) ? gradient_edge(input) : Edge());
+  if (any_requires_grad(input)) node_->edges.push_back(gradient_edge(input));
+  else node_->edges.emplace_back();
 }
 
 void Recording::save(int64_t slot, const Tensor& tensor) {

@@ -157,6 +157,17 @@ RL_NOINLINE Tensor compute_any(const PointwiseOp& op, const Operand* inputs,
   return *destination.tensor;
 }
 
+// A condition and two values, as in `where`. Undefined unless the shortcut suits them.
+RL_NOINLINE Tensor try_choosing(const PointwiseOp& op, Impl condition, Operand input,
+                                Operand other) {
+  const Operand like = input.is_tensor() ? input : other;
+  if (!like.is_tensor()) return {};
+  DirectCall<3> call(op, like.impl());
+  const bool suits = call.has_kernel() && call.admit(0, condition, true) && call.admit(1, input) &&
+                     call.admit(2, other);
+  return suits ? call.run() : Tensor();
+}
+
 RL_NOINLINE Tensor compute_or_record(const PointwiseOp& op, Operand input, Operand other) {
   const Operand inputs[] = {input, other};
   if (op.derivatives && is_grad_enabled()) return record_pointwise(op, inputs, {});
@@ -223,6 +234,10 @@ Tensor pointwise(const PointwiseOp& op, const Operand& input, const Operand& oth
     if (call.has_kernel() && call.admit(0, input.impl()) && call.admit(1, other) &&
         call.admit(2, third))
       return call.run();
+  }
+  if (op.conditions == 1 && input.is_tensor() && !should_record(other, third)) {
+    if (Tensor chosen = try_choosing(op, input.impl(), other, third); chosen.defined())
+      return chosen;
   }
   const Operand inputs[] = {input, other, third};
   return pointwise(op, inputs);

@@ -63,12 +63,8 @@ RL_INLINE Tensor packed(const Tensor& input, ScalarType dtype) {
 
 // `allocate({}, dtype)` without the call and its loop, for the smallest reductions.
 RL_INLINE Tensor allocate_dimensionless(ScalarType dtype) {
-  Storage storage = Storage::allocate(element_size(dtype));
-  Tensor result = blank_tensor(dtype, 0, TensorImpl::kContiguous);
-  new (&result.impl()->storage) Storage(std::move(storage));
-  result.impl()->byte_offset = 0;
-  result.impl()->numel = 1;
-  return result;
+  TensorImpl* impl = take_small_tensor(dtype, 0, 1);
+  return impl ? Tensor(Ref<TensorImpl>::steal(impl)) : blank_contiguous(dtype, 0, 1);
 }
 
 // The input of a reduction as lines, in the order of the results. It is copied only if need be.

@@ -145,13 +145,6 @@ RL_NOINLINE bool Arguments::read_rarer(Kind kind, Value& value, PyObject* object
   return false;
 }
 
-bool Arguments::reject(Problem problem, int64_t index, PyObject* culprit) {
-  problem_ = problem;
-  problem_index_ = index;
-  culprit_ = culprit;
-  return false;
-}
-
 void Arguments::fail(const char* operation, const Overload& overload) const {
   if (problem_ == Problem::TooMany) {
     RL_FAIL(Type, operation, "() takes at most ", overload.positional, " positional arguments but ",

@@ -30,8 +30,11 @@ bool may_override(PyObject* object, bool looks_inside) {
 }
 
 bool is_handled_keyword(PyObject* keyword) {
-  for (const char* name : {"out", "axis", "keepdims"}) {
-    if (PyUnicode_CompareWithASCIIString(keyword, name) == 0) return true;
+  static Interned handled[] = {Interned("out"), Interned("axis"), Interned("keepdims")};
+  const bool is_interned = PyUnicode_CHECK_INTERNED(keyword);
+  for (Interned& name : handled) {
+    if (is_interned ? keyword == name.get() : PyUnicode_Compare(keyword, name.get()) == 0)
+      return true;
   }
   return false;
 }

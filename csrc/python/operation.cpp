@@ -82,6 +82,34 @@ RL_NOINLINE PyObject* copy_to_out(Object result, PyObject* out, const char* name
   return result.release();
 }
 
+// One copy of the parser for each of these keeps the common ones in registers.
+enum class Calling { kFunction, kMethod, kWithKeywords };
+
+template <Calling kCalling>
+RL_NOINLINE PyObject* parse_and_call(PyObject* self, PyObject* const* values, Py_ssize_t positional,
+                                     PyObject* keywords, const Operation& operation) {
+  if (kCalling == Calling::kFunction) self = nullptr;
+  if (kCalling == Calling::kMethod && !self) __builtin_unreachable();
+  if (kCalling != Calling::kWithKeywords) keywords = nullptr;
+  return guarded([&]() __attribute__((always_inline)) {
+    // Made afresh for each use, so that only the cold ones put it in memory.
+    const auto call = [&] { return Call{self, values, positional, keywords}; };
+    Arguments arguments;
+    const Overload* overload = operation.overloads.begin();
+    while (RL_UNLIKELY(!arguments.parse(*overload, call()))) {
+      if (++overload == operation.overloads.end())
+        return handle_mismatch(operation, call(), arguments);
+    }
+    const uint32_t flags = arguments.tensor_flags() | intercept_all_calls;
+    if (RL_UNLIKELY(flags & TensorImpl::kSpecial) && needs_slow_path(operation, call(), flags))
+      return take_slow_path(operation, call());
+    PyObject* result = overload->invoke(arguments);
+    const int last = overload->count - 1;
+    if (RL_LIKELY(!overload->copies_to_out || !arguments.has(last))) return result;
+    return copy_to_out(Object::steal(result), arguments.object(last), operation.name);
+  });
+}
+
 PyObject* get_property(PyObject* self, void* operation) {
   return call_operation(self, nullptr, 0, nullptr, *static_cast<const Operation*>(operation));
 }
@@ -105,22 +133,10 @@ Object hand_to_python(PyObject* handler, PyObject* first, const Call& call, PyOb
 
 PyObject* call_operation(PyObject* self, PyObject* const* values, Py_ssize_t positional,
                          PyObject* keywords, const Operation& operation) {
-  return guarded([&]() __attribute__((always_inline)) {
-    const Call call{self, values, positional, keywords};
-    Arguments arguments;
-    for (const Overload& overload : operation.overloads) {
-      if (!arguments.parse(overload, call)) continue;
-      const uint32_t flags = arguments.tensor_flags() | intercept_all_calls;
-      if (RL_UNLIKELY(flags & TensorImpl::kSpecial) && needs_slow_path(operation, call, flags)) {
-        return take_slow_path(operation, call);
-      }
-      PyObject* result = overload.invoke(arguments);
-      if (RL_LIKELY(!overload.copies_to_out || !arguments.has(overload.count - 1))) return result;
-      return copy_to_out(Object::steal(result), arguments.object(overload.count - 1),
-                         operation.name);
-    }
-    return handle_mismatch(operation, call, arguments);
-  });
+  if (keywords)
+    return parse_and_call<Calling::kWithKeywords>(self, values, positional, keywords, operation);
+  if (self) return parse_and_call<Calling::kMethod>(self, values, positional, keywords, operation);
+  return parse_and_call<Calling::kFunction>(self, values, positional, keywords, operation);
 }
 
 PyObject* call_unary(PyObject* self, PyObject* const* values, Py_ssize_t positional,

@@ -1,4 +1,4 @@
-// The common part of the argument parser, which is compiled into its one caller.
+// The common part of the argument parser, which is compiled into its callers.
 #pragma once
 
 #include "python/arguments.h"
@@ -8,6 +8,13 @@ namespace rushlight::python {
 
 // The parameter that a keyword names, if it is not interned or is NumPy's word for it; else -1.
 int find_by_text(const Overload& overload, PyObject* keyword);
+
+RL_INLINE bool Arguments::reject(Problem problem, int64_t index, PyObject* culprit) {
+  problem_ = problem;
+  problem_index_ = index;
+  culprit_ = culprit;
+  return false;
+}
 
 RL_INLINE bool Arguments::read_ints(Value& value, PyObject* const* items, int64_t count) {
   int64_t* ints = ints_ + ints_used_;
@@ -29,7 +36,7 @@ RL_INLINE bool Arguments::read_common(Kind kind, Value& value, PyObject* object)
   int64_t integer;
   if (kind <= Kind::Operand && is_tensor(object)) {
     value.operand = Tensor::in(object);
-    tensor_flags_ |= value.operand.impl()->flags;
+    tensor_flags_ |= reinterpret_cast<const TensorImpl*>(object)->flags;
   } else if (read_small_int(object, integer)) {
     if (kind == Kind::Int) {
       value.integer = integer;
@@ -57,11 +64,10 @@ RL_INLINE bool Arguments::read_common(Kind kind, Value& value, PyObject* object)
 
 RL_INLINE bool Arguments::read(const Parameter& parameter, int index, PyObject* object) {
   if (!read_common(parameter.kind, values_[index], object)) {
-    if (object == Py_None && parameter.accepts_none) return true;
-    if (!read_rarer(parameter.kind, values_[index], object))
+    if (object == Py_None && parameter.accepts_none) present_ &= ~(1u << index);
+    else if (!read_rarer(parameter.kind, values_[index], object))
       return reject(Problem::WrongType, index, object);
   }
-  present_ |= 1u << index;
   return true;
 }
 
@@ -79,6 +85,7 @@ RL_INLINE bool Arguments::read_keywords(const Overload& overload, const Call& ca
     }
     if (given >> index & 1) return reject(Problem::Repeated, index, keyword);
     given |= 1u << index;
+    present_ |= 1u << index;
     if (!read(overload.parameters[index], index, call.values[call.positional + k])) return false;
   }
   return true;
@@ -87,7 +94,6 @@ RL_INLINE bool Arguments::read_keywords(const Overload& overload, const Call& ca
 RL_INLINE bool Arguments::parse(const Overload& overload, const Call& call) {
   const int first = call.self != nullptr, last = overload.positional - 1;
   int64_t count = first + call.positional;
-  present_ = first;
   tensor_flags_ = 0;
   ints_used_ = 0;
   if (first) {
@@ -100,16 +106,16 @@ RL_INLINE bool Arguments::parse(const Overload& overload, const Call& call) {
     if (!read_ints(values_[last], call.values + last - first, count - last)) {
       return reject(Problem::WrongType, last, call.values[last - first]);
     }
-    present_ |= 1u << last;
     separate = last;
     count = last + 1;
   }
-  uint32_t given = (1u << count) - 1;
+  uint32_t given = present_ = (1u << count) - 1;
   if (call.keywords && !read_keywords(overload, call, given)) return false;
   if (const uint32_t missing = overload.required & ~given)
     return reject(Problem::Missing, __builtin_ctz(missing), nullptr);
-  for (int index = first; index < separate; ++index) {
-    if (!read(overload.parameters[index], index, call.values[index - first])) return false;
+  const Parameter* parameters = overload.parameters;
+  for (int64_t index = first; index < separate; ++index) {
+    if (!read(parameters[index], index, call.values[index - first])) return false;
   }
   return true;
 }
