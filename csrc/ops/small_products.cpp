@@ -9,6 +9,7 @@
 #include "generated/ops/sums.h"
 #include "generated/ops/views.h"
 #include "ops/matrices.h"
+#include "ops/reduction.h"
 
 namespace rushlight {
 namespace {
@@ -35,6 +36,37 @@ Tensor cross_rows(const Tensor& input, const Tensor& other) {
     }
   });
   return result;
+}
+
+// Up to here, setting up the general path costs more than the arithmetic.
+constexpr int64_t kLargestDirectKron = 4096, kLongestDirectTrace = 16;
+
+bool is_plain_matrix(const Tensor& tensor) {
+  return tensor.dim() == 2 && type_set(tensor.dtype()) & kFloatTypes && tensor.numel() > 0 &&
+         !tensor.has(TensorImpl::kMeta | TensorImpl::kNegative) && !should_record(tensor);
+}
+
+// Each row of the result holds one row of `b` times each element of one row of `a`.
+template <class T>
+void write_blocks(T* out, const Tensor& a, const Tensor& b) {
+  using Lanes [[gnu::vector_size(16), gnu::aligned(alignof(T))]] = T;
+  constexpr int64_t kLanes = sizeof(Lanes) / sizeof(T);
+  const int64_t blocks = a.sizes()[1], width = b.sizes()[1];
+  const T *a_row = a.data_ptr<T>(), *a_end = a_row + a.numel();
+  const T *b_first = b.data_ptr<T>(), *b_end = b_first + b.numel();
+  for (; a_row != a_end; a_row += blocks) {
+    for (const T* b_row = b_first; b_row != b_end; b_row += width, out += blocks * width) {
+      int64_t k = 0;
+      for (; k + kLanes <= width; k += kLanes) {
+        const Lanes values = *reinterpret_cast<const Lanes*>(b_row + k);
+        for (int64_t j = 0; j < blocks; ++j)
+          *reinterpret_cast<Lanes*>(out + j * width + k) = a_row[j] * values;
+      }
+      for (; k < width; ++k) {
+        for (int64_t j = 0; j < blocks; ++j) out[j * width + k] = a_row[j] * b_row[k];
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -72,6 +104,16 @@ Tensor cross(const Tensor& input, const Tensor& other, std::optional<int64_t> di
 }
 
 Tensor kron(const Tensor& input, const Tensor& other) {
+  if (is_plain_matrix(input) && is_plain_matrix(other) && input.dtype() == other.dtype() &&
+      input.numel() <= kLargestDirectKron / other.numel()) {
+    Tensor result = allocate(
+        {input.sizes()[0] * other.sizes()[0], input.sizes()[1] * other.sizes()[1]}, input.dtype());
+    dispatch<kFloatTypes>(input.dtype(), "kron", [&]<class T>() {
+      write_blocks(result.data_ptr<T>(), packed(input, input.dtype()),
+                   packed(other, other.dtype()));
+    });
+    return result;
+  }
   Dims outer_shape, inner_shape, shape;
   for (int64_t d = input.dim() > other.dim() ? -input.dim() : -other.dim(); d < 0; ++d) {
     const int64_t blocks = -d <= input.dim() ? input.size(d) : 1;
@@ -85,7 +127,18 @@ Tensor kron(const Tensor& input, const Tensor& other) {
 
 Tensor trace(const Tensor& input) {
   RL_CHECK(input.dim() == 2, "trace: expected a matrix, but got shape ", input.sizes());
-  return sum(diagonal(input));
+  const int64_t rows = input.sizes()[0], columns = input.sizes()[1];
+  const int64_t length = rows < columns ? rows : columns;
+  if (!is_plain_matrix(input) || length > kLongestDirectTrace) return sum(diagonal(input));
+  Tensor result = allocate({}, input.dtype());
+  dispatch<kFloatTypes>(input.dtype(), "trace", [&]<class T>() {
+    const T* first = input.data_ptr<T>();
+    double total = 0;
+    for (int64_t i = 0; i < length; ++i)
+      total += first[i * input.strides()[0] + i * input.strides()[1]];
+    *result.data_ptr<T>() = static_cast<T>(total);
+  });
+  return result;
 }
 
 }  // namespace rushlight

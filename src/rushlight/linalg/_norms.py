@@ -25,11 +25,12 @@ def _check_order(name: str, order: Order) -> None:
 def _matrix_dims(dim: int | Sequence[int], ndim: int) -> list[int]:
     if isinstance(dim, int) or len(dim) != 2:
         raise RuntimeError(f"linalg.matrix_norm: dim must be a 2-tuple, but got {dim}")
-    if not all(-ndim <= d < ndim for d in dim):
+    row, column = dim
+    if not (-ndim <= row < ndim and -ndim <= column < ndim):
         raise IndexError(f"linalg.matrix_norm: dim {dim} is out of range for {ndim} dimensions")
-    if dim[0] % ndim == dim[1] % ndim:
+    if row % ndim == column % ndim:
         raise RuntimeError(f"linalg.matrix_norm: dims must be different, but got {dim}")
-    return [d % ndim for d in dim]
+    return [row % ndim, column % ndim]
 
 
 def _widened(A: Tensor, dtype: torch.dtype) -> Tensor:
@@ -79,6 +80,8 @@ def norm(
     dtype: torch.dtype | None = None,
 ) -> Tensor:
     """`vector_norm` over one dimension or `matrix_norm` over two. By default, the 2-norm of all."""
+    if ord is None and dtype is None and (dim is None or type(dim) is int):
+        return linalg_vector_norm(input, 2.0, dim, keepdim)
     count = input.dim() if dim is None else len(dim) if isinstance(dim, (tuple, list)) else 1
     if count not in (1, 2) and (dim is not None or ord is not None):
         raise RuntimeError(

@@ -22,6 +22,7 @@ from .._C import (
     ndtr,
     ndtri,
     round,
+    sinc,
     softmax,
     xlog1py,
     xlogy,
@@ -32,7 +33,6 @@ from .._C import igamma as gammainc
 from .._C import igammac as gammaincc
 from .._C import lgamma as gammaln
 from .._C import sigmoid as expit
-from .._composite.pointwise.arithmetic import sinc
 from .._composite.pointwise.special_functions import logit, polygamma
 from .._composite.pointwise.special_functions import mvlgamma as multigammaln
 from ._bessel import *  # noqa: F403

@@ -20,9 +20,9 @@ def check_tensors(operation: str, *values: Any) -> None:
 
 def check_real(operation: str, *tensors: Tensor) -> None:
     """Raise unless every value is a tensor that is not complex."""
-    check_tensors(operation, *tensors)
     for tensor in tensors:
-        if tensor.is_complex():
+        if not isinstance(tensor, Tensor) or tensor.is_complex():
+            check_tensors(operation, *tensors)
             raise NotImplementedError(f"{operation} is not implemented for {tensor.dtype}")
 
 

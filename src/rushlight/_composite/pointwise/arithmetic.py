@@ -7,7 +7,7 @@ from math import pi
 from ... import _C
 from ..._C import Tensor
 from .._define import composite
-from ._shared import as_inexact, check_real, check_tensors, export_in_place, widened
+from ._shared import check_real, check_tensors, export_in_place
 
 
 @composite(inplace=True, out=True)
@@ -25,19 +25,6 @@ def rad2deg(input: Tensor) -> Tensor:
 
 
 @composite(inplace=True, out=True)
-def sinc(input: Tensor) -> Tensor:
-    """`sin(pi * input) / (pi * input)`, which is 1 at 0."""
-    check_tensors("sinc", input)
-    input = as_inexact(input)
-    angle = widened(input) * pi
-    # The series keeps the derivatives right where the quotient's would cancel.
-    is_small = angle.abs() < 1e-2
-    square, far = angle.where(is_small, 0).square(), _C.where(is_small, 1, angle)
-    series = 1 - square / 6 * (1 - square / 20 * (1 - square / 42))
-    return _C.where(is_small, series, far.sin() / far).to(input.dtype)
-
-
-@composite(inplace=True, out=True)
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """0 below zero, 1 above it, and `values` at it."""
     check_real("heaviside", input, values)
@@ -46,10 +33,8 @@ def heaviside(input: Tensor, values: Tensor) -> Tensor:
     return _C.where(input == 0, values, input > 0)
 
 
-def _in_double_precision(value: Tensor | complex, is_complex: bool) -> Tensor | complex:
-    if not isinstance(value, Tensor):
-        return value
-    return value.cdouble() if is_complex else value.double()
+def _is_complex(value: Tensor | complex) -> bool:
+    return value.is_complex() if isinstance(value, Tensor) else isinstance(value, complex)
 
 
 @composite(out=True)
@@ -57,12 +42,10 @@ def float_power(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     """`input ** exponent` in float64, or in complex128 if either is complex."""
     if not isinstance(exponent, Tensor):
         check_tensors("float_power", input)
-    is_complex = any(
-        value.is_complex() if isinstance(value, Tensor) else isinstance(value, complex)
-        for value in (input, exponent)
-    )
+    widen = Tensor.cdouble if _is_complex(input) or _is_complex(exponent) else Tensor.double
     return _C.pow(
-        _in_double_precision(input, is_complex), _in_double_precision(exponent, is_complex)
+        widen(input) if isinstance(input, Tensor) else input,
+        widen(exponent) if isinstance(exponent, Tensor) else exponent,
     )
 
 
@@ -84,6 +67,6 @@ def fill(input: Tensor, value: Tensor | complex) -> Tensor:
     return input.clone().fill_(value)
 
 
-export_in_place("deg2rad_", "rad2deg_", "sinc_")
+export_in_place("deg2rad_", "rad2deg_")
 Tensor.__div__, Tensor.__idiv__ = Tensor.__truediv__, Tensor.__itruediv__
 Tensor.__rdiv__ = Tensor.__rtruediv__

@@ -57,45 +57,18 @@ def einsum(*args: Any) -> Tensor:
     return _C._einsum(args[0], args[1] if is_listed else args[1:])
 
 
-def _contracted_dims(a: Tensor, b: Tensor, dims: Any) -> tuple[list[int], list[int]]:
+@composite(method=False, out=True)
+def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
+    """Contract the last `dims` dimensions of `a` with the first of `b`, or those in two lists."""
     if isinstance(dims, Tensor):
         dims = dims.item() if dims.numel() == 1 else dims.tolist()
     if isinstance(dims, int):
         if not 0 <= dims <= min(a.dim(), b.dim()):
             raise RuntimeError(f"tensordot: dims={dims} does not fit ranks {a.dim()} and {b.dim()}")
         dims = range(-dims, 0), range(dims)
-    if not isinstance(dims, (tuple, list)) or len(dims) != 2 or len(dims[0]) != len(dims[1]):
+    if not isinstance(dims, (tuple, list)) or len(dims) != 2:
         raise RuntimeError(f"tensordot: dims must be an int or two equally long lists, not {dims}")
-    for tensor, chosen in zip((a, b), dims, strict=True):
-        if not all(-tensor.dim() <= d < tensor.dim() for d in chosen):
-            raise IndexError(f"tensordot: dims {list(chosen)} are out of range for {tensor.dim()}D")
-        if len({d % tensor.dim() for d in chosen}) != len(chosen):
-            raise RuntimeError(f"tensordot: a dimension appears multiple times in {list(chosen)}")
-    return [d % a.dim() for d in dims[0]], [d % b.dim() for d in dims[1]]
-
-
-@composite(method=False, out=True)
-def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
-    """Contract the last `dims` dimensions of `a` with the first of `b`, or those in two lists."""
-    of_a, of_b = _contracted_dims(a, b, dims)
-    for i, j in zip(of_a, of_b, strict=True):
-        if a.shape[i] == b.shape[j]:
-            continue
-        if b.shape[j] == 1:
-            a = a.sum(i, keepdim=True, dtype=a.dtype)
-        elif a.shape[i] == 1:
-            b = b.sum(j, keepdim=True, dtype=b.dtype)
-        else:
-            raise RuntimeError(
-                f"tensordot: contracted dimensions need to match, but dimension {i} of "
-                f"{list(a.shape)} differs from dimension {j} of {list(b.shape)}"
-            )
-    a = a.permute([d for d in range(a.dim()) if d not in of_a] + of_a)
-    b = b.permute(of_b + [d for d in range(b.dim()) if d not in of_b])
-    rows, columns = a.shape[: a.dim() - len(of_a)], b.shape[len(of_b) :]
-    depth = b.shape[: len(of_b)].numel()
-    product = a.reshape(rows.numel(), depth) @ b.reshape(depth, columns.numel())
-    return product.view((*rows, *columns))
+    return _C._tensordot(a, b, [*dims[0]], [*dims[1]])
 
 
 @composite(out=True)

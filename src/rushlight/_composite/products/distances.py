@@ -15,6 +15,10 @@ _MOST_POINTS_WITHOUT_PRODUCT = {
 _DIFFERENCES_AT_A_TIME = 1 << 20
 
 
+def _distances(x1: Tensor, x2: Tensor, order: float) -> Tensor:
+    return _C.linalg_vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), order, -1)
+
+
 def _euclidean_by_product(x1: Tensor, x2: Tensor) -> Tensor:
     squares = (x1 * x1).sum(-1, keepdim=True) + (x2 * x2).sum(-1).unsqueeze(-2) - 2 * x1 @ x2.mT
     if not squares.requires_grad:
@@ -38,7 +42,7 @@ def cdist(
     """
     if compute_mode not in _MOST_POINTS_WITHOUT_PRODUCT:
         raise ValueError(f"cdist: {compute_mode!r} is not a valid value for compute_mode")
-    if min(x1.dim(), x2.dim()) < 2 or x1.shape[-1] != x2.shape[-1]:
+    if x1.dim() < 2 or x2.dim() < 2 or x1.size(-1) != x2.size(-1):
         raise RuntimeError(
             "cdist: expected matrices with the same number of columns, but got shapes "
             f"{list(x1.shape)} and {list(x2.shape)}"
@@ -47,15 +51,14 @@ def cdist(
         raise RuntimeError(f"cdist: expected one floating dtype, but got {x1.dtype} and {x2.dtype}")
     if not p >= 0:
         raise RuntimeError(f"cdist: p must not be negative, but is {p}")
-    if p == 2 and max(x1.shape[-2], x2.shape[-2]) > _MOST_POINTS_WITHOUT_PRODUCT[compute_mode]:
+    if p == 2 and max(x1.size(-2), x2.size(-2)) > _MOST_POINTS_WITHOUT_PRODUCT[compute_mode]:
         return _euclidean_by_product(x1, x2)
-    order = p if x1.shape[-1] else 1
+    order = p if x1.size(-1) else 1
+    if x1.numel() * x2.numel() <= _DIFFERENCES_AT_A_TIME:
+        return _distances(x1, x2, order)
     rows = max(
         1,
         _DIFFERENCES_AT_A_TIME // max(1, x2.numel(), x1.shape[:-2].numel() * x2.shape[-2:].numel()),
     )
-    pieces = [
-        _C.linalg_vector_norm(piece.unsqueeze(-2) - x2.unsqueeze(-3), order, -1)
-        for piece in x1.split(rows, -2)
-    ]
+    pieces = [_distances(piece, x2, order) for piece in x1.split(rows, -2)]
     return pieces[0] if len(pieces) == 1 else _C.cat(pieces, -2)

@@ -22,31 +22,6 @@ def _tally(places: Tensor, weights: Tensor | None, length: int) -> Tensor:
     return amounts.new_zeros(length).scatter_add_(0, places, amounts)
 
 
-@composite()
-def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
-    """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`."""
-    if input.is_floating_point() or input.is_complex() or input.dtype == torch.bool:
-        raise NotImplementedError(f"bincount: not implemented for {input.dtype}")
-    if minlength < 0:
-        raise RuntimeError(f"bincount: minlength cannot be negative, but got {minlength}")
-    if input.dim() != 1:
-        raise RuntimeError(f"bincount: expected a vector, but got shape {list(input.shape)}")
-    if len(input) == 0:
-        return input.new_zeros(minlength, dtype=torch.int64)
-    if (least := input.min().item()) < 0:
-        raise RuntimeError(f"bincount: values cannot be negative, but got {least}")
-    if weights is not None:
-        if weights.shape != input.shape:
-            raise RuntimeError(
-                f"bincount: weights has shape {list(weights.shape)}, and input {list(input.shape)}"
-            )
-        weights = weights if weights.dtype == torch.float32 else weights.double()
-    length = max(input.max().item() + 1, minlength)
-    if length >= 2**63:
-        raise RuntimeError(f"bincount: {length} bins are too many")
-    return _tally(input.long(), weights, length)
-
-
 def _bounds(
     name: str, values: Tensor, given: Sequence[float] | None, margin: float
 ) -> tuple[float, float]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import rushlight as torch
 
-from ..._C import Tensor
+from ..._C import Tensor, _distinct
 from .._define import composite
 
 TYPE_CHECKING = False
@@ -70,6 +70,9 @@ def unique(
 
     On request, a tuple that adds where each input is among them, and how often each occurs.
     """
+    if dim is None and not input.requires_grad:
+        results = _distinct(input, True, bool(return_inverse), bool(return_counts))
+        return results if len(results) > 1 else results[0]
     items = _items("unique", input, dim)
     order = _lexicographic_order(items)
     return _runs(input, items.index_select(0, order), order, return_inverse, return_counts, dim)
@@ -80,6 +83,9 @@ def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:
     """`unique`, except that only neighbours are merged and nothing is reordered."""
+    if dim is None and not input.requires_grad:
+        results = _distinct(input, False, bool(return_inverse), bool(return_counts))
+        return results if len(results) > 1 else results[0]
     items = _items("unique_consecutive", input, dim)
     return _runs(input, items, None, return_inverse, return_counts, dim)
 

@@ -1,0 +1,108 @@
+// Padding and resizing, which work out positions along one dimension and select them.
+#include <algorithm>
+
+#include "core/dispatch.h"
+#include "core/empty.h"
+#include "generated/ops/arithmetic.h"
+#include "generated/ops/assembling.h"
+#include "generated/ops/copies.h"
+#include "generated/ops/indexed.h"
+
+namespace rushlight {
+namespace {
+
+template <class Position>
+Tensor select_each(const Tensor& input, int64_t dim, int64_t length, const Position& position) {
+  const Tensor index = allocate(length, kLong);
+  int64_t* places = index.data_ptr<int64_t>();
+  for (int64_t i = 0; i < length; ++i) places[i] = position(i);
+  return index_select(input, dim, index);
+}
+
+Tensor pad_along(const Tensor& input, int64_t dim, int64_t before, int64_t after,
+                 std::string_view mode) {
+  const bool reflects = mode == "reflect", wraps = mode == "circular";
+  const int64_t size = input.size(dim), most = std::max(before, after);
+  int64_t length, kept;
+  RL_CHECK(size > 0 && !__builtin_add_overflow(size, before, &length) &&
+               !__builtin_add_overflow(length, after, &length) &&
+               !__builtin_add_overflow(size + std::min<int64_t>(before, 0),
+                                       std::min<int64_t>(after, 0), &kept) &&
+               length >= !wraps && (reflects ? most < size : !wraps || most <= kept),
+           "pad: a dimension of size ", size, " cannot be padded by (", before, ", ", after,
+           ") in ", mode, " mode");
+  return select_each(input, dim, length, [&](int64_t i) {
+    const int64_t at = i - before;
+    if (reflects) return size - 1 - std::abs(size - 1 - std::abs(at));
+    if (!wraps) return std::clamp<int64_t>(at, 0, size - 1);
+    const int64_t first = std::max<int64_t>(-before, 0);
+    return at < first ? at + kept : at >= first + kept ? at - kept : at;
+  });
+}
+
+// The last position along `dim`.
+int64_t checked_last(const Tensor& input, int64_t dim, double step) {
+  RL_CHECK(input.size(dim) > 0 && step >= 0 && step <= __FLT_MAX__,
+           "interpolate: cannot take steps of ", step, " along dimension ", dim, " of shape ",
+           input.sizes());
+  return input.size(dim) - 1;
+}
+
+// A position that is not negative, rounded down and no later than `last`.
+int64_t floor_within(double position, int64_t last) {
+  return position < static_cast<double>(last) ? static_cast<int64_t>(position) : last;
+}
+
+}  // namespace
+
+Tensor pad_with_input(const Tensor& input, IntArrayRef pad, std::string_view mode) {
+  RL_CHECK_AS(NotImplemented, mode == "reflect" || mode == "replicate" || mode == "circular",
+              "pad: Unrecognised padding mode '", mode, "'");
+  const int64_t padded = pad.size() / 2, others = input.dim() - padded;
+  RL_CHECK(pad.size() % 2 == 0 && others >= 0, "pad: the padding ", pad,
+           " must have two amounts for each of the last dimensions of ", input.sizes());
+  RL_CHECK_AS(NotImplemented, padded >= 1 && padded <= 3 && others >= 1 && others <= 2,
+              "pad: ", mode,
+              " mode pads one to three dimensions that follow channels and perhaps a batch, ",
+              "but got padding ", pad, " for shape ", input.sizes());
+  Tensor result = input;
+  for (int64_t i = 0; i < padded; ++i)
+    result = pad_along(result, -1 - i, pad[2 * i], pad[2 * i + 1], mode);
+  return result;
+}
+
+Tensor resize_nearest(const Tensor& input, int64_t dim, int64_t length, double step, bool exact) {
+  const int64_t last = checked_last(input, dim, step);
+  // In float32, as PyTorch has it, since rounding decides between neighbours.
+  const float shift = exact ? 0.5f : 0, scale = static_cast<float>(step);
+  return select_each(input, dim, length, [&](int64_t i) {
+    return floor_within((static_cast<float>(i) + shift) * scale, last);
+  });
+}
+
+Tensor resize_linear(const Tensor& input, int64_t dim, int64_t length, double step,
+                     bool align_corners) {
+  const int64_t last = checked_last(input, dim, step);
+  Dims along(input.dim() - wrap_dim(dim, input.dim()), 1);
+  along[0] = length;
+  const ScalarType dtype = input.dtype();
+  const Tensor index[] = {allocate(length, kLong), allocate(length, kLong)};
+  const Tensor weight[] = {allocate(along, dtype), allocate(along, dtype)};
+  dispatch<kFloatTypes>(dtype, "interpolate", [&]<class T>() {
+    const T shift = align_corners ? 0 : 0.5;
+    for (int64_t i = 0; i < length; ++i) {
+      const T scaled = (static_cast<T>(i) + shift) * static_cast<T>(step);
+      const T centre = std::clamp<T>(scaled - shift, 0, static_cast<T>(last));
+      const int64_t left = index[0].data_ptr<int64_t>()[i] = floor_within(centre, last);
+      index[1].data_ptr<int64_t>()[i] = std::min(left + 1, last);
+      const T fraction = weight[1].data_ptr<T>()[i] = centre - static_cast<T>(left);
+      weight[0].data_ptr<T>()[i] = 1 - fraction;
+    }
+  });
+  const auto term = [&](int k) {
+    return mul(index_select(input, dim, index[k]), to(weight[k], input.device()));
+  };
+  return add(term(0), term(1));
+}
+
+}  // namespace rushlight

@@ -1,0 +1,80 @@
+"""Each shortcut for small tensors gives what the general path behind it gives."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import rushlight as torch
+
+FLOATS = [torch.float32, torch.float64]
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def tracked(tensor):
+    """The same values, which a graph keeps off the shortcuts."""
+    return tensor.detach().requires_grad_()
+
+
+def assert_same(actual, expected):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    np.testing.assert_array_equal(actual.detach().numpy(), expected.detach().numpy())
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_kron_of_matrices(dtype):
+    shapes = [(1, 1), (2, 3), (4, 4), (3, 9), (5, 1)]
+    for left, right in itertools.product(shapes, shapes):
+        a, b = torch.randn(left, dtype=dtype), torch.randn(right, dtype=dtype)
+        for x, y in [(a, b), (a.T, b), (a, b.T)]:
+            assert_same(torch.kron(x, y), torch.kron(tracked(x), y))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5), (16, 16), (17, 20), (0, 3)])
+def test_trace(shape, dtype):
+    matrix = torch.randint(-99, 99, shape).to(dtype)
+    for x in (matrix, matrix.T, matrix[::2, 1:]):
+        assert_same(x.trace(), tracked(x).trace())
+
+
+@pytest.mark.parametrize("operation", [torch.unique, torch.unique_consecutive])
+@pytest.mark.parametrize("dtype", [*FLOATS, torch.float16])
+@pytest.mark.parametrize("shape", [(), (0,), (7,), (4, 5), (300, 3)])
+def test_distinct_elements(operation, dtype, shape):
+    pool = torch.tensor([0.0, -0.0, 1.5, -2.0, torch.nan, torch.inf], dtype=dtype)
+    values = pool[torch.randint(len(pool), shape)].t()
+    for inverse, counts in [(True, False), (False, True), (True, True)]:
+        wanted = {"return_inverse": inverse, "return_counts": counts}
+        general = operation(tracked(values), **wanted)
+        for actual, expected in zip(operation(values, **wanted), general, strict=True):
+            assert_same(actual, expected)
+    assert_same(operation(values), general[0])
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int32, torch.int64])
+@pytest.mark.parametrize("minlength", [0, 3, 40])
+def test_bincount(dtype, minlength):
+    values, weights = torch.randint(20, (60,), dtype=dtype)[::2], torch.rand(30).double()
+    counts = np.bincount(values.numpy(), minlength=minlength)
+    np.testing.assert_array_equal(values.bincount(minlength=minlength).numpy(), counts)
+    sums = np.bincount(values.numpy(), weights.numpy(), minlength)
+    np.testing.assert_allclose(values.bincount(weights, minlength).numpy(), sums, rtol=1e-14)
+
+
+@pytest.mark.parametrize("values", [[-1], [2**63 - 1], [2**62], [[1]]])
+def test_bincount_refuses(values):
+    with pytest.raises(RuntimeError):
+        torch.tensor(values).bincount()
+
+
+def test_sinc_has_smooth_derivatives_at_zero():
+    points = [0.0, 1e-9, 0.0397, 0.0399, -0.5, 3.0]
+    x = torch.tensor(points, dtype=torch.float64, requires_grad=True)
+    np.testing.assert_allclose(x.sinc().detach().numpy(), np.sinc(points), atol=1e-15)
+    assert torch.autograd.gradcheck(torch.sinc, x)
+    assert torch.autograd.gradgradcheck(torch.sinc, x)
