@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "simd/trigonometry.h"
+#include "simd/vec.h"
 
 namespace rushlight::kernels::RL_ISA {
 namespace {
@@ -136,36 +136,6 @@ void box_muller_doubles(double* values, int64_t blocks, double mean, double devi
       const double radius = std::sqrt(-2 * std::log(1 - pair[0])), angle = 2 * M_PI * pair[kPairs];
       pair[0] = std::fma(radius * std::cos(angle), deviation, mean);
       pair[kPairs] = std::fma(radius * std::sin(angle), deviation, mean);
-    }
-  }
-}
-
-void normal_pairs(float* values, const double* uniforms, int64_t pairs) {
-  using Doubles = simd::Vec<double>;
-  // Far more than the vector functions and the C library's can differ by. Where the rounding to
-  // float could go either way within it, the library decides.
-  constexpr double kMargin = 1e-13;
-  for (int64_t first = 0; first < pairs; first += Doubles::size()) {
-    const int count =
-        static_cast<int>(pairs - first < Doubles::size() ? pairs - first : Doubles::size());
-    Doubles turns = 0, heights = 0;
-#pragma GCC unroll 4
-    for (int lane = 0; lane < Doubles::size(); ++lane) {
-      const double* pair = uniforms + 2 * (first + (lane < count ? lane : 0));
-      turns.raw[lane] = pair[0], heights.raw[lane] = pair[1];
-    }
-    const Doubles angle = turns * (2 * M_PI), radius = simd::sqrt(simd::log(1 - heights) * -2);
-    const Doubles x = radius * simd::cos(angle), y = radius * simd::sin(angle);
-    const auto rounded = [](Doubles z) { return simd::convert_lanes<float>(z); };
-    const auto firsts = rounded(x + kMargin), seconds = rounded(y + kMargin);
-    const bool is_close =
-        ((firsts != rounded(x - kMargin)) | (seconds != rounded(y - kMargin))).any();
-    for (int lane = 0; lane < count; ++lane, values += 2) {
-      values[0] = firsts[lane], values[1] = seconds[lane];
-      if (RL_LIKELY(!is_close)) continue;
-      const double exact_radius = std::sqrt(-2 * std::log1p(-heights[lane]));
-      values[0] = static_cast<float>(exact_radius * std::cos(angle[lane]));
-      values[1] = static_cast<float>(exact_radius * std::sin(angle[lane]));
     }
   }
 }

@@ -25,9 +25,4 @@ RL_KERNEL(void, uniform_doubles,
 RL_KERNEL(void, box_muller_floats, (float* values, int64_t blocks, float mean, float deviation))
 RL_KERNEL(void, box_muller_doubles, (double* values, int64_t blocks, double mean, double deviation))
 
-// Pairs of standard normals, each from two consecutive uniforms: what `GeneratorImpl::normal` gives
-// one at a time, rounded to float. At a third of the cost, for `randn(4)` in
-// benchmarks/sampling.py.
-RL_KERNEL(void, normal_pairs, (float* values, const double* uniforms, int64_t pairs))
-
 }  // namespace rushlight::kernels

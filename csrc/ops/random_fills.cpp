@@ -43,31 +43,12 @@ void box_muller(double* values, int64_t blocks, double mean, double deviation) {
   kernels::box_muller_doubles(values, blocks, mean, deviation);
 }
 
-// Draws as many of `count` standard normals as come in whole pairs, and returns how many.
-int64_t draw_in_pairs(float* values, int64_t count, GeneratorImpl& generator) {
-  int64_t done = 0;
-  if (count > 0 && generator.has_spare_normal)
-    values[done++] = static_cast<float>(generator.normal());
-  while (count - done >= 2) {
-    double uniforms[kNormalBlock];
-    const int64_t run = count - done < kNormalBlock ? (count - done) & ~1 : kNormalBlock;
-    for (int64_t i = 0; i < run; ++i) uniforms[i] = generator.uniform();
-    kernels::normal_pairs(values + done, uniforms, run / 2);
-    done += run;
-  }
-  return done;
-}
-
 template <class T>
 void draw_normals(T* values, int64_t count, const Tensor& target, double mean, double deviation,
                   GeneratorImpl& generator) {
   if (count < kNormalBlock || !target.is_contiguous()) {
     const bool is_standard = mean == 0 && deviation == 1;
-    int64_t i = 0;
-    if constexpr (std::is_same_v<T, float>) {
-      if (is_standard) i = draw_in_pairs(values, count, generator);
-    }
-    for (; i < count; ++i) {
+    for (int64_t i = 0; i < count; ++i) {
       const double draw = generator.normal();
       values[i] = static_cast<T>(is_standard ? draw : std::fma(draw, deviation, mean));
     }
