@@ -162,10 +162,11 @@ def asarray(
 ) -> Tensor:
     """`obj` as a tensor. `copy` demands or forbids a copy; None shares memory where it can."""
     view = _shared_view(obj, dtype)
-    result: Any = _C.as_tensor(obj if view is None else view, dtype, device)
-    if copy is False and result is not view:
+    result: Tensor = _C.as_tensor(obj if view is None else view, dtype, device)
+    is_shared = result is view
+    if copy is False and not is_shared:
         raise ValueError(f"asarray: this {type(obj).__name__} cannot be converted without a copy")
-    if copy and result is view:
+    if copy and is_shared:
         result = result.clone()
     if requires_grad is None or requires_grad == result.requires_grad:
         return result
