@@ -117,33 +117,44 @@ RL_INLINE void rescale(T* to, const T* from, int64_t count, T factor, T shift) {
   for (; i < count; ++i) to[i] = from[i] * factor + shift;
 }
 
+template <class T>
+RL_INLINE T row_sum(const T* row, int64_t count) {
+  if (count >= Vec<T>::size())
+    return blockwise_sum<T>(0, count,
+                            [&](int64_t i, int64_t n) { return Vec<T>::load(row + i, n); });
+  T total = 0;
+  for (int64_t i = 0; i < count; ++i) total += row[i];
+  return total;
+}
+
 // Rows go in groups, so that exp and log see whole vectors however short a row is.
 template <class T>
 void probabilities_of(const T* scores, T* result, int64_t rows, int64_t columns,
                       const int64_t* picks, T* surprises) {
-  constexpr int kGroup = Vec<T>::size();
-  for (int64_t first = 0; first < rows; first += kGroup) {
-    const int64_t count = rows - first < kGroup ? rows - first : kGroup;
+  constexpr int kLanes = Vec<T>::size(), kMostRows = 32;
+  const int64_t group_rows = columns <= 64 ? kMostRows : 2;
+  for (int64_t first = 0; first < rows; first += group_rows) {
+    const int64_t count = rows - first < group_rows ? rows - first : group_rows;
     T* group = result + first * columns;
-    T picked[kGroup] = {}, totals[kGroup] = {};
+    T picked[kMostRows], totals[kMostRows];
     for (int64_t r = 0; r < count; ++r) {
       const T* row = scores + (first + r) * columns;
       const T top = largest(row, columns);
       rescale<T>(group + r * columns, row, columns, 1, !picks && top == kLowest<T> ? 0 : -top);
       if (picks) picked[r] = group[r * columns + picks[first + r]];
     }
-    for (int64_t i = 0, end = count * columns; i < end; i += kGroup)
+    for (int64_t i = 0, end = count * columns; i < end; i += kLanes)
       exp(Vec<T>::load(group + i, end - i)).store(group + i, end - i);
     for (int64_t r = 0; r < count; ++r) {
       T* row = group + r * columns;
-      totals[r] = blockwise_sum<T>(0, columns,
-                                   [&](int64_t i, int64_t n) { return Vec<T>::load(row + i, n); });
-    }
-    for (int64_t r = 0; r < count; ++r) {
-      T* row = group + r * columns;
+      totals[r] = row_sum(row, columns);
       if (totals[r] != 0) rescale<T>(row, row, columns, 1 / totals[r], 0);
     }
-    if (picks) (log(Vec<T>::load(totals)) - Vec<T>::load(picked)).store(surprises + first, count);
+    for (int64_t r = 0; picks && r < count; r += kLanes) {
+      const int64_t n = count - r;
+      const Vec<T> total = first_lanes<T>(Vec<T>::load(totals + r, n), n, 1);
+      (log(total) - Vec<T>::load(picked + r, n)).store(surprises + first + r, n);
+    }
   }
 }
 

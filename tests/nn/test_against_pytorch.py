@@ -1,5 +1,8 @@
 """The same seeded code in both libraries: text, state, outputs and gradients."""
 
+import importlib
+import io
+
 import numpy as np
 import pytest
 
@@ -49,6 +52,10 @@ nn.CrossEntropyLoss(torch.rand(3), ignore_index=1, label_smoothing=0.2) | x(4, 3
 nn.BCEWithLogitsLoss(torch.rand(3), pos_weight=torch.rand(3)) | x(2, 3), x(2, 3).sigmoid()
 nn.LinearCrossEntropyLoss(3, 4, out_features=(2,), bias=True) | x(5, 3), i(4, 5, 2)
 nn.CTCLoss(blank=1) | x(6, 2, 4), i(2, 2, 3) + 2, [6, 5], [3, 1]
+P.random_unstructured(P.ln_structured(nn.Linear(5, 4), "weight", 1, 2, 0), "weight", 0.4) | x(5)
+P.random_structured(P.l1_unstructured(nn.Conv1d(5, 4, 2), "weight", 7), "weight", 2, 1) | x(5, 3)
+P.ln_structured(P.ln_structured(nn.Linear(5, 4), "weight", 1, 1, -1), "weight", 0.5, 2, 1) | x(5)
+P.custom_from_mask(P.identity(nn.Linear(2, 3), "bias"), "bias", i(2, 3)) | x(2)
 U.weight_norm(nn.Conv1d(2, 3, 2), dim=None) | x(2, 4)
 U.spectral_norm(nn.ConvTranspose1d(2, 3, 2)) | x(2, 4)
 U.parametrizations.weight_norm(nn.Linear(2, 3), dim=1) | x(2)
@@ -71,6 +78,8 @@ nn.grad.conv1d_input((1, 2, 6), x(4, 1, 3), x(1, 4, 2), 2, groups=2)
 nn.grad.conv2d_weight(x(2, 2, 4, 4), (3, 2, 2, 2), x(2, 3, 5, 5), padding=1)
 U.convert_conv2d_weight_memory_format(nn.Conv2d(2, 3, 2), torch.channels_last).weight.stride()
 [f(x(5), x(5), weight=torch.rand(5)) for f in (F.mse_loss, F.l1_loss, F.huber_loss)]
+[m := nn.Linear(3, 4), P.global_unstructured([(m, "weight"), (m, "bias")], P.L1Unstructured, \
+amount=0.5), m.weight, m.bias][2:]
 U.rnn.pad_sequence([x(2, 2), x(3, 2)], True, 7.0, "left")
 U.rnn.pad_packed_sequence(U.rnn.pack_sequence([x(1), x(3), x(3)], False), True, -1.0, 4)
 F.scaled_dot_product_attention(x(1, 4, 2, 3), x(1, 2, 5, 3), x(1, 2, 5, 3), enable_gqa=True)
@@ -95,7 +104,8 @@ def names_in(torch, made):
 
     torch.manual_seed(0)
     nn = torch.nn
-    short = {"F": nn.functional, "U": nn.utils, "init": nn.init}
+    prune = importlib.import_module(f"{torch.__name__}.nn.utils.prune")
+    short = {"P": prune, "F": nn.functional, "U": nn.utils, "init": nn.init}
     return {"torch": torch, "nn": nn, "x": x, "i": lambda n, *s: torch.randint(n, s), **short}
 
 
@@ -126,3 +136,23 @@ def test_module(line):
 @pytest.mark.parametrize("source", EXPRESSIONS.strip().splitlines())
 def test_expression(source):
     assert_same(*(eval(source, names_in(torch, [])) for torch in (rushlight, pytorch)))
+
+
+@pytest.mark.parametrize(("writer", "reader"), [(rushlight, pytorch), (pytorch, rushlight)])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "nn.Sequential(U.spectral_norm(nn.Linear(4, 4)), nn.BatchNorm1d(2), nn.Conv1d(2, 2, 1))",
+        "nn.LSTM(4, 3)",
+        "nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, 0.0), 1)",
+    ],
+)
+def test_whole_modules_move_between_the_libraries(source, writer, reader):
+    module, file = eval(source, names_in(writer, [])), io.BytesIO()
+    writer.save(module, file)
+    loaded = reader.load(io.BytesIO(file.getvalue()), weights_only=False)
+    outputs = {
+        torch: model(torch.arange(24.0).view(3, 2, 4).sin())
+        for torch, model in ((writer, module), (reader, loaded))
+    }
+    assert_same(outputs[rushlight], outputs[pytorch])

@@ -22,6 +22,13 @@ class Scale(nn.Module):
         return x * self.weight + self.shift + extra
 
 
+@pytest.fixture(autouse=True)
+def _scale_keeps_its_mirror():
+    """Otherwise the tests that follow would try only the general path."""
+    yield
+    assert "weight" in vars(Scale())
+
+
 def parameter(value):
     return nn.Parameter(torch.tensor([value]))
 
@@ -75,7 +82,7 @@ def test_every_write_to_a_registry_reaches_the_attribute():
             lambda new: members.update(weight=new),
             lambda new: members.__ior__({"weight": new}),
             lambda new: (members.pop("weight"), members.setdefault("weight", new)),
-            lambda new: setattr(module, "_parameters", members.copy() | {"weight": new}),
+            lambda new: setattr(module, "_parameters", type(members)(weight=new)),
         ]
     ):
         write(parameter(float(value)))

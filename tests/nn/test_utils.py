@@ -8,7 +8,7 @@ import pytest
 import rushlight as torch
 from rushlight import nn
 from rushlight.nn import utils
-from rushlight.nn.utils import parametrizations, parametrize, rnn
+from rushlight.nn.utils import parametrizations, parametrize, prune, rnn
 
 
 @pytest.fixture(autouse=True)
@@ -113,6 +113,27 @@ def test_spectral_norm_converges(apply):
     layer = apply(nn.Linear(4, 3), n_power_iterations=50)
     (layer(torch.ones(4)) + layer(torch.ones(4))).sum().backward()
     assert torch.linalg.matrix_norm(layer.weight, 2).item() == pytest.approx(1, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["weight_norm", "spectral_norm"])
+def test_removing_a_norm_keeps_its_value_and_no_hook(name):
+    layer, x = getattr(utils, name)(nn.Linear(4, 3)), torch.ones(4)
+    before = layer(x)
+    getattr(utils, f"remove_{name}")(layer)
+    assert torch.allclose(layer(x), before) and set(layer.state_dict()) == {"weight", "bias"}
+    assert not (layer._forward_pre_hooks or layer._load_state_dict_pre_hooks)
+
+
+def test_pruning_accumulates_and_can_be_made_permanent():
+    layer = nn.Linear(4, 1, bias=False)
+    layer.weight.data = torch.tensor([[3.0, -1.0, 4.0, 2.0]])
+    prune.l1_unstructured(prune.l1_unstructured(layer, "weight", 1), "weight", 1)
+    layer(torch.ones(4)).backward()
+    assert prune.is_pruned(layer) and layer.weight_orig.grad.tolist() == [[1, 0, 1, 0]]
+    with pytest.raises(ValueError):
+        prune.l1_unstructured(layer, "weight", 3)
+    prune.remove(layer, "weight")
+    assert not prune.is_pruned(layer) and layer.weight.tolist() == [[3, 0, 4, 0]]
 
 
 def test_functional_call_follows_ties_and_restores():

@@ -28,7 +28,7 @@ class _ParameterMeta(type):
 class Parameter(Tensor, metaclass=_ParameterMeta):
     """A leaf over the memory of `data` that appears in its module's `parameters()`."""
 
-    __torch_function__ = _dispatch.disabled_torch_function
+    __torch_function__: ClassVar[Any] = _dispatch.disabled_torch_function
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
         if data is None:

@@ -129,14 +129,21 @@ def without_copies(attributes: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
+def _owns(module: Any, members: Any) -> bool:
+    return any(owner() is module for owner in getattr(members, "owners", ()))
+
+
 def detach(module: Any) -> None:
     """Remove the module's copies, and stop following its registries."""
     attributes = module.__dict__
     for members in attributes.get(_FOLLOWED, ()):
-        if type(members) is Members:
+        if _owns(module, members):
             members.owners = tuple(
                 owner for owner in members.owners if owner() is not module and owner() is not None
             )
+        else:  # the copies came from another module's dict, and have not been kept current
+            for name in members:
+                attributes.pop(name, None)
     for name in attributes.keys() - without_copies(attributes).keys():
         del attributes[name]
 
@@ -171,5 +178,5 @@ def update(module: Any) -> None:
 def ensure_attached(module: Any) -> None:
     """Before a write to a registry: catch up if the `__dict__` was filled from another module."""
     followed = module.__dict__.get(_FOLLOWED)
-    if followed and not any(owner() is module for owner in getattr(followed[0], "owners", ())):
+    if followed and not _owns(module, followed[0]):
         update(module)

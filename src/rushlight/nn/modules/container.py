@@ -55,9 +55,10 @@ class Sequential(Module):
 
     def __init__(self, *args: Any) -> None:
         super().__init__()
-        named = len(args) == 1 and isinstance(args[0], OrderedDict)
-        for key, module in args[0].items() if named else enumerate(args):
-            self.add_module(key if named else str(key), module)
+        is_named = len(args) == 1 and isinstance(args[0], OrderedDict)
+        named = args[0] if is_named else {str(i): module for i, module in enumerate(args)}
+        for name, module in named.items():
+            self.add_module(name, module)
 
     def forward(self, input: Any) -> Any:
         return _C._call_in_turn(self, input)
@@ -348,7 +349,7 @@ class ParameterDict(Module):
     def __contains__(self, key: str) -> bool:
         return key in self._keys
 
-    def __or__(self, other: ParameterDict) -> ParameterDict:
+    def __or__(self, other: Any) -> ParameterDict:
         return self.copy().__ior__(other)
 
     def __ror__(self, other: Any) -> Any:

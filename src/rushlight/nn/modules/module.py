@@ -37,6 +37,9 @@ from ._state import _IncompatibleKeys
 if TYPE_CHECKING:
     from ...utils.hooks import RemovableHandle
 
+# Where pickles that PyTorch reads must say they are.
+_WrappedHook.__module__ = _IncompatibleKeys.__module__ = __name__
+
 _EXTRA_STATE_KEY_SUFFIX = _state.EXTRA_STATE_KEY
 _HOOK_DICTS = (
     "_backward_pre_hooks", "_backward_hooks", "_forward_hooks", "_forward_hooks_with_kwargs",
@@ -374,8 +377,9 @@ class Module:
         # Programs switch modes at every step, and a write makes the next call look the module over.
         if self.__dict__.get("training") is not mode:
             self.training = mode
-        for child in self.children() if self._modules or _overrides(self, "children") else ():
-            child.train(mode)
+        if self._modules or type(self).children is not Module.children:
+            for child in self.children():
+                child.train(mode)
         return self
 
     def eval(self) -> Self:
@@ -420,10 +424,6 @@ class Module:
     def cuda(self, device: Any = None) -> Self:
         """Raises as `Tensor.cuda` does, unless there is no tensor to move."""
         return self._apply(lambda tensor: tensor.cuda(device))
-
-    def xpu(self, device: Any = None) -> Self:
-        """Raises as `Tensor.xpu` does, unless there is no tensor to move."""
-        return self._apply(lambda tensor: tensor.xpu(device))
 
     def type(self, dst_type: Any) -> Self:
         """Cast every parameter and buffer, integer ones too."""

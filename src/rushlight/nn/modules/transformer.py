@@ -141,7 +141,7 @@ class TransformerDecoderLayer(Module):
         self.dropout1, self.dropout2, self.dropout3 = (Dropout(dropout) for _ in range(3))
         self.activation = _get_activation_fn(activation)
 
-    _sa_block = TransformerEncoderLayer._sa_block
+    _sa_block: Any = TransformerEncoderLayer._sa_block
 
     def _mha_block(
         self,

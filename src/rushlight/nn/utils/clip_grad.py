@@ -8,14 +8,14 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterable
 from types import GeneratorType
-from typing import Any
+from typing import Any, TypeAlias
 
 import rushlight as torch
 
 from ... import _C
 from ..._C import Tensor
 
-Tensors = Tensor | Iterable[Tensor]
+Tensors: TypeAlias = Tensor | Iterable[Tensor]
 
 
 def _listed(tensors: Any) -> list[Tensor]:

@@ -80,6 +80,18 @@ class SpectralNormStateDictHook:
         metadata.setdefault("spectral_norm", {})[f"{self.fn.name}.version"] = 1
 
 
+class SpectralNormLoadStateDictPreHook:
+    """Explains a checkpoint from before the right singular vector was saved."""
+
+    def __init__(self, fn: SpectralNorm) -> None:
+        self.fn = fn
+
+    def __call__(self, state: dict[str, Any], prefix: str, *reports: Any) -> None:
+        key = prefix + self.fn.name
+        if key in state and f"{key}_u" in state and f"{key}_v" not in state:
+            reports[-1].append(f"{key}: spectral_norm's format without {key}_v is not supported")
+
+
 def spectral_norm(
     module: Module,
     name: str = "weight",
@@ -98,6 +110,7 @@ def spectral_norm(
     module.register_buffer(f"{name}_v", v)
     module.register_forward_pre_hook(hook)
     module._register_state_dict_hook(SpectralNormStateDictHook(hook))
+    module._register_load_state_dict_pre_hook(SpectralNormLoadStateDictPreHook(hook))
     return module
 
 
@@ -107,8 +120,9 @@ def remove_spectral_norm(module: Module, name: str = "weight") -> Module:
     weight = hook.compute_weight(module, do_power_iteration=False)
     for suffix in ("", "_orig", "_u", "_v"):
         delattr(module, name + suffix)
-    for key, marker in list(module._state_dict_hooks.items()):
-        if getattr(marker, "fn", None) is hook:
-            del module._state_dict_hooks[key]
+    for hooks in (module._state_dict_hooks, module._load_state_dict_pre_hooks):
+        for key, entry in list(hooks.items()):
+            if getattr(getattr(entry, "hook", entry), "fn", None) is hook:
+                del hooks[key]
     module.register_parameter(name, Parameter(weight))
     return module

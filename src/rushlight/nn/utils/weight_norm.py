@@ -21,7 +21,7 @@ def _with_lengths(lengths: Tensor, direction: Tensor, dim: int) -> Tensor:
     return direction * (lengths / _lengths(direction, dim))
 
 
-def _find_hook(module: Module, kind: type, name: str) -> int | None:
+def _find_hook(module: Module, kind: Any, name: str) -> int | None:
     hooks = module._forward_pre_hooks.items()
     return next((key for key, hook in hooks if isinstance(hook, kind) and hook.name == name), None)
 
