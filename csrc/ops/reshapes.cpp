@@ -133,14 +133,17 @@ Tensor native::unsqueeze(const Tensor& input, int64_t dim) {
   const int64_t ndim = input.dim() + 1;
   dim = wrap_dim(dim, ndim);
   Tensor view = blank_alias(input, ndim, input.impl()->byte_offset);
+  const TensorImpl* from = input.impl();
+  const int64_t *old_sizes = from->shape, *old_strides = old_sizes + ndim - 1;
   int64_t *sizes = view.impl()->shape, *strides = sizes + ndim;
-  for (int64_t d = 0; d < input.dim(); ++d) {
-    sizes[d + (d >= dim)] = input.sizes()[d];
-    strides[d + (d >= dim)] = input.strides()[d];
+  for (int64_t d = 0; d < ndim - 1; ++d) {
+    sizes[d + (d >= dim)] = old_sizes[d];
+    strides[d + (d >= dim)] = old_strides[d];
   }
   sizes[dim] = 1;
-  strides[dim] = dim + 1 < ndim ? sizes[dim + 1] * strides[dim + 1] : 1;
-  measure(view.impl());
+  strides[dim] = dim + 1 < ndim ? old_sizes[dim] * old_strides[dim] : 1;
+  view.impl()->numel = from->numel;
+  view.impl()->flags |= from->flags & TensorImpl::kContiguous;
   return view;
 }
 

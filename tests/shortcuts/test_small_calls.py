@@ -78,3 +78,29 @@ def test_sinc_has_smooth_derivatives_at_zero():
     np.testing.assert_allclose(x.sinc().detach().numpy(), np.sinc(points), atol=1e-15)
     assert torch.autograd.gradcheck(torch.sinc, x)
     assert torch.autograd.gradgradcheck(torch.sinc, x)
+
+
+@pytest.mark.parametrize("join", [torch.cat, torch.stack])
+@pytest.mark.parametrize("shape", [(1,), (5,), (1, 3), (2, 1), (2, 3, 4), (0, 2), (700,)])
+def test_joins_along_the_first_dimension(join, shape):
+    parts = [torch.randn(shape) for _ in range(3)]
+    general = join([tracked(part) for part in parts])
+    # The first result, once freed, is the memory that the shortcut takes.
+    for _ in range(2):
+        assert_same(join(parts), general)
+        assert join(parts).stride() == general.stride()
+
+
+@pytest.mark.parametrize("shape", [(24,), (-1,), (2, -1), (1, 4, 1, 6, 1), (2, 1, -1, 1, 2, 1, 3)])
+def test_view_of_a_contiguous_tensor(shape):
+    spaced = torch.arange(48).view(24, 2)[:, 0]
+    direct, general = spaced.contiguous().view(shape), spaced.view(shape)
+    assert_same(direct, general)
+    assert [2 * stride for stride in direct.stride()] == list(general.stride())
+    assert direct.is_contiguous()
+
+
+@pytest.mark.parametrize("shape", [(5, -1), (-1, -1), (25,), (48, -1), (-2, -12), (2**62, 4, 6)])
+def test_view_refuses(shape):
+    with pytest.raises(RuntimeError):
+        torch.arange(24).view(shape)

@@ -6,7 +6,6 @@ from ... import _C
 from ..._C import Tensor
 from ..._constants import NAMED
 from .._define import composite
-from .shapes import check_tensors, spread_or_listed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,22 +18,8 @@ _INT32, _INT64 = NAMED["int32"], NAMED["int64"]
 @composite(method=False)
 def meshgrid(*tensors: Tensor, indexing: str | None = None) -> tuple[Tensor, ...]:
     """Each vector as a view over the grid of them all. "xy" indexing swaps the first two axes."""
-    vectors = spread_or_listed("meshgrid", tensors)
-    if not vectors:
-        raise RuntimeError("meshgrid expects a non-empty TensorList")
-    if any(vector.dim() > 1 or vector.dtype != vectors[0].dtype for vector in vectors):
-        found = [(vector.dtype, list(vector.shape)) for vector in vectors]
-        raise RuntimeError(f"meshgrid expects 0D or 1D tensors of the same dtype, but got {found}")
-    if indexing not in (None, "ij", "xy"):
-        raise RuntimeError(f'meshgrid: indexing must be one of "xy" or "ij", not {indexing!r}')
-    axes = list(range(len(vectors)))
-    if indexing == "xy":
-        axes[:2] = axes[1::-1]
-    shape = [vectors[axis].numel() for axis in axes]
-    return tuple(
-        vector.view([size if dim == axis else 1 for dim, size in enumerate(shape)]).expand(shape)
-        for vector, axis in zip(vectors, axes, strict=True)
-    )
+    is_listed = len(tensors) == 1 and isinstance(tensors[0], (list, tuple))
+    return _C._meshgrid(tensors[0] if is_listed else tensors, indexing)
 
 
 def _check_vector(operation: str, tensor: Tensor) -> None:
@@ -45,12 +30,7 @@ def _check_vector(operation: str, tensor: Tensor) -> None:
 @composite(method=False)
 def cartesian_prod(*tensors: Tensor) -> Tensor:
     """A row for each way to take one element from every vector."""
-    check_tensors("cartesian_prod", tensors)
-    for tensor in tensors:
-        _check_vector("cartesian_prod", tensor)
-    if len(tensors) == 1:
-        return tensors[0]
-    return _C.stack(meshgrid(*tensors), -1).flatten(0, -2)
+    return _C._cartesian_prod(tensors)
 
 
 @composite(method=False)

@@ -127,15 +127,13 @@ def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) 
     return put_(_C.clone(input), index, source, accumulate)
 
 
-@composite(function=False)
-def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
-    """Write the first elements of `source`, in order, where the bool `mask` is true."""
+def _scatter_where(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     if mask.dtype is not _BOOL:
         raise RuntimeError(f"masked_scatter_ only supports boolean masks, but got {mask.dtype}")
-    mask = mask.expand(input.shape)
+    mask = mask.expand_as(input)
     if input.is_meta:
         return input
-    positions = mask.flatten().nonzero().flatten()
+    positions = mask.ravel().argwhere().view(-1)
     count = positions.numel()
     if source.numel() < count:
         raise RuntimeError(
@@ -144,8 +142,14 @@ def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     return _write_flattened(input, positions, source.flatten()[:count], False)
 
 
+@composite(function=False)
+def masked_scatter_(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """Write the first elements of `source`, in order, where the bool `mask` is true."""
+    return _scatter_where(input, mask, source)
+
+
 @composite()
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     """The out-of-place form of `masked_scatter_`. The input and the mask broadcast together."""
     input, mask = _C._broadcast_tensors((input, mask))
-    return masked_scatter_(input.clone(memory_format=NAMED["contiguous_format"]), mask, source)
+    return _scatter_where(input.clone(memory_format=NAMED["contiguous_format"]), mask, source)

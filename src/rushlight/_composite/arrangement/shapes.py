@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ... import _C
 from ..._C import Size, Tensor
-from ..._constants import NAMED
 from .._define import composite
 
 TYPE_CHECKING = False
@@ -166,44 +165,6 @@ def _only_cuts(operation: str, *spellings: object) -> Any:
     return given[0]
 
 
-def _read_cuts(cuts: Tensor) -> int | list[int]:
-    if cuts.dim() > 1 or cuts.dtype is not NAMED["int64"]:
-        raise RuntimeError(
-            "tensor_split expected an int64 number or vector of indices or sections, "
-            f"but got {cuts.dtype} of shape {list(cuts.shape)}"
-        )
-    return cuts.tolist()  # type: ignore[no-any-return]
-
-
-@composite()
-def tensor_split(
-    input: Tensor,
-    indices_or_sections: int | Sequence[int] | Tensor | None = None,
-    dim: int = 0,
-    *,
-    sections: int | None = None,
-    indices: Sequence[int] | None = None,
-    tensor_indices_or_sections: Tensor | None = None,
-) -> tuple[Tensor, ...]:
-    """Views along `dim`: so many of nearly equal length, or those between the given positions."""
-    cuts = _only_cuts(
-        "tensor_split", indices_or_sections, sections, indices, tensor_indices_or_sections
-    )
-    if input.dim() == 0:
-        raise RuntimeError("tensor_split expected at least a 1-dimensional tensor")
-    if isinstance(cuts, Tensor):
-        cuts = _read_cuts(cuts)
-    size = input.size(dim)
-    if not isinstance(cuts, list | tuple | range):
-        if cuts <= 0:
-            raise RuntimeError(f"tensor_split: number of sections must be positive, not {cuts}")
-        length, longer = divmod(size, cuts)
-        cuts = [part * length + min(part, longer) for part in range(1, cuts)]
-    leading = (slice(None),) * (dim % input.dim())
-    bounds = zip((0, *cuts), (*cuts, size), strict=True)
-    return tuple(input[(*leading, slice(start, end))] for start, end in bounds)
-
-
 def _split_evenly(
     operation: str, input: Tensor, cuts: int | Sequence[int], dim: int
 ) -> tuple[Tensor, ...]:
@@ -213,7 +174,7 @@ def _split_evenly(
         raise RuntimeError(
             f"{operation}: the size {input.size(dim)} of dimension {dim} is not divisible by {cuts}"
         )
-    return tensor_split(input, cuts, dim)
+    return _C.tensor_split(input, cuts, dim)
 
 
 @composite()

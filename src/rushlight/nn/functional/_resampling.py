@@ -6,10 +6,11 @@ import math
 import operator
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _resize_linear, _resize_nearest
 from rushlight._composite._define import submodule_composite
 
 __all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
@@ -26,16 +27,8 @@ _RANKS = {
 _RADII = {"linear": 1, "bilinear": 1, "trilinear": 1, "bicubic": 2, "lanczos": 3}
 
 
-class _Axis(NamedTuple):
-    old: int
-    new: int
-    step: float  # input pixels from one output pixel to the next
-    aligns_corners: bool
-
-    def centres(self, dtype: torch.dtype) -> Tensor:
-        """Where each output pixel lies, with input pixel `i` at `i`."""
-        positions = torch.arange(self.new, dtype=dtype)
-        return positions * self.step if self.aligns_corners else (positions + 0.5) * self.step - 0.5
+# The old and the new size, and the input pixels from one output pixel to the next.
+_Axis = tuple[int, int, float]
 
 
 def cubic_weight(distance: Tensor, slope: float = -0.75) -> Tensor:
@@ -45,30 +38,27 @@ def cubic_weight(distance: Tensor, slope: float = -0.75) -> Tensor:
     return torch.where(distance <= 1, near, far)
 
 
-def _nearest_positions(axis: _Axis, exact: bool) -> Tensor:
-    # In float32, as PyTorch has it, since rounding decides between neighbours.
-    positions = torch.arange(axis.new, dtype=torch.float32) + 0.5 * exact
-    return (positions * axis.step).long().clamp(max=axis.old - 1)
-
-
-def _taps(axis: _Axis, mode: str, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+def _taps(axis: _Axis, mode: str, align_corners: bool, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """A row of input positions, and one of weights, for each output pixel."""
-    radius, centres = _RADII[mode], axis.centres(dtype)[:, None]
+    (old, new, step), radius = axis, _RADII[mode]
+    pixels = torch.arange(new, dtype=dtype)[:, None]
+    centres = pixels * step if align_corners else (pixels + 0.5) * step - 0.5
     if radius == 1:
-        centres = centres.clamp(0, axis.old - 1)
+        centres = centres.clamp(0, old - 1)
     positions = centres.floor() + torch.arange(1 - radius, radius + 1)
     distances = (positions - centres).abs()
     weights = 1 - distances if radius == 1 else cubic_weight(distances)
-    return positions.long().clamp(0, axis.old - 1), weights
+    return positions.long().clamp(0, old - 1), weights
 
 
 def _antialiased_taps(axis: _Axis, mode: str, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """The same, with the filter widened to cover all that a smaller image has to stand for."""
-    stretch = max(axis.step, 1.0)
+    old, new, step = axis
+    stretch = max(step, 1.0)
     reach = _RADII[mode] * stretch
-    centres = ((torch.arange(axis.new, dtype=dtype) + 0.5) * axis.step)[:, None]
+    centres = ((torch.arange(new, dtype=dtype) + 0.5) * step)[:, None]
     first = (centres - reach + 0.5).long().clamp(min=0)
-    end = (centres + reach + 0.5).long().clamp(max=axis.old)
+    end = (centres + reach + 0.5).long().clamp(max=old)
     positions = first + torch.arange(2 * math.ceil(reach) + 1)
     distances = ((positions - centres + 0.5) / stretch).abs()
     if mode == "lanczos":
@@ -101,24 +91,32 @@ def _weighted_sum_of_bytes(image: Tensor, dim: int, positions: Tensor, weights: 
     return ((total + 2 ** (bits - 1)) // 2**bits).clamp(0, 255).byte()
 
 
-def _filter(input: Tensor, axes: list[_Axis], mode: str, antialias: bool) -> Tensor:
-    is_bytes = input.dtype == torch.uint8 and len(axes) == 2
+def _filter(
+    input: Tensor, axes: list[_Axis], mode: str, align_corners: bool, antialias: bool
+) -> Tensor:
+    is_bytes = input.dtype is torch.uint8 and len(axes) == 2
     if not is_bytes and not input.is_floating_point():
         raise NotImplementedError(f"interpolate: {mode} mode is not implemented for {input.dtype}")
-    dtype = torch.float64 if is_bytes else torch.promote_types(input.dtype, torch.float32)
+    dtype = torch.float64 if is_bytes or input.dtype is torch.float64 else torch.float32
     image = input if is_bytes else input.to(dtype)
     combine = _weighted_sum_of_bytes if is_bytes else _weighted_sum
-    for dim, axis in reversed(list(enumerate(axes, 2))):
-        resamples_anyway = mode == "bicubic" and not (antialias or is_bytes) and axis.step != 1
-        if axis.new != axis.old or resamples_anyway:
-            taps = (_antialiased_taps if antialias else _taps)(axis, mode, dtype)
-            image = combine(image, dim, *taps)
+    is_plain = not (antialias or is_bytes)
+    for dim in range(len(axes) + 1, 1, -1):
+        old, new, step = axis = axes[dim - 2]
+        if new == old and not (mode == "bicubic" and is_plain and step != 1):
+            continue
+        if is_plain and mode != "bicubic":
+            image = _resize_linear(image, dim, new, step, align_corners)
+        elif antialias:
+            image = combine(image, dim, *_antialiased_taps(axis, mode, dtype))
+        else:
+            image = combine(image, dim, *_taps(axis, mode, align_corners, dtype))
     return image.to(input.dtype, copy=image is input)
 
 
 def _per_dimension(name: str, values: Any, input: Tensor) -> list[Any]:
     rank = input.dim() - 2
-    if not isinstance(values, list | tuple):
+    if not isinstance(values, (list, tuple)):
         return [values] * rank
     if len(values) != rank:
         raise ValueError(
@@ -135,34 +133,30 @@ def _plan_axes(
         raise ValueError("interpolate: exactly one of size and scale_factor should be defined")
     if recompute and size is not None:
         raise ValueError("interpolate: recompute_scale_factor is not meaningful with a size")
-    old = list(input.shape[2:])
-    factors = [float(each) for each in _per_dimension("scale_factor", scale_factor or 0, input)]
-    if size is None:
-        new = [math.floor(length * factor) for length, factor in zip(old, factors, strict=True)]
-    else:
-        new = [operator.index(length) for length in _per_dimension("size", size, input)]
-    if min(old + new + [input.size(1)]) <= 0:
-        raise RuntimeError(
-            f"interpolate: cannot resize shape {list(input.shape)} to {new}; only the batch may "
-            "be empty"
-        )
-
-    def step(old: int, new: int, factor: float) -> float:
+    name, wanted = ("scale_factor", scale_factor) if size is None else ("size", size)
+    axes = []
+    for dim, value in enumerate(_per_dimension(name, wanted, input), 2):
+        old = input.size(dim)
+        new = math.floor(old * float(value)) if size is None else operator.index(value)
+        if old == 0 or new <= 0 or input.size(1) == 0:
+            raise RuntimeError(
+                f"interpolate: cannot resize shape {list(input.shape)} with {name} {wanted}; only "
+                "the batch may be empty"
+            )
         if align_corners:
-            return (old - 1) / (new - 1) if new > 1 else 0.0
-        return 1 / factor if factor and not recompute else old / new
-
-    return [
-        _Axis(before, after, step(before, after, factor), align_corners)
-        for before, after, factor in zip(old, new, factors, strict=True)
-    ]
+            step = (old - 1) / (new - 1) if new > 1 else 0.0
+        else:
+            step = 1 / float(value) if size is None and not recompute else old / new
+        axes.append((old, new, step))
+    return axes
 
 
 def _laid_out_like(result: Tensor, input: Tensor) -> Tensor:
-    layout = {4: torch.channels_last, 5: torch.channels_last_3d}.get(input.dim())
-    if layout and not input.is_contiguous() and input.is_contiguous(memory_format=layout):
-        return result.contiguous(memory_format=layout)
-    return result
+    if input.is_contiguous() or input.dim() < 4:
+        return result
+    layout = torch.channels_last if input.dim() == 4 else torch.channels_last_3d
+    is_channels_last = input.is_contiguous(memory_format=layout)
+    return result.contiguous(memory_format=layout) if is_channels_last else result
 
 
 @submodule_composite()
@@ -193,12 +187,13 @@ def interpolate(
     axes = _plan_axes(input, size, scale_factor, bool(recompute_scale_factor), bool(align_corners))
     if mode == "area":
         pool = getattr(torch.nn.functional, f"adaptive_avg_pool{len(axes)}d")
-        return pool(input, [axis.new for axis in axes])
+        return pool(input, [new for _, new, _ in axes])
     if mode in _RADII:
-        return _laid_out_like(_filter(input, axes, mode, antialias), input)
-    image = input
-    for dim, axis in reversed(list(enumerate(axes, 2))):
-        image = image.index_select(dim, _nearest_positions(axis, mode == "nearest-exact"))
+        return _laid_out_like(_filter(input, axes, mode, bool(align_corners), antialias), input)
+    image, dim = input, input.dim()
+    for _, new, step in reversed(axes):
+        dim -= 1
+        image = _resize_nearest(image, dim, new, step, mode == "nearest-exact")
     return _laid_out_like(image, input)
 
 
