@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import rushlight as torch
+
 from ..._C import Tensor
-from .. import functional as F
 from .module import Module
 from .utils import _settings
 
@@ -18,7 +19,7 @@ class ChannelShuffle(Module):
         self.groups = groups
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.channel_shuffle(input, self.groups)
+        return torch.channel_shuffle(input, self.groups)
 
     def extra_repr(self) -> str:
         return _settings(self, "groups")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import rushlight as torch
+
 from ..._C import Tensor
-from .. import functional as F
 from .module import Module
 from .utils import _settings
 
@@ -18,7 +19,7 @@ class PixelShuffle(Module):
         self.upscale_factor = upscale_factor
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.pixel_shuffle(input, self.upscale_factor)
+        return torch.pixel_shuffle(input, self.upscale_factor)
 
     def extra_repr(self) -> str:
         return _settings(self, "upscale_factor")
@@ -32,7 +33,7 @@ class PixelUnshuffle(Module):
         self.downscale_factor = downscale_factor
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.pixel_unshuffle(input, self.downscale_factor)
+        return torch.pixel_unshuffle(input, self.downscale_factor)
 
     def extra_repr(self) -> str:
         return _settings(self, "downscale_factor")
