@@ -19,7 +19,7 @@ NAMESPACES = [
 # Left out of the count: devices, sparse and quantised tensors, and the compiler's own types.
 OUT_OF_SCOPE = re.compile(
     r"cuda|cudnn|miopen|mkldnn|fbgemm|xpu|mps|mtia|ipu|xla|vulkan|maia|stream|sparse|coalesce|_indices$|"
-    r"quant|^q_|qint|qscheme|int_repr|nested|^sym|^native_|autocast|_copy$|Type$|Script|Graph|"
+    r"quant|^q_|qu?int|qscheme|int_repr|nested|^sym|^native_|autocast|_copy$|Type$|Script|Graph|"
     r"^batch_norm_|fake|^fused_|^per_(channel|tensor)|^bits|^u?int[1-7]$",
     re.IGNORECASE,
 )
@@ -32,7 +32,9 @@ def lookup(library: ModuleType, path: str) -> object:
 def is_own(value: object) -> bool:
     """Whether it belongs to PyTorch's API, and is not just something that a module imported."""
     owner = getattr(value, "__module__", None) or "torch"
-    return not isinstance(value, ModuleType) and owner.startswith("torch")
+    is_compiler_type = any("pybind11" in str(kind) for kind in (type(value), type(type(value))))
+    is_constant = isinstance(value, ModuleType | dict | str | int | float | tuple)
+    return owner.startswith("torch") and not is_compiler_type and not is_constant
 
 
 def row(path: str) -> str:

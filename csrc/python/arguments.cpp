@@ -41,9 +41,10 @@ const char* describe(Kind kind) {
 // For a keyword that is not interned, or is NumPy's word for a parameter.
 int find_by_text(const Overload& overload, PyObject* keyword) {
   static std::pair<Interned, Interned> synonyms[] = {
-      {Interned("axis"), Interned("dim")}, {Interned("keepdims"), Interned("keepdim")},
-      {Interned("x"), Interned("input")},  {Interned("a"), Interned("input")},
-      {Interned("x1"), Interned("input")}, {Interned("x2"), Interned("other")}};
+      {Interned("axis"), Interned("dim")},  {Interned("keepdims"), Interned("keepdim")},
+      {Interned("x"), Interned("input")},   {Interned("a"), Interned("input")},
+      {Interned("x1"), Interned("input")},  {Interned("x2"), Interned("other")},
+      {Interned("from"), Interned("from_")}};
   const bool is_interned = PyUnicode_CHECK_INTERNED(keyword);
   // The synonyms' lengths, which spares most keywords of a later overload the search.
   const Py_ssize_t length = PyUnicode_GET_LENGTH(keyword);

@@ -63,3 +63,7 @@ def test_subtraction_refuses_a_bool_tensor_on_either_side():
     for subtract in (lambda: 1 - mask, lambda: x - mask, lambda: mask.sub(x, alpha=2)):
         with pytest.raises(RuntimeError, match="bool"):
             subtract()
+
+
+def test_a_parameter_named_from_can_be_given_by_keyword():
+    assert torch.empty(3).uniform_(**{"from": 2, "to": 2}).tolist() == [2, 2, 2]
