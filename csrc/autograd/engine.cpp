@@ -30,6 +30,21 @@ struct Pending {
   bool operator<(const Pending& other) const { return sequence < other.sequence; }
 };
 
+RL_INLINE bool conforms(const Tensor& gradient, const OutputInfo& expected) {
+  return gradient.dtype() == expected.dtype && gradient.sizes() == expected.sizes &&
+         gradient.is_meta() == expected.is_meta;
+}
+
+// Kernels trust a gradient's shape, which Python code can change while it waits in a buffer.
+RL_INLINE void check_unchanged(const Node& node, const Tensor* grads) {
+  for (const OutputInfo& expected : node.outputs) {
+    const Tensor& grad = *grads++;
+    RL_CHECK(!grad.defined() || conforms(grad, expected), node.name, ": its gradient of ",
+             expected.dtype, " ", expected.sizes, " was changed to ", grad.dtype(), " ",
+             grad.sizes(), " during backward");
+  }
+}
+
 class Pass {
  public:
   Pass(ArrayRef<Edge> roots, ArrayRef<Edge> inputs, BackwardOptions options) : options_(options) {
@@ -113,8 +128,7 @@ class Pass {
   RL_INLINE void deliver(Tensor gradient, const Edge& edge, int64_t buffer, const char* source) {
     if (buffer == kNowhere || !gradient.defined()) return;
     const OutputInfo& expected = edge.node->outputs[edge.output];
-    if (gradient.dtype() != expected.dtype || gradient.sizes() != expected.sizes ||
-        gradient.is_meta() != expected.is_meta) {
+    if (!conforms(gradient, expected)) {
       gradient = conform_gradient(std::move(gradient), expected, source);
     }
     Tensor& total = buffers_[buffer];
@@ -146,6 +160,7 @@ class Pass {
 
   void differentiate(Node& node, Tensor* grads, const int64_t* targets) {
     const int64_t inputs = node.edges.size(), outputs = node.outputs.size();
+    check_unchanged(node, grads);
     TensorVector results(inputs);
     Backward backward(node, grads, targets, results.data(), options_.create_graph);
     const Tensor* first =

@@ -195,6 +195,12 @@ void point_at(const Tensor& tensor, const Tensor& source) {
   wait_for_running_kernels();
   constexpr uint32_t kDescribesData =
       TensorImpl::kConjugate | TensorImpl::kNegative | TensorImpl::kMeta;
+  // Graphs and calls in progress rely on a tensor with data to go on having some. The exception is
+  // the placeholder of a lazy module.
+  RL_CHECK(tensor.is_meta() == source.is_meta() ||
+               (tensor.numel() == 0 && tensor.has(TensorImpl::kOverridesFunctions)),
+           "set_data: incompatible tensor type: a tensor on ", tensor.is_meta() ? "meta" : "cpu",
+           " cannot take the data of one on ", source.is_meta() ? "meta" : "cpu");
   TensorImpl* impl = tensor.impl();
   replace_shape(impl, source.sizes(), source.strides());
   impl->flags = (impl->flags & ~kDescribesData) | (source.impl()->flags & kDescribesData);

@@ -30,10 +30,11 @@ int64_t checked_numel(IntArrayRef sizes) {
 int64_t checked_span(IntArrayRef sizes, IntArrayRef strides) {
   RL_CHECK(sizes.size() == strides.size(), "mismatch in length of sizes ", sizes, " and strides ",
            strides);
+  for (int64_t stride : strides)
+    RL_CHECK(stride >= 0, "Negative strides are not supported, got strides: ", strides);
   if (checked_numel(sizes) == 0) return 0;
   int64_t span = 1;
   for (int64_t d = 0; d < sizes.size(); ++d) {
-    RL_CHECK(strides[d] >= 0, "Negative strides are not supported, got strides: ", strides);
     int64_t reach;
     RL_CHECK(!__builtin_mul_overflow(sizes[d] - 1, strides[d], &reach) &&
                  !__builtin_add_overflow(span, reach, &span),
