@@ -1,0 +1,112 @@
+"""The limits in docs/limits.md, each refused within a small amount of memory."""
+
+import io
+import pickle
+import sys
+import zipfile
+
+import pytest
+from robustness.isolation import isolated, memory_cap
+
+import rushlight as torch
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+SPARE_BYTES = 64 << 20
+
+
+def nested(depth, kind=list, width=1):
+    value = 1.0
+    for _ in range(depth):
+        value = kind([value] * width)
+    return value
+
+
+def with_pickle(data):
+    """A zip checkpoint whose pickle is `data`."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("archive/data.pkl", data)
+    return io.BytesIO(buffer.getvalue())
+
+
+@isolated
+def test_rank():
+    deepest = torch.ones([1] * 64)
+    assert torch.tensor(nested(64)).shape == deepest.shape
+    for grow in [
+        lambda: torch.ones([1] * 65),
+        lambda: deepest.unsqueeze(0),
+        lambda: deepest[None],
+        lambda: deepest.expand([1] * 65),
+        lambda: deepest.repeat([1] * 65),
+        lambda: torch.stack([deepest]),
+        lambda: torch.diag_embed(deepest),
+        lambda: deepest.unfold(0, 1, 1),
+        lambda: deepest[torch.zeros(1, 1, dtype=torch.int64)],
+    ]:
+        with pytest.raises((RuntimeError, IndexError), match="64"):
+            grow()
+
+
+@isolated
+def test_nesting():
+    loop = []
+    loop.append(loop)
+    with memory_cap(SPARE_BYTES):
+        for data in nested(65), nested(10_000), loop:
+            with pytest.raises(ValueError, match="nested at most 64 deep"):
+                torch.tensor(data)
+        with pytest.raises(RuntimeError, match="can't allocate memory"):
+            torch.tensor(nested(40, width=2))
+        with pytest.raises(ValueError, match="empty sequences"):
+            torch.tensor([[[[]] * 1024] * 1024] * 1024)
+
+
+@isolated
+def test_element_count():
+    one = torch.ones(1)
+    with memory_cap(SPARE_BYTES):
+        assert torch.empty(2**63 - 1, dtype=torch.uint8, device="meta").numel() == 2**63 - 1
+        for overflow in [
+            lambda: torch.empty(2**61),
+            lambda: torch.empty(0, 2**32, 2**32),
+            lambda: one.expand(2**32, 2**32),
+            lambda: one.as_strided([3], [2**62]),
+        ]:
+            with pytest.raises(RuntimeError, match="overflow"):
+                overflow()
+        with pytest.raises(RuntimeError, match="can't allocate memory"):
+            torch.empty(2**40)
+
+
+@pytest.mark.parametrize("make", [torch.empty_strided, torch.ones(1).as_strided])
+def test_an_empty_tensor_has_no_negative_stride_either(make):
+    with pytest.raises(RuntimeError, match="Negative strides"):
+        make([0], [-1])
+
+
+@isolated
+def test_a_checkpoint_cannot_claim_more_storage_than_it_holds():
+    count = 70_000
+    small, vast = (pickle.dumps(n, 2)[2:-1] for n in (count, 2**31 - 1))
+    zipped, streamed = io.BytesIO(), io.BytesIO()
+    torch.save(torch.ones(count), zipped)
+    torch.save(torch.ones(count), streamed, _use_new_zipfile_serialization=False)
+    forged = io.BytesIO()
+    with zipfile.ZipFile(zipped) as source, zipfile.ZipFile(forged, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(small, vast))
+    with memory_cap(SPARE_BYTES):
+        with pytest.raises(RuntimeError, match="has 280000 bytes, not"):
+            torch.load(io.BytesIO(forged.getvalue()))
+        with pytest.raises(RuntimeError, match="exceed its size"):
+            torch.load(io.BytesIO(streamed.getvalue().replace(small, vast)))
+
+
+@isolated
+def test_tuples_in_a_checkpoint():
+    assert torch.load(with_pickle(pickle.dumps(nested(200, tuple), 2))) == nested(200, tuple)
+    with memory_cap(SPARE_BYTES):
+        for value in nested(201, tuple), nested(40, tuple, width=2):
+            with pytest.raises(pickle.UnpicklingError, match="tuples nest"):
+                torch.load(with_pickle(pickle.dumps(value, 2)))
