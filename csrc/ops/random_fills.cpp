@@ -5,6 +5,7 @@
 
 #include "core/empty.h"
 #include "core/geometry.h"
+#include "kernels/normal_pairs.h"
 #include "ops/copy_elements.h"
 
 namespace rushlight {
@@ -43,11 +44,49 @@ void box_muller(double* values, int64_t blocks, double mean, double deviation) {
   kernels::box_muller_doubles(values, blocks, mean, deviation);
 }
 
+// Whether `value` is within 1,024 of its own last places of halfway between two floats.
+RL_INLINE bool is_near_float_tie(double value) {
+  constexpr uint64_t kFloatPlace = uint64_t{1} << (DBL_MANT_DIG - FLT_MANT_DIG), kMargin = 1024;
+  return (bit_cast<uint64_t>(value) + kFloatPlace / 2 + kMargin) % kFloatPlace < 2 * kMargin;
+}
+
+// The floats that `generator.normal()` would round to, from pairs that are transformed side by
+// side. Where the last bits of a double could decide the rounding, libm has the last word.
+void draw_standard_pairs(float* values, int64_t pairs, GeneratorImpl& generator) {
+  using kernels::kPairsAtOnce;
+  for (; pairs > 0; pairs -= kPairsAtOnce) {
+    const int count = pairs < kPairsAtOnce ? static_cast<int>(pairs) : kPairsAtOnce;
+    double angles[kPairsAtOnce] = {}, uniforms[kPairsAtOnce] = {};
+    for (int i = 0; i < count; ++i) {
+      angles[i] = 2 * M_PI * generator.uniform();
+      uniforms[i] = generator.uniform();
+    }
+    double cosines[kPairsAtOnce], sines[kPairsAtOnce];
+    kernels::normal_pairs(cosines, sines, angles, uniforms);
+    for (int i = 0; i < count; ++i, values += 2) {
+      if (RL_UNLIKELY(is_near_float_tie(cosines[i]) || is_near_float_tie(sines[i]))) {
+        const double radius = std::sqrt(-2 * std::log1p(-uniforms[i]));
+        cosines[i] = radius * std::cos(angles[i]);
+        sines[i] = radius * std::sin(angles[i]);
+      }
+      values[0] = static_cast<float>(cosines[i]);
+      values[1] = static_cast<float>(sines[i]);
+    }
+  }
+}
+
 template <class T>
 void draw_normals(T* values, int64_t count, const Tensor& target, double mean, double deviation,
                   GeneratorImpl& generator) {
   if (count < kNormalBlock || !target.is_contiguous()) {
     const bool is_standard = mean == 0 && deviation == 1;
+    if constexpr (std::is_same_v<T, float>) {
+      if (is_standard && count >= 4) {
+        if (generator.has_spare_normal) *values++ = static_cast<float>(generator.normal()), --count;
+        draw_standard_pairs(values, count / 2, generator);
+        values += count / 2 * 2, count %= 2;
+      }
+    }
     for (int64_t i = 0; i < count; ++i) {
       const double draw = generator.normal();
       values[i] = static_cast<T>(is_standard ? draw : std::fma(draw, deviation, mean));

@@ -1,12 +1,13 @@
 // Padding and resizing, which work out positions along one dimension and select them.
 #include <algorithm>
 
+#include "autograd/record.h"
 #include "core/dispatch.h"
-#include "core/empty.h"
 #include "generated/ops/arithmetic.h"
 #include "generated/ops/assembling.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/indexed.h"
+#include "ops/reduction.h"
 
 namespace rushlight {
 namespace {
@@ -53,6 +54,47 @@ int64_t floor_within(double position, int64_t last) {
   return position < static_cast<double>(last) ? static_cast<int64_t>(position) : last;
 }
 
+// The two slices that output slice `i` blends, and the weight of the second.
+template <class T>
+struct Blend {
+  int64_t left, right;
+  T fraction;
+
+  Blend(int64_t i, int64_t last, double step, bool align_corners) {
+    const T shift = align_corners ? 0 : 0.5;
+    const T scaled = (static_cast<T>(i) + shift) * static_cast<T>(step);
+    const T centre = std::clamp<T>(scaled - shift, 0, static_cast<T>(last));
+    left = floor_within(centre, last);
+    right = std::min(left + 1, last);
+    fraction = centre - static_cast<T>(left);
+  }
+};
+
+// Up to this many results, one scalar pass costs less than five operations.
+constexpr int64_t kMostBlendedDirectly = 512;
+
+Tensor blend_directly(const Tensor& input, int64_t dim, int64_t length, double step,
+                      bool align_corners) {
+  const Tensor source = packed(input, input.dtype());
+  Dims sizes(source.sizes());
+  const int64_t size = std::exchange(sizes[dim], length);
+  const int64_t outer = product(source.sizes().slice(0, dim));
+  const int64_t inner = product(source.sizes().slice(dim + 1));
+  Tensor result = allocate(sizes, source.dtype());
+  dispatch<kFloatTypes>(source.dtype(), "interpolate", [&]<class T>() {
+    for (int64_t i = 0; i < length; ++i) {
+      const auto [left, right, fraction] = Blend<T>(i, size - 1, step, align_corners);
+      const T* in = source.data_ptr<T>();
+      T* out = result.data_ptr<T>() + i * inner;
+      for (int64_t slab = 0; slab < outer; ++slab, in += size * inner, out += length * inner) {
+        for (int64_t j = 0; j < inner; ++j)
+          out[j] = in[left * inner + j] * (1 - fraction) + in[right * inner + j] * fraction;
+      }
+    }
+  });
+  return result;
+}
+
 }  // namespace
 
 Tensor pad_with_input(const Tensor& input, IntArrayRef pad, std::string_view mode) {
@@ -83,19 +125,23 @@ Tensor resize_nearest(const Tensor& input, int64_t dim, int64_t length, double s
 Tensor resize_linear(const Tensor& input, int64_t dim, int64_t length, double step,
                      bool align_corners) {
   const int64_t last = checked_last(input, dim, step);
-  Dims along(input.dim() - wrap_dim(dim, input.dim()), 1);
+  dim = wrap_dim(dim, input.dim());
+  if (input.numel() > 0 && input.numel() <= kMostBlendedDirectly &&
+      length <= kMostBlendedDirectly * (last + 1) / input.numel() &&
+      !input.has(TensorImpl::kMeta | TensorImpl::kNegative) && !should_record(input)) {
+    return blend_directly(input, dim, length, step, align_corners);
+  }
+  Dims along(input.dim() - dim, 1);
   along[0] = length;
   const ScalarType dtype = input.dtype();
   const Tensor index[] = {allocate(length, kLong), allocate(length, kLong)};
   const Tensor weight[] = {allocate(along, dtype), allocate(along, dtype)};
   dispatch<kFloatTypes>(dtype, "interpolate", [&]<class T>() {
-    const T shift = align_corners ? 0 : 0.5;
     for (int64_t i = 0; i < length; ++i) {
-      const T scaled = (static_cast<T>(i) + shift) * static_cast<T>(step);
-      const T centre = std::clamp<T>(scaled - shift, 0, static_cast<T>(last));
-      const int64_t left = index[0].data_ptr<int64_t>()[i] = floor_within(centre, last);
-      index[1].data_ptr<int64_t>()[i] = std::min(left + 1, last);
-      const T fraction = weight[1].data_ptr<T>()[i] = centre - static_cast<T>(left);
+      const auto [left, right, fraction] = Blend<T>(i, last, step, align_corners);
+      index[0].data_ptr<int64_t>()[i] = left;
+      index[1].data_ptr<int64_t>()[i] = right;
+      weight[1].data_ptr<T>()[i] = fraction;
       weight[0].data_ptr<T>()[i] = 1 - fraction;
     }
   });

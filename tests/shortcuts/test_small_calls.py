@@ -104,3 +104,28 @@ def test_view_of_a_contiguous_tensor(shape):
 def test_view_refuses(shape):
     with pytest.raises(RuntimeError):
         torch.arange(24).view(shape)
+
+
+def test_few_float_normals_are_the_doubles_rounded():
+    counts = [4, 5, 8, 3, 15, 9, 14] * 300
+    torch.manual_seed(1)
+    singles = torch.cat([torch.randn(count) for count in counts])
+    state = torch.get_rng_state()
+    torch.manual_seed(1)
+    doubles = torch.cat([torch.randn(count, dtype=torch.float64) for count in counts])
+    assert_same(singles, doubles.float())
+    assert_same(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("align_corners", [False, True])
+@pytest.mark.parametrize("size", [(1, 1), (2, 9), (7, 3)])
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_linear_resizing(dtype, size, align_corners):
+    image = torch.randn(2, 2, 4, 5, dtype=dtype).mT
+    direct, general = (
+        torch.nn.functional.interpolate(x, size, mode="bilinear", align_corners=align_corners)
+        for x in (image, tracked(image))
+    )
+    # A compiler may fuse the direct loop's product and sum, which saves one rounding.
+    tolerance = 8 * torch.finfo(dtype).eps
+    torch.testing.assert_close(direct, general, rtol=0, atol=tolerance)

@@ -203,12 +203,19 @@ def multi_margin_loss(
         raise ValueError(f"multi_margin_loss: weight must be one-dimensional, got {weight.shape}")
     fits = target.dim() <= 1 and target.numel() == (input.size(0) if input.dim() == 2 else 1)
     rows, labels = _margin_rows("multi_margin_loss", input, target, fits), target.reshape(-1, 1)
-    _check_classes("multi_margin_loss", labels, 0, classes := rows.size(1))
+    classes = rows.size(1)
+    try:
+        own_scores = rows.gather(1, labels)
+    except RuntimeError:
+        _check_classes("multi_margin_loss", labels, 0, classes)
+        raise
     if weight is not None and len(weight) != classes:
         raise RuntimeError(f"multi_margin_loss: expected {classes} weights, got {len(weight)}")
-    shortfalls = (margin - rows.gather(1, labels) + rows).relu().scatter(1, labels, 0) ** p
+    shortfalls = (margin - own_scores + rows).scatter_(1, labels, 0).relu()
+    if p == 2:
+        shortfalls = shortfalls.square()
     losses = (shortfalls if weight is None else shortfalls * weight[labels]).mean(1)
-    return reduced(losses.view(target.shape), reduction)
+    return reduced(losses if target.dim() else losses.view(()), reduction)
 
 
 @submodule_composite()
