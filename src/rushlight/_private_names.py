@@ -1,4 +1,4 @@
-"""Names in `_C` that libraries use to ask how they are being run: eagerly, and on the CPU."""
+"""Private names that libraries use, with their answers for eager work on the CPU."""
 
 from __future__ import annotations
 
@@ -28,3 +28,4 @@ vars(_C).update(
     _has_cudnn=False,
     _has_mps=False,
 )
+_C.Tensor._cdata = property(id, doc="The address of the C++ tensor, which is this object.")

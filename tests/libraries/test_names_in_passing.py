@@ -37,3 +37,17 @@ def test_every_tensor_is_dense():
     x = torch.ones(2, 3)
     assert x.to_dense() is x and x.to_dense(torch.float64).dtype is torch.float64
     assert (x.dense_dim(), x.sparse_dim()) == (2, 0)
+
+
+def test_cdata_identifies_the_tensor_and_not_its_memory():
+    weight = torch.nn.Parameter(torch.ones(2))
+    address, view = weight._cdata, weight.detach()
+    weight.data = torch.zeros(3)
+    assert weight._cdata == address != view._cdata
+
+
+def test_a_size_is_a_container_of_leaves():
+    from rushlight.utils._pytree import tree_leaves, tree_map
+
+    assert tree_leaves([torch.Size([2, 3])]) == [2, 3]
+    assert tree_map(str, torch.Size([2, 3])) == ("2", "3")

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
+from .._C import Size
+
 PyTree: TypeAlias = Any
 Context: TypeAlias = Any
 KeyPath: TypeAlias = tuple[Any, ...]
@@ -118,6 +120,8 @@ def _dict_unflatten(values: Iterable[Any], keys: Context) -> dict[Any, Any]:
 
 
 _register_builtin(tuple, lambda node: (node, None), lambda values, _: tuple(values))
+# A plain tuple comes back, since a map may turn the sizes into anything.
+_register_builtin(Size, lambda node: (node, None), lambda values, _: tuple(values))
 _register_builtin(list, lambda node: (node, None), lambda values, _: list(values))
 _register_builtin(deque, lambda node: (node, node.maxlen), deque)
 _register_builtin(namedtuple, lambda node: (node, type(node)), lambda values, cls: cls(*values))
