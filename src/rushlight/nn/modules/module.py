@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self, TypeVar
 
 from ... import _C
 from ..._C import Tensor
 from ..parameter import Buffer, Parameter
-from . import _hooks, _mirror, _state
+from . import _hook_methods, _hooks, _mirror, _state, _state_methods
 from ._hooks import (  # noqa: F401
     Hook,
     _global_backward_hooks,
@@ -32,10 +32,10 @@ from ._hooks import (  # noqa: F401
     register_module_module_registration_hook,
     register_module_parameter_registration_hook,
 )
+from ._members import _check_member, _check_name, _registry, _vacate
 from ._state import _IncompatibleKeys
 
-if TYPE_CHECKING:
-    from ...utils.hooks import RemovableHandle
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Where pickles that PyTorch reads must say they are.
 _WrappedHook.__module__ = _IncompatibleKeys.__module__ = __name__
@@ -63,43 +63,10 @@ def _forward_unimplemented(self: Module, *input: Any) -> None:
     )
 
 
-def _registry(module: Module, registry: str, kind: str) -> dict[str, Any]:
-    if registry not in module.__dict__:
-        raise AttributeError(f"cannot assign {kind} before Module.__init__() call")
-    _mirror.ensure_attached(module)
-    members: dict[str, Any] = module.__dict__[registry]
-    return members
-
-
-def _check_name(module: Module, members: dict[str, Any], kind: str, name: str) -> None:
-    if not isinstance(name, str):
-        raise TypeError(f"{kind} name should be a string. Got {type(name).__name__}")
-    if not name or "." in name:
-        raise KeyError(f'{kind} name can\'t be empty or contain ".", got: {name!r}')
-    if name not in members and hasattr(module, name):
-        raise KeyError(f"attribute '{name}' already exists")
-
-
-def _check_member(value: object, expected: type, kind: str, name: str) -> None:
-    if value is not None and not isinstance(value, expected):
-        raise TypeError(
-            f"cannot assign '{type(value).__name__}' as {kind} '{name}' "
-            f"({expected.__name__} or None expected)"
-        )
-
-
-def _vacate(module: Module, name: str, keep: dict[str, Any]) -> None:
-    """Forget whatever else goes by `name`, before it becomes one of the members in `keep`."""
-    for registry in _mirror.REGISTRIES:
-        if (members := module.__dict__[registry]) is not keep:
-            members.pop(name, None)
-    module.__dict__.pop(name, None)
-    if keep is not module._buffers:
-        module._non_persistent_buffers_set.discard(name)
-
-
-def _overrides(module: Module, method: str) -> bool:
-    return getattr(type(module), method) is not getattr(Module, method)
+def _as_method(function: _Function) -> _Function:
+    """Name `function` as `Module`'s own. A mixin would add a base that PyTorch lacks."""
+    function.__module__, function.__qualname__ = __name__, f"Module.{function.__name__}"
+    return function
 
 
 class Module:
@@ -463,173 +430,33 @@ class Module:
 
         rushlight.compile(self._call_impl, *args, **kwargs)
 
-    def register_forward_pre_hook(
-        self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False
-    ) -> RemovableHandle:
-        """Call `hook(module, args[, kwargs])` before `forward`. It may return new arguments."""
-        marks = (self._forward_pre_hooks_with_kwargs, with_kwargs)
-        return _hooks.add_hook(self._forward_pre_hooks, hook, marks, prepend=prepend)
-
-    def register_forward_hook(
-        self,
-        hook: Hook,
-        *,
-        prepend: bool = False,
-        with_kwargs: bool = False,
-        always_call: bool = False,
-    ) -> RemovableHandle:
-        """Call `hook(module, args[, kwargs], output)` after `forward`. It may return a new output.
-
-        With `always_call` it runs even if `forward` raises.
-        """
-        return _hooks.add_hook(
-            self._forward_hooks,
-            hook,
-            (self._forward_hooks_with_kwargs, with_kwargs),
-            (self._forward_hooks_always_called, always_call),
-            prepend=prepend,
-        )
-
-    def register_full_backward_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
-        """Call `hook(module, grad_output)` as backward reaches the module. It may replace them."""
-        return _hooks.add_hook(self._backward_pre_hooks, hook, prepend=prepend)
-
-    def register_full_backward_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
-        """Call `hook(module, grad_input, grad_output)` as backward leaves the module."""
-        self._choose_backward_hooks(full=True)
-        return _hooks.add_hook(self._backward_hooks, hook, prepend=prepend)
-
-    def register_backward_hook(self, hook: Hook) -> RemovableHandle:
-        """The older form, which sees only the gradients around the module's last operation."""
-        self._choose_backward_hooks(full=False)
-        return _hooks.add_hook(self._backward_hooks, hook)
-
-    def _choose_backward_hooks(self, *, full: bool) -> None:
-        if self._is_full_backward_hook not in (None, full):
-            raise RuntimeError("cannot use both regular and full backward hooks on one Module")
-        self._is_full_backward_hook = full
-
-    def _get_backward_hooks(self) -> tuple[list[Hook], list[Hook]]:
-        full: list[Hook] = []
-        partial: list[Hook] = []
-        for key, hook in _global_backward_hooks.items():
-            (partial if key in _hooks._global_backward_hooks_not_full else full).append(hook)
-        (full if self._is_full_backward_hook else partial).extend(self._backward_hooks.values())
-        return full, partial
-
-    def _get_backward_pre_hooks(self) -> list[Hook]:
-        return [*_global_backward_pre_hooks.values(), *self._backward_pre_hooks.values()]
+    register_forward_pre_hook = _as_method(_hook_methods.register_forward_pre_hook)
+    register_forward_hook = _as_method(_hook_methods.register_forward_hook)
+    register_full_backward_pre_hook = _as_method(_hook_methods.register_full_backward_pre_hook)
+    register_full_backward_hook = _as_method(_hook_methods.register_full_backward_hook)
+    register_backward_hook = _as_method(_hook_methods.register_backward_hook)
+    _choose_backward_hooks = _as_method(_hook_methods._choose_backward_hooks)
+    _get_backward_hooks = _as_method(_hook_methods._get_backward_hooks)
+    _get_backward_pre_hooks = _as_method(_hook_methods._get_backward_pre_hooks)
 
     # State dicts
 
-    def get_extra_state(self) -> Any:
-        """Override this and `set_extra_state` to keep any other object in the state dict."""
-        raise RuntimeError(f"{type(self).__name__} does not define get_extra_state()")
-
-    def set_extra_state(self, state: Any) -> None:
-        """Receives what `get_extra_state` returned."""
-        raise RuntimeError(f"{type(self).__name__} does not define set_extra_state()")
-
-    def register_state_dict_pre_hook(self, hook: Hook) -> RemovableHandle:
-        """Call `hook(module, prefix, keep_vars)` before the module's state is collected."""
-        return _hooks.add_hook(self._state_dict_pre_hooks, hook)
-
-    def register_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
-        """Call `hook(module, state_dict, prefix, local_metadata)` to edit the state in place."""
-        handle = self._register_state_dict_hook(_WrappedHook(hook))
-        self._state_dict_hooks[handle.id]._from_public_api = True
-        return handle
-
-    def _register_state_dict_hook(self, hook: Hook) -> RemovableHandle:
-        return _hooks.add_hook(self._state_dict_hooks, hook)
-
-    def register_load_state_dict_pre_hook(self, hook: Hook) -> RemovableHandle:
-        """Call `hook` with the module and the arguments of `_load_from_state_dict`, before it."""
-        return self._register_load_state_dict_pre_hook(hook, with_module=True)
-
-    def _register_load_state_dict_pre_hook(
-        self, hook: Hook, with_module: bool = False
-    ) -> RemovableHandle:
-        wrapped = _WrappedHook(hook, self if with_module else None)
-        return _hooks.add_hook(self._load_state_dict_pre_hooks, wrapped)
-
-    def register_load_state_dict_post_hook(self, hook: Hook) -> RemovableHandle:
-        """Call `hook(module, incompatible_keys)` after loading. It may edit the lists in place."""
-        return _hooks.add_hook(self._load_state_dict_post_hooks, hook)
-
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        for name, tensor in _state.persistent_tensors(self):
-            destination[prefix + name] = tensor if keep_vars else tensor.detach()
-        if _overrides(self, "get_extra_state"):
-            destination[prefix + _EXTRA_STATE_KEY_SUFFIX] = self.get_extra_state()
-
-    def state_dict(
-        self, destination: Any = None, prefix: str = "", keep_vars: bool = False
-    ) -> dict[str, Any]:
-        """Parameters and persistent buffers by dotted name. They share the module's memory."""
-        if destination is None:
-            destination = OrderedDict()
-            destination._metadata = OrderedDict()
-        metadata = {"version": self._version}
-        if hasattr(destination, "_metadata"):
-            destination._metadata[prefix[:-1]] = metadata
-        for hook in self._state_dict_pre_hooks.values():
-            hook(self, prefix, keep_vars)
-        self._save_to_state_dict(destination, prefix, keep_vars)
-        for name, child in self._modules.items():
-            if child is not None:
-                inner = f"{prefix}{name}."
-                child.state_dict(destination=destination, prefix=inner, keep_vars=keep_vars)
-        for hook in self._state_dict_hooks.values():
-            if (replacement := hook(self, destination, prefix, metadata)) is not None:
-                if hasattr(hook, "_from_public_api"):
-                    raise RuntimeError("state_dict post-hook must return None")
-                destination = replacement
-        return destination
-
-    def _load_from_state_dict(
-        self,
-        state_dict: dict[str, Any],
-        prefix: str,
-        local_metadata: dict[str, Any],
-        strict: bool,
-        missing_keys: list[str],
-        unexpected_keys: list[str],
-        error_msgs: list[str],
-    ) -> None:
-        reports = (missing_keys, unexpected_keys, error_msgs)
-        for hook in list(self._load_state_dict_pre_hooks.values()):
-            hook(state_dict, prefix, local_metadata, strict, *reports)
-        assign = local_metadata.get("assign_to_params_buffers", False)
-        own = dict(_state.persistent_tensors(self))
-        for name, target in own.items():
-            if (key := prefix + name) in state_dict and (
-                problem := _state.load_tensor(self, name, target, state_dict[key], assign)
-            ):
-                sized = problem.startswith("copying")
-                error_msgs.append(f"{'size mismatch for' if sized else 'loading'} {key}: {problem}")
-        expected = [prefix + name for name in own]
-        if _overrides(self, "set_extra_state"):
-            expected.append(key := prefix + _EXTRA_STATE_KEY_SUFFIX)
-            if key in state_dict:
-                self.set_extra_state(state_dict[key])
-        if strict:
-            missing_keys.extend(key for key in expected if key not in state_dict)
-            for key in state_dict:
-                child, dot, _ = key[len(prefix) :].partition(".")
-                if key.startswith(prefix) and not (
-                    child in self._modules if dot else key in expected
-                ):
-                    unexpected_keys.append(key)
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
-    ) -> _IncompatibleKeys:
-        """Copy values from `state_dict`, or with `assign` adopt its tensors.
-
-        Shapes must match, and if `strict` so must the sets of keys.
-        """
-        return _state.load_tree(self, state_dict, strict, assign)
+    get_extra_state = _as_method(_state_methods.get_extra_state)
+    set_extra_state = _as_method(_state_methods.set_extra_state)
+    register_state_dict_pre_hook = _as_method(_state_methods.register_state_dict_pre_hook)
+    register_state_dict_post_hook = _as_method(_state_methods.register_state_dict_post_hook)
+    _register_state_dict_hook = _as_method(_state_methods._register_state_dict_hook)
+    register_load_state_dict_pre_hook = _as_method(_state_methods.register_load_state_dict_pre_hook)
+    _register_load_state_dict_pre_hook = _as_method(
+        _state_methods._register_load_state_dict_pre_hook
+    )
+    register_load_state_dict_post_hook = _as_method(
+        _state_methods.register_load_state_dict_post_hook
+    )
+    _save_to_state_dict = _as_method(_state_methods._save_to_state_dict)
+    state_dict = _as_method(_state_methods.state_dict)
+    _load_from_state_dict = _as_method(_state_methods._load_from_state_dict)
+    load_state_dict = _as_method(_state_methods.load_state_dict)
 
     # Printing
 

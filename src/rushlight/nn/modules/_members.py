@@ -1,0 +1,45 @@
+"""Checks and bookkeeping for registering a parameter, buffer or child of a module."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from . import _mirror
+
+if TYPE_CHECKING:
+    from .module import Module
+
+
+def _registry(module: Module, registry: str, kind: str) -> dict[str, Any]:
+    if registry not in module.__dict__:
+        raise AttributeError(f"cannot assign {kind} before Module.__init__() call")
+    _mirror.ensure_attached(module)
+    members: dict[str, Any] = module.__dict__[registry]
+    return members
+
+
+def _check_name(module: Module, members: dict[str, Any], kind: str, name: str) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"{kind} name should be a string. Got {type(name).__name__}")
+    if not name or "." in name:
+        raise KeyError(f'{kind} name can\'t be empty or contain ".", got: {name!r}')
+    if name not in members and hasattr(module, name):
+        raise KeyError(f"attribute '{name}' already exists")
+
+
+def _check_member(value: object, expected: type, kind: str, name: str) -> None:
+    if value is not None and not isinstance(value, expected):
+        raise TypeError(
+            f"cannot assign '{type(value).__name__}' as {kind} '{name}' "
+            f"({expected.__name__} or None expected)"
+        )
+
+
+def _vacate(module: Module, name: str, keep: dict[str, Any]) -> None:
+    """Forget whatever else goes by `name`, before it becomes one of the members in `keep`."""
+    for registry in _mirror.REGISTRIES:
+        if (members := module.__dict__[registry]) is not keep:
+            members.pop(name, None)
+    module.__dict__.pop(name, None)
+    if keep is not module._buffers:
+        module._non_persistent_buffers_set.discard(name)
