@@ -5,14 +5,8 @@ from __future__ import annotations
 from math import inf
 from typing import Any, Self
 
-from rushlight import Tensor
-from rushlight._C import (
-    _folded_log_prob,
-)
-
-from . import constraints
+from . import _folded, constraints
 from ._shared import (
-    LOG_TWO,
     Parameter,
     Shape,
     constant,
@@ -35,6 +29,8 @@ class HalfCauchy(TransformedDistribution):
     scale = forwarded("base_dist.scale")
     mean = variance = constant(inf, like="scale")
     mode = constant(0, like="scale")
+    log_prob, entropy = _folded.log_prob, _folded.entropy
+    cdf, icdf = _folded.cdf, _folded.icdf
 
     def __init__(self, scale: Parameter, validate_args: bool | None = None) -> None:
         base = Cauchy(0, scale, validate_args=False)
@@ -42,19 +38,3 @@ class HalfCauchy(TransformedDistribution):
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
         return expanded(self, HalfCauchy, batch_shape, _instance, "base_dist", shared="transforms")
-
-    def log_prob(self, value: Tensor) -> Tensor:
-        if self._validate_args:
-            self._validate_sample(value)
-        return _folded_log_prob(self.base_dist.log_prob(value), value)
-
-    def cdf(self, value: Tensor) -> Tensor:
-        if self._validate_args:
-            self._validate_sample(value)
-        return 2 * self.base_dist.cdf(value) - 1
-
-    def icdf(self, prob: Tensor) -> Tensor:
-        return self.base_dist.icdf((prob + 1) / 2)
-
-    def entropy(self) -> Tensor:
-        return self.base_dist.entropy() - LOG_TWO

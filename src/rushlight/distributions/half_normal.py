@@ -6,13 +6,9 @@ import math
 from typing import Any, Self
 
 from rushlight import Tensor
-from rushlight._C import (
-    _folded_log_prob,
-)
 
-from . import constraints
+from . import _folded, constraints
 from ._shared import (
-    LOG_TWO,
     Parameter,
     Shape,
     constant,
@@ -34,6 +30,8 @@ class HalfNormal(TransformedDistribution):
     has_rsample = True
     scale = forwarded("base_dist.scale")
     mode = constant(0, like="scale")
+    log_prob, entropy = _folded.log_prob, _folded.entropy
+    cdf, icdf = _folded.cdf, _folded.icdf
 
     def __init__(self, scale: Parameter, validate_args: bool | None = None) -> None:
         base = Normal(0, scale, validate_args=False)
@@ -49,19 +47,3 @@ class HalfNormal(TransformedDistribution):
     @property
     def variance(self) -> Tensor:
         return self.scale.square() * (1 - 2 / math.pi)
-
-    def log_prob(self, value: Tensor) -> Tensor:
-        if self._validate_args:
-            self._validate_sample(value)
-        return _folded_log_prob(self.base_dist.log_prob(value), value)
-
-    def cdf(self, value: Tensor) -> Tensor:
-        if self._validate_args:
-            self._validate_sample(value)
-        return 2 * self.base_dist.cdf(value) - 1
-
-    def icdf(self, prob: Tensor) -> Tensor:
-        return self.base_dist.icdf((prob + 1) / 2)
-
-    def entropy(self) -> Tensor:
-        return self.base_dist.entropy() - LOG_TWO

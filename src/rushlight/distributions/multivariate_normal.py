@@ -70,6 +70,28 @@ def _for_batch(distribution: Distribution, matrix: Tensor) -> Tensor:
     return matrix.expand(*distribution._batch_shape, *matrix.shape[-2:])
 
 
+class _Covariance:
+    """The forms of a covariance, from the Cholesky factor that a distribution keeps."""
+
+    @staticmethod
+    def scale_tril(distribution: Any) -> Tensor:
+        """The lower Cholesky factor of the covariance."""
+        return _for_batch(distribution, distribution._unbroadcasted_scale_tril)
+
+    @staticmethod
+    def covariance_matrix(distribution: Any) -> Tensor:
+        """The covariance."""
+        factor = distribution._unbroadcasted_scale_tril
+        return _for_batch(distribution, factor @ factor.mT)
+
+    @staticmethod
+    def precision_matrix(distribution: Any) -> Tensor:
+        """The inverse of the covariance."""
+        return _for_batch(
+            distribution, torch.cholesky_inverse(distribution._unbroadcasted_scale_tril)
+        )
+
+
 class MultivariateNormal(Distribution):
     """Normal vectors about `loc`, given their covariance, its inverse or its Cholesky factor."""
 
@@ -116,20 +138,9 @@ class MultivariateNormal(Distribution):
             shared="_unbroadcasted_scale_tril",
         )
 
-    @lazy_property
-    def scale_tril(self) -> Tensor:
-        """The lower Cholesky factor of the covariance."""
-        return _for_batch(self, self._unbroadcasted_scale_tril)
-
-    @lazy_property
-    def covariance_matrix(self) -> Tensor:
-        """The covariance."""
-        return _for_batch(self, self._unbroadcasted_scale_tril @ self._unbroadcasted_scale_tril.mT)
-
-    @lazy_property
-    def precision_matrix(self) -> Tensor:
-        """The inverse of the covariance."""
-        return _for_batch(self, torch.cholesky_inverse(self._unbroadcasted_scale_tril))
+    scale_tril = lazy_property(_Covariance.scale_tril)
+    covariance_matrix = lazy_property(_Covariance.covariance_matrix)
+    precision_matrix = lazy_property(_Covariance.precision_matrix)
 
     @property
     def variance(self) -> Tensor:

@@ -20,7 +20,7 @@ from ._shared import (
 )
 from .chi2 import Chi2
 from .exp_family import ExponentialFamily
-from .multivariate_normal import _for_batch, _given_matrix, _scale_tril_of
+from .multivariate_normal import _Covariance, _given_matrix, _scale_tril_of
 from .utils import (
     _finfo,
     _standard_normal,
@@ -98,20 +98,9 @@ class Wishart(ExponentialFamily):
             "df": constraints.greater_than(self._event_shape[-1] - 1),
         }
 
-    @lazy_property
-    def scale_tril(self) -> Tensor:
-        """The lower Cholesky factor of the vectors' covariance."""
-        return _for_batch(self, self._unbroadcasted_scale_tril)
-
-    @lazy_property
-    def covariance_matrix(self) -> Tensor:
-        """The vectors' covariance."""
-        return _for_batch(self, self._unbroadcasted_scale_tril @ self._unbroadcasted_scale_tril.mT)
-
-    @lazy_property
-    def precision_matrix(self) -> Tensor:
-        """The inverse of the vectors' covariance."""
-        return _for_batch(self, torch.cholesky_inverse(self._unbroadcasted_scale_tril))
+    scale_tril = lazy_property(_Covariance.scale_tril)
+    covariance_matrix = lazy_property(_Covariance.covariance_matrix)
+    precision_matrix = lazy_property(_Covariance.precision_matrix)
 
     @property
     def mean(self) -> Tensor:

@@ -8,8 +8,7 @@ from typing import Any
 import rushlight as torch
 
 from .._C import Tensor
-
-_ABSENT = object()
+from ..nn.utils.stateless import _swap
 
 
 def _merged(dicts: Any) -> dict[str, Tensor]:
@@ -35,23 +34,6 @@ def _with_ties(own: dict[str, Tensor], given: dict[str, Tensor]) -> dict[str, Te
                 f"functional_call got different values for {name} and a name tied to it"
             )
     return {name: by_identity[id(x)] for name, x in own.items() if id(x) in by_identity} | given
-
-
-def _swap(module: Any, path: str, value: Any) -> Any:
-    prefix, _, name = path.rpartition(".")
-    owner = module.get_submodule(prefix)
-    for table in (owner._parameters, owner._buffers):
-        if name in table:
-            previous, table[name] = table[name], value
-            return previous
-    previous = getattr(owner, name, _ABSENT)
-    if not (previous is _ABSENT or previous is None or isinstance(previous, Tensor)):
-        raise TypeError(f"functional_call: attribute `{path}` is not an instance of Tensor")
-    if value is _ABSENT:
-        delattr(owner, name)
-    else:
-        object.__setattr__(owner, name, value)
-    return previous
 
 
 def functional_call(

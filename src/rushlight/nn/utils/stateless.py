@@ -48,7 +48,7 @@ def _swap(module: Module, path: str, value: Any) -> Any:
             return old
     old = getattr(owner, name, _ABSENT)
     if not (old is _ABSENT or old is None or isinstance(old, Tensor)):
-        raise TypeError(f"attribute `{path}` is a {type(old).__name__}, not a Tensor")
+        raise TypeError(f"attribute `{path}` is not an instance of Tensor: {type(old).__name__}")
     if value is _ABSENT:
         delattr(owner, name)
     else:

@@ -1,0 +1,34 @@
+"""Methods for the absolute value of a `base_dist` that is symmetric about zero."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rushlight import Tensor
+from rushlight._C import _folded_log_prob
+
+from ._shared import LOG_TWO
+
+
+def log_prob(self: Any, value: Tensor) -> Tensor:
+    """The logarithm of the density at `value`."""
+    if self._validate_args:
+        self._validate_sample(value)
+    return _folded_log_prob(self.base_dist.log_prob(value), value)
+
+
+def cdf(self: Any, value: Tensor) -> Tensor:
+    """The chance of a draw that is at most `value`."""
+    if self._validate_args:
+        self._validate_sample(value)
+    return 2 * self.base_dist.cdf(value) - 1
+
+
+def icdf(self: Any, prob: Tensor) -> Tensor:
+    """The inverse of `cdf`."""
+    return self.base_dist.icdf((prob + 1) / 2)
+
+
+def entropy(self: Any) -> Tensor:
+    """The entropy, in nats."""
+    return self.base_dist.entropy() - LOG_TWO
