@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from . import _C, _constants, _dispatch, _private_names, _size, _submodules, return_types
+from . import _C, _constants, _deferred, _dispatch, _private_names, _size, _submodules, return_types
 from ._alias import install
 from ._autograd_api import *  # noqa: F403
 from ._C import *  # noqa: F403
@@ -11,6 +11,7 @@ from ._composite import _define, arrangement, pointwise, products, sampling, sta
 from ._constants import device, dtype, layout, memory_format
 from ._headers import get_include
 from ._surface import *  # noqa: F403
+from ._torch_function import DisableTorchFunction, DisableTorchFunctionSubclass
 
 del arrangement, pointwise, products, sampling, statistics
 

@@ -5,6 +5,7 @@ from ..storage import STORAGE_TYPES, TypedStorage, UntypedStorage
 from ..torch_version import __version__
 from . import _layers, _methods, _seldom_used
 from ._autocast import (
+    GradScaler,
     autocast,
     get_autocast_cpu_dtype,
     get_autocast_dtype,
@@ -62,6 +63,7 @@ from ._symbolic import (
 )
 
 __all__ = [
+    "GradScaler",
     "OutOfMemoryError", "SymBool", "SymFloat", "SymInt", "TensorOptions", "TypedStorage",
     "UntypedStorage", "__version__", "_assert", "_check", "are_deterministic_algorithms_enabled",
     "asarray", "autocast", "compile", "cond", "finfo", "from_dlpack", "from_file", "frombuffer",

@@ -2,6 +2,7 @@
 
 from .._C import grad
 from .._submodules import add_placeholders
+from ..overrides import handle_torch_function, has_torch_function, is_tensor_like
 from . import anomaly_mode, function, grad_mode
 from ._passes import backward
 from .anomaly_mode import detect_anomaly, set_detect_anomaly
@@ -9,6 +10,7 @@ from .function import Function
 from .grad_mode import (
     enable_grad,
     inference_mode,
+    is_multithreading_enabled,
     no_grad,
     set_grad_enabled,
     set_multithreading_enabled,

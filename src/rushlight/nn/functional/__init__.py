@@ -1,5 +1,12 @@
 """Layers and losses as functions, with their weights as arguments."""
 
+from ..._C import Tensor
+from ...overrides import (
+    handle_torch_function,
+    has_torch_function,
+    has_torch_function_unary,
+    has_torch_function_variadic,
+)
 from ._activations import *  # noqa: F403
 from ._attention import *  # noqa: F403
 from ._class_losses import *  # noqa: F403

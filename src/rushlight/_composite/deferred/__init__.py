@@ -1,0 +1,1 @@
+"""Operations that `_deferred` loads on their first call."""

@@ -1,0 +1,39 @@
+"""Helpers that people who write layers take from `nn`."""
+
+import pickle
+
+import pytest
+
+import rushlight as rl
+from rushlight import nn
+from rushlight.nn import functional as F
+
+
+def test_factory_kwargs_merges_both_spellings():
+    given = {"dtype": rl.float64, "factory_kwargs": {"device": "cpu"}}
+    assert nn.factory_kwargs(given) == {"dtype": rl.float64, "device": "cpu"}
+    assert nn.factory_kwargs(None) == {}
+    with pytest.raises(TypeError, match="unexpected"):
+        nn.factory_kwargs({"size": 1})
+    with pytest.raises(TypeError, match="device specified twice"):
+        nn.factory_kwargs({**given, "device": "cpu"})
+
+
+def test_the_override_protocol_is_in_functional():
+    class Answering:
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            return args
+
+    value = Answering()
+    assert F.Tensor is rl.Tensor
+    assert F.has_torch_function([value])
+    assert F.has_torch_function_variadic(1, value)
+    assert not F.has_torch_function_unary(rl.ones(1))
+    assert F.handle_torch_function(len, [value], 3) == (3,)
+
+
+def test_methods_of_module_go_by_its_path():
+    for method in (nn.Module.state_dict, nn.Module.register_forward_hook):
+        assert method.__module__ == nn.Module.__module__
+        assert pickle.loads(pickle.dumps(method)) is method
