@@ -30,7 +30,9 @@ class HalfCauchy(TransformedDistribution):
     mean = variance = constant(inf, like="scale")
     mode = constant(0, like="scale")
     log_prob, entropy = _folded.log_prob, _folded.entropy
-    cdf, icdf = _folded.cdf, _folded.icdf
+    cdf = _folded.cdf
+    # PyTorch calls the argument `prob` here, and `value` in the base class.
+    icdf = _folded.icdf  # type: ignore[assignment]
 
     def __init__(self, scale: Parameter, validate_args: bool | None = None) -> None:
         base = Cauchy(0, scale, validate_args=False)

@@ -31,7 +31,9 @@ class HalfNormal(TransformedDistribution):
     scale = forwarded("base_dist.scale")
     mode = constant(0, like="scale")
     log_prob, entropy = _folded.log_prob, _folded.entropy
-    cdf, icdf = _folded.cdf, _folded.icdf
+    cdf = _folded.cdf
+    # PyTorch calls the argument `prob` here, and `value` in the base class.
+    icdf = _folded.icdf  # type: ignore[assignment]
 
     def __init__(self, scale: Parameter, validate_args: bool | None = None) -> None:
         base = Normal(0, scale, validate_args=False)
