@@ -61,18 +61,16 @@ class Loops {
         responses_(responses) {}
 
   void find_responses(const T* bias) const {
+    if (lines_are_shared()) return find_responses_by_lines(bias);
     const int64_t strips = (positions_ + width_ - 1) / width_;
     parallel_for(0, samples_ * groups_ * strips, grain(width_), [&](int64_t first, int64_t last) {
       Strip strip(depth_ * width_);
       for (int64_t task = first; task < last; ++task) {
         const int64_t block = task / strips, start = task % strips * width_,
                       count = width_at(start);
-        const Matrix<T> result = responses(block, start);
         gemm<T>({filters_, count, depth_, weight(weight_, block), gathered(strip, block, start),
-                 result});
-        for (int64_t i = 0; bias && i < filters_; ++i) {
-          add_to_each(&result(i, 0), count, bias[block % groups_ * filters_ + i]);
-        }
+                 responses(block, start)});
+        add_bias(bias, block, start, count);
       }
     });
   }
@@ -131,6 +129,8 @@ class Loops {
  private:
   // Positions at a time: few enough that gemm reads the strip in place, and from cache.
   static constexpr int64_t kStrip = 112;
+  // Lines of responses that one task finds, where they share gathered lines.
+  static constexpr int64_t kBand = 16;
 
   struct Strip : SmallVector<T, 1024> {
     explicit Strip(int64_t count) { this->reserve(count); }
@@ -142,6 +142,66 @@ class Loops {
       for (int j = 0; j < 8; ++j) values[i + j] += addend;
     }
     for (; i < count; ++i) values[i] += addend;
+  }
+
+  // Whether neighbouring lines of the responses read the same lines of an image, and each is long
+  // enough to be a product of its own.
+  bool lines_are_shared() const {
+    const Patches::Axis &down = patches_.axes[1], &across = patches_.axes[2];
+    return std::is_floating_point_v<T> && patches_.rank == 2 && down.dilation == 1 &&
+           down.kernel > down.stride && down.positions >= 8 && channels_ > 0 &&
+           (across.positions >= 24 || across.positions == 16);
+  }
+
+  // Gathers each line of the image once, not once for each row of the kernel. The patches of a
+  // line of responses are then consecutive rows of the strip, if the weight is ordered to match.
+  void find_responses_by_lines(const T* bias) const {
+    const Patches::Axis &down = patches_.axes[1], &across = patches_.axes[2];
+    const int64_t line_depth = channels_ * across.kernel, length = across.positions;
+    Strip reordered(groups_ * filters_ * depth_);
+    for (int64_t filter = 0; filter < groups_ * filters_; ++filter) {
+      const T* from = weight_ + filter * depth_;
+      for (int64_t channel = 0; channel < channels_; ++channel) {
+        T* to = reordered.data() + filter * depth_ + channel * across.kernel;
+        for (int64_t y = 0; y < down.kernel; ++y, to += line_depth) {
+          for (int64_t x = 0; x < across.kernel; ++x) to[x] = *from++;
+        }
+      }
+    }
+    Patches lines = patches_;
+    lines.axes[1].kernel = lines.axes[1].stride = 1;
+    lines.axes[1].positions = (down.positions - 1) * down.stride + down.kernel;
+    const int64_t width = length < kStrip ? length : kStrip, line_size = line_depth * width;
+    const int64_t bands = (down.positions + kBand - 1) / kBand;
+    parallel_for(
+        0, samples_ * groups_ * bands, grain(kBand * length), [&](int64_t first, int64_t last) {
+          Strip strip(((kBand - 1) * down.stride + down.kernel) * line_size);
+          for (int64_t task = first; task < last; ++task) {
+            const int64_t block = task / bands, top = task % bands * kBand;
+            const int64_t bottom = top + kBand < down.positions ? top + kBand : down.positions;
+            for (int64_t x = 0; x < length; x += width) {
+              const int64_t count = length - x < width ? length - x : width;
+              for (int64_t y = top, ready = 0; y < bottom; ++y) {
+                const int64_t start = (y - top) * down.stride;
+                for (; ready < start + down.kernel; ++ready) {
+                  gather_patches<T>(lines, image(block), channels_,
+                                    (top * down.stride + ready) * length + x, count,
+                                    {strip.data() + ready * line_size, width});
+                }
+                const Matrix<T> patches = {strip.data() + start * line_size, width};
+                gemm<T>({filters_, count, depth_, weight(reordered.data(), block), patches,
+                         responses(block, y * length + x)});
+              }
+            }
+            add_bias(bias, block, top * length, (bottom - top) * length);
+          }
+        });
+  }
+
+  void add_bias(const T* bias, int64_t block, int64_t start, int64_t count) const {
+    for (int64_t i = 0; bias && i < filters_; ++i) {
+      add_to_each(&responses(block, start)(i, 0), count, bias[block % groups_ * filters_ + i]);
+    }
   }
 
   int64_t grain(int64_t positions) const {
