@@ -37,6 +37,8 @@ int64_t copy_every(char* to, const char* from, int64_t count) {
   constexpr int kWidth = Vec<T>::size();
   int64_t done = 0;
   for (; done + kWidth < count; done += kWidth) {
+    // Operands are gathered in turn, so each fetches ahead to keep several streams in flight.
+    __builtin_prefetch(from + done * kEvery * sizeof(T) + 2048);
     pick_lanes<kEvery, T>(from + done * kEvery * sizeof(T), std::make_index_sequence<kWidth>())
         .store(to + done * sizeof(T));
   }
@@ -203,6 +205,32 @@ void copy_elements(Block to, Block from, int64_t columns, int64_t rows) {
   }
 }
 
+// The conversions of core/numbers.h, with every case computed and the right one selected.
+template <class Narrow>
+RL_INLINE Vec<int32_t> narrowed(Vec<float> x) {
+  using Words = Vec<int32_t>;
+  const Words size = abs(x).bits(), sign = x.bits() >> 16 & 0x8000;
+  if constexpr (std::is_same_v<Narrow, BFloat16>) {
+    const Words finite = minimum(size, Words(0x7f800000));
+    return where(x != x, Words(0x7fc0), (finite + 0x7fff + (size >> 16 & 1)) >> 16 | sign);
+  } else {
+    const Words normal = (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
+    const Words subnormal = (abs(x) + 0.5f).bits() - 0x3f000000;
+    const Words huge = where(x != x, Words(0x7e00), Words(0x7c00));
+    return where(size > 0x477fffff, huge, where(size < 0x38800000, subnormal, normal)) | sign;
+  }
+}
+
+template <class Narrow>
+RL_INLINE Vec<float> widened(Vec<int32_t> bits) {
+  using Words = Vec<int32_t>;
+  if constexpr (std::is_same_v<Narrow, BFloat16>) return Vec<float>::from_bits(bits << 16);
+  const Words size = bits & 0x7fff;
+  const Words normal = (size << 13) + where(size > 0x7bff, Words(0x70000000), Words(0x38000000));
+  const Words subnormal = (simd::convert_lanes<float>(size) * 0x1p-24f).bits();
+  return Vec<float>::from_bits(where(size < 0x400, subnormal, normal) | (bits & 0x8000) << 16);
+}
+
 template <class To, class From>
 void cast_loop(To* __restrict to, const From* __restrict from, int64_t count) {
   constexpr TypeSet kCommon = type_set(kBool, kByte, kInt, kLong, kFloat, kDouble);
@@ -212,6 +240,17 @@ void cast_loop(To* __restrict to, const From* __restrict from, int64_t count) {
                 (kCommon & type_set(kScalarTypeOf<From>))) {
     for (; i + 32 <= count; i += 32) {
       for (int j = 0; j < 32; ++j) to[i + j] = convert<To>(from[i + j]);
+    }
+  }
+  constexpr int kWidth = Vec<float>::size();
+  if constexpr (kIsHalfPrecision<To> && std::is_same_v<From, float>) {
+    for (; i + kWidth <= count; i += kWidth) {
+      simd::convert_lanes<uint16_t>(narrowed<To>(Vec<float>::load(from + i))).store(to + i);
+    }
+  } else if constexpr (kIsHalfPrecision<From> && std::is_same_v<To, float>) {
+    for (; i + kWidth <= count; i += kWidth) {
+      const auto bits = simd::convert_lanes<int32_t>(Vec<uint16_t, kWidth>::load(from + i));
+      widened<From>(bits).store(to + i);
     }
   }
   for (; i < count; ++i) to[i] = convert<To>(from[i]);

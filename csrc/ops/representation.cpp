@@ -2,7 +2,9 @@
 
 #include <cfloat>
 
+#include "core/dispatch.h"
 #include "core/promotion.h"
+#include "core/tensor_iterator.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/views.h"
 #include "ops/deliver.h"
@@ -27,6 +29,27 @@ Tensor native::nextafter(const Tensor& input, const Tensor& other, Destination d
   return pointwise_to(destination, pointwise_ops::next_after_rounding, input, other,
                       roundoff * (1 + 2 * roundoff), type == kHalf ? 0x1p-24 : 0x1p-133,
                       largest_of(type));
+}
+
+Tensor native::from_parts(const Tensor& first, const Tensor& second) {
+  const TensorIterator iterator =
+      TensorIteratorConfig("complex")
+          .declare_static_dtype(first.dtype() == kFloat ? kComplexFloat : kComplexDouble)
+          .add_output({})
+          .add_input(first)
+          .add_input(second)
+          .build();
+  dispatch<kFloatTypes>(first.dtype(), "complex", [&]<class T>() {
+    iterator.for_each([](char** data, const int64_t* strides, int64_t count) {
+      const char *real = data[1], *imaginary = data[2];
+      char* out = data[0];
+      for (; count > 0; --count, out += strides[0], real += strides[1], imaginary += strides[2]) {
+        *reinterpret_cast<Complex<T>*>(out) = {*reinterpret_cast<const T*>(real),
+                                               *reinterpret_cast<const T*>(imaginary)};
+      }
+    });
+  });
+  return iterator.output();
 }
 
 Tensor native::nan_to_num(const Tensor& input, std::optional<double> nan,

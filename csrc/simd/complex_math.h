@@ -43,12 +43,6 @@ RL_INLINE Complex<T> logaddexp(Complex<T> a, Complex<T> b) {
   return Complex<T>(complex128::logaddexp(Complex<double>(a), Complex<double>(b)));
 }
 
-// From the real parts of two numbers.
-template <class T>
-RL_INLINE Complex<T> from_parts(Complex<T> real, Complex<T> imaginary) {
-  return {real.re, imaginary.re};
-}
-
 template <class T>
 RL_INLINE bool isinf(Complex<T> z) {
   return __builtin_isinf(z.re) || __builtin_isinf(z.im);

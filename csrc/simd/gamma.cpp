@@ -51,6 +51,17 @@ double reflected_zeta(double s, double q, double scale) {
   return std::isinf(poles) ? poles : poles - sign * scaled_zeta(s, 1 - q, scale);
 }
 
+// The first derivative of digamma, for a positive x.
+double trigamma(double x) {
+  double steps = 0;
+  for (; x < kAsymptotic; x += 1) steps += 1 / (x * x);
+  const double inverse = 1 / x;
+  double series = 0;
+#pragma GCC unroll 9
+  for (int k = 8; k >= 0; --k) series = (series + kBernoulli[k]) * (inverse * inverse);
+  return steps + inverse * (1 + (inverse / 2 + series));
+}
+
 bool is_pole(double x) { return x <= 0 && x == std::floor(x); }
 
 // log(x / shape) - (x - shape) / shape, without cancellation where the two are close.
@@ -154,12 +165,14 @@ double digamma(double x) {
   for (; x < kAsymptotic; x += 1) steps += 1 / x;
   const double inverse_square = 1 / (x * x);
   double series = 0;
+#pragma GCC unroll 8
   for (int k = 8; k >= 1; --k) series = (series + kBernoulli[k - 1] / (2 * k)) * inverse_square;
   return std::log(x) - 0.5 / x - series - steps;
 }
 
 double digamma_derivative(double x, double order) {
   if (order == 0) return digamma(x);
+  if (order == 1 && x > 0) return trigamma(x);
   const double sign = std::fmod(order, 2) == 0 ? -1 : 1;
   if (std::isnan(x) || (order == 1 && x == -INFINITY)) return NAN;
   if (is_pole(x)) return sign * INFINITY;

@@ -43,6 +43,7 @@ FUNCTIONS = {
     "expm1": (np.expm1, mpmath.expm1, (-60, 710), 2),
     "log": (np.log, mpmath.log, (0, np.inf), 1.5),
     "log2": (np.log2, lambda x: mpmath.log(x, 2), (0, np.inf), 2),
+    "log10": (np.log10, mpmath.log10, (0, np.inf), 1.5),
     "log1p": (np.log1p, mpmath.log1p, (-1, np.inf), 1.5),
     "tanh": (np.tanh, mpmath.tanh, (-30, 30), 3),
     "sinh": (np.sinh, mpmath.sinh, (-712, 712), 2.5),

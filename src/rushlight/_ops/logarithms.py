@@ -7,9 +7,9 @@ from math import inf, log, nan
 
 from ._declare import FLOATING, INEXACT, Operand, Tensor, pointwise
 from ._pointwise_kinds import EITHER, analytic, private, real_valued
-from ._symbols import lanewise, pick, vector
+from ._symbols import pick, vector
 
-KERNEL_HEADERS = ["simd/complex_math.h", "simd/library_math.h", "simd/math.h"]
+KERNEL_HEADERS = ["simd/complex_math.h", "simd/math.h", "simd/representation.h"]
 
 summing = partial(pointwise, inplace=False)
 where = vector.where
@@ -36,7 +36,7 @@ log2.derivative(input=lambda grad, input: grad / (input.conj() * log(2)))
 @analytic()
 def log10(input: Tensor) -> Tensor:
     """The logarithm to base 10."""
-    return lanewise.log10(input)
+    return input.log10()
 
 
 log10.derivative(input=lambda grad, input: grad / (input.conj() * log(10)))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
-from math import inf
+from math import inf, pi
 
-from ._declare import FLOATING, REAL, Operand, Scalar, Tensor, pointwise
+from ._declare import FLOATING, REAL, Meta, Operand, Scalar, Tensor, native, pointwise
 from ._pointwise_kinds import choosing, internal, private, real_valued
-from ._symbols import lanewise, vector
+from ._symbols import cpp, vector
 
-KERNEL_HEADERS = ["simd/complex_math.h", "simd/library_math.h", "simd/rounding.h"]
+HEADERS = ["generated/ops/views.h"]
+KERNEL_HEADERS = ["simd/representation.h"]
 
 where = vector.where
 
@@ -35,7 +36,7 @@ stepping = partial(internal, name="nextafter", categories=FLOATING)
 
 @stepping(cpp_name="next_after")
 def next_after(input: Tensor, other: Tensor) -> Tensor:
-    return lanewise.nextafter(input, other)
+    return vector.next_after(input, other)
 
 
 @stepping(cpp_name="next_after_rounding")
@@ -62,17 +63,17 @@ next_after_rounding.derivative(input=_where_moved, other=lambda: 0)
 @private(name="_binary_exponent")
 def binary_exponent(input: Tensor) -> Tensor:
     """The exponent that `frexp` gives, in the dtype of `input`."""
-    return lanewise.binary_exponent(input)
+    return vector.binary_exponent(input)
 
 
 @private(name="_ldexp", node_name="LdexpBackward0")
 def times_power_of_two(input: Tensor, exponent: Tensor) -> Tensor:
     """`input * 2 ** exponent` for whole exponents, with one rounding."""
-    return lanewise.times_power_of_two(input, exponent)
+    return vector.times_power_of_two(input, exponent)
 
 
 times_power_of_two.derivative(
-    input=lambda grad, exponent: lanewise.times_power_of_two(grad, exponent)
+    input=lambda grad, exponent: vector.times_power_of_two(grad, exponent)
 )
 
 
@@ -93,13 +94,29 @@ def made_finite(input: Tensor, nan: Scalar, posinf: Scalar, neginf: Scalar) -> T
 made_finite.derivative(input=lambda grad, input: where(input.abs() < inf, grad, 0))
 
 
-@private(name="_complex", categories=("complex",), node_name="ComplexBackward0")
-def from_parts(real: Tensor, imag: Tensor, unit: Operand) -> Tensor:
-    """`real + imag * unit` with no arithmetic. `unit` is 1j, which promotes the parts."""
-    return vector.from_parts(real, imag)
+@native(
+    name="_complex",
+    cpp_name="from_parts",
+    public=False,
+    method=False,
+    out=True,
+    meta=Meta.HANDLED,
+    node_name="ComplexBackward0",
+)
+def from_parts(first: Tensor, second: Tensor) -> Tensor:
+    """`first + second * 1j` with no arithmetic, for two float32 or two float64 tensors."""
 
 
-from_parts.derivative(real=lambda grad: grad, imag=lambda grad, unit: grad * unit.conj())
+from_parts.derivative(first=lambda grad: cpp.real(grad), second=lambda grad: cpp.imag(grad))
+
+
+@private(name="_angle_of_real", node_name="AngleBackward0")
+def angle_of_real(input: Tensor) -> Tensor:
+    """Pi below zero, NaN for NaN, and 0 elsewhere."""
+    return where(input < 0, pi, where(input == input, 0, input))
+
+
+angle_of_real.derivative(input=lambda: 0)
 
 
 def _is_kept(beats: Tensor, other: Tensor) -> Tensor:

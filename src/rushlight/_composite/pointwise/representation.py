@@ -27,14 +27,14 @@ def _check_parts(operation: str, first: Tensor, second: Tensor, out: Tensor | No
 def from_parts(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex numbers with these real and imaginary parts."""
     _check_parts("complex", real, imag, out)
-    return _C._complex(real, imag, 1j, out=out)
+    return _C._complex(real, imag, out=out)
 
 
 @composite(method=False)
 def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex numbers with these magnitudes and angles."""
     _check_parts("polar", abs, angle, out)
-    return _C._complex(abs * angle.cos(), abs * angle.sin(), 1j, out=out)
+    return _C._complex(abs * angle.cos(), abs * angle.sin(), out=out)
 
 
 @composite(out=True)
@@ -43,8 +43,7 @@ def angle(input: Tensor) -> Tensor:
     check_tensors("angle", input)
     if input.is_complex():
         return _C.atan2(input.imag, input.real)
-    # Adding zero turns -0.0, which is not negative, into 0.0.
-    return _C.atan2(input.new_zeros(()), input + 0.0)
+    return _C._angle_of_real(input)
 
 
 @composite()
