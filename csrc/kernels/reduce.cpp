@@ -43,6 +43,12 @@ struct Min : Rule<Min> {
     return unless_nan(b, b.raw < a.raw ? b.raw : a.raw);
   }
 };
+struct Numbers : Sum {
+  template <class V>
+  RL_INLINE static V term(V x, V) {
+    return V::from_bits(x.bits() & (x == x).raw);
+  }
+};
 struct Magnitudes : Sum {
   RL_INLINE static auto term(auto x, auto) { return abs(x); }
 };
@@ -231,6 +237,7 @@ void reduce_as(const Reduce& job) {
     if (job.reducer == Reducer::Product) Loops<T, Product>::run(job);
   }
   if constexpr (std::is_floating_point_v<T>) {
+    if (job.reducer == Reducer::Numbers) Loops<T, Numbers>::run(job);
     if (job.reducer == Reducer::Magnitudes) Loops<T, Magnitudes>::run(job);
     if (job.reducer == Reducer::Deviations) Loops<T, Deviations>::run(job);
     if (job.reducer == Reducer::SquaredDeviations) Loops<T, SquaredDeviations>::run(job);

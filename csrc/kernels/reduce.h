@@ -15,7 +15,16 @@ struct Extents {
 };
 
 // All take float32 and float64. The first four take int64 too, and Max and Min take bytes.
-enum class Reducer : uint8_t { Sum, Product, Max, Min, Magnitudes, Deviations, SquaredDeviations };
+enum class Reducer : uint8_t {
+  Sum,
+  Product,
+  Max,
+  Min,
+  Numbers,
+  Magnitudes,
+  Deviations,
+  SquaredDeviations
+};
 
 // What joins the partial results of `reducer`.
 constexpr Reducer combiner_of(Reducer reducer) {

@@ -1,6 +1,7 @@
 // Whether two tensors are equal, or nearly so.
 #include <cstring>
 
+#include "core/empty.h"
 #include "generated/ops/comparisons.h"
 #include "generated/ops/predicates.h"
 
@@ -10,6 +11,17 @@ namespace {
 // A new pointwise result is dense, whatever the order of its dimensions.
 bool holds_everywhere(const Tensor& result) {
   return result.numel() == 0 || !std::memchr(result.bytes(), 0, result.numel());
+}
+
+// Large tensors that differ tend to do so at once, so a corner of this size is compared first.
+constexpr int64_t kCornerElements = 64;
+
+Tensor corner_of(const Tensor& input) {
+  Dims sizes(input.sizes());
+  for (int64_t d = sizes.size() - 1, room = kCornerElements; d >= 0; room /= sizes[d--]) {
+    if (sizes[d] > room) sizes[d] = room;
+  }
+  return alias(input, sizes, input.strides(), input.impl()->byte_offset);
 }
 
 }  // namespace
@@ -27,7 +39,10 @@ bool allclose(const Tensor& input, const Tensor& other, double rtol, double atol
 }
 
 bool equal(const Tensor& input, const Tensor& other) {
-  return input.sizes() == other.sizes() && holds_everywhere(eq(input, other));
+  if (input.sizes() != other.sizes()) return false;
+  if (input.numel() > 64 * kCornerElements && !equal(corner_of(input), corner_of(other)))
+    return false;
+  return holds_everywhere(eq(input, other));
 }
 
 }  // namespace rushlight

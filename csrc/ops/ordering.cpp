@@ -48,14 +48,20 @@ ValuesAndIndices choose(const Tensor& input, DimSet dims, const Choice& choice, 
   char* out = values.bytes();
   int64_t* places = indices.data_ptr<int64_t>();
   const int64_t size = source.element_size(), length = extents.length, inner = extents.inner;
+  // One long line takes its entries from the block cache, and so faults in no fresh pages.
+  const Tensor cached = extents.lines() == 1 && length >= kGrainSize
+                            ? allocate({2 * length, sizeof(Ranked) / 8}, kLong)
+                            : Tensor();
+  Ranked* const shared = cached.defined() ? reinterpret_cast<Ranked*>(cached.bytes()) : nullptr;
   const auto do_lines = [&](int64_t first, int64_t last) {
-    Workspace workspace(2 * length);
+    Workspace workspace(shared ? 0 : 2 * length);
+    Ranked* const entries = shared ? shared : workspace.data();
     for (int64_t line = first; line < last; ++line) {
       const int64_t slab = inner == 1 ? line : line / inner, column = line - slab * inner;
       const char* elements = in + (slab * length * inner + column) * size;
       const int64_t start = slab * choice.count * inner + column;
-      read(workspace.data(), elements, length, inner, choice.descending ? ~uint64_t{0} : 0);
-      const Ranked* chosen = chooser(workspace.data(), length);
+      read(entries, elements, length, inner, choice.descending ? ~uint64_t{0} : 0);
+      const Ranked* chosen = chooser(entries, length);
       dispatch_by_size(size, [&]<class T>() {
         for (int64_t i = 0; i < choice.count; ++i) {
           const int64_t index = places[start + i * inner] = chosen[i].index;
@@ -123,17 +129,23 @@ Tensor in_order_of(const Tensor& sequence, const Tensor& sorter) {
   return sorted;
 }
 
-// How many elements of the sorted line come before `value`.
-template <class T>
-int64_t count_before(const T* line, int64_t length, T value, bool right) {
-  const auto precedes = [&](T x) { return right ? !(x > value) : !(x >= value); };
-  if (length == 0) return 0;
-  const T* first = line;
+// How many elements of the sorted line come before each of kCount values. Searches that go in step
+// wait for memory together.
+template <int kCount, class T>
+RL_INLINE void count_before(int64_t* counts, const T* line, int64_t length, const T* values,
+                            bool right) {
+  const auto precedes = [right](T x, T value) -> int64_t {
+    return (right ? !(x > value) : !(x >= value)) & ((x == x) | (value != value));
+  };
+  int64_t first[kCount] = {};
   for (; length > 1; length -= length / 2) {
-    const T probe = first[length / 2 - 1];
-    first += precedes(probe) && (probe == probe || value != value) ? length / 2 : 0;
+    const int64_t half = length / 2;
+#pragma GCC unroll 8
+    for (int i = 0; i < kCount; ++i)
+      first[i] += half & -precedes(line[first[i] + half - 1], values[i]);
   }
-  return first - line + (precedes(*first) && (*first == *first || value != value));
+  for (int i = 0; i < kCount; ++i)
+    counts[i] = length ? first[i] + precedes(line[first[i]], values[i]) : 0;
 }
 
 }  // namespace
@@ -227,9 +239,12 @@ Tensor searchsorted(const Tensor& sorted_sequence, Operand input, bool out_int32
     const T *lines = sequence.data_ptr<T>(), *wanted = values.data_ptr<T>();
     int64_t* places = result.data_ptr<int64_t>();
     parallel_for(0, values.numel(), grain_for(kCostOfOrdering), [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) {
-        const T* line = per_line ? lines + i / per_line * length : lines;
-        places[i] = count_before(line, length, wanted[i], right);
+      for (int64_t i = first; i < last;) {
+        const int64_t row = per_line ? i / per_line : 0;
+        const int64_t end = per_line && (row + 1) * per_line < last ? (row + 1) * per_line : last;
+        const T* line = lines + row * length;
+        for (; i + 8 <= end; i += 8) count_before<8>(places + i, line, length, wanted + i, right);
+        for (; i < end; ++i) count_before<1>(places + i, line, length, wanted + i, right);
       }
     });
   });

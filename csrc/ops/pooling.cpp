@@ -17,6 +17,8 @@ namespace {
 
 constexpr TypeSet kPooledTypes = type_set(kLong) | kFloatTypes;
 constexpr int kAxes = 3;
+// In a window of this many elements, a new maximum is rare enough to branch on.
+constexpr int64_t kLargeWindow = 128;
 
 // The part of a window that lies inside the input, and what it counts for in a mean.
 struct Span {
@@ -210,14 +212,23 @@ std::tuple<Tensor, Tensor> greatest(const Windows& windows, const Tensor& input)
       T best = least;
       int64_t place = -1;
       bool has_nan = false;
-      window.each([&](int64_t index) {
-        const T x = plane[index];
-        // Arithmetic, since a branch on which is greater is mispredicted half of the time.
-        const T higher = x > best ? x : best;
-        place += (index - place) & -static_cast<int64_t>((higher > best) | (place < 0));
-        best = higher;
-        has_nan |= x != x;
-      });
+      if (window.count() >= kLargeWindow) {
+        window.each([&](int64_t index) {
+          const T x = plane[index];
+          if (RL_LIKELY(x <= best && place >= 0)) return;
+          if (x != x) has_nan = true;
+          else best = x, place = index;
+        });
+      } else {
+        window.each([&](int64_t index) {
+          const T x = plane[index];
+          // Arithmetic, since a branch on which is greater is mispredicted half of the time.
+          const T higher = x > best ? x : best;
+          place += (index - place) & -static_cast<int64_t>((higher > best) | (place < 0));
+          best = higher;
+          has_nan |= x != x;
+        });
+      }
       if (RL_UNLIKELY(has_nan)) {
         window.each([&](int64_t index) {
           if (plane[index] != plane[index]) best = plane[place = index];

@@ -40,10 +40,12 @@ const Ranked* sort_by_counting(const Ranked* entries, Ranked* sorted, int64_t le
 }
 
 const Ranked* sort_by_radix(Ranked* from, Ranked* to, int64_t length, int64_t key_bytes) {
+  uint64_t varying = 0;
+  for (int64_t i = 0; i < length; ++i) varying |= from[i].key ^ from[0].key;
   for (int shift = 0; shift < 8 * key_bytes; shift += 8) {
+    if ((varying >> shift & 255) == 0) continue;
     int64_t starts[256] = {};
     for (int64_t i = 0; i < length; ++i) ++starts[from[i].key >> shift & 255];
-    if (starts[from[0].key >> shift & 255] == length) continue;
     for (int64_t digit = 0, total = 0; digit < 256; ++digit) {
       total += std::exchange(starts[digit], total);
     }
@@ -51,6 +53,29 @@ const Ranked* sort_by_radix(Ranked* from, Ranked* to, int64_t length, int64_t ke
     std::swap(from, to);
   }
   return from;
+}
+
+// Cuts the range of the keys into buckets, and keeps the one that holds `rank`, until few are left.
+const Ranked* select_by_buckets(Ranked* entries, int64_t length, int64_t rank) {
+  while (length > kLongestCounted) {
+    uint64_t least = entries[0].key, greatest = least;
+    for (int64_t i = 1; i < length; ++i) {
+      least = std::min(least, entries[i].key), greatest = std::max(greatest, entries[i].key);
+    }
+    if (least == greatest) return entries + rank;
+    const int shift = std::max(56 - __builtin_clzll(greatest - least), 0);
+    int64_t counts[256] = {}, kept = 0;
+    for (int64_t i = 0; i < length; ++i) ++counts[(entries[i].key - least) >> shift];
+    uint64_t bucket = 0;
+    for (; rank >= counts[bucket]; ++bucket) rank -= counts[bucket];
+    for (int64_t i = 0; i < length; ++i) {
+      const Ranked entry = entries[i];
+      entries[kept] = entry;
+      kept += (entry.key - least) >> shift == bucket;
+    }
+    length = kept;
+  }
+  return sort_by_counting(entries, entries + length, length) + rank;
 }
 
 // Keeps the `count` least in order at the front. Most elements are turned away by one comparison.
@@ -84,11 +109,12 @@ const Ranked* select_ranks(Ranked* entries, int64_t length, int64_t first, int64
   const int64_t last = first + count;
   if (last <= 16 && 4 * last <= length) return keep_least(entries, length, last) + first;
   if (length <= kLongestCounted) return sort_by_counting(entries, entries + length, length) + first;
+  if (count == 1) return select_by_buckets(entries, length, first);
   if (4 * count > length && length >= kRadixElementsPerByte * key_bytes) {
     return sort_by_radix(entries, entries + length, length, key_bytes) + first;
   }
   if (last < length) std::nth_element(entries, entries + last - 1, entries + length);
-  if (count > 1 || last == length) std::sort(entries, entries + last);
+  std::sort(entries, entries + last);
   return entries + first;
 }
 

@@ -84,6 +84,17 @@ Complex<double> log_add_exp(Complex<double> a, Complex<double> b) {
           high.im + __builtin_atan2(im, 1 + re)};
 }
 
+template <class T, bool kGreatest>
+void follow_extreme(T* out, int64_t* places, const T* in, int64_t length) {
+  T best = *in;
+  for (int64_t i = 0, place = 0; i < length; ++i) {
+    const T x = in[i];
+    if (RL_UNLIKELY(x != x || (kGreatest ? x >= best : x <= best))) best = x, place = i;
+    out[i] = best;
+    places[i] = place;
+  }
+}
+
 ValuesAndIndices running_extreme(const Tensor& input, int64_t dim, bool greatest,
                                  const char* name) {
   const Extents extents = extents_along(input, dim);
@@ -95,6 +106,12 @@ ValuesAndIndices running_extreme(const Tensor& input, int64_t dim, bool greatest
     T* out = values.data_ptr<T>();
     int64_t* places = indices.data_ptr<int64_t>();
     for (int64_t at = 0; at < source.numel();) {
+      if (extents.inner == 1) {
+        const auto follow = greatest ? follow_extreme<T, true> : follow_extreme<T, false>;
+        follow(out + at, places + at, in + at, extents.length);
+        at += extents.length;
+        continue;
+      }
       for (int64_t i = 0; i < extents.length; ++i) {
         for (const int64_t end = at + extents.inner; at < end; ++at) {
           const T x = in[at], best = i > 0 ? out[at - extents.inner] : x;
@@ -116,6 +133,27 @@ Tensor native::cumsum(const Tensor& input, int64_t dim, std::optional<ScalarType
 
 Tensor native::cumsum_from_end(const Tensor& input, int64_t dim) {
   return running_sum(input, dim, input.dtype(), true);
+}
+
+Tensor recur_from_end(const Tensor& terms, const Tensor& factors, int64_t dim) {
+  RL_CHECK(terms.sizes() == factors.sizes(), "recur_from_end: the shapes ", terms.sizes(), " and ",
+           factors.sizes(), " differ");
+  const Extents extents = extents_along(terms, dim);
+  const ScalarType wide = accumulator_of(terms.dtype(), "recur_from_end");
+  const Tensor sums = packed_copy(terms, wide), weights = packed(factors, wide);
+  dispatch<kFloatTypes | kComplexTypes>(wide, "recur_from_end", [&]<class T>() {
+    T* out = sums.data_ptr<T>();
+    const T* in = weights.data_ptr<T>();
+    for_each_slab(extents, [&, inner = extents.inner](int64_t first, int64_t count) {
+      for (int64_t slab = first; slab < first + count; ++slab) {
+        const int64_t start = slab * extents.slab();
+        for (int64_t at = start + extents.slab() - 1; at >= start + inner; --at) {
+          out[at - inner] += in[at] * out[at];
+        }
+      }
+    });
+  });
+  return packed(sums, terms.dtype());
 }
 
 Tensor native::cumprod(const Tensor& input, int64_t dim, std::optional<ScalarType> dtype) {

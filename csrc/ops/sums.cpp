@@ -1,6 +1,7 @@
 #include "ops/sums.h"
 
 #include "autograd/record.h"
+#include "core/dispatch.h"
 #include "core/geometry.h"
 #include "generated/ops/arithmetic.h"
 #include "generated/ops/comparisons.h"
@@ -101,6 +102,13 @@ Tensor native::sum(const Tensor& input, OptionalIntArrayRef dim, bool keepdim,
                     "sum");
 }
 
+Tensor native::sum_of_numbers(const Tensor& input, OptionalIntArrayRef dim, bool keepdim) {
+  if (input.dtype() != kFloat && input.dtype() != kDouble)
+    fail_unsupported_dtype("nansum", input.dtype());
+  return Lines(input, DimSet::of(dim, input.dim()), input.dtype())
+      .reduce(Reducer::Numbers, keepdim);
+}
+
 Tensor native::mean(const Tensor& input, OptionalIntArrayRef dim, bool keepdim,
                     std::optional<ScalarType> dtype) {
   RL_CHECK(!is_integral(dtype.value_or(input.dtype())),
@@ -143,6 +151,10 @@ Tensor count_nonzero(const Tensor& input, OptionalIntArrayRef dim) {
 
 Tensor sum_backward(const Tensor& grad, IntArrayRef sizes, OptionalIntArrayRef dim) {
   return repeated(grad, sizes, DimSet::of(dim, sizes.size()), 1);
+}
+
+Tensor nansum_backward(const Tensor& grad, const Tensor& input, OptionalIntArrayRef dim) {
+  return where(eq(input, input), sum_backward(grad, input.sizes(), dim), 0);
 }
 
 Tensor mean_backward(const Tensor& grad, IntArrayRef sizes, OptionalIntArrayRef dim) {

@@ -9,6 +9,7 @@ namespace rushlight {
 Tensor sum_backward(const Tensor& grad, IntArrayRef sizes, OptionalIntArrayRef dim);
 // The same, shared out among the repeats.
 Tensor mean_backward(const Tensor& grad, IntArrayRef sizes, OptionalIntArrayRef dim);
+Tensor nansum_backward(const Tensor& grad, const Tensor& input, OptionalIntArrayRef dim);
 Tensor prod_backward(const Tensor& grad, const Tensor& input, const Tensor& result,
                      std::optional<int64_t> dim);
 

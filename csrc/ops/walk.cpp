@@ -26,6 +26,8 @@ using BlockLoop = void (*)(Cursor, const Axis& rows, const Axis& columns);
 constexpr Axis kSingle = {1, 0, 0, 0};
 // Shorter rows are quicker to copy one element at a time.
 constexpr int64_t kShortestCopy = 4;
+// From this length on, a row is worth a call to a loop made for its steps.
+constexpr int64_t kLongRow = 32;
 
 struct Read {
   template <class T>
@@ -65,6 +67,25 @@ struct Minimum {
   }
 };
 
+// Fills a dense row from the elements before `last`, going backwards.
+template <class T>
+RL_NOINLINE void read_reversed(T* __restrict row, const T* __restrict last, int64_t count) {
+  int64_t i = 0;
+  // A fixed count is what lets the compiler vectorise at -O2.
+  for (; i + 8 <= count; i += 8) {
+#pragma GCC unroll 8
+    for (int j = 0; j < 8; ++j) row[i + j] = last[-i - j];
+  }
+  for (; i < count; ++i) row[i] = last[-i];
+}
+
+// Fills a dense row from one offset each.
+template <class T>
+RL_NOINLINE void read_listed(T* row, const char* table, const int64_t* offsets, int64_t count) {
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; ++i) row[i] = *reinterpret_cast<const T*>(table + offsets[i]);
+}
+
 template <class T, class Step>
 void block_loop(Cursor start, const Axis& rows, const Axis& row_axis) {
   constexpr bool kReads = std::is_same_v<Step, Read>;
@@ -79,6 +100,17 @@ void block_loop(Cursor start, const Axis& rows, const Axis& row_axis) {
       std::memcpy(kReads ? at.dense : entries, kReads ? entries : at.dense,
                   columns.size * sizeof(T));
       continue;
+    }
+    if (kReads && columns.size >= kLongRow && columns.dense_step == sizeof(T)) {
+      T* dense = reinterpret_cast<T*>(at.dense);
+      if (columns.offset_step == 1 && columns.table_step == 0) {
+        read_listed(dense, at.table, at.offsets, columns.size);
+        continue;
+      }
+      if (columns.offset_step == 0 && -columns.table_step == sizeof(T)) {
+        read_reversed(dense, reinterpret_cast<T*>(at.table + *at.offsets), columns.size);
+        continue;
+      }
     }
     for (int64_t left = columns.size; left > 0; --left, at = at.advanced(columns, 1)) {
       Step::apply(*reinterpret_cast<T*>(at.table + *at.offsets), *reinterpret_cast<T*>(at.dense));

@@ -24,6 +24,11 @@ def cumsum_from_end(input: Tensor, dim: int) -> Tensor:
 cumsum_from_end.derivative(input=lambda grad, dim: cpp.cumsum(grad, dim))
 
 
+@native(name="_recur_from_end", cpp_name="recur_from_end", public=False, method=False)
+def recur_from_end(terms: Tensor, factors: Tensor, dim: int) -> Tensor:
+    """Solve `s[i] = terms[i] + factors[i + 1] * s[i + 1]` along `dim`, unknown to autograd."""
+
+
 @native(out=True, inplace=True)
 def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """The running product along `dim`. Integers and bools are multiplied as int64."""

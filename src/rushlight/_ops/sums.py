@@ -18,6 +18,20 @@ def sum(
 sum.derivative(input=lambda grad, input, dim: cpp.sum_backward(grad, input.shape, dim))
 
 
+@native(
+    name="_nansum",
+    cpp_name="sum_of_numbers",
+    public=False,
+    method=False,
+    node_name="NansumBackward0",
+)
+def sum_of_numbers(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    """`nansum` of float32 or float64 elements."""
+
+
+sum_of_numbers.derivative(input=lambda grad, input, dim: cpp.nansum_backward(grad, input, dim))
+
+
 @native(out=True, meta=Meta.HANDLED)
 def mean(
     input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None

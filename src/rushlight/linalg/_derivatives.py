@@ -164,6 +164,8 @@ def _log_determinant(needs: Needs, grad: Tensor, A: Tensor, result: Tensor) -> G
 def _signed_log_determinant(
     needs: Needs, grad_sign: Tensor | None, grad_log: Tensor | None, A: Tensor, sign: Tensor
 ) -> Gradients:
+    if grad_log is None and not A.is_complex():
+        return (A.new_zeros(A.shape),)
     grad = _or_zeros(grad_log, sign)
     if A.is_complex() and grad_sign is not None:
         grad = grad + 1j * (grad_sign * sign.conj()).imag

@@ -59,7 +59,8 @@ def _doubled_areas(name: str, y: Tensor, x: Tensor | None, dx: float | None, dim
         raise RuntimeError(f"{name}: samples and spacing cannot be bool, nor dx complex")
     left, right = _neighbours(y, dim)
     if x is None:
-        return (left + right) * (1.0 if dx is None else dx)
+        is_unit = dx is None and y.is_floating_point()
+        return left + right if is_unit else (left + right) * (1.0 if dx is None else dx)
     dim = dim % y.dim() - y.dim()
     if x.dim() == 1:
         if len(x) != y.size(dim):

@@ -18,8 +18,11 @@ def _shifted(input: Tensor, dim: int, places: int, filler: float) -> Tensor:
 
 
 def _solve_from_end(terms: Tensor, factors: Tensor, dim: int) -> Tensor:
-    """Solve `s[i] = terms[i] + factors[i] * s[i + 1]` by doubling, with no division."""
-    reach = 1
+    """Solve `s[i] = terms[i] + factors[i + 1] * s[i + 1]`, with no division."""
+    if not torch.is_grad_enabled():
+        return _C._recur_from_end(terms, factors, dim)
+    # Doubling the reach takes few enough steps to be differentiated.
+    factors, reach = _shifted(factors, dim, -1, 0), 1
     while reach < terms.size(dim):
         terms = terms + factors * _shifted(terms, dim, -reach, 0)
         factors = factors * _shifted(factors, dim, -reach, 0)
@@ -43,7 +46,7 @@ def cumprod_backward(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> T
     input, result = input.to(result.dtype).conj(), result.conj()
     if result.all():
         return _C.cumsum_from_end(grad * result, dim) / input
-    later = _solve_from_end(grad, _shifted(input, dim, -1, 0), dim)
+    later = _solve_from_end(grad, input, dim)
     return _shifted(result, dim, 1, 1) * later
 
 
@@ -58,7 +61,7 @@ def logcumsumexp_backward(grad: Tensor, input: Tensor, result: Tensor, dim: int)
         return grad
     input, result = input.conj(), result.conj()
     ratios = _exp_of_difference(_shifted(result, dim, 1, -inf), result)
-    later = _solve_from_end(grad, _shifted(ratios, dim, -1, 0), dim)
+    later = _solve_from_end(grad, ratios, dim)
     return _exp_of_difference(input, result) * later
 
 

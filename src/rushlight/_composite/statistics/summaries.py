@@ -21,7 +21,10 @@ _Aminmax = _define("aminmax", "min max")
 @composite(out=True)
 def nansum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """The `sum` of the elements that are not NaN."""
-    if input.is_floating_point() or input.is_complex():
+    own = input.dtype
+    if own in (torch.float32, torch.float64) and dtype in (None, own) and not input.is_meta:
+        return torch._C._nansum(input, dim, keepdim)
+    if own.is_floating_point or own.is_complex:
         input = torch.where(input == input, input, 0)
     return input.sum(dim, keepdim, dtype=dtype)
 
