@@ -1,4 +1,4 @@
-// Calls from the graph to users' Python code, which may still be running when the process exits.
+// Calls to users' Python code, which may still be running when the process exits.
 #pragma once
 
 #include <unistd.h>

@@ -5,6 +5,7 @@
 // back whenever `__call__` or `__getattr__` is assigned on a class or one of its bases.
 #include <algorithm>
 
+#include "autograd/callback.h"
 #include "core/tensor.h"
 #include "python/registration.h"
 
@@ -107,6 +108,12 @@ RL_INLINE CallPlan current_plan(PyObject* module) {
 #endif
 }
 
+RL_INLINE PyObject* call_named(PyObject* name, PyObject* const* values, size_t count,
+                               PyObject* keywords) {
+  return run_callback([&] { return PyObject_VectorcallMethod(name, values, count, keywords); })
+      .release();
+}
+
 // `values[0]` is the module.
 PyObject* call_module(PyObject* const* values, size_t count, PyObject* keywords) {
   const CallPlan plan = current_plan(values[0]);
@@ -117,14 +124,16 @@ PyObject* call_module(PyObject* const* values, size_t count, PyObject* keywords)
                PyDict_GET_SIZE(PyTuple_GET_ITEM(setup.global_hooks, kind));
     }
     if (RL_LIKELY(hooks == 0)) {
-      if (!plan.forward)
-        return PyObject_VectorcallMethod(forward_name.get(), values, count, keywords);
+      if (!plan.forward) return call_named(forward_name.get(), values, count, keywords);
       const Object forward = Object::borrow(plan.forward);
-      return PyVectorcall_Function(forward.get())(forward.get(), values, count, keywords);
+      return run_callback([&] {
+               return PyVectorcall_Function(forward.get())(forward.get(), values, count, keywords);
+             })
+          .release();
     }
   }
   static Interned general("_wrapped_call_impl");
-  return PyObject_VectorcallMethod(general.get(), values, count, keywords);
+  return call_named(general.get(), values, count, keywords);
 }
 
 PyObject* call_method(PyObject*, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
@@ -164,7 +173,7 @@ PyObject* call_in_turn(PyObject*, PyObject* const* values, Py_ssize_t count) {
       PyObject* pair[] = {module.get(), value.get()};
       value = Py_TYPE(module.get())->tp_call == call_slot
                   ? Object::checked(call_module(pair, 2, nullptr))
-                  : call(module.get(), value.get());
+                  : call_back(module.get(), value.get());
     }
     return PyErr_Occurred() ? nullptr : value.release();
   });

@@ -194,13 +194,19 @@ def test_exit_with_live_graphs_and_running_threads():
         x.register_hook(lambda grad: time.sleep(0.001))
         return x
 
+    class Pause(torch.nn.Module):
+        def forward(self, x):
+            time.sleep(0.001)
+            return x
+
     def train(step, size):
         weight = torch.ones(size, requires_grad=True)
         while True:
             step(weight.exp()).sum().backward()
             started.release()
 
-    for work in [(torch.tanh, LARGE), (Slow.apply, 2), (hooked, 2), (torch.nn.Tanh(), 2)]:
+    layers = torch.nn.Sequential(torch.nn.Tanh(), Pause())
+    for work in [(torch.tanh, LARGE), (Slow.apply, 2), (hooked, 2), (layers, 2)]:
         threading.Thread(target=train, args=work, daemon=True).start()
     for _ in range(200):
         assert started.acquire(timeout=20)
