@@ -1,6 +1,8 @@
 // The entry points, and the shortcut for contiguous operands of one shape and dtype.
 #include "ops/pointwise.h"
 
+#include <cstring>
+
 #include "autograd/record.h"
 #include "core/dispatch.h"
 #include "core/empty.h"
@@ -111,7 +113,47 @@ RL_INLINE Tensor compute(const PointwiseOp& op, Operand input) {
   return compute_pointwise_strided(op, inputs, {});
 }
 
+// A small contiguous `whole`, and a `part` that has its last sizes, such as a bias. The part is
+// repeated to the size of the whole. Undefined for any other operands.
+RL_INLINE Tensor try_repeating(const PointwiseOp& op, Impl whole, Impl part, bool part_is_first) {
+  constexpr int64_t kMostBytes = 2048, kShortCopy = 32;
+  const ScalarType dtype = whole->dtype;
+  const int64_t size = element_size(dtype), extra = whole->ndim - part->ndim;
+  if (part->dtype != dtype || !(op.direct_types >> index_of(dtype) & 1) || op.conditions ||
+      !is_plain(whole) || !is_plain(part) || whole->numel == 0 ||
+      whole->numel * size > kMostBytes ||
+      IntArrayRef(whole->shape + extra, part->ndim) != IntArrayRef(part->shape, part->ndim)) {
+    return {};
+  }
+  alignas(64) char tile[kMostBytes];
+  const char* row = data_of(part);
+  const int64_t total = whole->numel * size, bytes = part->numel * size;
+  if (bytes % kShortCopy == 0) {
+    for (int64_t to = 0; to < total; to += bytes) {
+      for (int64_t at = 0; at < bytes; at += kShortCopy)
+        std::memcpy(tile + to + at, row + at, kShortCopy);
+    }
+  } else {
+    std::memcpy(tile, row, bytes);
+    for (int64_t done = bytes; done < total; done *= 2)
+      std::memcpy(tile + done, tile, done < total - done ? done : total - done);
+  }
+  const char* pointers[2];
+  pointers[part_is_first] = data_of(whole);
+  pointers[!part_is_first] = tile;
+  Tensor result =
+      allocate_like_contiguous(whole, op.rules & PointwiseOp::kReturnsBool ? kBool : dtype);
+  op.kernels[index_of(dtype)](result.storage()->data, pointers, 0, whole->numel);
+  return result;
+}
+
 RL_NOINLINE Tensor compute_strided(const PointwiseOp& op, Operand input, Operand other) {
+  if (input.is_tensor() && other.is_tensor() && input.impl()->ndim != other.impl()->ndim) {
+    const bool swaps = input.impl()->ndim < other.impl()->ndim;
+    Tensor result =
+        try_repeating(op, (swaps ? other : input).impl(), (swaps ? input : other).impl(), swaps);
+    if (result.defined()) return result;
+  }
   const Operand inputs[] = {input, other};
   return compute_pointwise_strided(op, inputs, {});
 }

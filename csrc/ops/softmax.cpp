@@ -86,7 +86,7 @@ Tensor gradient_of(Softmax form, const Tensor& grad, const Tensor& result, int64
   return outgoing;
 }
 
-Tensor recorded(Softmax form, const Tensor& input, int64_t dim) {
+RL_NOINLINE Tensor recorded(Softmax form, const Tensor& input, int64_t dim) {
   if (RL_LIKELY(!should_record(input))) return normalized(form, input, dim);
   Recording node(form == Softmax::Log ? "LogSoftmaxBackward0" : "SoftmaxBackward0", input);
   Tensor result = normalized(form, input, dim);
@@ -96,6 +96,22 @@ Tensor recorded(Softmax form, const Tensor& input, int64_t dim) {
   });
   node.attach(result);
   node.save_output(0, result);
+  return result;
+}
+
+// The rows of a small contiguous tensor go straight to the kernel.
+RL_INLINE Tensor softmax_as(Softmax form, const Tensor& input, int64_t dim) {
+  const int64_t numel = input.numel(), ndim = input.dim();
+  const ScalarType dtype = input.dtype();
+  if (ndim == 0 || (dim != -1 && dim != ndim - 1) || (dtype != kFloat && dtype != kDouble) ||
+      !input.is_contiguous() || numel == 0 || numel >= kGrainSize / kCostOfExp ||
+      input.requires_grad()) {
+    return recorded(form, input, dim);
+  }
+  const char* in = input.bytes();
+  Tensor result = allocate_like_contiguous(input.impl(), dtype);
+  kernels::softmax(form, result.unchecked_bytes(), in, dtype,
+                   Extents{product(input.sizes().slice(0, ndim - 1)), input.sizes().back(), 1});
   return result;
 }
 
@@ -111,11 +127,11 @@ Tensor log_of_sum(const Tensor& input, DimSet dims, bool keepdim) {
 }  // namespace
 
 Tensor softmax(const Tensor& input, int64_t dim, std::optional<ScalarType> dtype) {
-  return dtype ? softmax(to(input, *dtype), dim) : recorded(Softmax::Plain, input, dim);
+  return dtype ? softmax(to(input, *dtype), dim) : softmax_as(Softmax::Plain, input, dim);
 }
 
 Tensor log_softmax(const Tensor& input, int64_t dim, std::optional<ScalarType> dtype) {
-  return dtype ? log_softmax(to(input, *dtype), dim) : recorded(Softmax::Log, input, dim);
+  return dtype ? log_softmax(to(input, *dtype), dim) : softmax_as(Softmax::Log, input, dim);
 }
 
 Tensor logsumexp(const Tensor& input, IntArrayRef dim, bool keepdim) {

@@ -90,15 +90,16 @@ bool Arguments::read_tensors(Value& value, PyObject* object) {
   if (!PyList_Check(object) && !PyTuple_Check(object)) return false;
   PyObject** items = PySequence_Fast_ITEMS(object);
   const int64_t count = PySequence_Fast_GET_SIZE(object);
+  uint32_t flags = 0;
   for (int64_t i = 0; i < count; ++i) {
     if (!is_tensor(items[i])) return false;
-    tensor_flags_ |= Tensor::in(items[i]).impl()->flags;
+    flags |= Tensor::in(items[i]).impl()->flags;
   }
-  value.tensors = {reinterpret_cast<const Tensor*>(items), count};
-  if (PyList_Check(object)) {
-    list_.append(value.tensors);
-    value.tensors = list_;
-  }
+  tensor_flags_ |= flags;
+  const TensorList tensors(reinterpret_cast<const Tensor*>(items), count);
+  const bool is_list = PyList_Check(object);
+  if (is_list) list_.append(tensors);
+  value.tensors = is_list ? TensorList(list_) : tensors;
   return true;
 }
 

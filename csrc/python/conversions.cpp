@@ -12,11 +12,31 @@ namespace {
 using python::only_element;
 using python::wrap;
 
+template <class T, class Make>
+void fill_list(PyObject* list, const char* first, int64_t step, Make make) {
+  PyObject** items = PySequence_Fast_ITEMS(list);
+  for (int64_t i = 0, size = PyList_GET_SIZE(list); i < size; ++i)
+    items[i] = Object::checked(make(*reinterpret_cast<const T*>(first + i * step))).release();
+}
+
+// A row of one of the commonest dtypes, without a Scalar for each element.
+bool fill_row(PyObject* list, const Tensor& tensor, int64_t byte_offset, int64_t step) {
+  if (PyList_GET_SIZE(list) == 0) return true;
+  const char* first = tensor.bytes() + byte_offset;
+  switch (tensor.dtype()) {
+    case kFloat: return fill_list<float>(list, first, step, PyFloat_FromDouble), true;
+    case kDouble: return fill_list<double>(list, first, step, PyFloat_FromDouble), true;
+    case kLong: return fill_list<int64_t>(list, first, step, PyLong_FromLongLong), true;
+    default: return false;
+  }
+}
+
 Object nested_list(const Tensor& tensor, int64_t dim, int64_t byte_offset) {
   if (dim == tensor.dim())
     return Object::steal(wrap(Scalar::load(tensor.bytes() + byte_offset, tensor.dtype())));
   const int64_t size = tensor.sizes()[dim], step = tensor.strides()[dim] * tensor.element_size();
   Object list = Object::checked(PyList_New(size));
+  if (dim + 1 == tensor.dim() && fill_row(list.get(), tensor, byte_offset, step)) return list;
   for (int64_t i = 0; i < size; ++i) {
     PyList_SET_ITEM(list.get(), i, nested_list(tensor, dim + 1, byte_offset + i * step).release());
   }
@@ -37,6 +57,9 @@ PyObject* as_float(PyObject* self) {
 
 PyObject* as_int(PyObject* self) {
   return guarded([&] {
+    const Tensor& tensor = Tensor::in(self);
+    if (tensor.dtype() == kLong && tensor.numel() == 1 && !tensor.has(TensorImpl::kNegative))
+      return wrap(*tensor.data_ptr<int64_t>());
     const Scalar value = convertible_element(self);
     if (value.isIntegral(true)) return wrap(value.isBoolean() ? Scalar(value.toLong()) : value);
     return PyLong_FromDouble(value.toDouble());

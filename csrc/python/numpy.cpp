@@ -156,16 +156,19 @@ Object to_numpy(const Tensor& input, bool force) {
   RL_CHECK_TYPE(descriptor, "numpy: NumPy has no counterpart of ", input.dtype());
   const int ndim = static_cast<int>(input.dim());
   Py_ssize_t sizes[kMaxDims], strides[kMaxDims];
+  // NumPy is quicker to work out ordinary strides than to examine given ones.
+  bool is_ordinary = input.is_contiguous();
   for (int d = 0; d < ndim; ++d) {
     sizes[d] = input.sizes()[d];
+    is_ordinary &= sizes[d] > 1;
     // The stride of a dimension with one element may be anything, and may wrap.
     strides[d] = static_cast<uint64_t>(input.strides()[d]) * input.element_size();
   }
   const int flags = input.storage()->flags & StorageImpl::kReadOnly ? 0 : numpy::kWriteable;
   Object owner = python::exported_storage(input.storage());
-  Object array = Object::checked(
-      call_api<PyObject*>(numpy::kNewFromDescr, array_type, Py_NewRef(descriptor), ndim, +sizes,
-                          +strides, input.data_ptr(), flags, static_cast<PyObject*>(nullptr)));
+  Object array = Object::checked(call_api<PyObject*>(
+      numpy::kNewFromDescr, array_type, Py_NewRef(descriptor), ndim, +sizes,
+      is_ordinary ? nullptr : +strides, input.data_ptr(), flags, static_cast<PyObject*>(nullptr)));
   check_status(call_api<int>(numpy::kSetBaseObject, array.get(), owner.release()));
   return array;
 }

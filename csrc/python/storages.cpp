@@ -18,10 +18,13 @@ struct Export {
 };
 
 PyTypeObject* export_type = nullptr;
+// On this list, an object keeps its reference to the type.
+FreeList<PyObject> free_exports;
 
 void release_export(PyObject* self) {
   const Storage storage = std::move(reinterpret_cast<Export*>(self)->storage);
   --storage->exports;
+  if (free_exports.push(self)) return;
   PyObject_Free(self);
   Py_DECREF(export_type);
 }
@@ -71,7 +74,9 @@ const python::Registration kRegistration([](PyObject* module) {
 }  // namespace
 
 Object python::exported_storage(const Storage& storage) {
-  Object lent = Object::checked(PyObject_New(PyObject, export_type));
+  PyObject* reused = free_exports.pop();
+  if (reused) Py_SET_REFCNT(reused, 1);
+  Object lent = Object::checked(reused ? reused : PyObject_New(PyObject, export_type));
   new (&reinterpret_cast<Export*>(lent.get())->storage) Storage(storage);
   ++storage->exports;
   return lent;

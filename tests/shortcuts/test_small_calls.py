@@ -129,3 +129,44 @@ def test_linear_resizing(dtype, size, align_corners):
     # A compiler may fuse the direct loop's product and sum, which saves one rounding.
     tolerance = 8 * torch.finfo(dtype).eps
     torch.testing.assert_close(direct, general, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, torch.int64, torch.int16])
+def test_tolist(dtype):
+    values = (torch.randn(3, 4, 5) * 1000).to(dtype)
+    for x in (values, values.mT, values[0, :, 1], values[:, :, :0], values[0, 0, 0]):
+        assert x.tolist() == x.numpy().tolist()
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, torch.int64, torch.uint8])
+@pytest.mark.parametrize("shape", [(1, 1), (8, 8), (7, 3), (5, 2, 16), (3, 1, 5), (64, 8), (0, 2)])
+def test_broadcast_over_leading_dimensions(shape, dtype):
+    whole = torch.randint(99, shape).to(dtype)
+    for first in range(1, len(shape)):
+        part = torch.randint(99, shape[first:]).to(dtype)
+        full = part.expand(shape).contiguous()
+        assert_same(whole - part, whole - full)
+        assert_same(part - whole, full - whole)
+        assert_same(part < whole, full < whole)
+
+
+@pytest.mark.parametrize("operation", [torch.softmax, torch.log_softmax])
+@pytest.mark.parametrize("shape", [(1,), (9,), (8, 8), (2, 5, 3), (4, 1)])
+def test_softmax_of_rows(operation, shape):
+    x = torch.randn(shape)
+    assert_same(operation(x, -1), operation(tracked(x), -1))
+
+
+def test_where():
+    mask, a, b = torch.rand(3, 5) < 0.5, torch.randn(3, 5), torch.randn(3, 5)
+    for x, y in [(a, b), (a, 2), (0.5, b), (a, b[0, 0]), (a[0, 0], b)]:
+        assert_same(torch.where(mask, x, y), torch.where(mask, x, y, out=torch.empty(3, 5)))
+
+
+@pytest.mark.parametrize("shape", [(), (4,), (2, 3), (1, 3), (0, 3)])
+def test_numpy_keeps_strides_and_memory(shape):
+    x = torch.zeros(shape)
+    array = x.numpy()
+    assert array.strides == tuple(4 * stride for stride in x.stride())
+    array += 1
+    assert x.sum().item() == x.numel()
