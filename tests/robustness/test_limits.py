@@ -110,3 +110,19 @@ def test_tuples_in_a_checkpoint():
         for value in nested(201, tuple), nested(40, tuple, width=2):
             with pytest.raises(pickle.UnpicklingError, match="tuples nest"):
                 torch.load(with_pickle(pickle.dumps(value, 2)))
+
+
+@isolated
+def test_bytes_in_a_checkpoint_come_from_its_contents():
+    values = [b"", b"\xff", bytearray(), bytearray(b"\xff")]
+    for protocol in 2, 5:
+        loaded = torch.load(with_pickle(pickle.dumps(values, protocol)))
+        assert repr(loaded) == repr(values)
+    count = pickle.dumps(2**30, 2)[2:-1]
+    with memory_cap(SPARE_BYTES):
+        for name in b"bytes", b"bytearray":
+            call = b"c__builtin__\n" + name + b"\n" + count + pickle.TUPLE1 + pickle.REDUCE
+            with pytest.raises(pickle.UnpicklingError, match="from its contents, not int"):
+                torch.load(with_pickle(call + pickle.STOP))
+        with pytest.raises(EOFError, match="truncated"):
+            torch.load(with_pickle(pickle.BYTEARRAY8 + (2**30).to_bytes(8, "little")))

@@ -29,12 +29,23 @@ def _encode(text: str, encoding: str) -> bytes:
     return text.encode("latin1")
 
 
+def _from_contents(kind: type) -> Callable[..., Any]:
+    """`bytes` or `bytearray`, which given a count would fill that much memory."""
+
+    def build(contents: object = b"", *encoding: str) -> Any:
+        if not isinstance(contents, bytes | str):
+            raise _refuse(
+                f"{kind.__name__} must come from its contents, not {type(contents).__name__}"
+            )
+        return kind(contents, *encoding)
+
+    return build
+
+
 _PYTHON_GLOBALS: dict[str, Any] = {
+    **{f"builtins.{kind.__name__}": _from_contents(kind) for kind in (bytes, bytearray)},
     "_codecs.encode": _encode,
-    **{
-        f"{kind.__module__}.{kind.__name__}": kind
-        for kind in (Counter, OrderedDict, bytearray, bytes, complex, set)
-    },
+    **{f"{kind.__module__}.{kind.__name__}": kind for kind in (Counter, OrderedDict, complex, set)},
 }
 _REBUILDERS = "tensor tensor_v2 tensor_v3 meta_tensor_no_storage parameter parameter_with_state"
 _TORCH_GLOBALS = {
@@ -139,6 +150,11 @@ class RestrictedUnpickler(pickle._Unpickler):
             raise _refuse(f"setting the state of a {type(target).__name__} is not allowed")
         pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
 
+    def read_bytearray(self) -> None:
+        """Unlike the standard step, this allocates only as much as the file holds."""
+        pickle._Unpickler.dispatch[pickle.BINBYTES8[0]](self)  # type: ignore[arg-type]
+        self.stack[-1] = bytearray(self.stack[-1])
+
     def check_tuple(self) -> None:
         made = self.stack[-1]
         inner = [self._tuples[id(item)] for item in made if id(item) in self._tuples]
@@ -153,6 +169,7 @@ class RestrictedUnpickler(pickle._Unpickler):
     dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
         **pickle._Unpickler.dispatch,
         pickle.BUILD[0]: build,
+        pickle.BYTEARRAY8[0]: read_bytearray,
         **{
             code: _then_check_tuple(pickle._Unpickler.dispatch[code])
             for code in pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3
