@@ -250,7 +250,8 @@ def test_references_and_memory_stay_flat_over_a_million_calls():
         watched = x, index, number, deep, sizes, torch.Tensor, torch.float32
         return [sys.getrefcount(value) for value in watched], resident_bytes()
 
-    counts, memory = run(1000)
+    # Long enough to fill the free lists, whose tensors keep their references to the type.
+    counts, memory = run(6000)
     # A round is 31 calls, so a leak of 16 bytes in any one of them is twice the allowance.
     later_counts, later_memory = run(33_000)
     assert later_counts == counts
