@@ -13,7 +13,7 @@ import time
 
 import numpy as np
 
-ROUNDS = 3
+ROUNDS = 2
 
 
 def measure(words: list[str]) -> None:

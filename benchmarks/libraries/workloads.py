@@ -1,4 +1,4 @@
-"""One short job for each library, after an example in its documentation. Plain PyTorch code.
+"""Short jobs for third-party libraries, most of them after an example in their documentation.
 
 A workload does its imports and set-up, and returns the function to time. That function returns
 the tensors to compare.
@@ -190,6 +190,40 @@ def torchmetrics_collection() -> Job:
     return job
 
 
+def sb3_ppo() -> Job:
+    """Proximal policy optimisation on CartPole, with the time spent in Gymnasium."""
+    from stable_baselines3 import PPO
+
+    agent = PPO("MlpPolicy", "CartPole-v1", n_steps=256, seed=0)
+    return lambda: [torch.from_numpy(agent.learn(512).policy.parameters_to_vector())]
+
+
+def torchdiffeq_adjoint() -> Job:
+    """Training a neural ODE by the adjoint method."""
+    from torchdiffeq import odeint_adjoint
+
+    field = nn.Sequential(nn.Linear(2, 50), nn.Tanh(), nn.Linear(50, 2))
+    start, times = torch.randn(20, 2), torch.linspace(0, 1, 10)
+
+    def loss() -> Tensor:
+        options = {"method": "rk4", "adjoint_params": tuple(field.parameters())}
+        return odeint_adjoint(lambda t, y: field(y), start, times, **options).square().mean()
+
+    return fit(field.parameters(), loss, 20, 1e-2)
+
+
+def einops_layers() -> Job:
+    """Training a small classifier of image patches."""
+    from einops.layers.torch import Rearrange, Reduce
+
+    patches = Rearrange("b c (h p) (w q) -> b (h w) (p q c)", p=4, q=4)
+    pool = Reduce("b n d -> b d", "mean")
+    model = nn.Sequential(patches, nn.Linear(48, 32), nn.GELU(), pool, nn.Linear(32, 4))
+    images, labels = torch.randn(8, 3, 16, 16), torch.arange(8) % 4
+    criterion = nn.CrossEntropyLoss()
+    return fit(model.parameters(), lambda: criterion(model(images), labels), 200, 1e-3)
+
+
 def sentence_embeddings() -> Job:
     """The five sentences of the example, as a padded batch and then one at a time."""
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/sentence_embeddings.py"))
@@ -207,5 +241,8 @@ WORKLOADS = [
     mppi_pendulum,
     gpytorch_regression,
     torchmetrics_collection,
+    sb3_ppo,
+    torchdiffeq_adjoint,
+    einops_layers,
     sentence_embeddings,
 ]
