@@ -149,7 +149,7 @@ def copiers():
         yield lambda value, protocol=protocol: pickle.loads(pickle.dumps(value, protocol))
 
 
-@pytest.mark.parametrize("duplicate", copiers())
+@pytest.mark.parametrize("duplicate", list(copiers()))
 def test_copies_keep_geometry_sharing_class_and_attributes(duplicate):
     base = rl.arange(6.0).view(2, 3)
     tagged = rl.Tensor._make_subclass(Tagged, rl.ones(2), True)

@@ -77,10 +77,16 @@ def load_tree(root: Any, state: Mapping[str, Any], strict: bool, assign: bool) -
         if assign:
             local["assign_to_params_buffers"] = True
         module._load_from_state_dict(entries, prefix, local, True, *keys, errors)
+        by_child: dict[str, list[str]] = {}
+        for key in entries:
+            if key.startswith(prefix):
+                by_child.setdefault(key[len(prefix) :].partition(".")[0], []).append(key)
         for name, child in module._modules.items():
             if child is not None:
-                inner = f"{prefix}{name}."
-                load(child, {key: entries[key] for key in entries if key.startswith(inner)}, inner)
+                inner, candidates = f"{prefix}{name}.", by_child.get(name.partition(".")[0], ())
+                load(
+                    child, {key: entries[key] for key in candidates if key.startswith(inner)}, inner
+                )
         for hook in module._load_state_dict_post_hooks.values():
             if hook(module, keys) is not None:
                 raise AssertionError("a load_state_dict post hook must edit the keys in place")
