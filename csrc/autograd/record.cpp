@@ -32,7 +32,14 @@ RL_INLINE void save_in(Node& node, int64_t slot, Object value, int32_t output) {
   const StorageImpl* storage = tensor.storage().get();
   while (node.saved.size() <= slot) node.saved.emplace_back();
   node.saved[slot] = {std::move(value), storage, storage->version, output};
-  if (RL_UNLIKELY(saved_tensor_hook_scopes)) pack_saved(node, slot);
+  if (RL_UNLIKELY(saved_tensor_hook_scopes) && !node.outputs.empty()) pack_saved(node, slot);
+}
+
+// A hook may change the operands, so it runs only once the result has been computed from them.
+RL_COLD void pack_saved_inputs(Node& node) {
+  for (int64_t slot = 0; slot < node.saved.size(); ++slot) {
+    if (node.saved[slot].value) pack_saved(node, slot);
+  }
 }
 
 }  // namespace
@@ -78,6 +85,7 @@ void Recording::attach(Tensor& result) {
 }
 
 void Recording::attach_view(const Tensor& view) {
+  if (RL_UNLIKELY(saved_tensor_hook_scopes) && node().outputs.empty()) pack_saved_inputs(node());
   const uint32_t index = add_output(node(), view);
   if (!is_differentiable(view.dtype())) return;
   TensorImpl* impl = view.impl();

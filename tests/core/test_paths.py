@@ -86,3 +86,15 @@ def test_an_input_inside_the_output_is_read_before_it_is_written(rows):
     assert x.tolist() == [[0, 4]] * rows
     with pytest.raises(RuntimeError, match="single memory location"):
         x[1:].add_(x[:-1])
+
+
+def test_a_pack_hook_runs_after_the_operands_have_been_read():
+    x, weight = torch.ones(3, 500), torch.ones(2, 500, requires_grad=True)
+    bias = torch.ones(2)
+
+    def shrink(saved):
+        bias.set_(torch.zeros(0))
+        return saved
+
+    with torch.autograd.graph.saved_tensors_hooks(shrink, lambda saved: saved):
+        assert torch.nn.functional.linear(x, weight, bias).tolist() == [[501, 501]] * 3
