@@ -19,11 +19,6 @@ int64_t byte_offset_at(const Tensor& input, int64_t dim, int64_t index) {
   return input.impl()->byte_offset + index * input.strides()[dim] * input.element_size();
 }
 
-int64_t clamp_bound(int64_t bound, int64_t size) {
-  if (bound < 0) bound += size;
-  return bound < 0 ? 0 : bound > size ? size : bound;
-}
-
 }  // namespace
 
 Tensor native::select(const Tensor& input, int64_t dim, int64_t index) {

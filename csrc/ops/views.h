@@ -5,6 +5,12 @@
 
 namespace rushlight {
 
+// One end of a slice, counted from the front and kept within the dimension, as Python does.
+RL_INLINE int64_t clamp_bound(int64_t bound, int64_t size) {
+  if (bound < 0) bound += size;
+  return bound < 0 ? 0 : bound > size ? size : bound;
+}
+
 // `shape` with its -1 worked out. Raises unless it has `numel` elements.
 Dims infer_shape(IntArrayRef shape, int64_t numel, const char* operation);
 // Whether `input` can be viewed with `shape`, and if so with which strides.

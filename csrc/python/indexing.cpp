@@ -8,6 +8,7 @@
 #include "generated/ops/views.h"
 #include "ops/copy_elements.h"
 #include "ops/lookup.h"
+#include "ops/views.h"
 #include "python/operation.h"
 #include "python/subscript.h"
 #include "python/tensor_type.h"
@@ -21,11 +22,6 @@ RL_INLINE int64_t checked_position(int64_t index, int64_t dim, int64_t size) {
   RL_CHECK_INDEX(index >= -size && index < size, "index ", index,
                  " is out of bounds for dimension ", dim, " with size ", size);
   return index < 0 ? index + size : index;
-}
-
-RL_INLINE int64_t clamp_bound(int64_t bound, int64_t size) {
-  if (bound < 0) bound += size;
-  return bound < 0 ? 0 : bound > size ? size : bound;
 }
 
 RL_INLINE int64_t rank_after(const Subscript& subscript, const Tensor& input) {
