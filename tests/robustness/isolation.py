@@ -7,6 +7,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+# "address" or "thread" when the core was built with that sanitizer.
+SANITIZER = os.environ.get("RUSHLIGHT_SANITIZER")
 RUN = """
 import runpy, sys
 sys.path.insert(0, sys.argv[1])
@@ -42,6 +44,10 @@ def resident_bytes():
 
 @contextmanager
 def memory_cap(spare_bytes):
+    """A sanitizer cannot run under the cap. Its own max_allocation_size_mb stands in."""
+    if SANITIZER or sys.platform != "linux":
+        yield
+        return
     before = resource.getrlimit(resource.RLIMIT_AS)
     resource.setrlimit(resource.RLIMIT_AS, (_memory(0) + spare_bytes, before[1]))
     try:

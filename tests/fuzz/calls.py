@@ -1,7 +1,6 @@
 """What the fuzzer calls. Each maker takes a `Values` and returns (function, args, kwargs)."""
 
 import inspect
-import io
 import operator
 import pickle
 import sys
@@ -66,12 +65,12 @@ def native_makers():
             for p in op.python_parameters
         ]
         if op.is_function:
-            yield op.name, partial(from_signature, getattr(_C, op.name), parameters)
+            yield partial(from_signature, getattr(_C, op.name), parameters)
         if op.is_method:
             method = getattr(torch.Tensor, op.name)
             method = method.__get__ if op.declaration.__dict__.get("is_property") else method
             own = [parameter for parameter in parameters if parameter[0] != "out"]
-            yield f"Tensor.{op.name}", partial(from_signature, method, own)
+            yield partial(from_signature, method, own)
 
 
 def python_makers():
@@ -93,25 +92,11 @@ def python_makers():
             ]
             if prefix == "Tensor." and parameters:
                 parameters[0] = ("self", "Tensor", True, False)
-            yield prefix + name, partial(from_signature, function, parameters)
+            yield partial(from_signature, function, parameters)
 
 
 def call(function, *args, **kwargs):
     return function, args, kwargs
-
-
-def getitem(v):
-    return call(operator.getitem, v.tensor(), v.subscript())
-
-
-def setitem(v):
-    value = v.pick([v.number, lambda: v.tensor([]), lambda: v.tensor(v.sizes[1:])])
-    return call(operator.setitem, v.tensor(), v.subscript(), value())
-
-
-def nested_list(v):
-    function = v.pick([torch.tensor, torch.as_tensor, torch.Tensor, torch.LongTensor, torch.Size])
-    return call(function, v.nested(v.sizes[:4]))
 
 
 def binary_operator(v):
@@ -125,20 +110,6 @@ def conversion(v):
 def attribute(v):
     name = v.pick(["data", "grad", "requires_grad", "real", "imag"])
     return call(setattr, v.tensor(), name, v.of_type("Tensor | bool", name))
-
-
-def einsum(v):
-    sizes = {letter: v.size() for letter in "abcZ."}
-    terms = [v.rng.choices("abcZ.", k=v.rng.randrange(4)) for _ in range(v.pick([1, 2, 2, 3]))]
-    text = ",".join(map("".join, terms))
-    if v.chance(0.6):
-        used = sorted(set(text) - {","})
-        text += "->" + "".join(v.rng.sample(used, v.rng.randint(0, len(used))))
-    text = text.replace(".", "...")
-    while v.strays():
-        at = v.rng.randint(0, len(text))
-        text = text[:at] + v.pick([*".,->é \0[", "->", "a" * 70]) + text[at:]
-    return call(torch.einsum, text, *[v.tensor([sizes[c] for c in term]) for term in terms])
 
 
 def window(v, rank, *plausible):
@@ -194,7 +165,7 @@ def normalization(v):
 
 
 def recurrent(v):
-    kind, steps, batch, ins, width = v.rng.randrange(4), v.size(), v.size(), v.size(), v.size()
+    kind, steps, batch, ins, width = v.reader.below(4), v.size(), v.size(), v.size(), v.size()
     gates = v.pick([1, 3, 4]) * width
     shapes = [[batch, width]] * 2 + [[gates, ins], [gates, width], [gates], [gates]]
     x = v.tensor(v.pick([[steps, batch, ins], [batch, ins]]))
@@ -275,28 +246,9 @@ def distribution(v):
     return call(sample_and_score, *[v.tensor() for _ in range(count + 1)])
 
 
-def checkpoint(v):
-    def save_damage_and_load(state, is_zip):
-        buffer = io.BytesIO()
-        torch.save(state, buffer, _use_new_zipfile_serialization=is_zip)
-        data = bytearray(buffer.getvalue())
-        for _ in range(v.pick([0, 1, 1, 3])):
-            at = v.rng.randrange(len(data))
-            data[at : at + v.pick([0, 1, 1, 1, 9])] = [v.pick([0, 127, 255, v.rng.randrange(256)])]
-        return torch.load(io.BytesIO(data))
-
-    return call(save_damage_and_load, [v.tensor(), {"next": v.tensor()}], v.chance(0.3))
-
-
 # Calls whose arguments must fit one another too closely to be met by chance.
 RECIPES = [
-    getitem, setitem, nested_list, binary_operator, conversion, attribute, einsum, convolution,
-    patches, pooling, normalization, recurrent, attention, class_loss, alignment_loss, product,
-    embedding, optimizer_step, distribution, checkpoint,
+    binary_operator, conversion, attribute, convolution, patches, pooling, normalization,
+    recurrent, attention, class_loss, alignment_loss, product, embedding, optimizer_step,
+    distribution,
 ]  # fmt: skip
-
-
-def all_makers():
-    """(name, maker) pairs, repeated so that native code gets most of the calls."""
-    recipes = [(recipe.__name__, recipe) for recipe in RECIPES]
-    return list(native_makers()) * 2 + list(python_makers()) + recipes * 40

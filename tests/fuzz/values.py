@@ -4,6 +4,8 @@ import ctypes
 import math
 import mmap
 
+from robustness.meddlers import Float, Index, NumPyFloat, Sequence
+
 import rushlight as torch
 
 FLOATS = [torch.float32, torch.float32, torch.float64]
@@ -50,33 +52,15 @@ def _fenced_slots():
 _SLOTS = _fenced_slots()
 
 
-class Meddler:
-    """An integer that runs `action` when it is read."""
-
-    def __init__(self, value, action):
-        self.value, self.action = value, action
-
-    def __index__(self):
-        self.action()
-        return self.value
-
-    def __repr__(self):
-        return f"Meddler({self.value})"
-
-
 class Values:
     """The arguments of one call, which share a shape and a dtype unless they stray."""
 
-    def __init__(self, rng, known_faults):
-        self.rng, self.pick, self.tensors = rng, rng.choice, []
-        self.known_faults = known_faults
+    def __init__(self, reader):
+        self.reader, self.pick, self.chance, self.tensors = reader, reader.pick, reader.chance, []
         self.wildness = self.pick([0, 0.05, 0.15, 0.4])
         self.sizes = self.any_shape()
         self.dtype = self.pick(FLOATS if self.chance(0.7) else DTYPES)
         self.differentiates = self.chance(0.6)
-
-    def chance(self, probability):
-        return self.rng.random() < probability
 
     def strays(self):
         return self.chance(self.wildness)
@@ -87,19 +71,16 @@ class Values:
     def any_shape(self):
         if self.chance(0.02):
             return [1] * self.pick([6, 31, 62, 63]) + [2]
-        if self.known_faults and self.chance(0.02):
-            vast_but_empty = [0, 2**40, *self.pick([[], [2], [1, 3]])]
-            return self.rng.sample(vast_but_empty, len(vast_but_empty))
         sizes = [self.size() for _ in range(self.pick([0, 1, 1, 2, 2, 2, 3, 3, 4, 5]))]
         if len(sizes) > 1 and self.chance(0.4):
             sizes[-1] = sizes[-2]
         return sizes if math.prod(sizes) <= 1000 else sizes[:2]
 
     def shape_near(self, sizes):
-        sizes, kind = list(sizes), self.rng.randrange(5)
+        sizes, kind = list(sizes), self.reader.below(5)
         if kind == 0 or not sizes or math.prod(sizes) > 1000:
             return self.any_shape()
-        at = self.rng.randrange(len(sizes))
+        at = self.reader.below(len(sizes))
         if kind == 1:
             sizes[at] = self.size()
         return {2: sizes[1:], 3: [sizes[at]], 4: [self.size(), *sizes][:64]}.get(kind, sizes)
@@ -112,7 +93,7 @@ class Values:
         else:
             data, odd = torch.randint(self.pick([1, 2, 2, 3]), sizes), [*HUGE, -1, -2, 5, 100]
         if data.numel() and self.strays():
-            data.view(-1)[self.rng.randrange(data.numel()) :: self.pick([1, 3])] = self.pick(odd)
+            data.view(-1)[self.reader.below(data.numel()) :: self.pick([1, 3])] = self.pick(odd)
         return data.to(dtype)
 
     def fenced(self, data):
@@ -133,7 +114,7 @@ class Values:
             sizes = [*sizes[1:], 0]
         if self.strays():
             dtype = self.pick(DTYPES + STORAGE_DTYPES)
-        layout = self.rng.randrange(10) if sizes else None
+        layout = self.reader.below(10) if sizes else None
         stored = {
             0: sizes[::-1],
             1: [self.pick([min(size, 1), size]) for size in sizes],
@@ -162,7 +143,7 @@ class Values:
         """Gives one of the call's tensors another shape, dtype, memory or values."""
         if not self.tensors:
             return
-        victim, kind = self.pick(self.tensors), self.rng.randrange(10)
+        victim, kind = self.pick(self.tensors), self.reader.below(10)
         sizes = self.shape_near(victim.shape)
         with torch.no_grad():
             if kind == 0:
@@ -184,13 +165,9 @@ class Values:
 
     def pack(self, tensor):
         """A hook for saved tensors."""
-        if self.known_faults and self.chance(0.5):
-            self.disturb()
         return tensor
 
     def unpack(self, tensor):
-        if self.known_faults and self.chance(0.3):
-            self.disturb()
         if self.chance(0.1):
             return tensor.to("meta")
         return self.pick([tensor, self.tensor(self.shape_near(tensor.shape), tensor.dtype)])
@@ -199,14 +176,17 @@ class Values:
         if self.strays():
             return self.pick([*HUGE, 2**64, -1, -3, 0, 0, 7, 65])
         value = self.pick([0, 1, 1, 1, 2, 2, 3, -1]) if plausible is None else plausible
-        return Meddler(value, self.disturb) if self.strays() else value
+        return Index(value, self.disturb) if self.strays() else value
 
     def dim(self):
         rank = max(len(self.sizes), 1)
-        return self.integer(self.rng.randrange(-rank, rank))
+        return self.integer(self.reader.between(-rank, rank - 1))
 
     def real(self):
-        return self.pick(ODD_FLOATS + HUGE if self.strays() else [0.0, 0.1, 0.5, 1.0, 2.0, 3])
+        if self.strays():
+            return self.pick(ODD_FLOATS + HUGE)
+        value = self.pick([0.0, 0.1, 0.5, 1.0, 2.0, 3])
+        return self.pick([NumPyFloat, Float])(value, self.disturb) if self.strays() else value
 
     def number(self):
         return self.pick([self.real, self.real, self.integer, lambda: self.pick([True, 1j])])()
@@ -215,7 +195,7 @@ class Values:
         rank = len(self.sizes)
         if "dim" in name or name in ("source", "destination"):
             count = self.pick([min(1, rank), min(2, rank), rank, 0])
-            return [self.integer(dim) for dim in self.rng.sample(range(rank), count)]
+            return [self.integer(dim) for dim in self.reader.sample(range(rank), count)]
         if self.chance(0.4):
             return [self.integer(size) for size in self.sizes[self.pick([0, 0, 1, -1]) :]]
         return [self.integer() for _ in range(self.pick([0, 1, 1, 2, 2, 3, rank, 65]))]
@@ -225,7 +205,10 @@ class Values:
             return self.pick([self.junk, self.tensor, lambda: self.nested([self.size()])])()
         if not sizes:
             return self.number()
-        return self.pick([list, tuple])([self.nested(sizes[1:]) for _ in range(min(sizes[0], 3))])
+        items = [self.nested(sizes[1:]) for _ in range(min(sizes[0], 3))]
+        if self.strays():
+            return Sequence(items, self.disturb)
+        return self.pick([list, tuple])(items)
 
     def subscript(self):
         def bound():
@@ -238,6 +221,7 @@ class Values:
             lambda: self.tensor(self.pick([[], [2], [2, 1], [0]]), torch.int64),
             lambda: self.tensor(self.sizes[: self.pick([1, 2])], torch.bool),
             lambda: [self.integer() for _ in range(self.size())],
+            lambda: Sequence([0] * self.size(), self.disturb),
             lambda: self.junk() if self.strays() else (None,) * 70 if self.strays() else 0,
         ]
         items = tuple(self.pick(parts)() for _ in range(self.pick([0, 1, 1, 2, 2, 3, 4])))
