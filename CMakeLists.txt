@@ -4,6 +4,7 @@ project(rushlight LANGUAGES CXX)
 option(RUSHLIGHT_WERROR "Treat warnings as errors" OFF)
 option(RUSHLIGHT_CHECKED "Assert the rule about the GIL, and keep no free lists" OFF)
 option(RUSHLIGHT_IN_PLACE "Put the extension in src/rushlight, for development" OFF)
+set(RUSHLIGHT_SANITIZERS "" CACHE STRING "The value of -fsanitize; makes a checked build")
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 
@@ -13,6 +14,14 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+if(RUSHLIGHT_SANITIZERS)
+  set(RUSHLIGHT_CHECKED ON)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -fno-omit-frame-pointer")
+  # The run-time library is preloaded into Python, so nothing is linked. vptr and function would
+  # need a C++ one as well, and check what the code does not use.
+  add_compile_options(-fsanitize=${RUSHLIGHT_SANITIZERS} -fno-sanitize-recover=all
+    -fno-sanitize=vptr $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+endif()
 
 # Generated sources: a header, bindings and kernels for each family of declarations.
 set(generated ${CMAKE_BINARY_DIR}/generated)
@@ -53,9 +62,15 @@ Python_add_library(_C MODULE WITH_SOABI ${sources} ${generated_bindings})
 add_dependencies(_C generate)
 find_package(Threads REQUIRED)
 target_link_libraries(_C PRIVATE settings Threads::Threads)
-if(NOT APPLE)
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
   # Symbols are exported for users' extensions, but the core's own calls need no indirection.
   target_link_options(_C PRIVATE LINKER:-Bsymbolic)
+  # See csrc/core/daemon_threads.cpp.
+  target_link_options(_C PRIVATE LINKER:--wrap=__gxx_personality_v0)
+endif()
+if(RUSHLIGHT_SANITIZERS MATCHES address)
+  # Coverage guides the fuzzers. The kernels parse nothing, and would only be slower.
+  target_compile_options(_C PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>)
 endif()
 
 # The baseline is linked first, so that its copy of a shared inline function is the one kept.

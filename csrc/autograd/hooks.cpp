@@ -1,7 +1,6 @@
 #include "autograd/hooks.h"
 
 #include "autograd/accumulate.h"
-#include "autograd/callback.h"
 #include "generated/ops/views.h"
 
 namespace rushlight {
@@ -29,7 +28,7 @@ void read_tuple(const Object& tuple, Tensor* tensors, int64_t count) {
 
 template <class... Arguments>
 Object call_method(PyObject* hooks, const char* name, Arguments... arguments) {
-  return call_back(Object::checked(PyObject_GetAttrString(hooks, name)).get(), arguments...);
+  return call(Object::checked(PyObject_GetAttrString(hooks, name)).get(), arguments...);
 }
 
 void filter_gradients(PyObject* hooks, const char* method, const Node& node, Tensor* grads) {

@@ -1,6 +1,5 @@
 #include "autograd/inspection.h"
 
-#include "autograd/callback.h"
 #include "core/empty.h"
 #include "generated/ops/views.h"
 
@@ -40,7 +39,7 @@ void pack_saved(Node& node, int64_t slot) {
   static Imported pack("rushlight.autograd.graph", "_pack");
   const Tensor tensor = Tensor::in(node.saved[slot].value);
   const Edge edge = gradient_edge(tensor);
-  const Object unpack = call_back(pack.get(), tensor.object());
+  const Object unpack = call(pack.get(), tensor.object());
   if (unpack.get() == Py_None) return;
   node.saved[slot].value = Object::checked(
       Py_BuildValue("OOI", unpack.get(), edge.node ? edge.node.object() : Py_None, edge.output));
@@ -49,7 +48,7 @@ void pack_saved(Node& node, int64_t slot) {
 Tensor unpack_packed(Node& node, int64_t slot, bool differentiable) {
   const Saved saved = node.saved[slot];
   PyObject* const* parts = PySequence_Fast_ITEMS(saved.value.get());
-  const Object unpacked = call_back(parts[0]);
+  const Object unpacked = call(parts[0]);
   RL_CHECK_TYPE(is_tensor(unpacked.get()), "an unpack hook must return a Tensor, not ",
                 Py_TYPE(unpacked.get())->tp_name);
   const Tensor tensor = resolve_neg(resolve_conj(alias(Tensor::in(unpacked))));

@@ -3,7 +3,6 @@
 #include <cstring>
 
 #include "autograd/inspection.h"
-#include "autograd/repointed.h"
 #include "core/empty.h"
 
 namespace rushlight {
@@ -89,7 +88,7 @@ Tensor unpack_saved(Node& node, int64_t slot, bool differentiable) {
       tensor.storage().get() == saved.storage && !tensor.has(TensorImpl::kUnversioned)) {
     fail_modified(node, tensor, saved.version);
   }
-  RL_CHECK(!tensor.has(kRepointed) || tensor.storage().get() == saved.storage,
+  RL_CHECK(!tensor.has(TensorImpl::kRepointed) || tensor.storage().get() == saved.storage,
            "one of the variables needed for gradient computation has been modified by an inplace "
            "operation: set_ replaced a tensor that ",
            node.name, " saved");

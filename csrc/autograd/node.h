@@ -37,6 +37,7 @@ struct Node {
     kReleased = 1 << 0,     // a backward pass has dropped the saved tensors
     kAccumulates = 1 << 1,  // adds into `.grad` of the leaf in saved[0]
     kRunsWithoutGradients = 1 << 2,
+    kHasPacked = 1 << 3,  // a pack hook has replaced a saved tensor
   };
 
   PyObject header;
@@ -98,6 +99,8 @@ class Backward {
   }
   // Undefined if nothing was saved there. Raises if it has been written to, or released.
   Tensor saved(int64_t slot) const;
+  // Makes saved() read these, one for each slot.
+  void use_unpacked(const Tensor* tensors) { unpacked_ = tensors; }
   // The engine sums over broadcast dimensions and casts to the input's dtype.
   void set(int64_t input, Tensor gradient) const { results_[input] = std::move(gradient); }
 
@@ -107,6 +110,7 @@ class Backward {
   const int64_t* targets_;
   Tensor* results_;
   bool creates_graph_;
+  const Tensor* unpacked_ = nullptr;
 };
 
 // Backward::saved, for use outside a backward pass. `differentiable` gives an output its history.

@@ -193,8 +193,7 @@ Tensor alias(const Tensor& source, IntArrayRef sizes, IntArrayRef strides, int64
 
 void point_at(const Tensor& tensor, const Tensor& source) {
   wait_for_running_kernels();
-  constexpr uint32_t kDescribesData =
-      TensorImpl::kConjugate | TensorImpl::kNegative | TensorImpl::kMeta;
+  constexpr uint32_t kDescribesData = TensorImpl::kLazyBits | TensorImpl::kMeta;
   // Graphs and calls in progress rely on a tensor with data to go on having some. The exception is
   // the placeholder of a lazy module.
   RL_CHECK(tensor.is_meta() == source.is_meta() ||
@@ -204,6 +203,7 @@ void point_at(const Tensor& tensor, const Tensor& source) {
   TensorImpl* impl = tensor.impl();
   replace_shape(impl, source.sizes(), source.strides());
   impl->flags = (impl->flags & ~kDescribesData) | (source.impl()->flags & kDescribesData);
+  impl->flags |= TensorImpl::kReshaped;
   impl->dtype = source.dtype();
   impl->byte_offset = source.impl()->byte_offset;
   impl->storage = source.storage();
@@ -218,6 +218,7 @@ void resize_strided(const Tensor& tensor, IntArrayRef sizes, IntArrayRef strides
       checked_end(own_sizes, own_strides, tensor.dtype(), tensor.impl()->byte_offset);
   if (end > tensor.storage()->nbytes) tensor.storage().resize(end);
   replace_shape(tensor.impl(), std::move(own_sizes), std::move(own_strides));
+  tensor.impl()->flags |= TensorImpl::kReshaped;
 }
 
 }  // namespace rushlight

@@ -96,8 +96,10 @@ template <class T>
 inline constexpr bool kIsHalfPrecision = std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>;
 
 // The cast that `Tensor.to` applies to each element: integers wrap, and fractions are dropped.
+// A float beyond an integer's range gives what the processor makes of it, as in PyTorch, so the
+// result must be checked before it serves as a size or an index.
 template <class To, class From>
-constexpr To convert(From value) {
+__attribute__((no_sanitize("float-cast-overflow"))) constexpr To convert(From value) {
   if constexpr (std::is_same_v<To, From>) {
     return value;
   } else if constexpr (kIsHalfPrecision<From>) {

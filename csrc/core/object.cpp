@@ -1,8 +1,20 @@
 #include "core/object.h"
 
+#include <pthread.h>
+
 #include "core/small_vector.h"
 
 namespace rushlight {
+namespace {
+
+// Calls of release_iteratively in progress, on any thread. The GIL guards it.
+int release_depth = 0;
+// A forked child has not the threads that would finish the calls it inherits.
+int outermost_depth = 1;
+[[maybe_unused]] const int kForkHandler =
+    pthread_atfork(nullptr, nullptr, [] { outermost_depth = release_depth + 1; });
+
+}  // namespace
 
 PyObject* Imported::load() {
   const Object module = Object::checked(PyImport_ImportModule(module_));
@@ -22,11 +34,10 @@ PyObject* allocate_collectable(PyTypeObject* type) {
 
 void release_iteratively(Object object) {
   constexpr int kDeepest = 32;
-  // The GIL guards both. If a finaliser lets another thread in, whichever leaves last drains.
-  static int depth = 0;
+  // If a finaliser lets another thread in, whichever leaves last drains this.
   static auto& postponed = *new SmallVector<Object, 64>;
   if (!object || Py_REFCNT(object.get()) > 1) return;
-  if (depth >= kDeepest) {
+  if (release_depth >= kDeepest && release_depth >= outermost_depth) {
     try {
       postponed.reserve(postponed.size() + 1);
       return postponed.push_back(std::move(object));
@@ -34,13 +45,13 @@ void release_iteratively(Object object) {
       // With no memory for the list, going one level deeper frees some.
     }
   }
-  ++depth;
+  ++release_depth;
   object = {};
-  while (depth == 1 && !postponed.empty()) {
+  while (release_depth <= outermost_depth && !postponed.empty()) {
     const Object next = std::move(postponed.back());
     postponed.pop_back();
   }
-  --depth;
+  --release_depth;
 }
 
 }  // namespace rushlight

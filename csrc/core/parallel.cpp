@@ -17,19 +17,10 @@ constexpr int64_t kPiecesPerThread = 4;
 
 thread_local bool inside_parallel_body = false;
 
-// The threads that these count do not exist in a forked child.
-[[maybe_unused]] const int kForkHandler = pthread_atfork(
-    nullptr, nullptr, [] { detail::running_kernels = detail::interpreter_lock_holds = 0; });
-
-void take_interpreter_lock(PyThreadState* thread) {
-  try {
-    PyEval_RestoreThread(thread);
-  } catch (...) {
-    // At exit, CPython before 3.14 ends a daemon thread here by unwinding it, which would free
-    // tensors without the GIL. Later versions park the thread, and so do we.
-    for (;;) pause();
-  }
-}
+// Other threads' kernels do not exist in a forked child. Holds are left counted, since one may be
+// the forking thread's own, and too many only make kernels keep the GIL.
+[[maybe_unused]] const int kForkHandler =
+    pthread_atfork(nullptr, nullptr, [] { detail::running_kernels = 0; });
 
 }  // namespace
 
@@ -61,7 +52,7 @@ void detail::run_in_parallel(int64_t begin, int64_t end, int64_t grain,
   }
   inside_parallel_body = false;
   if (thread) {
-    take_interpreter_lock(thread);
+    PyEval_RestoreThread(thread);
     --running_kernels;
   }
   if (error) std::rethrow_exception(error);
@@ -72,7 +63,7 @@ void detail::wait_until_no_kernel_runs() {
   while (running_kernels != 0) {
     PyThreadState* thread = PyEval_SaveThread();
     usleep(50);
-    take_interpreter_lock(thread);
+    PyEval_RestoreThread(thread);
   }
 }
 

@@ -38,7 +38,10 @@ RL_INLINE void drop_references(TensorImpl* tensor) {
 }
 
 RL_INLINE bool has_references(const TensorImpl* tensor) {
-  return tensor->flags & (TensorImpl::kTracked | TensorImpl::kHeapShape) || tensor->weak_references;
+  // CPython sets these two itself, and `object.__setattr__` does so without tracking the tensor.
+  const uintptr_t attached = reinterpret_cast<uintptr_t>(tensor->weak_references) |
+                             reinterpret_cast<uintptr_t>(tensor->dict);
+  return tensor->flags & (TensorImpl::kTracked | TensorImpl::kHeapShape) || attached;
 }
 
 // On a free list, a tensor keeps its reference to the type.

@@ -28,10 +28,14 @@ struct TensorImpl {
     kViewWithoutGrad = 1 << 10,
     kViewAmongOutputs = 1 << 11,
     kViewFromFunction = 1 << 12,
+    // From the first `set_` on, which unlike `.data =` spoils the graphs that saved the tensor.
+    kRepointed = 1 << 13,
+    kReshaped = 1 << 14,  // in place, so its history may describe another shape or dtype
 
+    kLazyBits = kConjugate | kNegative,  // the elements are not what the memory holds
     // The bindings send a call with any of these to its slow path.
-    kSpecial = kOverridesFunctions | kConjugate | kNegative | kMeta,
-    kInheritedByViews = kConjugate | kNegative | kMeta | kUnversioned,
+    kSpecial = kOverridesFunctions | kLazyBits | kMeta,
+    kInheritedByViews = kLazyBits | kMeta | kUnversioned,
     kFrozenView = kViewWithoutGrad | kViewAmongOutputs | kViewFromFunction,
   };
 

@@ -10,10 +10,8 @@
 namespace rushlight {
 namespace {
 
-constexpr uint32_t kLazyBits = TensorImpl::kConjugate | TensorImpl::kNegative;
-
 bool is_small_and_plain(const Tensor& tensor) {
-  return tensor.is_contiguous() && !tensor.has(kLazyBits | TensorImpl::kMeta) &&
+  return tensor.is_contiguous() && !tensor.has(TensorImpl::kLazyBits | TensorImpl::kMeta) &&
          tensor.numel() < 2 * kGrainSize;
 }
 
@@ -99,7 +97,7 @@ void copy_elements(const Tensor& target, const Tensor& source) {
     if (to_type == from_type) kernels::copy_block(to, from, columns, rows, element_size(to_type));
     else cast_block(to, to_type, from, from_type, columns, rows);
   });
-  if (const uint32_t bits = (target.impl()->flags ^ source.impl()->flags) & kLazyBits)
+  if (const uint32_t bits = (target.impl()->flags ^ source.impl()->flags) & TensorImpl::kLazyBits)
     flip_signs(target, bits);
 }
 
@@ -107,7 +105,7 @@ void fill_elements(const Tensor& target, Scalar value) {
   Complex<double> element;
   value.store(&element, target.dtype());
   fill_with_element(target, reinterpret_cast<char*>(&element));
-  if (const uint32_t bits = target.impl()->flags & kLazyBits) flip_signs(target, bits);
+  if (const uint32_t bits = target.impl()->flags & TensorImpl::kLazyBits) flip_signs(target, bits);
 }
 
 void zero_elements(const Tensor& target) {

@@ -13,8 +13,7 @@
 namespace rushlight {
 namespace {
 
-constexpr uint32_t kLazyBits = TensorImpl::kConjugate | TensorImpl::kNegative;
-constexpr uint32_t kNotPlainData = kLazyBits | TensorImpl::kMeta;
+constexpr uint32_t kNotPlainData = TensorImpl::kLazyBits | TensorImpl::kMeta;
 
 [[noreturn]] RL_COLD void fail_out_of_bounds(Addressing addressing, int64_t index, int64_t dim,
                                              int64_t size) {
@@ -175,8 +174,8 @@ RL_NOINLINE Tensor read_placed(const Tensor& table, Addressing addressing, Tenso
   Walk walk;
   placement.plan(walk, result);
   walk.read(result.bytes(), table.bytes(), table.element_size(), placement.offsets());
-  if (!table.has(kLazyBits)) return result;
-  result.impl()->flags |= table.impl()->flags & kLazyBits;
+  if (!table.has(TensorImpl::kLazyBits)) return result;
+  result.impl()->flags |= table.impl()->flags & TensorImpl::kLazyBits;
   return clone(result);
 }
 
@@ -199,7 +198,8 @@ void write_elements(const Tensor& table, Addressing addressing, TensorList indic
   if (table.is_meta()) return;
   const Overlap shared = overlap(table, values);
   if (shared == Overlap::Full || shared == Overlap::Partial) fail_overlap(addressing.operation);
-  const Tensor source = shared == Overlap::None && !values.has(kLazyBits) ? values : clone(values);
+  const Tensor source =
+      shared == Overlap::None && !values.has(TensorImpl::kLazyBits) ? values : clone(values);
   Walk walk;
   placement.plan(walk, source);
   walk.write(table.bytes(), source.bytes(), table.dtype(), combine, placement.offsets(),
@@ -241,7 +241,7 @@ void write_at(const Tensor& table, Addressing addressing, TensorList indices, co
            ": the source and destination dtypes must match, but got ", values.dtype(), " and ",
            table.dtype());
   check_writable(table, addressing.operation);
-  if (RL_UNLIKELY(table.has(kLazyBits))) {
+  if (RL_UNLIKELY(table.has(TensorImpl::kLazyBits))) {
     const Tensor resolved = clone(table);
     write_at(resolved, addressing, indices, values, combine, node_name);
     copy_(table, resolved);

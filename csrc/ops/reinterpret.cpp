@@ -8,8 +8,6 @@
 namespace rushlight {
 namespace {
 
-constexpr uint32_t kLazyBits = TensorImpl::kConjugate | TensorImpl::kNegative;
-
 Tensor retyped(const Tensor& input, ScalarType dtype, IntArrayRef sizes, IntArrayRef strides) {
   Tensor view = alias(input, sizes, strides, input.impl()->byte_offset);
   view.impl()->dtype = dtype;
@@ -26,8 +24,8 @@ Tensor toggled(const Tensor& input, uint32_t bit) {
 
 Tensor view(const Tensor& input, ScalarType dtype) {
   if (dtype == input.dtype()) return alias(input);
-  RL_CHECK(!input.has(kLazyBits), "view: resolve the conjugate or negative bit before viewing as ",
-           dtype);
+  RL_CHECK(!input.has(TensorImpl::kLazyBits),
+           "view: resolve the conjugate or negative bit before viewing as ", dtype);
   const int64_t from = input.element_size(), to = element_size(dtype);
   Dims sizes(input.sizes()), strides(input.strides());
   if (from != to) {

@@ -1,5 +1,4 @@
 // `autograd.Function.apply`. The context object is the graph node; its class is in function.py.
-#include "autograd/callback.h"
 #include "autograd/record.h"
 #include "core/empty.h"
 #include "generated/ops/attributes.h"
@@ -45,8 +44,7 @@ Object take_tuple(Node& context, Interned& name) {
 Object call_with(PyObject* function, PyObject* first, Objects rest) {
   SmallVector<PyObject*, 12> values{first};
   values.append(rest);
-  return run_callback(
-      [&] { return PyObject_Vectorcall(function, values.data(), values.size(), nullptr); });
+  return Object::checked(PyObject_Vectorcall(function, values.data(), values.size(), nullptr));
 }
 
 // Calls the Function's `backward`. The node has an edge for each argument that was a tensor.
@@ -59,8 +57,7 @@ struct CustomBackward {
     Node& node = backward.node();
     const Object grads = gather(backward);
     const Object method = attribute(&node.header, apply);
-    const Object returned =
-        run_callback([&] { return PyObject_Call(method.get(), grads.get(), nullptr); });
+    const Object returned = Object::checked(PyObject_Call(method.get(), grads.get(), nullptr));
     scatter(items_of(as_tuple(returned)), backward);
   }
 
@@ -110,8 +107,8 @@ Object run_forward(PyObject* function, PyObject* context, Objects arguments, boo
   const Object inputs = Object::checked(PyTuple_New(arguments.size()));
   for (int64_t i = 0; i < arguments.size(); ++i)
     PyTuple_SET_ITEM(inputs.get(), i, Py_NewRef(arguments[i]));
-  Object result = run_callback([&] { return PyObject_Call(body.get(), inputs.get(), nullptr); });
-  call_back(attribute(function, setup_context).get(), context, inputs.get(), result.get());
+  Object result = Object::checked(PyObject_Call(body.get(), inputs.get(), nullptr));
+  call(attribute(function, setup_context).get(), context, inputs.get(), result.get());
   return result;
 }
 
@@ -266,8 +263,8 @@ PyObject* apply(PyObject*, PyObject* const* values, Py_ssize_t count, PyObject* 
     const bool sets_up = attribute(values[0], setup_context).get() != no_setup.get();
     if (!sets_up && !keywords)
       return apply_function(values[0], {values + 1, count - 1}, false).release();
-    const Object bound = as_tuple(
-        run_callback([&] { return PyObject_Vectorcall(bind.get(), values, count, keywords); }));
+    const Object bound =
+        as_tuple(Object::checked(PyObject_Vectorcall(bind.get(), values, count, keywords)));
     return apply_function(values[0], items_of(bound), sets_up).release();
   });
 }

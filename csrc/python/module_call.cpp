@@ -5,7 +5,6 @@
 // back whenever `__call__` or `__getattr__` is assigned on a class or one of its bases.
 #include <algorithm>
 
-#include "autograd/callback.h"
 #include "core/tensor.h"
 #include "python/registration.h"
 
@@ -110,8 +109,7 @@ RL_INLINE CallPlan current_plan(PyObject* module) {
 
 RL_INLINE PyObject* call_named(PyObject* name, PyObject* const* values, size_t count,
                                PyObject* keywords) {
-  return run_callback([&] { return PyObject_VectorcallMethod(name, values, count, keywords); })
-      .release();
+  return PyObject_VectorcallMethod(name, values, count, keywords);
 }
 
 // `values[0]` is the module.
@@ -126,10 +124,7 @@ PyObject* call_module(PyObject* const* values, size_t count, PyObject* keywords)
     if (RL_LIKELY(hooks == 0)) {
       if (!plan.forward) return call_named(forward_name.get(), values, count, keywords);
       const Object forward = Object::borrow(plan.forward);
-      return run_callback([&] {
-               return PyVectorcall_Function(forward.get())(forward.get(), values, count, keywords);
-             })
-          .release();
+      return PyVectorcall_Function(forward.get())(forward.get(), values, count, keywords);
     }
   }
   static Interned general("_wrapped_call_impl");
@@ -173,7 +168,7 @@ PyObject* call_in_turn(PyObject*, PyObject* const* values, Py_ssize_t count) {
       PyObject* pair[] = {module.get(), value.get()};
       value = Py_TYPE(module.get())->tp_call == call_slot
                   ? Object::checked(call_module(pair, 2, nullptr))
-                  : call_back(module.get(), value.get());
+                  : call(module.get(), value.get());
     }
     return PyErr_Occurred() ? nullptr : value.release();
   });

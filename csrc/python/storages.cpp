@@ -1,7 +1,6 @@
 #include "generated/ops/storages.h"
 
 #include "autograd/record.h"
-#include "autograd/repointed.h"
 #include "core/empty.h"
 #include "core/geometry.h"
 #include "core/parallel.h"
@@ -113,7 +112,7 @@ void set_to(const Tensor& input, const Tensor& source) {
   if (input.is_inference()) check_writable(input, "set_");
   bump_version(input);
   point_at(input, source);
-  input.impl()->flags |= kRepointed;
+  input.impl()->flags |= TensorImpl::kRepointed;
   if (!input.requires_grad()) input.impl()->base = {};
 }
 

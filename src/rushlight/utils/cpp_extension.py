@@ -34,6 +34,8 @@ _FLAGS = [
     "-fno-strict-aliasing",
     "-ffp-contract=off",
 ]
+# With the core's handler, a daemon thread inside the extension is safe at exit.
+_LINK_FLAGS = ["-Wl,--wrap=__gxx_personality_v0"] if sys.platform == "linux" else []
 
 StrPath = str | os.PathLike[str]
 
@@ -50,9 +52,8 @@ def get_default_build_root() -> str:
 
 
 def _digest(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()[
-        :24
-    ]
+    digests = b"".join(hashlib.sha256(part).digest() for part in parts)
+    return hashlib.sha256(digests).hexdigest()[:24]
 
 
 @functools.cache
@@ -158,7 +159,7 @@ def _load(
     flags += [word for path in include_paths() for word in ("-isystem", path)]
     flags += [f"-I{os.path.abspath(path)}" for path in extra_include_paths or ()]
     flags += [word for flag in extra_cflags or () for word in shlex.split(flag)]
-    link_flags = [word for flag in extra_ldflags or () for word in shlex.split(flag)]
+    link_flags = _LINK_FLAGS + [word for flag in extra_ldflags or () for word in shlex.split(flag)]
     key = json.dumps([build_id(), os.environ.get("CXX"), sources, text, flags, link_flags])
     root = build_directory or os.environ.get("TORCH_EXTENSIONS_DIR") or get_default_build_root()
     directory = Path(root, f"{name}-{_digest([key.encode()])}").absolute()
