@@ -10,14 +10,9 @@ from typing import IO, Any
 
 from .. import _constants
 from . import _stream_format, _zip_format
+from ._allowed import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
 from ._files import CountingWriter, replacing
-from ._restricted import (
-    RestrictedUnpickler,
-    add_safe_globals,
-    clear_safe_globals,
-    get_safe_globals,
-    safe_globals,
-)
+from ._restricted import RestrictedUnpickler
 from ._storages import Restorer, default_restore_location, location_tag
 from ._torch_names import unpickler_with_our_names
 
@@ -32,6 +27,8 @@ MAP_LOCATION = Callable[[Any, str], Any] | _constants.device | str | Mapping[str
 
 
 def _get_layout(name: str) -> object:
+    if not isinstance(name, str):
+        raise TypeError(f"a layout is named by a string, not a {type(name).__name__}")
     layout = _constants.NAMED.get(name.removeprefix("torch."))
     if not isinstance(layout, _constants.layout):
         raise ValueError(f"{name!r} is not a layout")
@@ -107,7 +104,9 @@ def load(
         is_zip = file.read(len(_zip_format.SIGNATURE)) == _zip_format.SIGNATURE
         file.seek(start)
         if is_zip:
-            return _zip_format.read(file, unpickle, restorer, mapped=bool(mmap))
+            return _zip_format.read(
+                file, unpickle, restorer, mapped=bool(mmap), trusted=not weights_only
+            )
         if mmap:
             raise RuntimeError("load: mmap=True needs a checkpoint in the zip format")
         return _stream_format.read(file, unpickle, restorer)

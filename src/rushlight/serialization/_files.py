@@ -1,4 +1,4 @@
-"""Writing files so that a failure loses nothing."""
+"""Reading and writing files so that a failure loses nothing and a false length costs nothing."""
 
 from __future__ import annotations
 
@@ -10,6 +10,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+
+PIECE_BYTES = 1 << 20
+
+
+class PiecewiseReader:
+    """Reads like `file`, which would set aside all that it is asked for before it reads any."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.readline = file, file.readline
+
+    def read(self, size: int) -> bytes:
+        if size <= PIECE_BYTES:
+            return self._file.read(size)
+        pieces = []
+        while size and (piece := self._file.read(min(size, PIECE_BYTES))):
+            pieces.append(piece)
+            size -= len(piece)
+        return b"".join(pieces)
 
 
 class CountingWriter:

@@ -1,177 +1,168 @@
-"""An unpickler that builds data and runs no code of the file's choosing."""
+"""An unpickler that builds data, runs no code of the file's choosing, and bounds its own work."""
 
 from __future__ import annotations
 
+import io
 import pickle
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import IO, Any, ClassVar
 
 from .._C import Tensor
-from .._constants import DTYPES, LEGACY_NAMES
-from ._torch_names import as_torch, find_torch_global
+from ..storage import TypedStorage, UntypedStorage
+from ._allowed import PYTHON_GLOBALS, TORCH_GLOBALS, added_by_name, refusal
+from ._budget import Budget
+from ._calls import check_call, check_method, check_state
+from ._files import PiecewiseReader
+from ._torch_names import find_torch_global
 
-# Hashing a tuple recurses in C with no check, and visits a shared part each time that it occurs.
-DEEPEST_TUPLE = 200
-MOST_TUPLES_WITHIN_ONE = 10**7
-
-SafeGlobal = Callable[..., Any] | tuple[Callable[..., Any], str]
-_added: list[SafeGlobal] = []
-
-
-def _encode(text: str, encoding: str) -> bytes:
-    """How protocol 2 spells bytes."""
-    if encoding != "latin1":
-        raise pickle.UnpicklingError(
-            f"Weights only load failed: the codec {encoding!r} is not allowed"
-        )
-    return text.encode("latin1")
+Step = Callable[[Any], None]
+_STANDARD_STEPS: dict[int, Step] = dict(pickle._Unpickler.dispatch)
 
 
-def _from_contents(kind: type) -> Callable[..., Any]:
-    """`bytes` or `bytearray`, which given a count would fill that much memory."""
+class _Memo(dict[Any, Any]):
+    """Keeps its indices as text, since a file could choose integers that collide."""
 
-    def build(contents: object = b"", *encoding: str) -> Any:
-        if not isinstance(contents, bytes | str):
-            raise _refuse(
-                f"{kind.__name__} must come from its contents, not {type(contents).__name__}"
-            )
-        return kind(contents, *encoding)
+    def __setitem__(self, index: int, value: object) -> None:
+        dict.__setitem__(self, hex(index), value)
 
-    return build
+    def __getitem__(self, index: int) -> Any:
+        return dict.__getitem__(self, hex(index))
 
 
-_PYTHON_GLOBALS: dict[str, Any] = {
-    **{f"builtins.{kind.__name__}": _from_contents(kind) for kind in (bytes, bytearray)},
-    "_codecs.encode": _encode,
-    **{f"{kind.__module__}.{kind.__name__}": kind for kind in (Counter, OrderedDict, complex, set)},
-}
-_REBUILDERS = "tensor tensor_v2 tensor_v3 meta_tensor_no_storage parameter parameter_with_state"
-_TORCH_GLOBALS = {
-    "torch.Size", "torch.Tensor", "torch.device", "torch.nn.parameter.Parameter",
-    "torch.serialization._get_layout", "torch.storage.TypedStorage", "torch.storage.UntypedStorage",
-    "torch._tensor._rebuild_from_type_v2",
-    *(f"torch._utils._rebuild_{name}" for name in _REBUILDERS.split()),
-    *(f"torch.{name}" for name in DTYPES),
-    *(
-        f"{module}.{name}{kind}"
-        for module in ("torch", "torch.cuda")
-        for name in LEGACY_NAMES.values()
-        for kind in ("Storage", "Tensor")
-    ),
-}  # fmt: skip
+def _guarded(
+    codes: bytes, before: Step | None = None, after: Step | None = None
+) -> dict[int, Step]:
+    """The standard steps for these opcodes, between two checks."""
+
+    def guard(standard: Step) -> Step:
+        def step(unpickler: RestrictedUnpickler) -> None:
+            if before:
+                before(unpickler)
+            standard(unpickler)
+            if after:
+                after(unpickler)
+
+        return step
+
+    return {code: guard(_STANDARD_STEPS[code]) for code in codes}
 
 
-def add_safe_globals(safe_globals: Iterable[SafeGlobal]) -> None:
-    """Let `load` use these classes and functions. A pair gives the full name that files use."""
-    _added.extend([entry for entry in safe_globals if entry not in _added])
-
-
-def get_safe_globals() -> list[SafeGlobal]:
-    """What `add_safe_globals` has allowed."""
-    return list(_added)
-
-
-def clear_safe_globals() -> None:
-    """Undo every `add_safe_globals`."""
-    _added.clear()
-
-
-@contextmanager
-def safe_globals(safe_globals: Iterable[SafeGlobal]) -> Iterator[None]:
-    """`add_safe_globals` for one block."""
-    fresh = [entry for entry in safe_globals if entry not in _added]
-    add_safe_globals(fresh)
-    try:
-        yield
-    finally:
-        _added[:] = [entry for entry in _added if entry not in fresh]
-
-
-def _with_name(entry: SafeGlobal) -> tuple[Callable[..., Any], str]:
-    if isinstance(entry, tuple):
-        return entry
-    return entry, f"{as_torch(entry.__module__)}.{entry.__qualname__}"
-
-
-def _refuse(reason: str) -> pickle.UnpicklingError:
-    return pickle.UnpicklingError(
-        f"Weights only load failed: {reason}. If you trust the file, allow what it needs with "
-        "torch.serialization.add_safe_globals, or pass weights_only=False to let it run any code"
-    )
-
-
-def _then_check_tuple(step: Callable[[Any], None]) -> Callable[[Any], None]:
-    def checked(unpickler: RestrictedUnpickler) -> None:
-        step(unpickler)
-        unpickler.check_tuple()
-
-    return checked
-
-
-# The Python unpickler, because the native one lets a file set attributes on any class it names.
+# The Python unpickler, because the native one has no way to check a step before it runs.
 class RestrictedUnpickler(pickle._Unpickler):
-    """Finds only allowed globals, and sets state only on instances of allowed classes."""
+    """Finds only allowed globals, and checks each step that calls, hashes or changes an object."""
 
+    # What has been pushed since the last mark, and the stacks that the marks set aside.
     stack: list[Any]
+    metastack: list[list[Any]]
 
     def __init__(self, file: IO[bytes], **options: Any) -> None:
-        super().__init__(file, **options)
-        self._allowed = _PYTHON_GLOBALS | {name: value for value, name in map(_with_name, _added)}
-        self._stateful = {OrderedDict, Counter, *(_with_name(entry)[0] for entry in _added)}
-        # By id: the depth, the count of tuples within, and the tuple, to keep the id its own.
-        self._tuples: dict[int, tuple[int, int, object]] = {}
+        super().__init__(file if type(file) is io.BytesIO else PiecewiseReader(file), **options)
+        self.memo = _Memo()
+        self._added = added_by_name()
+        self._stateful = {OrderedDict, Counter, *self._added.values()}
+        self._budget = Budget(file)
 
     def load(self) -> Any:
         try:
             return super().load()
-        except (pickle.UnpicklingError, RuntimeError, OSError):
+        except (pickle.UnpicklingError, RuntimeError, OSError, MemoryError):
             raise
         except EOFError as error:
             raise EOFError("load: the checkpoint is truncated") from error
         except Exception as error:
-            raise pickle.UnpicklingError(f"load: the checkpoint is corrupt: {error!r}") from error
+            cause = f"{type(error).__name__}: {error!s:.200}"
+            raise pickle.UnpicklingError(f"load: the checkpoint is corrupt: {cause}") from error
 
     def find_class(self, module: str, name: str) -> Any:
         full_name = f"{'builtins' if module == '__builtin__' else module}.{name}"
-        if full_name in self._allowed:
-            return self._allowed[full_name]
-        if full_name in _TORCH_GLOBALS:
+        if full_name in self._added:
+            return self._added[full_name]
+        if full_name in PYTHON_GLOBALS:
+            return PYTHON_GLOBALS[full_name]
+        if full_name in TORCH_GLOBALS:
             return find_torch_global(module, name)
-        raise _refuse(f"Unsupported global: GLOBAL {full_name} is not allowed by default")
+        raise refusal(f"Unsupported global: GLOBAL {full_name:.200} is not allowed by default")
 
     def get_extension(self, code: int) -> None:
-        raise _refuse(f"the extension code {code} is not allowed")
+        raise refusal(f"the extension code {code} is not allowed")
 
-    def build(self) -> None:
-        target = self.stack[-2]
+    def _instantiate(self, klass: Any, args: list[Any]) -> None:
+        check_call(self._budget, klass, tuple(args))
+        super()._instantiate(klass, args)  # type: ignore[misc]
+        self._measure_result()
+
+    def _check_call(self) -> None:
+        check_call(self._budget, self.stack[-2], self.stack[-1])
+
+    def _check_call_with_keywords(self) -> None:
+        check_call(self._budget, self.stack[-3], self.stack[-2], self.stack[-1])
+
+    def _measure_result(self) -> None:
+        if isinstance(self.stack[-1], (tuple, frozenset)):
+            self._budget.measure(self.stack[-1])
+
+    def _check_build(self) -> None:
+        target, state = self.stack[-2:]
         if type(target) not in self._stateful and not isinstance(target, Tensor):
-            raise _refuse(f"setting the state of a {type(target).__name__} is not allowed")
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)  # type: ignore[arg-type]
+            raise refusal(f"setting the state of a {type(target).__name__} is not allowed")
+        check_method(target, "__setstate__")
+        check_state(self._budget, type(target), state)
 
-    def read_bytearray(self) -> None:
+    def _check_insertion(self, target: object, keys: list[Any]) -> None:
+        if isinstance(target, (Tensor, TypedStorage, UntypedStorage)):
+            raise refusal(f"setting the items of a {type(target).__name__} is not allowed")
+        self._budget.pay_to_insert(keys)
+
+    def _check_set_item(self) -> None:
+        self._check_insertion(self.stack[-3], [self.stack[-2]])
+
+    def _check_set_items(self) -> None:
+        self._check_insertion(self.metastack[-1][-1], self.stack[::2])
+
+    def _check_add_items(self) -> None:
+        check_method(self.metastack[-1][-1], "add")
+        check_method(self.metastack[-1][-1], "update")
+        self._budget.pay_to_insert(self.stack)
+
+    def _check_append(self) -> None:
+        check_method(self.stack[-2], "append")
+
+    def _check_appends(self) -> None:
+        check_method(self.metastack[-1][-1], "append")
+        check_method(self.metastack[-1][-1], "extend")
+
+    def _check_dict(self) -> None:
+        self._budget.pay_to_insert(self.stack[::2])
+
+    def _check_frozenset(self) -> None:
+        self._budget.pay_to_insert(self.stack)
+
+    def _check_persistent_id(self) -> None:
+        if type(self.stack[-1]) is not tuple:
+            raise refusal("a reference to a storage must be a tuple")
+        self._budget.pay_to_hash(self.stack[-1])
+
+    def _read_bytearray(self) -> None:
         """Unlike the standard step, this allocates only as much as the file holds."""
-        pickle._Unpickler.dispatch[pickle.BINBYTES8[0]](self)  # type: ignore[arg-type]
+        _STANDARD_STEPS[pickle.BINBYTES8[0]](self)
         self.stack[-1] = bytearray(self.stack[-1])
 
-    def check_tuple(self) -> None:
-        made = self.stack[-1]
-        inner = [self._tuples[id(item)] for item in made if id(item) in self._tuples]
-        depth = 1 + max((entry[0] for entry in inner), default=0)
-        count = 1 + sum(entry[1] for entry in inner)
-        if depth > DEEPEST_TUPLE or count > MOST_TUPLES_WITHIN_ONE:
-            raise _refuse(
-                f"tuples nest more than {DEEPEST_TUPLE} deep or {MOST_TUPLES_WITHIN_ONE} in all"
-            )
-        self._tuples[id(made)] = depth, count, made
-
-    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
-        **pickle._Unpickler.dispatch,
-        pickle.BUILD[0]: build,
-        pickle.BYTEARRAY8[0]: read_bytearray,
-        **{
-            code: _then_check_tuple(pickle._Unpickler.dispatch[code])
-            for code in pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3
-        },
+    dispatch: ClassVar[dict[int, Step]] = {
+        **_STANDARD_STEPS,
+        **_guarded(pickle.REDUCE + pickle.NEWOBJ, _check_call, _measure_result),
+        **_guarded(pickle.NEWOBJ_EX, _check_call_with_keywords, _measure_result),
+        **_guarded(
+            pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3, None, _measure_result
+        ),
+        **_guarded(pickle.FROZENSET, _check_frozenset, _measure_result),
+        **_guarded(pickle.BUILD, _check_build),
+        **_guarded(pickle.SETITEM, _check_set_item),
+        **_guarded(pickle.SETITEMS, _check_set_items),
+        **_guarded(pickle.ADDITEMS, _check_add_items),
+        **_guarded(pickle.APPEND, _check_append),
+        **_guarded(pickle.APPENDS, _check_appends),
+        **_guarded(pickle.DICT, _check_dict),
+        **_guarded(pickle.BINPERSID, _check_persistent_id),
+        pickle.BYTEARRAY8[0]: _read_bytearray,
     }

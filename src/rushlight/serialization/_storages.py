@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import io
 import pickle
+import sys
 from collections.abc import Callable, Mapping
 from typing import IO, Any, NamedTuple
 
 from .. import _constants
 from ..storage import STORAGE_TYPES, TypedStorage, UntypedStorage
+from ._files import PIECE_BYTES
 from ._torch_names import with_torch_names
 
 Storage = TypedStorage | UntypedStorage
@@ -78,9 +80,15 @@ class Reference(NamedTuple):
     @classmethod
     def parse(cls, persistent_id: Any) -> Reference:
         match persistent_id:
-            case ("storage", type() as kind, str(key), str(location), int(count), *rest) if (
-                kind in _DTYPES and count >= 0 and rest in ([], [None])
-            ):
+            # The older format adds None.
+            case (str("storage"), type() as kind, str(key), str(location), int(count)) | (
+                str("storage"),
+                type() as kind,
+                str(key),
+                str(location),
+                int(count),
+                None,
+            ) if kind in _DTYPES and 0 <= count <= sys.maxsize:
                 return cls(key, _DTYPES[kind], count * _DTYPES[kind].itemsize, location)
         raise pickle.UnpicklingError("load: the checkpoint refers to a storage in an unknown way")
 
@@ -116,7 +124,7 @@ def fill(storage: UntypedStorage, source: IO[bytes], key: str) -> None:
     """Read all of a storage's bytes, a piece at a time so that they are never held twice."""
     remaining = storage._memory()
     while remaining:
-        piece = source.read(min(len(remaining), 1 << 20))
+        piece = source.read(min(len(remaining), PIECE_BYTES))
         if not piece:
             raise RuntimeError(f"load: storage {key} is truncated by {len(remaining)} bytes")
         remaining[: len(piece)] = piece

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import pickle
 import sys
+from collections.abc import Collection
 from typing import IO, Any
 
 from ..storage import TypedStorage, UntypedStorage
@@ -48,10 +49,17 @@ def _read_headers(file: IO[bytes]) -> None:
         raise pickle.UnpicklingError(f"load: this is not a PyTorch checkpoint ({error})") from error
     if not isinstance(magic, int) or magic != _MAGIC_NUMBER:
         raise RuntimeError("load: Invalid magic number; this is a pickle but not a checkpoint")
-    if RestrictedUnpickler(file).load() != _VERSION:
+    version = RestrictedUnpickler(file).load()
+    if not isinstance(version, int) or version != _VERSION:
         raise RuntimeError(f"load: the checkpoint's format is not version {_VERSION}")
     # Storages are little-endian whatever this says of the machine that wrote them.
     RestrictedUnpickler(file).load()
+
+
+def _lists_each_once(keys: object, expected: Collection[str]) -> bool:
+    if not isinstance(keys, list) or len(keys) != len(expected):
+        return False
+    return all(isinstance(key, str) for key in keys) and set(keys) == set(expected)
 
 
 def read(file: IO[bytes], unpickle: Unpickle, restorer: Restorer) -> Any:
@@ -65,7 +73,7 @@ def read(file: IO[bytes], unpickle: Unpickle, restorer: Restorer) -> Any:
     def persistent_load(persistent_id: Any) -> TypedStorage | type:
         nonlocal unclaimed
         match persistent_id:
-            case ("module", type() as module_class, *_source):
+            case (str("module"), type() as module_class, *_):
                 return module_class
         reference = Reference.parse(persistent_id)
         if reference.key not in unfilled:
@@ -80,11 +88,14 @@ def read(file: IO[bytes], unpickle: Unpickle, restorer: Restorer) -> Any:
 
     result = unpickle(file, persistent_load)
     keys = RestrictedUnpickler(file).load()
-    if not isinstance(keys, list) or sorted(keys, key=str) != sorted(unfilled):
+    if not _lists_each_once(keys, unfilled):
         raise RuntimeError("load: the checkpoint is corrupt; its list of storages is wrong")
     for key in keys:
         reference, storage = unfilled[key]
-        nbytes = int.from_bytes(file.read(_COUNT_BYTES), "little") * reference.dtype.itemsize
+        count = file.read(_COUNT_BYTES)
+        if len(count) < _COUNT_BYTES:
+            raise RuntimeError(f"load: the checkpoint is truncated before storage {key}")
+        nbytes = int.from_bytes(count, "little") * reference.dtype.itemsize
         if not nbytes == reference.nbytes == storage.nbytes():
             raise RuntimeError(f"load: storage {key} has {nbytes} bytes, not {reference.nbytes}")
         fill(UntypedStorage(nbytes) if storage.device.type == "meta" else storage, file, key)

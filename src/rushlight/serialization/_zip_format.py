@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from .. import _C
 from ..storage import TypedStorage, UntypedStorage
+from ._allowed import refusal
 from ._files import CountingWriter
 from ._storages import Reference, Restorer, Unpickle, fill, pickle_apart
 
@@ -25,7 +26,10 @@ _EXTRA_HEADER = struct.Struct("<2sH")
 _ZIP64_EXTRA_BYTES = 20
 # Below the size at which zipfile would choose ZIP64 itself, so the header's size is known.
 _ZIP64_FROM = 1 << 30
-_BEST_DEFLATE_RATIO = 1032
+# The most bytes that one byte of a record can stand for.
+_BEST_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
+# A byte of pickle can take hundreds once it is loaded, so it may not be deflated as far.
+_FREE_PICKLE_BYTES, _BEST_PICKLE_RATIO = 1 << 20, 64
 
 
 def _write_record(archive: zipfile.ZipFile, position: int, name: str, data: Any) -> None:
@@ -59,14 +63,33 @@ def _reporting_damage() -> Iterator[None]:
         raise RuntimeError(f"load: the checkpoint is truncated or corrupt: {error}") from error
 
 
+def _check_apart(records: list[zipfile.ZipInfo], file_size: int) -> None:
+    """Records that overlap would let the same bytes be unpacked any number of times."""
+    end = 0
+    for record in sorted(records, key=lambda record: record.header_offset):
+        if record.header_offset < end:
+            raise ValueError(f"{record.filename} overlaps what comes before it")
+        end = record.header_offset + _LOCAL_HEADER.size + record.compress_size
+        if end > file_size:
+            raise ValueError(f"{record.filename} reaches past the end of the file")
+
+
+def _records_by_name(records: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
+    """A checkpoint's records are in one folder, of any name."""
+    paths = [record.filename.partition("/") for record in records]
+    folders = {folder for folder, _, name in paths if name == "data.pkl"}
+    if len(folders) > 1:
+        raise RuntimeError(f"load: the zip file holds {len(folders)} checkpoints, not one")
+    pairs = zip(paths, records, strict=True)
+    return {name: record for (folder, _, name), record in pairs if folder in folders}
+
+
 class _Archive:
     def __init__(self, file: IO[bytes], *, mapped: bool) -> None:
         self._size = file.seek(0, io.SEEK_END) or file.tell()
         self._zip = zipfile.ZipFile(file)
-        # All records are in one folder, of any name.
-        self.records = {
-            record.filename.partition("/")[2]: record for record in self._zip.infolist()
-        }
+        _check_apart(self._zip.infolist(), self._size)
+        self.records = _records_by_name(self._zip.infolist())
         for record in self.records.values():
             if record.CRC == 0:
                 # The writer's checksums were off. zipfile verifies only a record that has one.
@@ -79,15 +102,28 @@ class _Archive:
         if name not in self.records:
             raise RuntimeError(f"load: the zip file has no record {name!r}; is it a checkpoint?")
         record = self.records[name]
-        ratios = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: _BEST_DEFLATE_RATIO}
-        if record.compress_type not in ratios:
+        if record.compress_type not in _BEST_RATIOS:
             raise ValueError(f"{name} uses compression method {record.compress_type}")
-        if record.file_size > self._size * ratios[record.compress_type]:
-            raise ValueError(f"{name} claims {record.file_size} bytes, more than the file holds")
+        if record.file_size > record.compress_size * _BEST_RATIOS[record.compress_type]:
+            raise ValueError(f"{name} claims {record.file_size} bytes, more than it holds")
         return record
 
-    def read(self, name: str) -> bytes:
-        return self._zip.read(self._find(name))
+    def _read(self, name: str, size: int) -> bytes:
+        # Without a size, zipfile inflates all that is there before it trims to what is claimed.
+        with self._zip.open(self._find(name)) as source:
+            return source.read(size)
+
+    def read_pickle(self, *, trusted: bool) -> bytes:
+        size = self._find("data.pkl").file_size
+        if not trusted and size > _FREE_PICKLE_BYTES + _BEST_PICKLE_RATIO * self._size:
+            raise refusal(f"a file of {self._size} bytes is deflated from a pickle of {size}")
+        return self._read("data.pkl", size)
+
+    def read_byte_order(self) -> str:
+        order = self._read("byteorder", 16).decode() if "byteorder" in self.records else "little"
+        if order not in ("little", "big"):
+            raise ValueError(f"unknown byte order {order!r}")
+        return order
 
     def read_storage(self, reference: Reference, *, meta: bool) -> UntypedStorage:
         record, nbytes = self._find(f"data/{reference.key}"), reference.nbytes
@@ -107,15 +143,14 @@ class _Archive:
         return UntypedStorage._of(_C._from_buffer(self._mapping[start : start + nbytes]))
 
 
-def read(file: IO[bytes], unpickle: Unpickle, restorer: Restorer, *, mapped: bool) -> Any:
+def read(
+    file: IO[bytes], unpickle: Unpickle, restorer: Restorer, *, mapped: bool, trusted: bool
+) -> Any:
     with _reporting_damage():
         archive = _Archive(file, mapped=mapped)
         if "constants.pkl" in archive.records:
             raise RuntimeError("load: this is a TorchScript file, which Rushlight cannot run")
-        data = archive.read("data.pkl")
-        order = archive.read("byteorder").decode() if "byteorder" in archive.records else "little"
-        if order not in ("little", "big"):
-            raise ValueError(f"unknown byte order {order!r}")
+        data, order = archive.read_pickle(trusted=trusted), archive.read_byte_order()
     loaded: dict[str, UntypedStorage] = {}
 
     def persistent_load(persistent_id: Any) -> TypedStorage:
