@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-import enum
-import inspect
-
 from .emit_functions import call_with_destination
 from .emit_pointwise import bits
-from .model import NO_DEFAULT, OPTION_PARAMETERS, Family, Op, Parameter, cpp_literal, declare
+from .model import (
+    NO_DEFAULT,
+    OPTION_PARAMETERS,
+    Family,
+    Op,
+    Operation,
+    Parameter,
+    cpp_literal,
+    declare,
+)
 
 
 def read_argument(parameter: Parameter, index: int) -> str:
@@ -68,16 +74,19 @@ def tensor_check(op: Op) -> str:
 
 
 def python_signature(op: Op, *, method: bool) -> str:
-    parameters = op.python_parameters[method : -1 if method and op.takes_out else None]
     spelled = ["$self", "/"] if method else []
-    for parameter in parameters:
-        if parameter.keyword_only and "*" not in spelled:
+    for parameter in op.caller_parameters(method=method):
+        if parameter.keyword_only and not op.spread and "*" not in spelled:
             spelled.append("*")
-        default = None if isinstance(parameter.default, enum.Enum) else parameter.default
-        spelled.append(
-            parameter.name
-            + ("" if default is NO_DEFAULT else f"={default!r}".replace("inf", "1e999"))
-        )
+        if parameter == op.spread:
+            spelled.append(f"*{parameter.name}")
+        elif parameter.default is NO_DEFAULT:
+            spelled.append(parameter.name)
+        else:
+            # `inspect` reads only literals here.
+            spelled.append(
+                f"{parameter.name}={repr(parameter.python_default).replace('inf', '1e999')}"
+            )
     return f"({', '.join(spelled)})"
 
 
@@ -89,12 +98,9 @@ def typed_signature(op: Op) -> str:
     )
 
 
-def documentation(name: str, overloads: list[Op], *, method: bool) -> str:
-    texts = dict.fromkeys(inspect.getdoc(op.declaration.definition) for op in overloads)
-    text = "\n\n".join(filter(None, texts))
-    if overloads[0].implied_in_place:
-        text = f"The in-place form of `{overloads[0].name[:-1]}`."
-    if getattr(overloads[0].declaration, "is_property", False):
+def documentation(name: str, operation: Operation) -> str:
+    overloads, method, text = operation.overloads, operation.is_method, operation.description
+    if method and overloads[0].is_property:
         return text
     if len(overloads) == 1:
         return f"{name}{python_signature(overloads[0], method=method)}\n--\n\n{text}"
@@ -131,21 +137,16 @@ class Bindings:
         self.rows: list[str] = []
         self.overloads: dict[Op, str] = {}
         for method in (False, True):
-            groups: dict[str, list[Op]] = {}
-            for op in family.forms:
-                if op.is_method if method else op.is_function:
-                    groups.setdefault(op.name, []).append(op)
-            for name, overloads in groups.items():
-                self.add_operation(name, overloads, method=method)
+            for operation in family.operations(method=method):
+                self.add_operation(operation)
 
     def overload(self, op: Op) -> str:
         if op in self.overloads:
             return self.overloads[op]
         label, parameters = f"{op.identifier}_{len(self.overloads)}", op.python_parameters
-        fields = getattr(op.declaration, "fields", None)
-        if fields:
-            self.lines.append(f'NamedTupleType result_of_{label}("{op.name}", "{fields}");')
-        body = tensor_check(op) + invocation(op, f"result_of_{label}" if fields else None)
+        if op.fields:
+            self.lines.append(f'NamedTupleType result_of_{label}("{op.name}", "{op.fields}");')
+        body = tensor_check(op) + invocation(op, f"result_of_{label}" if op.fields else None)
         self.lines.append(
             f"PyObject* invoke_{label}([[maybe_unused]] const Arguments& a) {{ {body} }}"
         )
@@ -160,7 +161,7 @@ class Bindings:
             f"parameters_of_{label}" if parameters else "nullptr",
             len(parameters),
             len(positional),
-            cpp_literal(bool(positional) and positional[-1].annotation == "Shape"),
+            cpp_literal(op.spread is not None),
             cpp_literal(op.takes_out and not op.takes_destination),
             bits([parameter.default is NO_DEFAULT for parameter in parameters]),
             f"invoke_{label}",
@@ -169,7 +170,8 @@ class Bindings:
         self.overloads[op] = "{" + ", ".join(map(str, cells)) + "}"
         return self.overloads[op]
 
-    def add_operation(self, name: str, overloads: list[Op], *, method: bool) -> None:
+    def add_operation(self, operation: Operation) -> None:
+        name, overloads, method = operation.name, operation.overloads, operation.is_method
         label, first = f"{'method' if method else 'function'}_{name}", overloads[0]
         table = ", ".join(self.overload(op) for op in overloads)
         call = entry_call(first).format(
@@ -184,14 +186,9 @@ class Bindings:
         ]
         form = "kPublicFunction" if first.declaration.public else "kPrivateFunction"
         if method:
-            form = "kProperty" if getattr(first.declaration, "is_property", False) else "kMethod"
-        aliases = [
-            alias + "_" * op.implied_in_place
-            for op in overloads
-            for alias in op.declaration.aliases
-        ]
-        for spelling in dict.fromkeys([name, *aliases]):
-            text = cpp_literal(documentation(spelling, overloads, method=method))
+            form = "kProperty" if first.is_property else "kMethod"
+        for spelling in operation.spellings:
+            text = cpp_literal(documentation(spelling, operation))
             self.rows.append(
                 f'  {{&{label}, Binding::{form}, {{"{spelling}", as_method(enter_{label}), '
                 f"METH_FASTCALL | METH_KEYWORDS, {text}}}}},"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import importlib
 import inspect
 import sys
@@ -25,23 +26,23 @@ class Type(NamedTuple):
     cpp: str
     kind: str  # of the parser
     accessor: str
-    stub: str
+    stub: str  # in the words of stubs/handwritten/core.pyi
 
 
 TYPES = {
     "Tensor": Type("const Tensor&", "Tensor", "tensor", "Tensor"),
     "Mask": Type("const Tensor&", "Tensor", "tensor", "Tensor"),
-    "Operand": Type("Operand", "Operand", "operand", "Tensor | Number"),
-    "Scalar": Type("Scalar", "Scalar", "scalar", "Number | Tensor"),
+    "Operand": Type("Operand", "Operand", "operand", "_Operand"),
+    "Scalar": Type("Scalar", "Scalar", "scalar", "_Operand"),
     "int": Type("int64_t", "Int", "integer", "SupportsIndex"),
-    "float": Type("double", "Float", "real", "float | Tensor"),
+    "float": Type("double", "Float", "real", "_Real"),
     "bool": Type("bool", "Bool", "boolean", "bool"),
     "str": Type("std::string_view", "Text", "text", "str"),
-    "Ints": Type("IntArrayRef", "Ints", "ints", "Ints"),
-    "Shape": Type("IntArrayRef", "Ints", "ints", "Ints"),
+    "Ints": Type("IntArrayRef", "Ints", "ints", "_Ints"),
+    "Shape": Type("IntArrayRef", "Ints", "ints", "_Ints"),
     "list[Tensor]": Type("TensorList", "Tensors", "tensors", "Sequence[Tensor]"),
-    "DType": Type("ScalarType", "Dtype", "dtype", "dtype"),
-    "Device": Type("Device", "Device", "device", "device | str"),
+    "DType": Type("ScalarType", "Dtype", "dtype", "_DType"),
+    "Device": Type("Device", "Device", "device", "_Device"),
     "Layout": Type("Layout", "Layout", "layout", "layout"),
     "MemoryFormat": Type("MemoryFormat", "MemoryFormat", "memory_format", "memory_format"),
     "Generator": Type("GeneratorImpl*", "Generator", "generator", "Generator"),
@@ -73,6 +74,11 @@ class Parameter:
     @property
     def accepts_none(self) -> bool:
         return self.optional or self.annotation == "MemoryFormat"
+
+    @property
+    def python_default(self) -> Any:
+        """As a signature shows it: None stands for a default memory format."""
+        return None if isinstance(self.default, enum.Enum) else self.default
 
     @property
     def is_wrapped(self) -> bool:
@@ -206,6 +212,25 @@ class Op:
         return spelled
 
     @property
+    def spread(self) -> Parameter | None:
+        """The last positional parameter, if it may be given as several, as in `zeros(2, 3)`."""
+        positional = [parameter for parameter in self.parameters if not parameter.keyword_only]
+        return positional[-1] if positional and positional[-1].annotation == "Shape" else None
+
+    @property
+    def is_property(self) -> bool:
+        return not self.is_pointwise and bool(self.declaration.is_property)
+
+    @property
+    def fields(self) -> str | None:
+        """Of the named tuple that it returns."""
+        return None if self.is_pointwise else self.declaration.fields
+
+    def caller_parameters(self, *, method: bool) -> list[Parameter]:
+        """Those of the function, or those of the method after `self`."""
+        return self.python_parameters[method : -1 if method and self.takes_out else None]
+
+    @property
     def result(self) -> str:
         return str(self.declaration.definition.__annotations__["return"])
 
@@ -231,6 +256,31 @@ class Op:
 
 
 @dataclass
+class Operation:
+    """A function or a method of Python, and the overloads that it tries in order."""
+
+    name: str
+    overloads: list[Op]
+    is_method: bool
+
+    @property
+    def spellings(self) -> list[str]:
+        aliases = [
+            alias + "_" * op.implied_in_place
+            for op in self.overloads
+            for alias in op.declaration.aliases
+        ]
+        return list(dict.fromkeys([self.name, *aliases]))
+
+    @property
+    def description(self) -> str:
+        if self.overloads[0].implied_in_place:
+            return f"The in-place form of `{self.name[:-1]}`."
+        texts = dict.fromkeys(inspect.getdoc(op.declaration.definition) for op in self.overloads)
+        return "\n\n".join(filter(None, texts))
+
+
+@dataclass
 class Family:
     name: str
     ops: list[Op]
@@ -242,6 +292,14 @@ class Family:
         """Each operation, and the in-place form of those that have one."""
         implied = [replace(op, implied_in_place=True) for op in self.ops if op.declaration.inplace]
         return self.ops + implied
+
+    def operations(self, *, method: bool) -> list[Operation]:
+        """The family's functions, or its methods."""
+        groups: dict[str, list[Op]] = {}
+        for op in self.forms:
+            if op.is_method if method else op.is_function:
+                groups.setdefault(op.name, []).append(op)
+        return [Operation(name, overloads, method) for name, overloads in groups.items()]
 
 
 def load_families() -> list[Family]:

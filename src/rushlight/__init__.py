@@ -30,10 +30,3 @@ _submodules.add_placeholders(
         "_dynamo", "_jit_internal", "sparse",
     ],
 )  # fmt: skip
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    # Most names come from the core, which has no stubs.
-    def __getattr__(name: str) -> Any: ...

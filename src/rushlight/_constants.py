@@ -6,6 +6,10 @@ import operator
 
 from . import _C
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 _DTYPE, _DEVICE, _LAYOUT, _MEMORY_FORMAT = range(4)
 _UNSUPPORTED = -1
 
@@ -205,7 +209,7 @@ LEGACY_NAMES: dict[dtype, str] = {
 CPU, META = device("cpu"), device("meta")
 
 # Everything that the package exports by name.
-NAMED: dict[str, object] = {
+NAMED: dict[str, Any] = {
     **DTYPES,
     **{synonym: DTYPES[name] for synonym, name in _SYNONYMS.items()},
     **{

@@ -6,7 +6,7 @@ from . import _C, _constants
 from ._C import Size, Tensor
 from ._composite._define import composite
 from ._constants import DTYPES, LEGACY_NAMES
-from .storage import TypedStorage, _StorageBase
+from .storage import TypedStorage, UntypedStorage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def _from_arguments(args: tuple[Any, ...], dtype: _constants.dtype, device: Any)
         if data.dtype is not dtype:
             raise TypeError(f"new(): expected a tensor of {dtype}, not {data.dtype}; use to()")
         return data.view_as(data)
-    if isinstance(data, _StorageBase):
+    if isinstance(data, TypedStorage | UntypedStorage):
         return _C.empty(0, dtype=dtype, device=device).set_(data)
     if type(data) is not Size and hasattr(data, "__len__"):
         return _C.as_tensor(data, dtype, device)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from . import _C
+from ._composite._define import attach
 
 
 def _get_tracing_state() -> None:
@@ -20,7 +21,8 @@ def _log_api_usage_once(event: str, /) -> None:
         raise TypeError(f"_log_api_usage_once() takes a str, not {type(event).__name__}")
 
 
-vars(_C).update(
+attach(
+    _C,
     _get_tracing_state=_get_tracing_state,
     _is_tracing=_is_tracing,
     _log_api_usage_once=_log_api_usage_once,
@@ -28,4 +30,4 @@ vars(_C).update(
     _has_cudnn=False,
     _has_mps=False,
 )
-_C.Tensor._cdata = property(id, doc="The address of the C++ tensor, which is this object.")
+attach(_C.Tensor, _cdata=property(id, doc="The address of the C++ tensor, which is this object."))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from ._C import Size
+from ._composite._define import attach
 
 
 def numel(self: Size) -> int:
@@ -18,9 +19,17 @@ def _joined(first: object, second: object) -> object:
     return Size((*first, *second))
 
 
-Size.numel = numel
-Size.__repr__ = lambda self: f"torch.Size({list(self)})"
-Size.__reduce__ = lambda self: (Size, (tuple(self),))
-Size.__add__ = _joined
-Size.__radd__ = lambda self, other: _joined(other, self)
-Size.__mul__ = Size.__rmul__ = lambda self, count: Size(tuple(self) * count)
+def _repeated(self: Size, count: int) -> Size:
+    return Size(tuple(self) * count)
+
+
+attach(
+    Size,
+    numel=numel,
+    __repr__=lambda self: f"torch.Size({list(self)})",
+    __reduce__=lambda self: (Size, (tuple(self),)),
+    __add__=_joined,
+    __radd__=lambda self, other: _joined(other, self),
+    __mul__=_repeated,
+    __rmul__=_repeated,
+)

@@ -17,7 +17,7 @@ def _rebuild_from_type_v2(
     func: Callable[..., Tensor], new_type: type, args: tuple[Any, ...], state: Any
 ) -> Tensor:
     plain = func(*args)
-    tensor = _C._alias_of_class(new_type, plain)
+    tensor: Any = _C._alias_of_class(new_type, plain)
     tensor.requires_grad = plain.requires_grad
     if not hasattr(new_type, "__setstate__"):
         return _utils._set_obj_state(tensor, state)

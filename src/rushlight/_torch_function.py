@@ -6,6 +6,7 @@ from _thread import _local
 
 from . import _C
 from ._C import Tensor
+from ._composite._define import attach
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -78,7 +79,12 @@ def overriding(values: Iterable[Any], found: list[Any], looks_inside: bool = Tru
     return found
 
 
+def _subclasses_are_honoured() -> bool:
+    return state.honours == EVERYTHING
+
+
 def mode_is_active() -> bool:
+    """Whether this thread's calls go to a mode first."""
     return bool(state.modes) and state.honours != NOTHING
 
 
@@ -130,10 +136,12 @@ def _keep_subclass(
     return convert(disabled_torch_function(func, types, args, kwargs), cls)
 
 
-Tensor.__torch_function__ = classmethod(_keep_subclass)
-Tensor.as_subclass = as_subclass
-_C.DisableTorchFunction = DisableTorchFunction
-_C.DisableTorchFunctionSubclass = DisableTorchFunctionSubclass
-_C._disabled_torch_function_impl = disabled_torch_function
-_C._is_torch_function_enabled = lambda: state.honours == EVERYTHING
-_C._is_torch_function_mode_enabled = mode_is_active
+attach(Tensor, __torch_function__=classmethod(_keep_subclass), as_subclass=as_subclass)
+attach(
+    _C,
+    DisableTorchFunction=DisableTorchFunction,
+    DisableTorchFunctionSubclass=DisableTorchFunctionSubclass,
+    _disabled_torch_function_impl=disabled_torch_function,
+    _is_torch_function_enabled=_subclasses_are_honoured,
+    _is_torch_function_mode_enabled=mode_is_active,
+)

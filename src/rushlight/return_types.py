@@ -65,6 +65,7 @@ def _define(name: str, fields: str) -> Any:
         members = {field: property(itemgetter(index)) for index, field in enumerate(names)}
         counts = {"n_fields": len(names), "n_sequence_fields": len(names), "n_unnamed_fields": 0}
         namespace = {"__slots__": (), "__match_args__": names, "__module__": __name__}
+        namespace["__doc__"] = f"What `{name}` returns: a tuple of {', '.join(names)}."
         _DEFINED.setdefault(name, type(name, (_NamedResult,), namespace | members | counts))
     return _DEFINED[name]
 

@@ -8,9 +8,27 @@ from .._C import Tensor
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, TypeVar
+    from typing import Any, Literal, ParamSpec, Protocol, TypeVar, overload
 
     Function = TypeVar("Function", bound=Callable[..., Any])
+    Parameters = ParamSpec("Parameters")
+    Result = TypeVar("Result", covariant=True)
+
+    class _TakingOut(Protocol[Parameters, Result]):
+        """A keyword cannot be added to a `ParamSpec`, so a call with `out=` is not checked."""
+
+        __name__: str
+
+        @overload
+        def __call__(self, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result: ...
+        @overload
+        def __call__(self, *args: Any, out: Any, **kwargs: Any) -> Result: ...
+
+    class _AddingOut(Protocol):
+        def __call__(
+            self, definition: Callable[Parameters, Result], /
+        ) -> _TakingOut[Parameters, Result]: ...
+
 
 # The composites that the package exports, by name.
 FUNCTIONS: dict[str, object] = {}
@@ -31,6 +49,7 @@ def _in_place_form(definition: Callable[..., Any], name: str) -> Callable[..., T
         return _C._deliver_in_place(definition(source, *args, **kwargs), input, name)
 
     in_place.__doc__ = f"The in-place form of `{name[:-1]}`."
+    in_place.__wrapped__ = definition  # type: ignore[attr-defined]
     return in_place
 
 
@@ -69,8 +88,22 @@ def composite(
     return define
 
 
-def submodule_composite(
-    *, out: bool = False, factory: bool = False
-) -> Callable[[Function], Function]:
+if TYPE_CHECKING:
+
+    @overload
+    def submodule_composite(*, out: Literal[True], factory: bool = False) -> _AddingOut: ...
+    @overload
+    def submodule_composite(
+        *, out: Literal[False] = False, factory: bool = False
+    ) -> Callable[[Function], Function]: ...
+
+
+def submodule_composite(*, out: bool = False, factory: bool = False) -> Any:
     """`composite` for an operation of a submodule, such as `linalg` or `nn.functional`."""
     return composite(function=False, method=False, out=out, factory=factory)
+
+
+def attach(owner: object, /, **members: object) -> None:
+    """Add to a class of the core, or to the core itself. The stubs are generated to match."""
+    for name, member in members.items():
+        setattr(owner, name, member)

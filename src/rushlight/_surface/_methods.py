@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _C
 from .._C import Tensor
-from .._composite._define import composite
+from .._composite._define import attach, composite
 from ._printing import tensor_text
 
 TYPE_CHECKING = False
@@ -93,8 +93,11 @@ def _make_subclass(cls: type, data: Tensor, require_grad: bool = False) -> Tenso
     return made
 
 
-Tensor.__reduce_ex__ = __reduce_ex__
-Tensor.__deepcopy__ = __deepcopy__
-Tensor._make_subclass = staticmethod(_make_subclass)
-# Above an array's, so that NumPy leaves `array + tensor` to the tensor.
-Tensor.__array_priority__ = 1000
+attach(
+    Tensor,
+    __reduce_ex__=__reduce_ex__,
+    __deepcopy__=__deepcopy__,
+    _make_subclass=staticmethod(_make_subclass),
+    # Above an array's, so that NumPy leaves `array + tensor` to the tensor.
+    __array_priority__=1000,
+)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _C
 from .._C import Tensor
-from .._composite._define import composite
+from .._composite._define import attach, composite
 from ..storage import STORAGE_TYPES
 
 TYPE_CHECKING = False
@@ -149,6 +149,9 @@ def map2_(input: Tensor, x: Tensor, y: Tensor, callable: Callable[..., Any]) -> 
     return _map_in_place("map2_", callable, input, x, y)
 
 
-Tensor.name = None
-Tensor.volatile = False
-Tensor.grad_dtype = property(lambda self: self.dtype, doc="The dtype of `grad`: the tensor's own.")
+def _grad_dtype(self: Tensor) -> DType:
+    """The dtype of `grad`: the tensor's own."""
+    return self.dtype
+
+
+attach(Tensor, name=None, volatile=False, grad_dtype=property(_grad_dtype))
