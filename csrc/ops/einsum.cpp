@@ -14,6 +14,9 @@ namespace {
 
 // A label is a letter's number, or kLetters plus a place in the ellipsis counted from its end.
 constexpr int kLetters = 52, kLabels = kLetters + kMaxDims, kEllipsis = -1;
+// Only this many terms compete to be multiplied next, so that planning takes linear time.
+constexpr int64_t kMostCompared = 64;
+
 using LabelSet = unsigned __int128;
 using Labels = SmallVector<int8_t, 16>;
 
@@ -92,10 +95,15 @@ class Summation {
 
   Tensor run() {
     for (Term& term : terms_) drop_broadcast_dims(term);
-    for (int64_t i = 0; i < terms_.size(); ++i) sum_unneeded_dims(terms_[i], needed_without(i, i));
+    for (const Term& term : terms_) {
+      for (int label : term.labels) ++holders_[label];
+    }
+    const LabelSet wanted = needed_beyond(1);
+    for (Term& term : terms_) sum_unneeded_dims(term, wanted);
     while (terms_.size() > 1) {
-      const auto [left, right] = cheapest_pair();
-      contract(terms_[left], terms_[right], needed_without(left, right));
+      const LabelSet lasting = needed_beyond(2);
+      const auto [left, right] = cheapest_pair(lasting);
+      contract(terms_[left], terms_[right], lasting);
       terms_.erase(right);
     }
     arrange(terms_[0], output_);
@@ -218,10 +226,11 @@ class Summation {
     }
   }
 
-  LabelSet needed_without(int64_t first, int64_t second) const {
+  // The labels that the output has, or more than `count` terms.
+  LabelSet needed_beyond(int64_t count) const {
     LabelSet needed = kept_;
-    for (int64_t i = 0; i < terms_.size(); ++i) {
-      if (i != first && i != second) needed |= terms_[i].set();
+    for (int label = 0; label < kLetters + ellipsis_width_; ++label) {
+      if (holders_[label] > count) needed |= only(label);
     }
     return needed;
   }
@@ -237,13 +246,14 @@ class Summation {
   }
 
   // Greedy: the pair whose product is smallest, next to the operands that it replaces.
-  std::pair<int64_t, int64_t> cheapest_pair() const {
-    std::pair<int64_t, int64_t> best = {0, 1};
+  std::pair<int64_t, int64_t> cheapest_pair(LabelSet lasting) const {
+    const int64_t first = terms_.size() > kMostCompared ? terms_.size() - kMostCompared : 0;
+    std::pair<int64_t, int64_t> best = {first, first + 1};
     if (terms_.size() == 2) return best;
     double least = __builtin_inf();
-    for (int64_t j = 1; j < terms_.size(); ++j) {
-      for (int64_t i = 0; i < j; ++i) {
-        const LabelSet needed = needed_without(i, j);
+    for (int64_t j = first + 1; j < terms_.size(); ++j) {
+      for (int64_t i = first; i < j; ++i) {
+        const LabelSet needed = lasting | (terms_[i].set() ^ terms_[j].set());
         double growth = 1;
         for (int label : terms_[i].among(needed)) growth *= sizes_[label];
         for (int label : terms_[j].among(needed & ~terms_[i].set())) growth *= sizes_[label];
@@ -279,6 +289,7 @@ class Summation {
 
   void contract(Term& left, const Term& right, LabelSet needed) {
     const LabelSet shared = left.set() & right.set();
+    for (int label : left.among(shared)) --holders_[label];
     const Labels batch = left.among(shared & needed), summed = left.among(shared & ~needed);
     const Labels rows = left.among(~shared), columns = right.among(~shared);
     const bool sums_nothing = product(sizes_of(summed)) == 1;
@@ -301,6 +312,7 @@ class Summation {
   LabelSet seen_ = 0, repeated_ = 0, kept_ = 0;
   int ellipsis_width_ = 0;
   int64_t sizes_[kLabels];
+  int64_t holders_[kLabels] = {};  // how many terms have each label
 };
 
 bool has_shapes(const Plan& plan, TensorList operands) {
