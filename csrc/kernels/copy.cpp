@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/dispatch.h"
-#include "simd/vec.h"
+#include "simd/transpose.h"
 
 namespace rushlight::kernels::RL_ISA {
 namespace {
@@ -128,28 +128,6 @@ void fill_rows(Block to, Block from, int64_t columns, int64_t rows) {
   }
 }
 
-// Swaps the off-diagonal quarters of each square of 2 * kSide lanes.
-template <int kSide, class Raw, size_t... kLane>
-RL_INLINE void exchange_quarters(Raw& a, Raw& b, std::index_sequence<kLane...>) {
-  constexpr size_t kWidth = sizeof...(kLane);
-  const Raw upper =
-      __builtin_shufflevector(a, b, (kLane & kSide ? kWidth + kLane - kSide : kLane)...);
-  b = __builtin_shufflevector(a, b, (kLane & kSide ? kWidth + kLane : kLane + kSide)...);
-  a = upper;
-}
-
-template <int kSide, class T>
-RL_INLINE void transpose_square(Vec<T>* lines) {
-  constexpr int kWidth = Vec<T>::size();
-#pragma GCC unroll 8
-  for (int i = 0; i < kWidth; ++i) {
-    if (i & kSide) continue;
-    exchange_quarters<kSide>(lines[i].raw, lines[i + kSide].raw,
-                             std::make_index_sequence<kWidth>());
-  }
-  if constexpr (kSide > 1) transpose_square<kSide / 2>(lines);
-}
-
 // `to` is contiguous along rows and `from` along columns. Both sides are at least a vector long;
 // the last square of each overlaps the one before it.
 template <class T>
@@ -165,7 +143,7 @@ void transpose(Block to, Block from, int64_t columns, int64_t rows) {
         for (int i = 0; i < kWidth; ++i) {
           lines[i] = Vec<T>::load(from.data + (column + i) * from.column_step + row * kSize);
         }
-        transpose_square<kWidth / 2>(lines);
+        transpose_square(lines);
 #pragma GCC unroll 8
         for (int i = 0; i < kWidth; ++i)
           lines[i].store(to.data + (row + i) * to.row_step + column * kSize);

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "kernels/counts.h"
 #include "simd/transpose.h"
 
 #define RL_UNROLLED _Pragma("GCC unroll 8")
@@ -21,8 +22,6 @@ constexpr int kPanelWidth = 2 * kLanes<T>;
 // A panel this deep fits the first-level cache, and kPanelsPerBlock of them the second.
 constexpr int64_t kPanelDepth = 256;
 constexpr int64_t kPanelsPerBlock = 16;
-
-constexpr int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 template <class T, int kCount>
 RL_INLINE void clear(Vec<T> (&sums)[kCount]) {

@@ -1,8 +1,9 @@
-// What the reducing kernels need of single lanes.
+// What the reducing kernels need of single lanes and their types.
 #pragma once
 
 #include <utility>
 
+#include "core/scalar_type.h"
 #include "simd/vec.h"
 
 namespace rushlight::kernels::RL_ISA {
@@ -39,6 +40,12 @@ template <class T>
 constexpr T highest() {
   if constexpr (std::is_floating_point_v<T>) return __builtin_inff();
   else return static_cast<T>(~lowest<T>());
+}
+
+// Calls `body.template operator()<T>()` for a dtype that is known to be float32 or float64.
+template <class Body>
+RL_INLINE auto in_precision(ScalarType dtype, const Body& body) {
+  return dtype == kFloat ? body.template operator()<float>() : body.template operator()<double>();
 }
 
 }  // namespace rushlight::kernels::RL_ISA

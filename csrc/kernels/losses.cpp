@@ -1,4 +1,5 @@
 // Losses between pairs of elements, and the rows of probabilities behind cross entropy.
+#include "kernels/lanes.h"
 #include "kernels/layers.h"
 #include "simd/math.h"
 
@@ -12,10 +13,8 @@ using simd::Vec;
 constexpr int64_t kBlock = 512;
 
 template <class T>
-RL_INLINE Vec<T> first_lanes(Vec<T> values, int64_t count, T others) {
-  if (count >= Vec<T>::size()) return values;
-  static constexpr T kLanes[] = {0, 1, 2, 3, 4, 5, 6, 7};
-  return where(Vec<T>::load(kLanes) < T(count), values, Vec<T>(others));
+RL_INLINE Vec<T> padded_with(T filler, Vec<T> values, int64_t count) {
+  return count >= Vec<T>::size() ? values : first_lanes(values, count, filler);
 }
 
 // `term(index, count)` gives the vector at that index, of which `count` or all lanes matter.
@@ -25,7 +24,7 @@ RL_INLINE double blockwise_sum(int64_t first, int64_t last, const Term& term) {
   for (int64_t i = first; i < last;) {
     Vec<T> partial = 0;
     for (const int64_t end = i + kBlock < last ? i + kBlock : last; i < end; i += Vec<T>::size())
-      partial += first_lanes<T>(term(i, last - i), last - i, 0);
+      partial += padded_with<T>(0, term(i, last - i), last - i);
     total += sum_lanes(partial);
   }
   return total;
@@ -90,13 +89,10 @@ double dot_product(const T* a, const T* b, int64_t count) {
   });
 }
 
-template <class T>
-constexpr T kLowest = -T(__builtin_inf());
-
 // NaN may be missed, but then reaches the row's sum.
 template <class T>
 RL_INLINE T largest(const T* row, int64_t count) {
-  T best = kLowest<T>;
+  T best = lowest<T>();
   int64_t i = 0;
   if (count >= Vec<T>::size()) {
     Vec<T> lanes = best;
@@ -140,7 +136,7 @@ void probabilities_of(const T* scores, T* result, int64_t rows, int64_t columns,
     for (int64_t r = 0; r < count; ++r) {
       const T* row = scores + (first + r) * columns;
       const T top = largest(row, columns);
-      rescale<T>(group + r * columns, row, columns, 1, !picks && top == kLowest<T> ? 0 : -top);
+      rescale<T>(group + r * columns, row, columns, 1, !picks && top == lowest<T>() ? 0 : -top);
       if (picks) picked[r] = group[r * columns + picks[first + r]];
     }
     for (int64_t i = 0, end = count * columns; i < end; i += kLanes)
@@ -152,7 +148,7 @@ void probabilities_of(const T* scores, T* result, int64_t rows, int64_t columns,
     }
     for (int64_t r = 0; picks && r < count; r += kLanes) {
       const int64_t n = count - r;
-      const Vec<T> total = first_lanes<T>(Vec<T>::load(totals + r, n), n, 1);
+      const Vec<T> total = padded_with<T>(1, Vec<T>::load(totals + r, n), n);
       (log(total) - Vec<T>::load(picked + r, n)).store(surprises + first + r, n);
     }
   }
@@ -168,11 +164,6 @@ void probabilities_backward(const T* probabilities, T* grads, int64_t rows, int6
           .store(grads + i, n);
     }
   }
-}
-
-template <class Body>
-RL_INLINE auto in_precision(ScalarType dtype, const Body& body) {
-  return dtype == kFloat ? body.template operator()<float>() : body.template operator()<double>();
 }
 
 }  // namespace

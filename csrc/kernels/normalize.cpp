@@ -109,39 +109,33 @@ void affine_as(const LineNorm& norm, int64_t first, int64_t last, T* out) {
   });
 }
 
-template <class Body>
-RL_INLINE void with_type(ScalarType dtype, const Body& body) {
-  if (dtype == kFloat) body.template operator()<float>();
-  else body.template operator()<double>();
-}
-
 }  // namespace
 
 void normalize_rows(const RowNorm& norm, int64_t first, int64_t last, char* output,
                     const char* bias, double epsilon) {
-  with_type(norm.dtype, [&]<class T>() {
+  in_precision(norm.dtype, [&]<class T>() {
     rows_as(norm, first, last, as<T>(output), as<T>(bias), static_cast<T>(epsilon));
   });
 }
 
 void normalize_rows_backward(const RowNorm& norm, int64_t first, int64_t last, const char* grad,
                              char* input_grad, char* weight_grad, char* bias_grad) {
-  with_type(norm.dtype, [&]<class T>() {
+  in_precision(norm.dtype, [&]<class T>() {
     rows_backward_as(norm, first, last, as<T>(grad), as<T>(input_grad), as<T>(weight_grad),
                      as<T>(bias_grad));
   });
 }
 
 void line_moments(const LineNorm& norm, int64_t first, int64_t last) {
-  with_type(norm.dtype, [&]<class T>() { moments_as<T>(norm, first, last); });
+  in_precision(norm.dtype, [&]<class T>() { moments_as<T>(norm, first, last); });
 }
 
 void line_gradient_sums(const LineNorm& norm, int64_t first, int64_t last) {
-  with_type(norm.dtype, [&]<class T>() { gradient_sums_as<T>(norm, first, last); });
+  in_precision(norm.dtype, [&]<class T>() { gradient_sums_as<T>(norm, first, last); });
 }
 
 void line_affine(const LineNorm& norm, int64_t first, int64_t last, char* output) {
-  with_type(norm.dtype, [&]<class T>() { affine_as(norm, first, last, as<T>(output)); });
+  in_precision(norm.dtype, [&]<class T>() { affine_as(norm, first, last, as<T>(output)); });
 }
 
 }  // namespace rushlight::kernels::RL_ISA

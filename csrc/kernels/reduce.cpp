@@ -1,5 +1,6 @@
 #include "kernels/reduce.h"
 
+#include "kernels/counts.h"
 #include "kernels/lanes.h"
 
 namespace rushlight::kernels::RL_ISA {
@@ -224,7 +225,7 @@ struct Loops {
     const T* in = reinterpret_cast<const T*>(job.input);
     const T* centers = reinterpret_cast<const T*>(job.centers);
     if (job.extents.inner == 1) rows(out, in, centers, job.extents.outer, job.extents.length);
-    else columns(job, out, in, centers);
+    else if (job.extents.inner > 0) columns(job, out, in, centers);
   }
 };
 
@@ -274,7 +275,9 @@ void locate_as(int64_t* places, const char* input, const char* wanted, const Ext
       // Zeros in the lanes past the end can match, but only after a true match.
       const auto lanes = where(matches(V::load(in + first, length - first), V(*targets)),
                                lane_numbers<T, V::size()>(), typename V::Bits(V::size()));
-      *places = first + reduce_lanes(lanes, [](auto a, auto b) { return minimum(a, b); });
+      // If another thread has overwritten the target, nothing matches.
+      *places = smaller(first + reduce_lanes(lanes, [](auto a, auto b) { return minimum(a, b); }),
+                        length - 1);
     } else {
       for (int64_t column = 0; column < inner; ++column) places[column] = 0;
       for (int64_t i = length - 1; i >= 0; --i) {
@@ -293,6 +296,7 @@ void spread_as(char* output, const char* source, const Extents& extents, T divis
   const auto [outer, length, inner] = extents;
   T* out = reinterpret_cast<T*>(output);
   const T* values = reinterpret_cast<const T*>(source);
+  if (inner == 0) return;
   for (int64_t slab = 0; slab < outer; ++slab, values += inner, out += length * inner) {
     if (inner == 1) {
       const V value = *values / divisor;

@@ -47,7 +47,8 @@ struct Reduce {
 // A line's result depends on its length and on `inner`, but not on where the line is.
 RL_KERNEL(void, reduce, (const Reduce& job))
 
-// Finds the first place in each line that equals its target, where NaN equals NaN. One must.
+// Finds the first place in each line that equals its target, where NaN equals NaN. If none
+// does, the place is still within the line.
 RL_KERNEL(void, locate,
           (int64_t* places, const char* input, const char* targets, ScalarType dtype,
            const Extents& extents))

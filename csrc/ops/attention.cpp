@@ -1,8 +1,10 @@
 // Scaled dot-product attention as one node.
 #include "core/geometry.h"
 #include "generated/ops/views.h"
+#include "kernels/counts.h"
 #include "ops/gemm.h"
 #include "ops/layers.h"
+#include "ops/scratch.h"
 
 namespace rushlight {
 namespace {
@@ -52,12 +54,10 @@ Tensor forward(const Attention& a, const Tensor& query, const Tensor& key, const
   const Tensor full_mask = mask.defined() ? expand(mask, a.shape(a.queries, a.keys)) : mask;
   const Heads<T> q(query), k(key), v(value), masks(full_mask), weights(kept), out(result);
   parallel_for(0, a.batch * a.heads, a.grain(), [&](int64_t first, int64_t last) {
-    SmallVector<T, 512> scratch;
-    if (!weights)
-      scratch.reserve((a.queries < kQueriesAtOnce ? a.queries : kQueriesAtOnce) * a.keys);
+    Scratch<T, 512> scratch(weights ? 0 : smaller(a.queries, kQueriesAtOnce) * a.keys);
     for (int64_t h = first; h < last; ++h) {
       for (int64_t row = 0; row < a.queries; row += kQueriesAtOnce) {
-        const int64_t rows = a.queries - row < kQueriesAtOnce ? a.queries - row : kQueriesAtOnce;
+        const int64_t rows = smaller(a.queries - row, kQueriesAtOnce);
         const Matrix<T> scores = {weights ? &weights[h](row, 0) : scratch.data(), a.keys};
         gemm<T>(
             {rows, a.keys, a.depth, q[h].from(row, 0), k[h].transposed(), scores, {}, T(a.scale)});
@@ -94,8 +94,7 @@ void fused_backward(Backward& backward, const Attention& a) {
       grad(backward.grad()), of_q(results[kQuery]), of_k(results[kKey]), of_v(results[kValue]),
       of_scores(of_mask);
   parallel_for(0, a.batch * a.heads, a.grain(), [&](int64_t first, int64_t last) {
-    SmallVector<T, 512> scratch;
-    if (!of_scores) scratch.reserve(a.queries * a.keys);
+    Scratch<T, 512> scratch(of_scores ? 0 : a.queries * a.keys);
     for (int64_t h = first; h < last; ++h) {
       if (of_v)
         gemm<T>({a.keys, a.value_depth, a.queries, weights[h].transposed(), grad[h], of_v[h]});

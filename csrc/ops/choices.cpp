@@ -3,7 +3,9 @@
 #include "core/empty.h"
 #include "generated/ops/arithmetic.h"
 #include "generated/ops/copies.h"
+#include "generated/ops/joining.h"
 #include "generated/ops/views.h"
+#include "ops/lookup.h"
 
 namespace rushlight {
 namespace {
@@ -53,13 +55,7 @@ Tensor native::keep_where(const Tensor& input, const Tensor& condition, Operand 
 }
 
 TensorVector indices_where(const Tensor& condition) {
-  static Imported nonzero("rushlight", "nonzero");
-  const Object found = Object::checked(PyObject_CallOneArg(
-      nonzero.get(), (condition.dim() == 0 ? unsqueeze(condition, 0) : condition).object()));
-  const Tensor table = Tensor::borrow(found.get());
-  TensorVector indices;
-  for (int64_t d = 0; d < table.size(1); ++d) indices.push_back(select(table, 1, d));
-  return indices;
+  return unbind(nonzero_coordinates(condition.dim() == 0 ? unsqueeze(condition, 0) : condition));
 }
 
 Tensor native::masked_fill(const Tensor& input, const Tensor& mask, Operand value,

@@ -14,10 +14,12 @@
 #include "generated/ops/copies.h"
 #include "generated/ops/sums.h"
 #include "generated/ops/views.h"
+#include "kernels/counts.h"
 #include "ops/copy_elements.h"
 #include "ops/gemm.h"
 #include "ops/matrices.h"
 #include "ops/patches.h"
+#include "ops/scratch.h"
 
 namespace rushlight {
 namespace {
@@ -55,14 +57,14 @@ class Loops {
         filters_(convolution.filters),
         depth_(channels_ * patches_.taps()),
         positions_(patches_.positions()),
-        width_(positions_ < kStrip ? positions_ : kStrip),
+        width_(smaller(positions_, kStrip)),
         images_(images),
         weight_(weight),
         responses_(responses) {}
 
   void find_responses(const T* bias) const {
     if (lines_are_shared()) return find_responses_by_lines(bias);
-    const int64_t strips = (positions_ + width_ - 1) / width_;
+    const int64_t strips = pieces_of(positions_, width_);
     parallel_for(0, samples_ * groups_ * strips, grain(width_), [&](int64_t first, int64_t last) {
       Strip strip(depth_ * width_);
       for (int64_t task = first; task < last; ++task) {
@@ -99,7 +101,7 @@ class Loops {
   void find_weight() const {
     const int64_t size = groups_ * filters_ * depth_;
     const int64_t worthwhile = samples_ / grain(positions_);
-    const int64_t shares = worthwhile < 2 || groups_ >= 8 ? 1 : worthwhile < 8 ? worthwhile : 8;
+    const int64_t shares = worthwhile < 2 || groups_ >= 8 ? 1 : smaller(worthwhile, 8);
     Strip others((shares - 1) * size);
     const auto share_at = [&](int64_t i) {
       return i == 0 ? weight_ : others.data() + (i - 1) * size;
@@ -132,9 +134,7 @@ class Loops {
   // Lines of responses that one task finds, where they share gathered lines.
   static constexpr int64_t kBand = 16;
 
-  struct Strip : SmallVector<T, 1024> {
-    explicit Strip(int64_t count) { this->reserve(count); }
-  };
+  using Strip = Scratch<T, 1024>;
 
   static void add_to_each(T* values, int64_t count, T addend) {
     int64_t i = 0;
@@ -171,31 +171,31 @@ class Loops {
     Patches lines = patches_;
     lines.axes[1].kernel = lines.axes[1].stride = 1;
     lines.axes[1].positions = (down.positions - 1) * down.stride + down.kernel;
-    const int64_t width = length < kStrip ? length : kStrip, line_size = line_depth * width;
-    const int64_t bands = (down.positions + kBand - 1) / kBand;
-    parallel_for(
-        0, samples_ * groups_ * bands, grain(kBand * length), [&](int64_t first, int64_t last) {
-          Strip strip(((kBand - 1) * down.stride + down.kernel) * line_size);
-          for (int64_t task = first; task < last; ++task) {
-            const int64_t block = task / bands, top = task % bands * kBand;
-            const int64_t bottom = top + kBand < down.positions ? top + kBand : down.positions;
-            for (int64_t x = 0; x < length; x += width) {
-              const int64_t count = length - x < width ? length - x : width;
-              for (int64_t y = top, ready = 0; y < bottom; ++y) {
-                const int64_t start = (y - top) * down.stride;
-                for (; ready < start + down.kernel; ++ready) {
-                  gather_patches<T>(lines, image(block), channels_,
-                                    (top * down.stride + ready) * length + x, count,
-                                    {strip.data() + ready * line_size, width});
-                }
-                const Matrix<T> patches = {strip.data() + start * line_size, width};
-                gemm<T>({filters_, count, depth_, weight(reordered.data(), block), patches,
-                         responses(block, y * length + x)});
-              }
-            }
-            add_bias(bias, block, top * length, (bottom - top) * length);
-          }
-        });
+    const int64_t width = smaller(length, kStrip), line_size = line_depth * width;
+    const int64_t bands = pieces_of(down.positions, kBand);
+    parallel_for(0, samples_ * groups_ * bands, grain(kBand * length),
+                 [&](int64_t first, int64_t last) {
+                   Strip strip(((kBand - 1) * down.stride + down.kernel) * line_size);
+                   for (int64_t task = first; task < last; ++task) {
+                     const int64_t block = task / bands, top = task % bands * kBand;
+                     const int64_t bottom = smaller(top + kBand, down.positions);
+                     for (int64_t x = 0; x < length; x += width) {
+                       const int64_t count = smaller(length - x, width);
+                       for (int64_t y = top, ready = 0; y < bottom; ++y) {
+                         const int64_t start = (y - top) * down.stride;
+                         for (; ready < start + down.kernel; ++ready) {
+                           gather_patches<T>(lines, image(block), channels_,
+                                             (top * down.stride + ready) * length + x, count,
+                                             {strip.data() + ready * line_size, width});
+                         }
+                         const Matrix<T> patches = {strip.data() + start * line_size, width};
+                         gemm<T>({filters_, count, depth_, weight(reordered.data(), block), patches,
+                                  responses(block, y * length + x)});
+                       }
+                     }
+                     add_bias(bias, block, top * length, (bottom - top) * length);
+                   }
+                 });
   }
 
   void add_bias(const T* bias, int64_t block, int64_t start, int64_t count) const {
@@ -207,9 +207,7 @@ class Loops {
   int64_t grain(int64_t positions) const {
     return grain_for((filters_ + 16) * depth_ * positions / 16);
   }
-  int64_t width_at(int64_t start) const {
-    return positions_ - start < width_ ? positions_ - start : width_;
-  }
+  int64_t width_at(int64_t start) const { return smaller(positions_ - start, width_); }
   T* image(int64_t block) const { return images_ + block * channels_ * patches_.pixels(); }
   Matrix<T> weight(T* all, int64_t block) const {
     return {all + block % groups_ * filters_ * depth_, depth_};

@@ -6,6 +6,7 @@
 #include "generated/ops/factories.h"
 #include "generated/ops/views.h"
 #include "ops/copy_elements.h"
+#include "ops/views.h"
 
 namespace rushlight {
 namespace {
@@ -23,12 +24,6 @@ Tensor converted(const Tensor& input, ScalarType dtype, Device device, MemoryFor
   node.set_backward([](Backward& backward) { backward.set(0, backward.grad()); });
   node.attach(result);
   return result;
-}
-
-// Leading dimensions of one element need not have a counterpart in the target.
-Tensor without_leading_ones(Tensor source, int64_t ndim) {
-  while (source.dim() > ndim && source.size(0) == 1) source = select(source, 0, 0);
-  return source;
 }
 
 }  // namespace
@@ -91,7 +86,7 @@ RL_CAST_METHOD(to_cdouble, kComplexDouble)
 const Tensor& copy_(const Tensor& input, Operand other, bool /*non_blocking*/) {
   if (!other.is_tensor()) return fill_(input, other.scalar());
   check_writable(input, "copy_");
-  const Tensor source = without_leading_ones(other.tensor(), input.dim());
+  const Tensor source = drop_leading_ones(other.tensor(), input.dim());
   if (RL_LIKELY(!should_record(input, source) || !is_differentiable(input.dtype()))) {
     copy_elements(input, source);
     bump_version(input);

@@ -4,6 +4,7 @@
 
 #include "core/dispatch.h"
 #include "core/empty.h"
+#include "ops/elements.h"
 #include "ops/tiles.h"
 #include "simd/cpu_kernel_vec.h"
 
@@ -11,8 +12,7 @@ namespace rushlight {
 namespace {
 
 bool is_small_and_plain(const Tensor& tensor) {
-  return tensor.is_contiguous() && !tensor.has(TensorImpl::kLazyBits | TensorImpl::kMeta) &&
-         tensor.numel() < 2 * kGrainSize;
+  return tensor.is_contiguous() && !tensor.has(kNotPlainData) && tensor.numel() < 2 * kGrainSize;
 }
 
 bool are_apart(const Tensor& a, const Tensor& b) {

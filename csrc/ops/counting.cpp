@@ -5,7 +5,9 @@
 #include "generated/ops/indexed.h"
 #include "generated/ops/ordering.h"
 #include "ops/copy_elements.h"
+#include "ops/elements.h"
 #include "ops/reduction.h"
+#include "ops/scratch.h"
 
 namespace rushlight {
 namespace {
@@ -16,7 +18,8 @@ int64_t mark_run_starts(const Tensor& elements, bool* is_first) {
   int64_t runs = 0;
   const auto mark = [&]<class T>() {
     const T* values = reinterpret_cast<const T*>(elements.bytes());
-    for (int64_t i = 0; i < count; ++i) runs += is_first[i] = i == 0 || values[i] != values[i - 1];
+    for (int64_t i = 0; i < count; ++i)
+      runs += is_first[i] = i == 0 || value_at(values + i) != value_at(values + i - 1);
   };
   dispatch<kAllCastableTypes & ~kComplexTypes>(elements.dtype(), "unique", mark);
   return runs;
@@ -72,8 +75,7 @@ TensorVector distinct(const Tensor& input, bool sorts, bool return_inverse, bool
   const int64_t count = source.numel();
   Tensor elements = alias(source, count, 1, source.impl()->byte_offset), order;
   if (sorts) std::tie(elements, order) = sort(elements);
-  SmallVector<bool, 256> marks;
-  marks.reserve(count);
+  Scratch<bool> marks(count);
   const bool* is_first = marks.data();
   const int64_t runs = mark_run_starts(elements, marks.data());
   TensorVector results;

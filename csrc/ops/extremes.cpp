@@ -11,6 +11,7 @@
 #include "generated/ops/sums.h"
 #include "generated/ops/views.h"
 #include "ops/reduction.h"
+#include "ops/scratch.h"
 
 namespace rushlight {
 namespace {
@@ -66,8 +67,7 @@ Tensor place_of_extreme(const Tensor& input, Reducer reducer, std::optional<int6
   }
   const DimSet dims = dim ? DimSet::only(*dim, input.dim()) : DimSet::all();
   const Lines lines(input, dims, compared_as(input, dims, name));
-  SmallVector<int64_t, 64> targets;
-  targets.reserve(lines.extents.lines());
+  Scratch<int64_t, 64> targets(lines.extents.lines());
   return locate_extremes(lines, reducer, reinterpret_cast<char*>(targets.data()), keepdim);
 }
 

@@ -6,12 +6,14 @@
 #include <cstring>
 
 #include "core/parallel.h"
-#include "core/small_vector.h"
 #include "ops/gemm.h"
+#include "ops/scratch.h"
 
 #define RL_UNROLL_TINY _Pragma("GCC unroll 4")
 
 namespace rushlight::factorize {
+
+using rushlight::Scratch;
 
 // The largest size that the plain loops take.
 inline constexpr int64_t kSmall = 8;
@@ -224,17 +226,6 @@ int32_t factor_lu_in_halves(Matrix<T> a, int64_t rows, int64_t columns, int32_t*
   for (int64_t i = 0; i < steps; ++i) pivots[left + i] += static_cast<int32_t>(left);
   return first_zero || !later ? first_zero : later + static_cast<int32_t>(left);
 }
-
-// Memory with unset elements, on the stack if they are few.
-template <class T>
-class Scratch {
- public:
-  explicit Scratch(int64_t count) { memory_.reserve(count); }
-  T* data() { return memory_.data(); }
-
- private:
-  SmallVector<T, 256> memory_;
-};
 
 // Writes the factors of `source` to `lu`. Returns the position of the first zero pivot, or 0.
 template <class T>

@@ -1,6 +1,7 @@
 #include "ops/gemm.h"
 
 #include "core/parallel.h"
+#include "kernels/counts.h"
 
 namespace rushlight {
 namespace {
@@ -22,7 +23,7 @@ void multiply(const Product<T>& product, const Region& region) {
     const Matrix<const T> left = product.left.in_batch(index);
     const Matrix<const T> right = product.right.in_batch(index);
     for (int64_t first = region.first_column; first < region.last_column; first += kWidth) {
-      const int64_t rest = region.last_column - first, width = rest < kWidth ? rest : kWidth;
+      const int64_t width = smaller(region.last_column - first, kWidth);
       for (int64_t row = region.first_row; row < region.last_row; ++row) {
         T sums[kWidth];
         for (int64_t j = 0; j < width; ++j) sums[j] = T(0);
@@ -74,8 +75,10 @@ void detail::general_gemm(const Product<T>& given) {
   const int64_t rows = product.rows, columns = product.columns;
   // A narrow product is bound by memory, and takes as long as one a few vectors wide.
   const auto steps_worth_a_thread = [&](int64_t height, int64_t width) {
-    const int64_t work = (height + 3) * (width + 3) * (product.depth + 1);
-    return 1 + kSerialProductWork / 2 / (std::is_floating_point_v<T> ? work : 16 * work);
+    // In floating point, since the depth of an expanded factor is not bounded by memory.
+    const double work = (height + 3.0) * (width + 3.0) * (product.depth + 1.0);
+    return 1 + static_cast<int64_t>(kSerialProductWork / 2 /
+                                    (std::is_floating_point_v<T> ? work : 16 * work));
   };
   if (product.count >= 4) {
     return parallel_for(
@@ -87,8 +90,8 @@ void detail::general_gemm(const Product<T>& given) {
   const bool splits_columns = columns >= rows || columns >= 512;
   const int64_t length = splits_columns ? columns : rows, unit = splits_columns ? 64 : 48;
   const int64_t grain = steps_worth_a_thread(splits_columns ? rows : columns, unit);
-  parallel_for(0, (length + unit - 1) / unit, grain, [&](int64_t first, int64_t last) {
-    const int64_t begin = first * unit, end = last * unit < length ? last * unit : length;
+  parallel_for(0, pieces_of(length, unit), grain, [&](int64_t first, int64_t last) {
+    const int64_t begin = first * unit, end = smaller(last * unit, length);
     multiply(product,
              splits_columns ? Region{0, rows, begin, end} : Region{begin, end, 0, columns});
   });

@@ -353,7 +353,12 @@ Tensor one_hot(const Tensor& tensor, int64_t num_classes) {
   sizes.push_back(num_classes);
   Tensor result = zeros(sizes, classes.options());
   int64_t* rows = result.data_ptr<int64_t>();
-  for (int64_t i = 0; i < classes.numel(); ++i) rows[i * num_classes + values[i]] = 1;
+  for (int64_t i = 0; i < classes.numel(); ++i) {
+    // Another thread may have written to the input since it was checked.
+    const int64_t place = values[i];
+    RL_CHECK(place >= 0 && place < num_classes, "one_hot: the input changed while it was read");
+    rows[i * num_classes + place] = 1;
+  }
   return result;
 }
 

@@ -10,13 +10,11 @@
 #include "generated/ops/factories.h"
 #include "generated/ops/views.h"
 #include "ops/copy_elements.h"
+#include "ops/elements.h"
 #include "ops/walk.h"
 
 namespace rushlight {
 namespace {
-
-constexpr uint32_t kNotPlainData =
-    TensorImpl::kConjugate | TensorImpl::kNegative | TensorImpl::kMeta;
 
 // An empty vector may join tensors of any shape, and adds nothing.
 bool is_placeholder(const Tensor& tensor) { return tensor.numel() == 0 && tensor.dim() == 1; }

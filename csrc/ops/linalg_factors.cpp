@@ -170,7 +170,7 @@ std::tuple<Tensor, Tensor, Tensor> lu_unpack(const Tensor& LU_data, const Tensor
   const Tensor permutation = allocate_part(unpack_pivots, {rows, rows});
   const Tensor lower = allocate_part(unpack_data, {rows, steps});
   const Tensor upper = allocate_part(unpack_data, {steps, columns});
-  for_each_matrix(LU_data, name, [&]<class T>(Matrix<const T> lu, int64_t index) {
+  const auto unpack = [&]<class T>(Matrix<const T> lu, int64_t index) {
     if (unpack_pivots) {
       Scratch<int32_t> order(rows);
       for (int32_t i = 0; i < rows; ++i) order.data()[i] = i;
@@ -180,14 +180,15 @@ std::tuple<Tensor, Tensor, Tensor> lu_unpack(const Tensor& LU_data, const Tensor
       std::memset(static_cast<void*>(matrix), 0, rows * rows * sizeof(T));
       for (int64_t i = 0; i < rows; ++i) matrix[order.data()[i] * rows + i] = T(1);
     }
-    if (!unpack_data) return;
+    if (!unpack_data || steps == 0) return;
     T* left = elements_of<T>(lower) + index * rows * steps;
     T* right = elements_of<T>(upper) + index * steps * columns;
     for (int64_t i = 0; i < rows; ++i) {
       for (int64_t j = 0; j < steps; ++j) *left++ = j < i ? lu(i, j) : T(i == j);
       for (int64_t j = 0; i < steps && j < columns; ++j) *right++ = j >= i ? lu(i, j) : T(0);
     }
-  });
+  };
+  if (permutation.numel() > 0 || lower.numel() > 0) for_each_matrix(LU_data, name, unpack);
   if (!unpack_data || !should_record(LU_data)) return {permutation, lower, upper};
   const TensorVector parts =
       attach_formula("LuUnpackBackward0", LU_data, {lower, upper}, {}, {rows, columns});

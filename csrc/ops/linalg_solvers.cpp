@@ -80,7 +80,9 @@ void solve_some(const System& system, IntArrayRef batch, T* solutions, int64_t s
         status = factor_lu<T>({lu.data(), lu_step}, a, size, size, pivots.data());
       }
       if (status != 0) {
-        elements_of<int32_t>(*system.info)[batch_offset(*system.info, own, batch, index)] = status;
+        // Several threads may come upon a matrix that is broadcast.
+        const int64_t offset = batch_offset(*system.info, own, batch, index);
+        __atomic_store_n(elements_of<int32_t>(*system.info) + offset, status, __ATOMIC_RELAXED);
       }
       solve_with_lu<T>({lu.data(), lu_step}, pivots.data(), size, x, columns);
     } else if (system.kind == System::kFactored) {
@@ -126,8 +128,19 @@ Tensor solve(const System& system) {
   shape.push_back(size);
   if (!system.has_vector_target) shape.push_back(columns);
   Tensor result = allocate(shape, system.matrix.dtype(), system.matrix.device());
-  if (result.is_meta() || size == 0 || (columns == 0 && !system.info)) return result;
   const IntArrayRef batch(shape.data(), batch_rank);
+  if (result.is_meta()) return result;
+  if (result.numel() == 0) {
+    // Singular matrices are still reported, but once each and not once for each empty target.
+    if (system.info && size > 0 && product(batch) > 0) {
+      solve({.name = system.name,
+             .kind = system.kind,
+             .matrix = system.matrix,
+             .target = Tensor(),
+             .info = system.info});
+    }
+    return result;
+  }
   dispatch<kLinalgTypes>(result.dtype(), system.name, [&]<class T>() {
     parallel_for(0, product(batch), matrices_per_thread(size, columns),
                  [&](int64_t first, int64_t last) {

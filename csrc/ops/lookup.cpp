@@ -9,11 +9,10 @@
 #include "generated/ops/copies.h"
 #include "generated/ops/factories.h"
 #include "generated/ops/views.h"
+#include "ops/elements.h"
 
 namespace rushlight {
 namespace {
-
-constexpr uint32_t kNotPlainData = TensorImpl::kLazyBits | TensorImpl::kMeta;
 
 [[noreturn]] RL_COLD void fail_out_of_bounds(Addressing addressing, int64_t index, int64_t dim,
                                              int64_t size) {
@@ -310,7 +309,8 @@ Tensor nonzero_coordinates(const Tensor& input) {
   int64_t* columns = coordinates + (ndim - 1) * count;
   const int64_t width = mask.sizes().back();
   Dims row(ndim - 1, 0);
-  for (int64_t start = 0, found = 0; start < numel && found < count; start += width) {
+  int64_t found = 0;
+  for (int64_t start = 0; start < numel && found < count; start += width) {
     const int64_t first = found;
     // Every column is written and only some are kept, since a mask defeats branch prediction.
     for (int64_t column = 0; column < width && found < count; ++column) {
@@ -322,6 +322,8 @@ Tensor nonzero_coordinates(const Tensor& input) {
     }
     for (int64_t d = ndim - 2; d >= 0 && ++row[d] == mask.sizes()[d]; --d) row[d] = 0;
   }
+  // Another thread may have cleared some flags since they were counted.
+  RL_CHECK(found == count, "nonzero: the input changed while it was read");
   return result;
 }
 

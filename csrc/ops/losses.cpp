@@ -155,7 +155,7 @@ void class_backward(Backward& backward, bool from_logits) {
       if (share[r] == 0) continue;
       for (int64_t c = 0; p && c < columns; ++c) row[c] = p[r * columns + c] * scale;
       // A hook on saved tensors could have changed the classes.
-      if (picks[r] >= 0 && picks[r] < columns) row[picks[r]] -= scale;
+      if (const int64_t pick = picks[r]; pick >= 0 && pick < columns) row[pick] -= scale;
     }
   });
   backward.set(0, std::move(result));

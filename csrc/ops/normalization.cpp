@@ -102,7 +102,7 @@ Tensor normalize(const char* node_name, const Standardization& plan, const Tenso
 Tensor allocate_statistics(const Standardization& plan, const Tensor& input, const char* name) {
   const ScalarType wide = widen_half(input.dtype());
   if (wide != kFloat && wide != kDouble) fail_unsupported_dtype(name, input.dtype());
-  return allocate({plan.sets(), 2}, wide);
+  return allocate({input.numel() > 0 || plan.is_fixed ? plan.sets() : 0, 2}, wide);
 }
 
 // Half-precision inputs may have float32 parameters.

@@ -1,6 +1,7 @@
 #include "ops/one_tile.h"
 
 #include "core/empty.h"
+#include "ops/elements.h"
 #include "ops/tiles.h"
 
 namespace rushlight {
@@ -45,11 +46,6 @@ struct SmallShape {
     return block.row_step == 0 || block.row_step > block.column_step;
   }
 };
-
-bool may_share_memory(const TensorImpl* a, const TensorImpl* b) {
-  return a->storage.get() == b->storage.get() ||
-         (a->storage->flags | b->storage->flags) & StorageImpl::kForeign;
-}
 
 }  // namespace
 

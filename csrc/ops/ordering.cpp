@@ -5,22 +5,13 @@
 #include "ops/extremes.h"
 #include "ops/ranking.h"
 #include "ops/reduction.h"
+#include "ops/scratch.h"
 
 namespace rushlight {
 namespace {
 
 // Ordering an element takes about as long as this many additions.
 constexpr int64_t kCostOfOrdering = 16;
-
-// Entries whose values are not set.
-class Workspace {
- public:
-  explicit Workspace(int64_t count) { entries_.reserve(count); }
-  Ranked* data() { return entries_.data(); }
-
- private:
-  SmallVector<Ranked, 256> entries_;
-};
 
 struct Choice {
   const char* name;
@@ -54,7 +45,7 @@ ValuesAndIndices choose(const Tensor& input, DimSet dims, const Choice& choice, 
                             : Tensor();
   Ranked* const shared = cached.defined() ? reinterpret_cast<Ranked*>(cached.bytes()) : nullptr;
   const auto do_lines = [&](int64_t first, int64_t last) {
-    Workspace workspace(shared ? 0 : 2 * length);
+    Scratch<Ranked> workspace(shared ? 0 : 2 * length);
     Ranked* const entries = shared ? shared : workspace.data();
     for (int64_t line = first; line < last; ++line) {
       const int64_t slab = inner == 1 ? line : line / inner, column = line - slab * inner;

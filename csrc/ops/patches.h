@@ -78,6 +78,7 @@ RL_INLINE void for_each_run(const Patches& patches, int64_t first, int64_t count
 template <class T>
 RL_NOINLINE void gather_patches(const Patches& patches, const T* image, int64_t channels,
                                 int64_t first, int64_t count, Matrix<T> matrix) {
+  if (channels == 0) return;
   constexpr int64_t kLanes = 16 / sizeof(T);
   const int64_t pixels = patches.pixels(), stride = patches.axes[2].stride;
   const int64_t channel_step = patches.taps() * matrix.row_step;

@@ -7,6 +7,7 @@
 #include "core/dispatch.h"
 #include "core/empty.h"
 #include "core/parallel.h"
+#include "ops/elements.h"
 
 namespace rushlight {
 namespace {
@@ -96,8 +97,7 @@ class DirectCall {
 
 // Whether writing one contiguous tensor leaves what is still to be read of the other alone.
 RL_INLINE bool is_safe_to_write(Impl output, Impl input) {
-  const StorageImpl *read = input->storage.get(), *written = output->storage.get();
-  if (read != written && !((read->flags | written->flags) & StorageImpl::kForeign)) return true;
+  if (!may_share_memory(input, output)) return true;
   return input == output ||
          data_of(input) >= data_of(output) + output->numel * element_size(output->dtype) ||
          data_of(output) >= data_of(input) + input->numel * element_size(input->dtype);

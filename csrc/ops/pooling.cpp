@@ -308,6 +308,11 @@ Tensor avg_pool(const Tensor& input, int64_t rank, IntArrayRef kernel_size,
                 bool count_include_pad, std::optional<int64_t> divisor_override) {
   RL_CHECK(divisor_override != 0, "avg_pool", rank, "d: divisor_override cannot be zero");
   Windows windows = sliding("avg_pool", input, rank, kernel_size, stride, padding, 1, ceil_mode);
+  int64_t area = 1;
+  for (const Axis& axis : windows.axes) {
+    RL_CHECK(!__builtin_mul_overflow(area, axis.kernel, &area), "avg_pool", rank, "d: kernel_size ",
+             kernel_size, " has too many elements to count");
+  }
   windows.counts_padding = count_include_pad;
   windows.divisor = divisor_override.value_or(0);
   return average(windows, input, false);

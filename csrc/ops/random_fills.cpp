@@ -7,6 +7,7 @@
 #include "core/geometry.h"
 #include "kernels/normal_pairs.h"
 #include "ops/copy_elements.h"
+#include "ops/elements.h"
 
 namespace rushlight {
 namespace {
@@ -27,13 +28,6 @@ double rounded_to(ScalarType dtype, double value) {
   if (dtype == kHalf) return Half(static_cast<float>(value));
   if (dtype == kBFloat16) return BFloat16(static_cast<float>(value));
   return dtype == kFloat ? static_cast<float>(value) : value;
-}
-
-double largest_finite(ScalarType dtype) {
-  return dtype == kDouble  ? DBL_MAX
-         : dtype == kFloat ? FLT_MAX
-         : dtype == kHalf  ? 65504
-                           : 0x1.fep127;
 }
 
 void box_muller(float* values, int64_t blocks, double mean, double deviation) {

@@ -7,6 +7,7 @@
 #include "core/geometry.h"
 #include "generated/ops/random_rejection.h"
 #include "ops/random_fills.h"
+#include "simd/special_functions.h"
 
 namespace rushlight {
 namespace {
@@ -17,14 +18,7 @@ constexpr double kTolerance = 1e-15;
 constexpr double kLargeConcentration = 1e7;
 constexpr int kMostTerms = 100000;
 
-double digamma_of_positive(double x) {
-  double shift = 0;
-  for (; x < 12; ++x) shift -= 1 / x;
-  const double y = 1 / (x * x);
-  const double series =
-      y * (1.0 / 12 - y * (1.0 / 120 - y * (1.0 / 252 - y * (1.0 / 240 - y / 132))));
-  return shift + std::log(x) - 0.5 / x - series;
-}
+using simd::float64::digamma;
 
 // A value and its derivative by the parameter.
 struct Dual {
@@ -72,7 +66,7 @@ double gamma_slope(double a, double x) {
   if (!(a > 0 && x > 0 && std::isfinite(a + x))) return NAN;
   if (a > kLargeConcentration) return x == a ? 1 : x * std::log1p((x - a) / a) / (x - a);
   if (x < a + 1) {
-    double term = 1, factor = std::log(x) - digamma_of_positive(a + 1), sum = factor;
+    double term = 1, factor = std::log(x) - digamma(a + 1), sum = factor;
     for (int n = 1; n < kMostTerms && term > kTolerance; ++n) {
       term *= x / (a + n);
       factor -= 1 / (a + n);
@@ -85,7 +79,7 @@ double gamma_slope(double a, double x) {
   for (double n = 1; n < kMostTerms; ++n) {
     if (upper_tail.add_term(n * (alpha - n), x + 2 * n + 1 - alpha)) break;
   }
-  return x * upper_tail.weighted_slope(std::log(x) - digamma_of_positive(a));
+  return x * upper_tail.weighted_slope(std::log(x) - digamma(a));
 }
 
 // The fraction of the incomplete beta function, for x below (a + 1) / (a + b + 2).
@@ -105,7 +99,7 @@ double beta_slope_over_rest(double x, double a, double b) {
   if (!(x > 0 && x <= 1 && a > 0 && b >= 0 && std::isfinite(a + b))) return NAN;
   // A single category always takes the whole, so nothing moves.
   if (b == 0) return 0;
-  const double log_slope = std::log(x) - digamma_of_positive(a) + digamma_of_positive(a + b);
+  const double log_slope = std::log(x) - digamma(a) + digamma(a + b);
   if (x < (a + 1) / (a + b + 2)) {
     return -x / a * beta_fraction({a, 1}, b, x).weighted_slope(log_slope - 1 / a);
   }

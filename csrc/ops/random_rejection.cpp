@@ -7,6 +7,7 @@
 #include "core/empty.h"
 #include "core/geometry.h"
 #include "ops/random_fills.h"
+#include "simd/special_functions.h"
 
 namespace rushlight {
 namespace {
@@ -14,10 +15,7 @@ namespace {
 // Below this mean, counting events one by one is the quicker method.
 constexpr double kSmallMean = 10;
 
-double log_factorial(double k) {
-  int sign;
-  return lgamma_r(k + 1, &sign);
-}
+double log_factorial(double k) { return simd::float64::lgamma(k + 1); }
 
 // Hörmann, "The transformed rejection method for generating Poisson random variables", 1993.
 double poisson_by_rejection(double rate, GeneratorImpl& generator) {
@@ -79,7 +77,8 @@ double draw_binomial(double n, double p, GeneratorImpl& generator) {
 // the steps in T are rounded as PyTorch's stream needs.
 template <class T>
 double draw_gamma(T concentration, GeneratorImpl& generator) {
-  if (concentration == 0 || !std::isfinite(concentration)) return concentration;
+  // A negative one, which another thread could write after the check, would never be accepted.
+  if (concentration <= 0 || !std::isfinite(concentration)) return concentration;
   double scale = 1;
   if (concentration < 1) {
     scale = std::pow(1 - generator.uniform(), 1 / concentration);

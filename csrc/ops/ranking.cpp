@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/dispatch.h"
+#include "ops/elements.h"
 
 namespace rushlight {
 namespace {
@@ -99,7 +100,8 @@ KeyReader key_reader(ScalarType dtype, const char* operation) {
   return dispatch<kOrdered>(dtype, operation, []<class T>() -> KeyReader {
     return [](Ranked* entries, const char* elements, int64_t count, int64_t step, uint64_t flip) {
       const T* values = reinterpret_cast<const T*>(elements);
-      for (int64_t i = 0; i < count; ++i) entries[i] = {key_of(values[i * step]) ^ flip, i};
+      for (int64_t i = 0; i < count; ++i)
+        entries[i] = {key_of(value_at(values + i * step)) ^ flip, i};
     };
   });
 }

@@ -106,16 +106,16 @@ Tensor native::repeat(const Tensor& input, IntArrayRef repeats) {
 
 Tensor sum_of_tiles(const Tensor& tiled, IntArrayRef sizes, IntArrayRef repeats) {
   const int64_t added = repeats.size() - sizes.size();
+  // Dimensions of one element are left out, or there could be too many.
   Dims parted, summed;
   for (int64_t d = 0; d < repeats.size(); ++d) {
     if (repeats[d] != 1) {
       summed.push_back(parted.size());
       parted.push_back(repeats[d]);
     }
-    if (d >= added) parted.push_back(sizes[d - added]);
+    if (d >= added && sizes[d - added] != 1) parted.push_back(sizes[d - added]);
   }
-  const Tensor tiles = reshape(tiled, parted);
-  return summed.empty() ? tiles : sum(tiles, IntArrayRef(summed));
+  return reshape(summed.empty() ? tiled : sum(reshape(tiled, parted), IntArrayRef(summed)), sizes);
 }
 
 Tensor tile(const Tensor& input, IntArrayRef dims) {

@@ -24,6 +24,8 @@ struct Layer {
   int64_t width() const { return gate_count(kind) * size; }
   int64_t rows() const { return steps * batch; }
   int64_t state() const { return batch * size; }
+  // The steps that have anything to compute.
+  int64_t turns() const { return state() > 0 ? steps : 0; }
   int64_t time_of(int64_t turn) const { return reverse ? steps - 1 - turn : turn; }
   int64_t before(int64_t time) const { return time + reverse; }
   int64_t after(int64_t time) const { return time + !reverse; }
@@ -96,7 +98,7 @@ std::tuple<Tensor, Tensor, Tensor> forward(const Layer& layer, Inputs inputs, co
   if (layer.steps > 4) recurrent = contiguous(recurrent);
   const Tensor scratch = allocate({layer.batch, width}, layer.dtype);
   T* hidden_share = elements_of<T>(scratch);
-  for (int64_t turn = 0; turn < layer.steps; ++turn) {
+  for (int64_t turn = 0; turn < layer.turns(); ++turn) {
     const kernels::CellStep step = layer.step(values, layer.time_of(turn));
     gemm<T>({layer.batch,
              width,
@@ -167,7 +169,7 @@ void fused_backward(Backward& backward, const Layer& layer) {
   T* hidden_shares = input_shares + shares_differ * layer.rows() * width;
   const Matrix<T> of_hidden = {elements_of<T>(hidden), size};
 
-  for (int64_t turn = layer.steps - 1; turn >= 0; --turn) {
+  for (int64_t turn = layer.turns() - 1; turn >= 0; --turn) {
     const int64_t time = layer.time_of(turn), offset = time * layer.batch * width;
     kernels::cell_backward(
         layer.step(values, time),

@@ -2,13 +2,11 @@
 
 #include "core/dispatch.h"
 #include "generated/ops/views.h"
+#include "kernels/counts.h"
 #include "ops/copy_elements.h"
 
 namespace rushlight {
 namespace {
-
-int64_t pieces_of(int64_t count, int64_t piece) { return (count + piece - 1) / piece; }
-int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
 // Whether the memory of `input` already is its lines in order, as that of a transpose may be.
 bool find_extents_in_memory(const Tensor& input, DimSet dims, Extents& extents) {

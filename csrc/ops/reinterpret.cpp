@@ -1,6 +1,7 @@
 // Views that read the same bytes as other numbers.
 #include "autograd/record.h"
 #include "core/empty.h"
+#include "core/geometry.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/views.h"
 #include "ops/window.h"
@@ -9,6 +10,8 @@ namespace rushlight {
 namespace {
 
 Tensor retyped(const Tensor& input, ScalarType dtype, IntArrayRef sizes, IntArrayRef strides) {
+  // Narrower elements are more, and the sizes of an empty tensor are not bounded by memory.
+  if (input.numel() == 0) checked_numel(sizes);
   Tensor view = alias(input, sizes, strides, input.impl()->byte_offset);
   view.impl()->dtype = dtype;
   return view;
@@ -34,8 +37,13 @@ Tensor view(const Tensor& input, ScalarType dtype) {
     bool divides = input.impl()->byte_offset % to == 0;
     for (int64_t d = 0; d < input.dim(); ++d) {
       int64_t& count = d == input.dim() - 1 ? sizes[d] : strides[d];
-      divides &= count * from % to == 0;
-      count = count * from / to;
+      if (from < to) {
+        divides &= count % (to / from) == 0;
+        count /= to / from;
+      } else {
+        RL_CHECK(!__builtin_mul_overflow(count, from / to, &count), "view: as ", dtype,
+                 ", the sizes ", input.sizes(), " or strides ", input.strides(), " would overflow");
+      }
     }
     RL_CHECK(divides, "view: to see ", input.dtype(), " as ", dtype,
              " the offset, last size and other "

@@ -1,24 +1,14 @@
 #include "generated/ops/representation.h"
 
-#include <cfloat>
-
 #include "core/dispatch.h"
 #include "core/promotion.h"
 #include "core/tensor_iterator.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/views.h"
 #include "ops/deliver.h"
+#include "ops/elements.h"
 
 namespace rushlight {
-namespace {
-
-double largest_of(ScalarType type) {
-  if (type == kHalf) return 0x1.ffcp15;
-  if (type == kBFloat16) return 0x1.fep127;
-  return type == kFloat ? FLT_MAX : DBL_MAX;
-}
-
-}  // namespace
 
 Tensor native::nextafter(const Tensor& input, const Tensor& other, Destination destination) {
   const ScalarType type =
@@ -28,7 +18,7 @@ Tensor native::nextafter(const Tensor& input, const Tensor& other, Destination d
   const double roundoff = type == kHalf ? 0x1p-11 : 0x1p-8;
   return pointwise_to(destination, pointwise_ops::next_after_rounding, input, other,
                       roundoff * (1 + 2 * roundoff), type == kHalf ? 0x1p-24 : 0x1p-133,
-                      largest_of(type));
+                      largest_finite(type));
 }
 
 Tensor native::from_parts(const Tensor& first, const Tensor& second) {
@@ -56,7 +46,7 @@ Tensor native::nan_to_num(const Tensor& input, std::optional<double> nan,
                           std::optional<double> posinf, std::optional<double> neginf,
                           Destination destination) {
   if (input.is_floating_point()) {
-    const double largest = largest_of(input.dtype());
+    const double largest = largest_finite(input.dtype());
     return pointwise_to(destination, pointwise_ops::made_finite, input, nan.value_or(0),
                         posinf.value_or(largest), neginf.value_or(-largest));
   }

@@ -7,13 +7,22 @@
 #include "generated/ops/assembling.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/indexed.h"
+#include "generated/ops/views.h"
 #include "ops/reduction.h"
 
 namespace rushlight {
 namespace {
 
+// A tensor that another dimension leaves empty needs no positions, however many there would be.
+Tensor resized_empty(const Tensor& input, int64_t dim, int64_t length) {
+  Dims sizes(input.sizes());
+  sizes[wrap_dim(dim, input.dim())] = length;
+  return clone(view(input, sizes));
+}
+
 template <class Position>
 Tensor select_each(const Tensor& input, int64_t dim, int64_t length, const Position& position) {
+  if (input.numel() == 0) return resized_empty(input, dim, length);
   const Tensor index = allocate(length, kLong);
   int64_t* places = index.data_ptr<int64_t>();
   for (int64_t i = 0; i < length; ++i) places[i] = position(i);
@@ -126,7 +135,8 @@ Tensor resize_linear(const Tensor& input, int64_t dim, int64_t length, double st
                      bool align_corners) {
   const int64_t last = checked_last(input, dim, step);
   dim = wrap_dim(dim, input.dim());
-  if (input.numel() > 0 && input.numel() <= kMostBlendedDirectly &&
+  if (input.numel() == 0) return resized_empty(input, dim, length);
+  if (input.numel() <= kMostBlendedDirectly &&
       length <= kMostBlendedDirectly * (last + 1) / input.numel() &&
       !input.has(TensorImpl::kMeta | TensorImpl::kNegative) && !should_record(input)) {
     return blend_directly(input, dim, length, step, align_corners);

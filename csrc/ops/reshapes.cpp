@@ -80,7 +80,7 @@ bool strides_for_view(const Tensor& input, IntArrayRef shape, int64_t* strides) 
       run *= input.sizes()[d];
     int64_t dealt = 1;
     for (; next >= 0 && (dealt < run || shape[next] == 1); --next) {
-      strides[next] = dealt * step;
+      strides[next] = without_overflow(dealt * step);
       dealt *= shape[next];
     }
     if (dealt != run) return false;
@@ -109,6 +109,12 @@ Tensor reshape(const Tensor& input, IntArrayRef shape) {
   // The copy is nobody else's, so the result need not be known as a view of it.
   result.impl()->base = {};
   return result;
+}
+
+Tensor drop_leading_ones(const Tensor& input, int64_t ndim) {
+  int64_t first = 0;
+  while (input.dim() - first > ndim && input.sizes()[first] == 1) ++first;
+  return first == 0 ? input : view(input, input.sizes().slice(first));
 }
 
 Tensor view_as(const Tensor& input, const Tensor& other) { return view(input, other.sizes()); }
@@ -141,7 +147,7 @@ Tensor native::unsqueeze(const Tensor& input, int64_t dim) {
     strides[d + (d >= dim)] = old_strides[d];
   }
   sizes[dim] = 1;
-  strides[dim] = dim + 1 < ndim ? old_sizes[dim] * old_strides[dim] : 1;
+  strides[dim] = dim + 1 < ndim ? without_overflow(old_sizes[dim] * old_strides[dim]) : 1;
   view.impl()->numel = from->numel;
   view.impl()->flags |= from->flags & TensorImpl::kContiguous;
   return view;

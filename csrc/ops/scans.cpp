@@ -142,6 +142,7 @@ Tensor recur_from_end(const Tensor& terms, const Tensor& factors, int64_t dim) {
   const ScalarType wide = accumulator_of(terms.dtype(), "recur_from_end");
   const Tensor sums = packed_copy(terms, wide), weights = packed(factors, wide);
   dispatch<kFloatTypes | kComplexTypes>(wide, "recur_from_end", [&]<class T>() {
+    if (sums.numel() == 0) return;
     T* out = sums.data_ptr<T>();
     const T* in = weights.data_ptr<T>();
     for_each_slab(extents, [&, inner = extents.inner](int64_t first, int64_t count) {

@@ -67,7 +67,8 @@ RL_INLINE Tensor normalized(Softmax form, const Tensor& input, int64_t dim) {
 
 Tensor gradient_of(Softmax form, const Tensor& grad, const Tensor& result, int64_t dim,
                    bool creates_graph) {
-  if (creates_graph || grad.sizes() != result.sizes() || grad.numel() == 0 ||
+  if (grad.numel() == 0) return grad;
+  if (creates_graph || grad.sizes() != result.sizes() ||
       is_tall_and_wide(extents_along(grad, dim))) {
     return form == Softmax::Log ? sub(grad, mul(exp(result), sum(grad, dim, true)))
                                 : mul(sub(grad, sum(mul(grad, result), dim, true)), result);

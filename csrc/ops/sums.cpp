@@ -50,7 +50,8 @@ RL_NOINLINE Tensor accumulate_generally(const Tensor& input, Reducer reducer, Di
   Tensor source = is_cast_first ? packed(input, dtype) : input;
   const double divisor = averages ? static_cast<double>(dims.count(input.sizes())) : 1;
   // Two passes over separate runs of dimensions cost less than a copy that joins them.
-  if (Extents unused; source.is_contiguous() && !find_extents(source.sizes(), dims, unused)) {
+  if (Extents unused;
+      source.is_contiguous() && source.numel() > 0 && !find_extents(source.sizes(), dims, unused)) {
     source = Lines(source, last_run(dims, source.dim()), wide).reduce(reducer, true);
   }
   return packed(Lines(source, dims, wide).reduce(reducer, keepdim, divisor), dtype);
@@ -166,8 +167,9 @@ Tensor prod_backward(const Tensor& grad, const Tensor& input, const Tensor& resu
                      std::optional<int64_t> dim) {
   if (!dim || input.dim() == 0) {
     const Tensor flat = reshape(input, input.numel());
-    return reshape(python_formula("prod_backward", {reshape(grad, 1), flat, result, 0}),
-                   input.sizes());
+    // A copy, since Python code could reshape the input.
+    const Dims sizes(input.sizes());
+    return reshape(python_formula("prod_backward", {reshape(grad, 1), flat, result, 0}), sizes);
   }
   const DimSet dims = DimSet::only(*dim, input.dim());
   return python_formula("prod_backward", {unreduced(grad, input.sizes(), dims), input,

@@ -16,7 +16,8 @@ int64_t* sizes_of(const Tensor& view) { return view.impl()->shape; }
 int64_t* strides_of(const Tensor& view) { return view.impl()->shape + view.dim(); }
 
 int64_t byte_offset_at(const Tensor& input, int64_t dim, int64_t index) {
-  return input.impl()->byte_offset + index * input.strides()[dim] * input.element_size();
+  return without_overflow(input.impl()->byte_offset +
+                          index * input.strides()[dim] * input.element_size());
 }
 
 }  // namespace
@@ -138,7 +139,9 @@ Tensor native::expand(const Tensor& input, IntArrayRef size,
              old_size, ") at non-singleton dimension ", d, ". Target sizes: ", size,
              ". Tensor sizes: ", input.sizes());
     if (sizes[d] != old_size || input.dim() == 0) strides[d] = 0;
-    else strides[d] = is_new ? sizes[d + 1] * strides[d + 1] : input.strides()[d - added];
+    else
+      strides[d] =
+          is_new ? without_overflow(sizes[d + 1] * strides[d + 1]) : input.strides()[d - added];
   }
   int64_t bytes;
   RL_CHECK(!__builtin_mul_overflow(checked_numel(view.sizes()), input.element_size(), &bytes),
@@ -169,7 +172,7 @@ Tensor native::diagonal(const Tensor& input, int64_t offset, int64_t dim1, int64
     strides.push_back(input.strides()[d]);
   }
   sizes.push_back(length);
-  strides.push_back(input.strides()[dim1] + input.strides()[dim2]);
+  strides.push_back(without_overflow(input.strides()[dim1] + input.strides()[dim2]));
   return alias(input, sizes, strides, byte_offset);
 }
 

@@ -11,6 +11,13 @@ RL_INLINE int64_t clamp_bound(int64_t bound, int64_t size) {
   return bound < 0 ? 0 : bound > size ? size : bound;
 }
 
+// A stride or an offset that was computed from strides. It can only have overflowed if it is never
+// used, in an empty tensor or along a dimension of one element, but must not be negative even so.
+constexpr int64_t without_overflow(int64_t step) { return step & INT64_MAX; }
+
+// Drops leading dimensions of one element while there are more than `ndim`, as assignment does.
+Tensor drop_leading_ones(const Tensor& input, int64_t ndim);
+
 // `shape` with its -1 worked out. Raises unless it has `numel` elements.
 Dims infer_shape(IntArrayRef shape, int64_t numel, const char* operation);
 // Whether `input` can be viewed with `shape`, and if so with which strides.

@@ -5,6 +5,7 @@
 #include "core/dispatch.h"
 #include "core/parallel.h"
 #include "ops/copy_elements.h"
+#include "ops/elements.h"
 
 namespace rushlight {
 namespace {
@@ -50,8 +51,7 @@ struct Add {
 struct Multiply {
   template <class T>
   static void apply(T& entry, T value) {
-    if constexpr (std::is_same_v<T, bool>) entry = entry && value;
-    else entry = static_cast<T>(entry * value);
+    entry = static_cast<T>(entry * value);
   }
 };
 struct Maximum {
@@ -65,6 +65,15 @@ struct Minimum {
   static void apply(T& entry, T value) {
     if (value < entry || value != value) entry = value;
   }
+};
+
+// Bools are combined as bytes, since any byte may be viewed as one.
+struct Either {
+  static void apply(uint8_t& entry, uint8_t value) { entry = entry || value; }
+};
+
+struct Both {
+  static void apply(uint8_t& entry, uint8_t value) { entry = entry && value; }
 };
 
 // Fills a dense row from the elements before `last`, going backwards.
@@ -132,7 +141,10 @@ BlockLoop moving_loop(int64_t element_bytes) {
 
 template <class Step, TypeSet kTypes>
 BlockLoop computing_loop(ScalarType dtype, const char* operation) {
-  return dispatch<kTypes>(dtype, operation, []<class T>() { return &block_loop<T, Step>; });
+  constexpr bool kRises = std::is_same_v<Step, Add> || std::is_same_v<Step, Maximum>;
+  if (dtype == kBool) return &block_loop<uint8_t, std::conditional_t<kRises, Either, Both>>;
+  return dispatch<kTypes & ~type_set(kBool)>(dtype, operation,
+                                             []<class T>() { return &block_loop<T, Step>; });
 }
 
 BlockLoop writing_loop(ScalarType dtype, Combine combine, const char* operation) {
@@ -172,14 +184,10 @@ void Walk::write(char* table, const char* dense, ScalarType dtype, Combine combi
 
 void copy_to_part(const Tensor& target, const Tensor& source) {
   constexpr int64_t kMostElements = 512;
-  constexpr uint32_t kNotPlainData =
-      TensorImpl::kConjugate | TensorImpl::kNegative | TensorImpl::kMeta;
-  const bool may_share =
-      target.storage().get() == source.storage().get() ||
-      (target.storage()->flags | source.storage()->flags) & StorageImpl::kForeign;
   const int64_t missing = target.dim() - source.dim(), bytes = target.element_size();
-  if (target.numel() > kMostElements || target.dtype() != source.dtype() || may_share ||
-      missing < 0 || target.has(kNotPlainData) || source.has(kNotPlainData)) {
+  if (target.numel() > kMostElements || target.dtype() != source.dtype() ||
+      may_share_memory(target.impl(), source.impl()) || missing < 0 || target.has(kNotPlainData) ||
+      source.has(kNotPlainData)) {
     return copy_elements(target, source);
   }
   Walk walk;

@@ -9,6 +9,7 @@
 #include "generated/ops/copies.h"
 #include "generated/ops/factories.h"
 #include "generated/ops/views.h"
+#include "ops/views.h"
 
 namespace rushlight {
 namespace {
@@ -34,7 +35,7 @@ void add_serially(const Tensor& total, const Tensor& values) {
 
 Window Window::as_real() const {
   Window parts = *this;
-  for (int64_t& stride : parts.strides) stride *= 2;
+  for (int64_t& stride : parts.strides) stride = without_overflow(2 * stride);
   parts.sizes.push_back(2);
   parts.strides.push_back(1);
   parts.offset *= 2;

@@ -26,7 +26,8 @@ double scaled_zeta(double s, double q, double scale) {
   for (; q < kAsymptotic + s; q += 1) {
     const double term = term_at(q);
     sum += term;
-    if (!(term > sum * kEpsilon * kEpsilon)) return sum;
+    // Beyond 2^53, adding one would not move q on.
+    if (!(term > sum * kEpsilon * kEpsilon) || q + 1 == q) return sum;
   }
   double tail = 0.5, factor = s / (2 * q), k = 2;
   for (const double bernoulli : kBernoulli) {

@@ -61,6 +61,8 @@ double chebyshev_by_angle(Family family, double x, double n) {
 }  // namespace
 
 double orthogonal_polynomial(double x, double degree, double family_number) {
+  RL_CHECK(family_number >= 0 && family_number < 2 * kShifted, "there is no family ", family_number,
+           " of orthogonal polynomials");
   const auto family = static_cast<Family>(static_cast<int>(family_number) & (kShifted - 1));
   if (family_number >= kShifted) x = 2 * x - 1;
   const double n = std::trunc(degree);

@@ -1,10 +1,25 @@
 // Operations across a square of vectors.
 #pragma once
 
+#include <utility>
+
 #include "simd/vec.h"
 
 namespace rushlight::simd {
 inline namespace RL_ISA {
+
+// Swaps the off-diagonal quarters of each square of 2 * kSide lanes, and then of each quarter.
+template <int kSide, class T, int N, size_t... kLane>
+RL_INLINE void exchange_quarters(Vec<T, N> (&rows)[N], std::index_sequence<kLane...> lanes) {
+#pragma GCC unroll 8
+  for (int i = 0; i < N; ++i) {
+    if (i & kSide) continue;
+    const auto a = rows[i].raw, b = rows[i + kSide].raw;
+    rows[i] = __builtin_shufflevector(a, b, (kLane & kSide ? N + kLane - kSide : kLane)...);
+    rows[i + kSide] = __builtin_shufflevector(a, b, (kLane & kSide ? N + kLane : kLane + kSide)...);
+  }
+  if constexpr (kSide > 1) exchange_quarters<kSide / 2>(rows, lanes);
+}
 
 // Afterwards, lane `j` of vector `i` is what lane `i` of vector `j` was.
 template <class T, int N>
@@ -41,15 +56,7 @@ RL_INLINE void transpose_square(Vec<T, N> (&rows)[N]) {
     return;
   }
 #endif
-#pragma GCC unroll 8
-  for (int i = 0; i < N; ++i) {
-#pragma GCC unroll 8
-    for (int j = 0; j < i; ++j) {
-      const T kept = rows[i][j];
-      rows[i].raw[j] = rows[j][i];
-      rows[j].raw[i] = kept;
-    }
-  }
+  if constexpr (N > 1) exchange_quarters<N / 2>(rows, std::make_index_sequence<N>());
 }
 
 // Lane `i` of the result is the sum of the lanes of vector `i`. The vectors are overwritten.
