@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from . import _foreach
 from ._C import Node, Tensor, enable_grad, inference_mode, no_grad, set_grad_enabled
-from ._composite._define import composite
+from ._composite._define import attach, composite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -60,14 +60,23 @@ def _register_node_prehook(self: Node, hook: Callable[..., Any]) -> RemovableHan
     return _hooks().add_hook(_hooks().hooks_of(self).before, hook)
 
 
-Node.register_hook = _register_node_hook
-Node.register_prehook = _register_node_prehook
-Node.metadata = property(
-    lambda self: vars(self).setdefault("_metadata", {}), doc="A dict that lives with the node."
+def _metadata(self: Node) -> dict[Any, Any]:
+    """A dict that lives with the node."""
+    return vars(self).setdefault("_metadata", {})
+
+
+attach(
+    Node,
+    register_hook=_register_node_hook,
+    register_prehook=_register_node_prehook,
+    metadata=property(_metadata),
 )
-Tensor._backward_hooks = property(
-    lambda self: _hooks().tensor_hooks(self),
-    lambda self, hooks: _hooks().replace_tensor_hooks(self, hooks),
+attach(
+    Tensor,
+    _backward_hooks=property(
+        lambda self: _hooks().tensor_hooks(self),
+        lambda self, hooks: _hooks().replace_tensor_hooks(self, hooks),
+    ),
 )
 
 

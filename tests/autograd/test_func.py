@@ -159,3 +159,12 @@ def test_pytrees_round_trip():
     assert pytree.tree_map(torch.neg, torch.ones(1, 2).max(1)).values == -1
     with pytest.raises(ValueError):
         pytree.tree_map(max, [1, 2], (1, 2))
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_forward_jacobian_has_the_dtype_of_its_output(rows):
+    def widen(x):
+        return x.double().sum().repeat(rows), torch.ones(1, dtype=torch.float64)
+
+    assert [block.dtype for block in func.jacfwd(widen)(torch.ones(2))] == [torch.float64] * 2
+    assert [block.dtype for block in func.jacrev(widen)(torch.ones(2))] == [torch.float32] * 2

@@ -18,6 +18,12 @@ from .grad_mode import (
 from .gradcheck import gradcheck, gradgradcheck
 from .variable import Variable
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from . import functional as functional
+    from . import graph as graph
+    from . import profiler as profiler
+
 __all__ = ["Function", "Variable", "backward", "grad_mode"]
 
 add_placeholders(globals(), ["functional", "graph", "profiler"])

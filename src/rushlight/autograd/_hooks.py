@@ -69,9 +69,9 @@ class Hooks:
                 if (result := hook(current[output])) is not None:
                     current[output] = _checked(hook, current[output], result)
         for output, reference in tuple(self.retaining.items()):
-            tensor = reference()
-            if tensor is not None and tensor.retains_grad and current[output] is not None:
-                _C._accumulate_grad(tensor, current[output])
+            tensor, gradient = reference(), current[output]
+            if tensor is not None and tensor.retains_grad and gradient is not None:
+                _C._accumulate_grad(tensor, gradient)
         return tuple(current)
 
     def before_node(self, grads: Gradients) -> Gradients:
@@ -128,7 +128,7 @@ def add_accumulation_hook(tensor: Tensor, hook: Hook) -> RemovableHandle:
 
 
 def retain_grad(tensor: Tensor) -> None:
-    hooks_of(tensor.grad_fn).retaining[tensor.output_nr] = weakref.ref(tensor)
+    hooks_of(tensor.grad_fn or tensor).retaining[tensor.output_nr] = weakref.ref(tensor)
 
 
 def move_retained_grad(tensor: Tensor, previous: Node, output: int) -> None:

@@ -1,11 +1,10 @@
 """Products with a Jacobian, and whole Jacobians, from a recorded graph.
 
-Inputs are tensors or gradient edges. None stands for zeros, throughout.
+Inputs are tensors or gradient edges. None stands for zeros, throughout. Plain loops stand where
+comprehensions or `zip(strict=True)` might, as each of those costs more than a small operation.
 """
 
 from __future__ import annotations
-
-import rushlight as torch
 
 from .. import _C
 from .._C import Tensor
@@ -25,14 +24,14 @@ def pull_back(
     outputs: Vectors, inputs: Sequence[Any], weights: Vectors, create: bool, retain: bool = True
 ) -> Vectors:
     """The product of `weights` and the Jacobian, for each input."""
-    used = [
-        (output, weight)
-        for output, weight in zip(outputs, weights, strict=True)
-        if output is not None and weight is not None and output.requires_grad
-    ]
-    if not used or not inputs:
+    roots, seeds = [], []
+    for index, output in enumerate(outputs):
+        weight = weights[index]
+        if output is not None and weight is not None and output.requires_grad:
+            roots.append(output)
+            seeds.append(weight)
+    if not roots or not inputs:
         return (None,) * len(inputs)
-    roots, seeds = zip(*used, strict=True)
     return _C._run_engine(roots, seeds, inputs, retain or create, create, False)
 
 
@@ -41,32 +40,43 @@ class Transposed:
     with respect to them is the transpose."""
 
     def __init__(self, outputs: Sequence[Tensor], inputs: Sequence[Any]) -> None:
-        leaves = [_C.ones_like(y, requires_grad=y.requires_grad) for y in outputs]
-        self._followed = [leaf.requires_grad for leaf in leaves]
-        self._weights = [_C._gradient_edge(leaf) for leaf in leaves if leaf.requires_grad]
+        self._weight_edges = []
+        leaves = []
+        weights: list[Tensor | None] = []
         previous, _thread_state.transposes = _thread_state.transposes, True
         try:
             with _C.enable_grad():
-                # Copies, since a weight may come through unchanged and must still have a history.
-                self.gradients = pull_back(outputs, inputs, [leaf.clone() for leaf in leaves], True)
+                for output in outputs:
+                    if not output.requires_grad:
+                        weights.append(None)
+                        continue
+                    leaves.append(_C.ones_like(output, requires_grad=True))
+                    self._weight_edges.append(_C._gradient_edge(leaves[-1]))
+                    # A copy, since a weight may come through unchanged and must have a history.
+                    weights.append(leaves[-1].clone())
+                self.gradients = pull_back(outputs, inputs, weights, True)
         finally:
             _thread_state.transposes = previous
+        self._weights = weights
         # The edges are enough, and results must not seem to depend on a live leaf.
         for leaf in leaves:
             leaf.requires_grad_(False)
 
     def push_forward(self, tangents: Vectors, create: bool) -> Vectors:
         """The product of the Jacobian and `tangents`, for each output."""
-        results = iter(pull_back(self.gradients, self._weights, tangents, create))
-        return [next(results) if followed else None for followed in self._followed]
+        products = pull_back(self.gradients, self._weight_edges, tangents, create)
+        if len(products) == len(self._weights):
+            return products
+        remaining = iter(products)
+        return [None if weight is None else next(remaining) for weight in self._weights]
 
 
-def _or_zero(vector: Tensor | None, like: Tensor) -> Tensor:
-    return _C.zeros_like(like) if vector is None else vector
-
-
-def or_zeros(vectors: Vectors, like: Iterable[Tensor]) -> list[Tensor]:
-    return list(map(_or_zero, vectors, like))
+def or_zeros(vectors: Vectors, like: Sequence[Tensor]) -> list[Tensor]:
+    """`vectors`, with zeros like the corresponding tensor for each None."""
+    filled = []
+    for index, vector in enumerate(vectors):
+        filled.append(_C.zeros_like(like[index]) if vector is None else vector)
+    return filled
 
 
 def basis(like: Tensor) -> Iterable[Tensor]:
@@ -74,7 +84,7 @@ def basis(like: Tensor) -> Iterable[Tensor]:
     count = like.numel()
     if count > _LARGEST_IDENTITY:
         return (_unit(like, index) for index in range(count))
-    identity = torch.eye(count, dtype=like.dtype, device=like.device)
+    identity = _C.eye(count, dtype=like.dtype, device=like.device)
     return (identity if like.ndim == 1 else identity.view(count, *like.shape)).unbind()
 
 
@@ -84,13 +94,20 @@ def _unit(like: Tensor, index: int) -> Tensor:
     return unit.view(like.shape)
 
 
-def _block(parts: Vectors, dim: int, output: Tensor, input: Tensor) -> Tensor | None:
-    found = [part for part in parts if part is not None]
-    if not found:
+def _block(passes: list[Vectors], index: int, dim: int, along: Tensor) -> Tensor | None:
+    """Result `index` of a pass for each element of `along`, stacked at `dim`, 0 or -1."""
+    parts = []
+    for results in passes:
+        if (part := results[index]) is not None:
+            parts.append(part)
+    if not parts:
         return None
-    if len(found) < len(parts):
-        found = or_zeros(parts, [found[0]] * len(parts))
-    return torch.stack(found, dim).reshape(output.shape + input.shape)
+    if len(parts) < len(passes):
+        parts = or_zeros([results[index] for results in passes], parts[:1] * len(passes))
+    block = _C.stack(parts, dim)
+    if along.ndim == 1:
+        return block
+    return block.unflatten(dim, along.shape) if along.ndim else block.squeeze(dim)
 
 
 def jacobian_by_rows(
@@ -98,12 +115,15 @@ def jacobian_by_rows(
 ) -> list[list[Tensor | None]]:
     """For each output, a block for each input. It takes a pass for each element of the outputs."""
     blocks = []
-    run = _C._run_engine
     for output in outputs:
-        seeds = basis(output) if output.requires_grad else ()
-        rows = [run(output, seed, edges, True, create, False) for seed in seeds]
-        parts = zip(*rows, strict=True) if rows else [()] * len(inputs)
-        blocks.append([_block(part, 0, output, x) for part, x in zip(parts, inputs, strict=True)])
+        rows: list[Vectors] = []
+        if output.requires_grad:
+            for seed in basis(output):
+                rows.append(_C._run_engine(output, seed, edges, True, create, False))
+        own = []
+        for index in range(len(inputs)):
+            own.append(_block(rows, index, 0, output))
+        blocks.append(own)
     return blocks
 
 
@@ -113,13 +133,17 @@ def jacobian_by_columns(
     """The same, with a pass for each element of the inputs. It needs second derivatives."""
     transposed = Transposed(outputs, edges)
     blocks: list[list[Tensor | None]] = [[] for _ in outputs]
-    for index, input in enumerate(inputs):
-        before, after = [None] * index, [None] * (len(inputs) - index - 1)
-        columns = [transposed.push_forward([*before, e, *after], create) for e in basis(input)]
-        for position, output in enumerate(outputs):
-            blocks[position].append(_block([c[position] for c in columns], -1, output, input))
+    for position, input in enumerate(inputs):
+        tangents: list[Tensor | None] = [None] * len(inputs)
+        columns = []
+        for unit in basis(input):
+            tangents[position] = unit
+            columns.append(transposed.push_forward(tangents, create))
+        for index, own in enumerate(blocks):
+            own.append(_block(columns, index, -1, input))
     return blocks
 
 
 def zero_block(output: Tensor, input: Tensor) -> Tensor:
+    """The derivative of an output that does not depend on the input."""
     return _C.zeros(output.shape + input.shape, dtype=input.dtype, device=input.device)

@@ -28,15 +28,11 @@ if TYPE_CHECKING:
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 
 
-def _tensors(value: Any, what: str, caller: str) -> tuple[Tensor, ...]:
-    values = value if isinstance(value, tuple) else (value,)
-    for item in values:
-        if not isinstance(item, Tensor):
-            raise TypeError(
-                f"{caller}: the {what} must be a Tensor or a tuple of Tensors, but got "
-                f"{type(item).__name__}"
-            )
-    return values
+def _not_tensors(caller: str, what: str, item: object) -> TypeError:
+    return TypeError(
+        f"{caller}: the {what} must be a Tensor or a tuple of Tensors, but got "
+        f"{type(item).__name__}"
+    )
 
 
 class _Evaluation:
@@ -45,15 +41,22 @@ class _Evaluation:
     def __init__(
         self, caller: str, func: Function, inputs: Any, create_graph: bool, strict: bool
     ) -> None:
-        self.caller, self.create_graph, self.strict = caller, bool(create_graph), strict
+        self.caller = caller
+        self.create_graph = bool(create_graph)
+        self.strict = strict
         self.given = inputs
+        self.inputs: list[Tensor] = []
         with _C.enable_grad():
-            self.inputs = [
-                x.view_as(x) if create_graph and x.requires_grad else x.detach().requires_grad_()
-                for x in _tensors(inputs, "inputs", caller)
-            ]
-            self.returned = func(*self.inputs)
-        self.outputs = _tensors(self.returned, "outputs of the function", caller)
+            for x in inputs if isinstance(inputs, tuple) else (inputs,):
+                if not isinstance(x, Tensor):
+                    raise _not_tensors(caller, "inputs", x)
+                is_followed = create_graph and x.requires_grad
+                self.inputs.append(x.view_as(x) if is_followed else x.detach().requires_grad_())
+            self.returned = returned = func(*self.inputs)
+        self.outputs: Tensors = returned if isinstance(returned, tuple) else (returned,)
+        for output in self.outputs:
+            if not isinstance(output, Tensor):
+                raise _not_tensors(caller, "outputs of the function", output)
         if strict and not all(output.requires_grad for output in self.outputs):
             raise RuntimeError(f"{caller}: an output does not require gradients, and strict=True")
 
@@ -62,59 +65,70 @@ class _Evaluation:
             if len(like) != 1 or like[0].numel() != 1:
                 raise RuntimeError(f"{self.caller}: v can be None only for a single element")
             return [_C.ones_like(like[0])]
-        vectors = _tensors(v, "v", self.caller)
-        got, expected = ([list(x.shape) for x in group] for group in (vectors, like))
-        if got != expected:
+        given = v if isinstance(v, tuple) else (v,)
+        vectors, fits = [], len(given) == len(like)
+        for index, vector in enumerate(given):
+            if not isinstance(vector, Tensor):
+                raise _not_tensors(self.caller, "v", vector)
+            fits = fits and vector.shape == like[index].shape
+            vectors.append(vector if self.create_graph else vector.detach())
+        if not fits:
+            got, expected = ([list(x.shape) for x in group] for group in (vectors, like))
             raise RuntimeError(f"{self.caller}: v has invalid size: {got}, not {expected}")
-        return vectors if self.create_graph else [vector.detach() for vector in vectors]
+        return vectors
 
     def check_used(self, results: Sequence[Tensor | None]) -> None:
-        for index, result in enumerate(results if self.strict else ()):
+        for index, result in enumerate(results):
             if result is None or (self.create_graph and not result.requires_grad):
                 raise RuntimeError(
                     f"{self.caller}: the function or its derivative is independent of entry "
                     f"{index}, which is not allowed when strict=True"
                 )
 
-    def filled(self, results: Sequence[Tensor | None], like: Tensors, form: Any) -> Any:
+    def shaped(self, results: Sequence[Tensor | None], like: Tensors, form: Any) -> Any:
         """`results` with zeros for None, as a tuple or a single tensor, whichever `form` is."""
-        self.check_used(results)
-        if self.create_graph:
-            pairs = zip(results, like, strict=True)
-            results = [_C.zeros_like(x, requires_grad=True) if r is None else r for r, x in pairs]
-        return self.shaped(or_zeros(results, like), form)
-
-    def shaped(self, tensors: Tensors, form: Any) -> Any:
-        if not self.create_graph:
-            tensors = [tensor.detach() for tensor in tensors]
+        tensors = []
+        for index, result in enumerate(results):
+            if result is None:
+                result = _C.zeros_like(like[index], requires_grad=self.create_graph)
+            tensors.append(result if self.create_graph else result.detach())
         return tuple(tensors) if isinstance(form, tuple) else tensors[0]
 
-    def value(self) -> Any:
-        return self.shaped(self.outputs, self.returned)
+    def with_value(
+        self, products: Sequence[Tensor | None], like: Tensors, form: Any
+    ) -> tuple[Any, Any]:
+        if self.strict:
+            self.check_used(products)
+        value = self.shaped(self.outputs, self.outputs, self.returned)
+        return value, self.shaped(products, like, form)
 
     def gradient(self) -> Tensors:
         if isinstance(self.returned, tuple) or self.returned.numel() != 1:
             raise RuntimeError(f"{self.caller}: the function must return a single element")
-        with _C.enable_grad():
-            found = pull_back(self.outputs, self.inputs, [_C.ones_like(self.returned)], True)
+        found = pull_back(self.outputs, self.inputs, [_C.ones_like(self.returned)], True)
         if self.strict and not all(g is not None and g.requires_grad for g in found):
             raise RuntimeError(f"{self.caller}: the gradient is constant, and strict=True")
         return or_zeros(found, self.inputs)
 
     def jacobian(self, outputs: Tensors, form: Any, vectorize: bool, strategy: str) -> Any:
-        if strategy not in ("reverse-mode", "forward-mode"):
+        if strategy == "reverse-mode":
+            compute = jacobian_by_rows
+        elif strategy == "forward-mode":
+            compute = jacobian_by_columns
+        else:
             raise AssertionError(f'expected "forward-mode" or "reverse-mode", not {strategy!r}')
         if vectorize and self.strict:
             raise RuntimeError(f"{self.caller}: strict=True and vectorize=True are incompatible")
-        compute = jacobian_by_rows if strategy == "reverse-mode" else jacobian_by_columns
         with _C.set_grad_enabled(self.create_graph):
             blocks = compute(outputs, self.inputs, self.inputs, self.create_graph)
         rows = []
-        for output, row in zip(outputs, blocks, strict=True):
-            self.check_used(row)
-            pairs = zip(row, self.inputs, strict=True)
-            full = tuple(zero_block(output, x) if block is None else block for block, x in pairs)
-            rows.append(full if isinstance(self.given, tuple) else full[0])
+        for position, row in enumerate(blocks):
+            if self.strict:
+                self.check_used(row)
+            for index, block in enumerate(row):
+                if block is None:
+                    row[index] = zero_block(outputs[position], self.inputs[index])
+            rows.append(tuple(row) if isinstance(self.given, tuple) else row[0])
         return tuple(rows) if isinstance(form, tuple) else rows[0]
 
 
@@ -125,7 +139,7 @@ def vjp(
     call = _Evaluation("vjp", func, inputs, create_graph, strict)
     weights = call.vectors(v, call.outputs)
     products = pull_back(call.outputs, call.inputs, weights, call.create_graph, False)
-    return call.value(), call.filled(products, call.inputs, inputs)
+    return call.with_value(products, call.inputs, inputs)
 
 
 def jvp(
@@ -135,9 +149,10 @@ def jvp(
     call = _Evaluation("jvp", func, inputs, create_graph, strict)
     tangents = call.vectors(v, call.inputs)
     transposed = Transposed(call.outputs, call.inputs)
-    call.check_used(transposed.gradients)
+    if strict:
+        call.check_used(transposed.gradients)
     products = transposed.push_forward(tangents, call.create_graph)
-    return call.value(), call.filled(products, call.outputs, call.returned)
+    return call.with_value(products, call.outputs, call.returned)
 
 
 def jacobian(
@@ -177,7 +192,7 @@ def vhp(
     call = _Evaluation("vhp", func, inputs, create_graph, strict)
     weights = call.vectors(v, call.inputs)
     products = pull_back(call.gradient(), call.inputs, weights, call.create_graph)
-    return call.value(), call.filled(products, call.inputs, inputs)
+    return call.with_value(products, call.inputs, inputs)
 
 
 def hvp(
@@ -187,4 +202,4 @@ def hvp(
     call = _Evaluation("hvp", func, inputs, create_graph, strict)
     tangents = call.vectors(v, call.inputs)
     products = Transposed(call.gradient(), call.inputs).push_forward(tangents, call.create_graph)
-    return call.value(), call.filled(products, call.inputs, inputs)
+    return call.with_value(products, call.inputs, inputs)

@@ -250,7 +250,12 @@ def gradgradcheck(
 
     def gradient(*values: Any) -> list[Tensor]:
         own, seeds = values[: len(arguments)], values[len(arguments) :]
-        found = pull_back(followed(func(*own)), followed(own), seeds, True)
+        outputs = followed(func(*own))
+        if len(outputs) != len(seeds):
+            raise RuntimeError(
+                f"gradgradcheck: got {len(seeds)} grad_outputs for {len(outputs)} outputs"
+            )
+        found = pull_back(outputs, followed(own), seeds, True)
         return or_zeros(found, followed(own))
 
     return gradcheck(

@@ -18,7 +18,7 @@ class VariableMeta(type):
 class Variable(metaclass=VariableMeta):
     """`Variable(data)` is a plain tensor: a new leaf over the memory of `data`."""
 
-    def __new__(
+    def __new__(  # type: ignore[misc]
         cls, data: Tensor | None = None, requires_grad: bool = False, volatile: bool = False
     ) -> Tensor:
         if volatile:

@@ -10,7 +10,7 @@ import rushlight as torch
 
 from .. import _C
 from .._C import Tensor
-from ..utils._pytree import _broadcast_to_and_flatten, tree_flatten
+from ..utils._pytree import TreeSpec, _broadcast_to_and_flatten, tree_flatten
 
 Function = Callable[..., Any]
 
@@ -26,7 +26,15 @@ def check_chunk_size(chunk_size: int | None) -> None:
 
 
 def has_drawn_since(rng_state: Tensor) -> bool:
-    return not torch.equal(rng_state, torch.get_rng_state())
+    return not _C.equal(rng_state, _C.default_generator.get_state())
+
+
+def _is_one_dim_each(in_dims: Any, count: int) -> bool:
+    return (
+        type(in_dims) is tuple
+        and len(in_dims) == count
+        and {*map(type, in_dims)} <= {int, type(None)}
+    )
 
 
 def _batch_size(leaves: list[Any], dims: list[Any]) -> int:
@@ -95,21 +103,24 @@ def vmap(
     @functools.wraps(func, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
         leaves, spec = tree_flatten(args)
+        is_flat = all(map(TreeSpec.is_leaf, spec.children_specs))
+        dims: list[Any] | None
         if isinstance(in_dims, int):
-            dims: list[Any] | None = [in_dims] * len(leaves)
+            dims = [in_dims] * len(leaves)
+        elif is_flat and _is_one_dim_each(in_dims, len(args)):
+            dims = list(in_dims)
         else:
             dims = _broadcast_to_and_flatten(in_dims, spec)
         if dims is None:
             raise ValueError(f"vmap: in_dims={in_dims} is not compatible with the inputs, {spec}")
         size = _batch_size(leaves, dims)
-        is_flat = all(child.is_leaf() for child in spec.children_specs)
         rng_state = None if randomness == "different" else torch.get_rng_state()
         results: list[Any] = []
         for sample in zip(*map(_samples, leaves, dims, [size] * len(dims)), strict=True):
-            if randomness == "same":
+            if rng_state is not None and randomness == "same":
                 torch.set_rng_state(rng_state)
             results.append(func(*(sample if is_flat else spec.unflatten(sample)), **kwargs))
-        if randomness == "error" and has_drawn_since(rng_state):
+        if rng_state is not None and randomness == "error" and has_drawn_since(rng_state):
             raise RuntimeError(
                 "vmap: called random operation while in randomness error mode; pass "
                 "randomness='same' or 'different'"

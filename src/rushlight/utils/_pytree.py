@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict, defaultdict, deque, namedtuple
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from operator import attrgetter
+from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from .._C import Size
@@ -29,6 +28,7 @@ class SequenceKey:
         return f"[{self.idx!r}]"
 
     def get(self, sequence: Any) -> Any:
+        """What this step leads to."""
         return sequence[self.idx]
 
 
@@ -42,6 +42,7 @@ class MappingKey:
         return f"[{self.key!r}]"
 
     def get(self, mapping: Any) -> Any:
+        """What this step leads to."""
         return mapping[self.key]
 
 
@@ -55,6 +56,7 @@ class GetAttrKey:
         return f".{self.name}"
 
     def get(self, obj: Any) -> Any:
+        """What this step leads to."""
         return getattr(obj, self.name)
 
 
@@ -68,7 +70,6 @@ class NodeDef(NamedTuple):
 
 
 SUPPORTED_NODES: dict[Any, NodeDef] = {}
-_num_leaves = attrgetter("num_leaves")
 
 
 def register_pytree_node(
@@ -100,12 +101,10 @@ def _register_builtin(cls: Any, flatten: FlattenFunc, unflatten: UnflattenFunc) 
         children, context = flatten(node)
         if isinstance(node, dict):
             keys: Iterable[Any] = map(MappingKey, node)
+        elif cls is namedtuple:
+            keys = map(GetAttrKey, node._fields)
         else:
-            keys = (
-                map(GetAttrKey, node._fields)
-                if cls is namedtuple
-                else map(SequenceKey, range(len(node)))
-            )
+            keys = map(SequenceKey, range(len(node)))
         return list(zip(keys, children, strict=True)), context
 
     register_pytree_node(cls, flatten, unflatten, flatten_with_keys_fn=with_keys)
@@ -149,17 +148,21 @@ def tree_is_leaf(tree: PyTree, is_leaf: IsLeaf = None) -> bool:
     return (is_leaf is not None and is_leaf(tree)) or _node_type(tree) not in SUPPORTED_NODES
 
 
-@dataclass
+@dataclass(init=False)
 class TreeSpec:
     """The nesting of a tree. A leaf has None as its `type`."""
 
     type: Any
     context: Context
     children_specs: list[TreeSpec]
-    num_leaves: int = field(init=False, repr=False)
+    num_leaves: int
 
-    def __post_init__(self) -> None:
-        self.num_leaves = 1 if self.type is None else sum(map(_num_leaves, self.children_specs))
+    def __init__(self, type: Any, context: Context, children_specs: list[TreeSpec]) -> None:
+        self.type, self.context, self.children_specs = type, context, children_specs
+        count = 1 if type is None else 0
+        for child in children_specs:
+            count += child.num_leaves
+        self.num_leaves = count
 
     def __hash__(self) -> int:
         return hash((self.type, *self.children_specs))
@@ -171,19 +174,24 @@ class TreeSpec:
 
     @property
     def num_children(self) -> int:
+        """How many subtrees the root has."""
         return len(self.children_specs)
 
     @property
     def num_nodes(self) -> int:
+        """How many containers and leaves there are."""
         return 1 + sum(child.num_nodes for child in self.children_specs)
 
     def is_leaf(self) -> bool:
+        """Whether the tree is one leaf."""
         return self.type is None
 
     def children(self) -> list[TreeSpec]:
+        """The specs of the root's subtrees."""
         return list(self.children_specs)
 
     def child(self, index: int) -> TreeSpec:
+        """The spec of one of the root's subtrees."""
         return self.children_specs[index]
 
     def unflatten(self, leaves: Iterable[Any]) -> PyTree:
@@ -194,12 +202,9 @@ class TreeSpec:
         return listed[0] if self.type is None else self._build(iter(listed))
 
     def _build(self, leaves: Iterator[Any]) -> PyTree:
-        if self.type is None:
-            return next(leaves)
-        children = [
-            next(leaves) if child.type is None else child._build(leaves)
-            for child in self.children_specs
-        ]
+        children = []
+        for child in self.children_specs:
+            children.append(next(leaves) if child.type is None else child._build(leaves))
         return SUPPORTED_NODES[self.type].unflatten_fn(children, self.context)
 
     def _children_of(self, tree: PyTree) -> list[Any]:
@@ -236,12 +241,15 @@ LeafSpec = treespec_leaf
 
 
 def _flatten_into(leaves: list[Any], tree: PyTree, is_leaf: IsLeaf) -> TreeSpec:
-    node = SUPPORTED_NODES.get(_node_type(tree))
+    node = SUPPORTED_NODES.get(_node_type(tree) if isinstance(tree, tuple) else type(tree))
     if node is None or (is_leaf is not None and is_leaf(tree)):
         leaves.append(tree)
         return _LEAF
     children, context = node.flatten_fn(tree)
-    return TreeSpec(node.type, context, [_flatten_into(leaves, c, is_leaf) for c in children])
+    specs = []
+    for child in children:
+        specs.append(_flatten_into(leaves, child, is_leaf))
+    return TreeSpec(node.type, context, specs)
 
 
 def tree_flatten(tree: PyTree, is_leaf: IsLeaf = None) -> tuple[list[Any], TreeSpec]:
@@ -371,6 +379,8 @@ def key_get(obj: Any, kp: KeyPath) -> Any:
 def _broadcast_to_and_flatten(tree: PyTree, treespec: TreeSpec) -> list[Any] | None:
     """A value for each leaf of `treespec`, from a tree that may stop short. None if none fits."""
     values, prefix = tree_flatten(tree)
+    if prefix is _LEAF:
+        return values * treespec.num_leaves
     try:
         subtrees = prefix.flatten_up_to(treespec.unflatten(range(treespec.num_leaves)))
     except ValueError:
