@@ -5,6 +5,7 @@ import pytest
 import rushlight as torch
 from rushlight.autograd import grad
 from rushlight.autograd.graph import get_gradient_edge, saved_tensors_hooks
+from rushlight.utils import checkpoint as checkpointing
 from rushlight.utils.checkpoint import CheckpointError, checkpoint, checkpoint_sequential
 
 
@@ -99,3 +100,26 @@ def test_checkpoint_notices_a_second_run_that_differs():
     x.add_(1)
     with pytest.raises(RuntimeError, match="inplace"):
         y.backward()
+
+
+@pytest.mark.parametrize(("stops", "finishes"), [(True, 1), (False, 2)])
+def test_the_early_stop_of_a_checkpoint_can_be_overridden(stops, finishes):
+    finished = []
+
+    def block(x):
+        y = x.sin()
+        finished.append(True)
+        return y
+
+    with checkpointing.set_checkpoint_early_stop(stops):
+        y = checkpoint(block, leaf(1), use_reentrant=False, early_stop=not stops)
+    y.backward()
+    assert len(finished) == finishes
+
+
+def test_the_helpers_that_reversible_layers_import():
+    checkpointing.set_device_states(*checkpointing.get_device_states(leaf(1), "label"))
+    with pytest.raises(RuntimeError, match="no accelerators"):
+        checkpointing.set_device_states([0], [torch.get_rng_state()])
+    with pytest.warns(UserWarning, match="None of the inputs"):
+        checkpointing.check_backward_validity([torch.ones(1), 2])

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 import warnings
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import rushlight as torch
@@ -17,10 +18,14 @@ from ..autograd.graph import saved_tensors_hooks
 __all__ = [
     "CheckpointError",
     "CheckpointFunction",
+    "check_backward_validity",
     "checkpoint",
     "checkpoint_sequential",
     "detach_variable",
+    "get_device_states",
     "noop_context_fn",
+    "set_checkpoint_early_stop",
+    "set_device_states",
 ]
 
 
@@ -33,6 +38,42 @@ def detach_variable(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(
         x.detach().requires_grad_(x.requires_grad) if isinstance(x, Tensor) else x for x in inputs
     )
+
+
+def check_backward_validity(inputs: Iterable[Any]) -> None:
+    """Warn if none of `inputs` requires grad, as a re-entrant checkpoint then has no backward."""
+    if not any(isinstance(x, Tensor) and x.requires_grad for x in inputs):
+        warnings.warn("None of the inputs have requires_grad=True", stacklevel=2)
+
+
+def get_device_states(*args: Any) -> tuple[list[int], list[Tensor]]:
+    """The accelerators that hold tensors among `args`, and their generators' states: none."""
+    return [], []
+
+
+def set_device_states(
+    devices: Iterable[int], states: Iterable[Tensor], *, device_type: str | None = None
+) -> None:
+    """Restore what `get_device_states` gave, which is nothing, whatever the `device_type`."""
+    if accelerators := list(devices):
+        raise RuntimeError(f"set_device_states: Rushlight has no accelerators {accelerators}")
+
+
+class _ThreadSettings(threading.local):
+    early_stop: bool | None = None
+
+
+_settings = _ThreadSettings()
+
+
+@contextlib.contextmanager
+def set_checkpoint_early_stop(enable: bool) -> Iterator[None]:
+    """A context that overrides the `early_stop` of each `checkpoint` that this thread calls."""
+    previous, _settings.early_stop = _settings.early_stop, enable
+    try:
+        yield
+    finally:
+        _settings.early_stop = previous
 
 
 def noop_context_fn() -> tuple[Any, Any]:
@@ -60,8 +101,7 @@ class CheckpointFunction(Function):
     def forward(
         ctx: Any, function: Callable[..., Any], preserve_rng_state: bool, *args: Any
     ) -> Any:
-        if not any(ctx.needs_input_grad):
-            warnings.warn("None of the inputs have requires_grad=True", stacklevel=3)
+        check_backward_validity(args)
         ctx.function = function
         ctx.rng_state = torch.get_rng_state() if preserve_rng_state else None
         ctx.others = [None if isinstance(x, Tensor) else x for x in args]
@@ -76,13 +116,8 @@ class CheckpointFunction(Function):
         args = detach_variable(tuple(other if x is None else x for x, other in pairs))
         with _replaying(ctx.rng_state):
             outputs = ctx.function(*args)
-        followed = [
-            (y, grad)
-            for y, grad in zip(
-                outputs if isinstance(outputs, tuple) else [outputs], grads, strict=True
-            )
-            if isinstance(y, Tensor) and y.requires_grad
-        ]
+        weighted = zip(outputs if isinstance(outputs, tuple) else [outputs], grads, strict=True)
+        followed = [(y, grad) for y, grad in weighted if isinstance(y, Tensor) and y.requires_grad]
         if not followed:
             raise RuntimeError("checkpoint: none of the outputs has requires_grad=True")
         roots, seeds = zip(*followed, strict=True)
@@ -195,6 +230,8 @@ def checkpoint(
         with _replaying(rng_state), second_context:
             function(*args, **kwargs)
 
+    if _settings.early_stop is not None:
+        early_stop = _settings.early_stop
     region = _Region(run_again, (*args, *kwargs.values()), early_stop)
     with saved_tensors_hooks(region.pack, region.unpack), first_context:
         return function(*args, **kwargs)
