@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Self
+from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
@@ -60,6 +60,8 @@ class SobolEngine:
         self, m: int, out: Tensor | None = None, dtype: torch.dtype | None = None
     ) -> Tensor:
         """The next `2**m` points. The total so far must be a power of two, to stay balanced."""
+        if not 0 <= m <= self.MAXBIT:
+            raise ValueError(f"draw_base2: m must be in [0, {self.MAXBIT}], not {m}")
         total = self.num_generated + 2**m
         if total & (total - 1):
             raise ValueError(
@@ -83,7 +85,8 @@ class SobolEngine:
 
     def _scramble(self) -> None:
         generator = None if self.seed is None else torch.Generator().manual_seed(self.seed)
-        bits, like = self.MAXBIT, {"dtype": torch.int64, "device": "cpu"}
+        bits = self.MAXBIT
+        like: dict[str, Any] = {"dtype": torch.int64, "device": "cpu"}
         places = torch.arange(bits, **like)
         shift_bits = torch.randint(2, (self.dimension, bits), generator=generator, **like)
         self.shift = (shift_bits << places).sum(-1)

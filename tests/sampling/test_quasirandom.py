@@ -33,3 +33,9 @@ def test_bad_requests():
         SobolEngine(1).fast_forward(3).draw_base2(1)
     with pytest.raises(RuntimeError, match="cannot advance"):
         SobolEngine(1).fast_forward(2**30).draw()
+
+
+@pytest.mark.parametrize("m", [-1, 31, 2**64])
+def test_a_power_of_two_beyond_the_sequence_is_refused(m):
+    with pytest.raises(ValueError, match="draw_base2"):
+        SobolEngine(2).draw_base2(m)

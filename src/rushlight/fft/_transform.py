@@ -34,19 +34,21 @@ def _compute(input: Tensor, kind: Kind, dims: list[int], length: int, norm: str)
     shape[dims[-1]] = length // 2 + 1 if kind == "rfft" else length
     dtype = input.dtype.to_real() if kind == "irfft" else input.dtype.to_complex()
     result = input.new_empty(shape, dtype=dtype)
-    if result.is_meta:
+    if result.is_meta or result.numel() == 0:
         return result
     values = input.numpy(force=True)
     with np.errstate(all="ignore"):
         if len(dims) == 1:
-            values = getattr(np.fft, kind)(values, length, dims[0], norm)
-        else:
-            lengths = [*(shape[dim] for dim in dims[:-1]), length]
-            values = getattr(np.fft, f"{kind}n")(values, lengths, dims, norm)
+            getattr(np.fft, kind)(values, length, dims[0], norm, out=result.numpy())
+            return result
+        lengths = [*(shape[dim] for dim in dims[:-1]), length]
+        values = getattr(np.fft, f"{kind}n")(values, lengths, dims, norm)
     return result.copy_(torch.from_numpy(values))
 
 
 class Fft(Function):
+    """`_compute`, whose derivative is its adjoint."""
+
     @staticmethod
     def forward(input: Tensor, kind: Kind, dims: list[int], length: int, norm: str) -> Tensor:
         return _compute(input, kind, dims, length, norm)
@@ -64,7 +66,7 @@ class Fft(Function):
         result = _apply(grad, adjoint, dims, length, _OPPOSITE_NORM[norm])
         if kind == "irfft":
             # Every bin but the first, and the last of an even length, stands for two.
-            copies = grad.new_ones(length // 2 + 1)
+            copies = grad.new_ones(length // 2 + 1 if grad.numel() else 1)
             copies[1 : (length + 1) // 2] = 2
             result = result * copies.view((-1,) + (1,) * (result.dim() - 1 - dims[-1]))
         return result.real if ctx.is_real else result, None, None, None, None
@@ -80,6 +82,9 @@ def _as_list(values: Any) -> list[int]:
 
 def _dims_and_lengths(name: str, input: Tensor, s: Any, dim: Any) -> tuple[list[int], list[int]]:
     """A length of -1 is left to the input."""
+    if type(dim) is int and (s is None or type(s) is int):
+        input.size(dim)  # checks its range
+        return [dim % input.dim()], [-1 if s is None else s]
     lengths = None if s is None else _as_list(s)
     if dim is None:
         dim = range(0 if lengths is None else max(input.dim() - len(lengths), 0), input.dim())

@@ -271,13 +271,17 @@ def _qr(
 
 @_formula("LinalgPinvBackward0")
 def _pseudoinverse(needs: Needs, grad: Tensor, A: Tensor, P: Tensor) -> Gradients:
-    # Grouped so that no product is square in the longer side.
     if A.shape[-2] < A.shape[-1]:
-        return (_pseudoinverse(needs, grad.mH, A.mH, P.mH)[0].mH,)  # type: ignore[union-attr]
+        return (_tall_pseudoinverse(grad.mH, A.mH, P.mH).mH,)
+    return (_tall_pseudoinverse(grad, A, P),)
+
+
+def _tall_pseudoinverse(grad: Tensor, A: Tensor, P: Tensor) -> Tensor:
+    # Grouped so that no product is square in the longer side.
     outside_range = grad.mH @ (P @ P.mH)
     in_kernel = P.mH @ (P @ grad.mH)
     total = outside_range - A @ (P @ outside_range) + in_kernel - in_kernel @ (P @ A)
-    return (total - P.mH @ (grad @ P.mH),)
+    return total - P.mH @ (grad @ P.mH)
 
 
 @_formula("LinalgLstsqBackward0")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from math import factorial, prod
-from operator import index
+from operator import index, matmul
 
 import rushlight as torch
 
@@ -89,28 +90,35 @@ def _cheapest_splits(sides: list[int]) -> dict[tuple[int, int], int]:
     return splits
 
 
-@submodule_composite(out=True)
-def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
-    """The product of matrices, in the order that costs least. The ends may be vectors."""
-    if len(tensors) < 2:
-        raise RuntimeError(f"linalg.multi_dot: expected at least 2 tensors, got {len(tensors)}")
-    head, *middle, tail = tensors
-    chain = [
-        head[None] if head.dim() == 1 else head,
-        *middle,
-        tail[:, None] if tail.dim() == 1 else tail,
-    ]
-    if any(matrix.dim() != 2 for matrix in chain):
-        shapes = [list(tensor.shape) for tensor in tensors]
-        raise RuntimeError(f"linalg.multi_dot: only the ends may be 1D and the rest 2D: {shapes}")
-    splits = _cheapest_splits([chain[0].shape[0], *(matrix.shape[1] for matrix in chain)])
+def _cheapest_product(chain: list[Tensor]) -> Tensor:
+    sides = [len(chain[0])] + [matrix.size(1) for matrix in chain]
+    # Through square matrices it is best to start from a thin end, which needs no cubic search.
+    if len(set(sides[1:-1])) == 1 and min(sides[0], sides[-1]) <= sides[1]:
+        if sides[0] <= sides[-1]:
+            return reduce(matmul, chain)
+        return reduce(lambda right, left: left @ right, reversed(chain))
+    splits = _cheapest_splits(sides)
 
     def product(first: int, last: int) -> Tensor:
         if last == first + 1:
             return chain[first]
         return product(first, splits[first, last]) @ product(splits[first, last], last)
 
-    return product(0, len(chain)).view((*head.shape[:-1], *tail.shape[1:]))
+    return product(0, len(chain))
+
+
+@submodule_composite(out=True)
+def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
+    """The product of matrices, in the order that costs least. The ends may be vectors."""
+    if len(tensors) < 2:
+        raise RuntimeError(f"linalg.multi_dot: expected at least 2 tensors, got {len(tensors)}")
+    head, *middle, tail = tensors
+    chain = [head[None] if head.dim() == 1 else head, *middle]
+    chain.append(tail[:, None] if tail.dim() == 1 else tail)
+    if {*map(Tensor.dim, chain)} != {2}:
+        shapes = [list(tensor.shape) for tensor in tensors]
+        raise RuntimeError(f"linalg.multi_dot: only the ends may be 1D and the rest 2D: {shapes}")
+    return _cheapest_product(chain).view((*head.shape[:-1], *tail.shape[1:]))
 
 
 @submodule_composite(out=True)

@@ -6,13 +6,13 @@ from typing import Any
 
 import rushlight as torch
 
+from .. import return_types
 from .._C import Tensor, _LinAlgError
 from .._composite._define import submodule_composite
-from ..return_types import _define
 from ._support import check_matrices, check_same_dtype, with_derivative
 
-_Factors = _define("linalg_ldl_factor", "LD pivots")
-_FactorsAndInfo = _define("linalg_ldl_factor_ex", "LD pivots info")
+_Factors = return_types._define("linalg_ldl_factor", "LD pivots")
+_FactorsAndInfo = return_types._define("linalg_ldl_factor_ex", "LD pivots info")
 _PREFIXES = {torch.float32: "s", torch.float64: "d", torch.complex64: "c", torch.complex128: "z"}
 
 
@@ -32,9 +32,8 @@ def _factor(name: str, A: Tensor, hermitian: bool, check_errors: bool) -> list[T
     LD = A.new_zeros(A.shape)
     pivots = A.new_zeros(A.shape[:-1], dtype=torch.int32)
     info = A.new_zeros(A.shape[:-2], dtype=torch.int32)
-    for index, matrix in enumerate(
-        A.reshape(-1, size, size) if A.numel() and not A.is_meta else ()
-    ):
+    matrices = A.reshape(-1, size, size) if A.numel() and not A.is_meta else ()
+    for index, matrix in enumerate(matrices):
         packed, order, status = factor(matrix.numpy(force=True), lower=1)
         if status and check_errors:
             place = f" (Batch element {index}):" if A.dim() > 2 else ""
@@ -46,7 +45,7 @@ def _factor(name: str, A: Tensor, hermitian: bool, check_errors: bool) -> list[T
 
 
 @submodule_composite(out=True)
-def ldl_factor(input: Tensor, *, hermitian: bool = False) -> tuple[Tensor, ...]:
+def ldl_factor(input: Tensor, *, hermitian: bool = False) -> return_types.linalg_ldl_factor:
     """The factors of `L @ D @ L.mT`, or `L.mH`, packed as by LAPACK's sytrf, and the pivots.
 
     Only the lower triangle is read.
@@ -57,7 +56,7 @@ def ldl_factor(input: Tensor, *, hermitian: bool = False) -> tuple[Tensor, ...]:
 @submodule_composite(out=True)
 def ldl_factor_ex(
     input: Tensor, *, hermitian: bool = False, check_errors: bool = False
-) -> tuple[Tensor, ...]:
+) -> return_types.linalg_ldl_factor_ex:
     """`ldl_factor`, and for each matrix the position of the first zero in `D`, or 0."""
     return _FactorsAndInfo(_factor("linalg.ldl_factor_ex", input, hermitian, check_errors))
 

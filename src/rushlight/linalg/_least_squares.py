@@ -6,15 +6,15 @@ from typing import TypeAlias
 
 import rushlight as torch
 
+from .. import return_types
 from .._C import Tensor
 from .._composite._define import submodule_composite
-from ..return_types import _define
 from ._spectral import eigh, eigvalsh, svd, svdvals
 from ._support import check_matrices, check_same_dtype, with_derivative
 
 Tolerance: TypeAlias = float | Tensor | None
 
-_Lstsq = _define("linalg_lstsq", "solution residuals rank singular_values")
+_Lstsq = return_types._define("linalg_lstsq", "solution residuals rank singular_values")
 _DRIVERS = ("gels", "gelsy", "gelsd", "gelss")
 
 
@@ -26,11 +26,8 @@ def _above_tolerance(A: Tensor, values: Tensor, atol: Tolerance, rtol: Tolerance
     """Which singular values or eigenvalues of `A` count as other than zero."""
 
     def per_matrix(tolerance: float | Tensor) -> Tensor:
-        given = torch.as_tensor(
-            tolerance,
-            device=A.device,
-            dtype=None if isinstance(tolerance, Tensor) else torch.float64,
-        )
+        dtype = None if isinstance(tolerance, Tensor) else torch.float64
+        given = torch.as_tensor(tolerance, dtype=dtype, device=A.device)
         if given.is_complex():
             raise RuntimeError(f"a tolerance must be real, but got one of dtype {given.dtype}")
         return given.detach().double().unsqueeze(-1)
@@ -98,7 +95,7 @@ def pinv(
 @submodule_composite(out=True)
 def lstsq(
     input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None
-) -> tuple[Tensor, ...]:
+) -> return_types.linalg_lstsq:
     """The smallest `X` that minimises `input @ X - b`, with residuals, rank and singular values.
 
     Singular values below `rcond` times the largest count as zero, except that the driver "gels"
@@ -118,13 +115,10 @@ def lstsq(
             f"{name}: incompatible shapes of input and b ({list(input.shape)} and {list(b.shape)})"
         )
     rows, columns = input.shape[-2:]
-    rcond = (
-        _rounding_level(input)
-        if rcond is None
-        else rcond
-        if rcond >= 0
-        else torch.finfo(input.dtype).eps / 2
-    )
+    if rcond is None:
+        rcond = _rounding_level(input)
+    elif rcond < 0:
+        rcond = torch.finfo(input.dtype).eps / 2
     cutoff = torch.tensor(
         0.0 if driver == "gels" else rcond, dtype=torch.float64, device=input.device
     )

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from .. import return_types
 from .._C import Tensor
 from .._composite._define import submodule_composite
-from ..return_types import _define
-from ._support import check_matrices, check_same_dtype, identity_like, run_lapack, with_derivative
+from ._lapack import run_lapack
+from ._support import check_matrices, check_same_dtype, identity_like, with_derivative
 
-_Qr = _define("linalg_qr", "Q R")
+_Qr = return_types._define("linalg_qr", "Q R")
 
 
 @submodule_composite(out=True)
-def qr(A: Tensor, mode: str = "reduced") -> tuple[Tensor, ...]:
+def qr(A: Tensor, mode: str = "reduced") -> return_types.linalg_qr:
     """`Q` with orthonormal columns and an upper triangular `R`, whose product is `A`.
 
     `mode` is "reduced", "complete" for a square `Q`, or "r" for an empty one.
@@ -56,7 +57,8 @@ def reflect(packed: Tensor, tau: Tensor, target: Tensor, *, adjoint: bool = Fals
     scaled = vectors[..., :count] * (tau.conj() if adjoint else tau).unsqueeze(-2)
     # The product of no columns is zero, and ties the result to every input even with no steps.
     target = target + scaled[..., :0] @ target[..., :0, :]
-    for i in range(count) if adjoint else reversed(range(count)):
+    steps = range(count if target.numel() else 0)
+    for i in steps if adjoint else reversed(steps):
         target = target - scaled[..., i : i + 1] * (vectors[..., i : i + 1].mH @ target)
     return target
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import rushlight as torch
 
+from .. import return_types
 from .._C import Tensor
 from .._composite._define import submodule_composite
-from ..return_types import _define
-from ._support import check_finite, check_matrices, is_recorded, run_lapack, with_derivative
+from ._lapack import check_finite, run_lapack
+from ._support import check_matrices, is_recorded, with_derivative
 
-_Svd = _define("linalg_svd", "U S Vh")
-_Eig = _define("linalg_eig", "eigenvalues eigenvectors")
-_Eigh = _define("linalg_eigh", "eigenvalues eigenvectors")
+_Svd = return_types._define("linalg_svd", "U S Vh")
+_Eig = return_types._define("linalg_eig", "eigenvalues eigenvectors")
+_Eigh = return_types._define("linalg_eigh", "eigenvalues eigenvectors")
 
 
 def _check_for_svd(name: str, A: Tensor, driver: str | None) -> None:
@@ -22,7 +23,9 @@ def _check_for_svd(name: str, A: Tensor, driver: str | None) -> None:
 
 
 @submodule_composite(out=True)
-def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> tuple[Tensor, ...]:
+def svd(
+    A: Tensor, full_matrices: bool = True, *, driver: str | None = None
+) -> return_types.linalg_svd:
     """`U`, `S` and `Vh` with `A == U @ diag(S) @ Vh` and `S` descending.
 
     With `full_matrices`, `U` and `Vh` are completed to squares, and gradients of the added
@@ -50,7 +53,7 @@ def _check_hermitian(name: str, A: Tensor, UPLO: str) -> None:
 
 
 @submodule_composite(out=True)
-def eigh(input: Tensor, UPLO: str = "L") -> tuple[Tensor, ...]:
+def eigh(input: Tensor, UPLO: str = "L") -> return_types.linalg_eigh:
     """The ascending eigenvalues of a Hermitian matrix, and its eigenvectors as columns.
 
     Only the triangle that `UPLO` names is read.
@@ -78,7 +81,7 @@ def _solve_eigenproblem(routine: str, A: Tensor) -> list[Tensor]:
 
 
 @submodule_composite(out=True)
-def eig(input: Tensor) -> tuple[Tensor, ...]:
+def eig(input: Tensor) -> return_types.linalg_eig:
     """The eigenvalues, in no set order, and unit eigenvectors as columns. Both are complex."""
     parts = _solve_eigenproblem("eig", input)
     return _Eig(with_derivative("LinalgEigBackward0", [input], parts, parts, input.is_complex()))

@@ -1,13 +1,12 @@
-"""Checks of arguments, and the bridge to NumPy's LAPACK."""
+"""Checks of arguments, and small helpers over matrices."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import rushlight as torch
 
-from .._C import Tensor, _LinAlgError, _with_linalg_formula
+from .._C import Tensor, _with_linalg_formula
 
 _FULL_PRECISION = (torch.float32, torch.float64, torch.complex64, torch.complex128)
 
@@ -31,43 +30,12 @@ def check_matrices(name: str, A: Tensor, *, square: bool = False, half: bool = F
         )
 
 
-def check_same_dtype(name: str, *tensors: Tensor) -> None:
-    """Raise unless all have one dtype."""
-    if any(tensor.dtype != tensors[0].dtype for tensor in tensors):
-        found = ", ".join(str(tensor.dtype) for tensor in tensors)
-        raise RuntimeError(f"{name}: expected operands of the same dtype, but got {found}")
-
-
-def check_finite(name: str, A: Tensor) -> None:
-    """Raise for NaN or infinity, on which LAPACK's iterations may never end."""
-    if A.is_meta or A.isfinite().all():
-        return
-    index = int(A.isfinite().flatten(-2).all(-1).flatten().int().argmin())
-    place = f" (Batch element {index}):" if A.dim() > 2 else ""
-    raise _LinAlgError(
-        f"{name}:{place} The algorithm failed to converge because the input matrix contained "
-        "non-finite values."
-    )
-
-
-def run_lapack(name: str, routine: str, A: Tensor, **options: Any) -> list[Tensor]:
-    """The results of `numpy.linalg.<routine>`, with no history."""
-    import numpy
-
-    array = (
-        numpy.zeros_like(torch.empty_like(A, device="cpu").numpy())
-        if A.is_meta
-        else A.numpy(force=True)
-    )
-    try:
-        results = getattr(numpy.linalg, routine)(array, **options)
-    except numpy.linalg.LinAlgError as error:
-        raise _LinAlgError(f"{name}: {error}, for an input of shape {list(A.shape)}") from None
-    # Copies, since a tensor over an array's memory could not be resized.
-    return [
-        torch.from_numpy(part).to(A.device, copy=True)
-        for part in (results if isinstance(results, tuple) else [results])
-    ]
+def check_same_dtype(name: str, first: Tensor, second: Tensor) -> None:
+    """Raise unless both have one dtype."""
+    if first.dtype is not second.dtype:
+        raise RuntimeError(
+            f"{name}: expected operands of the same dtype, but got {first.dtype}, {second.dtype}"
+        )
 
 
 def with_derivative(

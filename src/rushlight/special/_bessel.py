@@ -5,13 +5,7 @@ from __future__ import annotations
 from .. import _C
 from .._C import Tensor
 from .._composite._define import submodule_composite
-from .._composite.pointwise._shared import as_inexact, check_real
-
-__all__ = [
-    "airy_ai", "bessel_j0", "bessel_j1", "bessel_y0", "bessel_y1", "modified_bessel_i0",
-    "modified_bessel_i1", "modified_bessel_k0", "modified_bessel_k1", "scaled_modified_bessel_k0",
-    "scaled_modified_bessel_k1", "spherical_bessel_j0",
-]  # fmt: skip
+from .._composite._shared import as_inexact, check_real
 
 
 def _from_scipy(operation: str, scipy_name: str, input: Tensor) -> Tensor:

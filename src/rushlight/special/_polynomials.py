@@ -6,14 +6,6 @@ from .. import _C
 from .._C import Tensor
 from .._composite._define import submodule_composite
 
-__all__ = [
-    "chebyshev_polynomial_t", "chebyshev_polynomial_u", "chebyshev_polynomial_v",
-    "chebyshev_polynomial_w", "hermite_polynomial_h", "hermite_polynomial_he",
-    "laguerre_polynomial_l", "legendre_polynomial_p", "shifted_chebyshev_polynomial_t",
-    "shifted_chebyshev_polynomial_u", "shifted_chebyshev_polynomial_v",
-    "shifted_chebyshev_polynomial_w",
-]  # fmt: skip
-
 # `Family` in csrc/simd/polynomials.cpp.
 _T, _U, _V, _W, _HERMITE_H, _HERMITE_HE, _LAGUERRE, _LEGENDRE = range(8)
 _SHIFTED = 8

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from math import comb, inf
+
 from ... import _C
 from ..._C import Tensor
 from ..._constants import NAMED
 from .._define import composite
+from .._shared import spread_or_listed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,13 +16,15 @@ if TYPE_CHECKING:
     from typing import Any
 
 _INT32, _INT64 = NAMED["int32"], NAMED["int64"]
+_POSITIONS_AT_A_TIME = 1 << 16
 
 
 @composite(method=False)
-def meshgrid(*tensors: Tensor, indexing: str | None = None) -> tuple[Tensor, ...]:
+def meshgrid(
+    *tensors: Tensor | Sequence[Tensor], indexing: str | None = None
+) -> tuple[Tensor, ...]:
     """Each vector as a view over the grid of them all. "xy" indexing swaps the first two axes."""
-    is_listed = len(tensors) == 1 and isinstance(tensors[0], (list, tuple))
-    return _C._meshgrid(tensors[0] if is_listed else tensors, indexing)
+    return _C._meshgrid(spread_or_listed(tensors), indexing)
 
 
 def _check_vector(operation: str, tensor: Tensor) -> None:
@@ -33,19 +38,33 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
     return _C._cartesian_prod(tensors)
 
 
+def _choices(length: int, r: int, with_replacement: bool) -> Tensor:
+    """The positions that `combinations` takes, a row for each choice."""
+    from itertools import chain, combinations, combinations_with_replacement, islice
+
+    pool = length + r - 1 if with_replacement else length
+    # Choosing 64 of 128 is already more than can be counted, and larger counts are slow to find.
+    if min(r, pool - r) > 64 or (count := comb(pool, r)) * r >= 1 << 63:
+        raise RuntimeError(f"combinations: there are too many ways to choose {r} of {length}")
+    # Allocated first, so that a result too large for memory is refused before any work.
+    positions = _C.empty(count * r, dtype=_INT64, device="cpu")
+    if count:
+        choose = combinations_with_replacement if with_replacement else combinations
+        pending = chain.from_iterable(choose(range(length), r))
+        for part in positions.split(_POSITIONS_AT_A_TIME):
+            part.copy_(_C.tensor(list(islice(pending, len(part))), device="cpu"))
+    return positions.view(count, r)
+
+
 @composite(method=False)
 def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
     """A row for each way to choose `r` elements of a vector, in order of position."""
-    import itertools
-
     _check_vector("combinations", input)
     if r < 0:
         raise RuntimeError(f"combinations: Expect a non-negative number, but got {r}")
     if r == 0:
         return input.new_empty(0)
-    choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
-    positions = list(itertools.chain.from_iterable(choose(range(len(input)), r)))
-    return input[positions].view(len(positions) // r, r)
+    return input[_choices(len(input), r, with_replacement)]
 
 
 @composite()
@@ -86,13 +105,17 @@ def _triangle_indices(
     if options["dtype"] not in (_INT32, _INT64):
         raise NotImplementedError(f"{operation} gives int32 or int64, not {options['dtype']}")
     counting: dict[str, Any] = {"device": "cpu", "dtype": _INT64}
-    edges = (_C.arange(row, **counting) + (offset + (not upper))).clamp(0, col)
+    # Only the rows that have an element are visited, as there may be very many others.
+    offset = min(max(offset, -row), col)
+    top, bottom = (0, min(row, col - offset)) if upper else (max(-offset, 0), row)
+    edges = _C.arange(top, bottom if col else top, **counting) + (offset + (not upper))
+    edges = edges.clamp(0, col)
     counts = col - edges if upper else edges
     rows = _C.repeat_interleave(counts)
     # How far each row's first entry is into the result, less the column that it starts at.
     shifts = counts.cumsum(0) - (col if upper else counts)
     columns = _C.arange(len(rows), **counting) - shifts[rows]
-    return _C.empty(2, len(rows), **options).copy_(_C.stack([rows, columns]))
+    return _C.empty(2, len(rows), **options).copy_(_C.stack([rows + top, columns]))
 
 
 @composite(method=False, factory=True)
@@ -145,7 +168,7 @@ def inclusive_range(
     import warnings
 
     warnings.warn("range is deprecated, as it includes its end; use arange", stacklevel=2)
-    if step == 0 or (end - start) * step < 0:
+    if step == 0 or not 0 <= (end - start) / step < inf:
         raise RuntimeError(f"range: cannot go from {start} to {end} in steps of {step}")
     if out is not None:
         options["dtype"] = options.get("dtype") or out.dtype

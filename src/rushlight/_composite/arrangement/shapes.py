@@ -5,29 +5,15 @@ from __future__ import annotations
 from ... import _C
 from ..._C import Size, Tensor
 from .._define import composite
+from .._shared import check_tensors, spread_or_listed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
-
-def check_tensors(operation: str, tensors: Sequence[object]) -> None:
-    """Raise TypeError unless these are all tensors."""
-    for position, tensor in enumerate(tensors):
-        if not isinstance(tensor, Tensor):
-            raise TypeError(
-                f"{operation}(): expected Tensor as element {position}, "
-                f"but got {type(tensor).__name__}"
-            )
-
-
-def spread_or_listed(operation: str, arguments: Sequence[Tensor]) -> Sequence[Tensor]:
-    """The tensors of a call that takes them one by one or as one list."""
-    if len(arguments) == 1 and isinstance(arguments[0], list | tuple):
-        arguments = arguments[0]
-    check_tensors(operation, arguments)
-    return arguments
+# From this many elements, saving `block_diag` a pass repays the checks that allow it.
+_MANY_ELEMENTS = 4096
 
 
 @composite(method=False)
@@ -83,28 +69,28 @@ def _as_3d(tensor: Tensor) -> Tensor:
     return tensor if tensor.dim() >= 3 else _as_2d(tensor).unsqueeze(-1)
 
 
-def _raise_ranks(
-    operation: str, change: Callable[[Tensor], Tensor], tensors: Sequence[Tensor]
-) -> Tensor | tuple[Tensor, ...]:
+def _raise_ranks(operation: str, change: Callable[[Tensor], Tensor], tensors: Sequence[Any]) -> Any:
     if len(tensors) == 1 and isinstance(tensors[0], Tensor):
         return change(tensors[0])
-    return tuple(map(change, spread_or_listed(operation, tensors)))
+    listed = spread_or_listed(tensors)
+    check_tensors(operation, *listed)
+    return tuple(map(change, listed))
 
 
 @composite(method=False)
-def atleast_1d(*tensors: Tensor) -> Tensor | tuple[Tensor, ...]:
+def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor, with a number as a vector."""
     return _raise_ranks("atleast_1d", _as_1d, tensors)
 
 
 @composite(method=False)
-def atleast_2d(*tensors: Tensor) -> Tensor | tuple[Tensor, ...]:
+def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor, with a number or a vector as a row."""
     return _raise_ranks("atleast_2d", _as_2d, tensors)
 
 
 @composite(method=False)
-def atleast_3d(*tensors: Tensor) -> Tensor | tuple[Tensor, ...]:
+def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """`atleast_2d`, with a last dimension of one element added to each matrix."""
     return _raise_ranks("atleast_3d", _as_3d, tensors)
 
@@ -114,7 +100,7 @@ def _check_joinable(operation: str, tensors: Sequence[Tensor]) -> None:
         raise TypeError(f"{operation}(): expected a list of tensors, not {type(tensors).__name__}")
     if not tensors:
         raise RuntimeError(f"{operation} expects a non-empty TensorList")
-    check_tensors(operation, tensors)
+    check_tensors(operation, *tensors)
 
 
 @composite(method=False, out=True)
@@ -133,16 +119,36 @@ def column_stack(tensors: Sequence[Tensor]) -> Tensor:
     )
 
 
+def _are_alike_and_unrecorded(tensors: Sequence[Tensor]) -> bool:
+    if _C.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
+        return False
+    return len({(tensor.dtype, tensor.device) for tensor in tensors}) == 1
+
+
+def _blocks_in_place(blocks: Sequence[Tensor]) -> Tensor:
+    shapes = [block.shape for block in blocks]
+    result = blocks[0].new_zeros([sum(sizes) for sizes in zip(*shapes, strict=True)])
+    top = left = 0
+    for block in blocks:
+        height, width = block.shape
+        result[top : top + height, left : left + width] = block
+        top, left = top + height, left + width
+    return result
+
+
 @composite(method=False)
 def block_diag(*tensors: Tensor) -> Tensor:
     """The matrix with these blocks along its diagonal, and zeros elsewhere."""
-    check_tensors("block_diag", tensors)
+    check_tensors("block_diag", *tensors)
     if not tensors:
         return _C.empty(1, 0)
     if any(tensor.dim() > 2 for tensor in tensors):
         shapes = [list(tensor.shape) for tensor in tensors]
         raise RuntimeError(f"block_diag: blocks have at most 2 dimensions, but got shapes {shapes}")
     blocks = [_as_2d(tensor) for tensor in tensors]
+    if sum(map(Tensor.numel, blocks)) >= _MANY_ELEMENTS and _are_alike_and_unrecorded(blocks):
+        return _blocks_in_place(blocks)
+    # The derivative of each write in place would cost a pass over the whole result.
     left, right = 0, sum(block.size(1) for block in blocks)
     bands = []
     for block in blocks:
@@ -268,5 +274,6 @@ def rot90(input: Tensor, k: int = 1, dims: Sequence[int] = (0, 1)) -> Tensor:
     in_range = len(dims) == 2 and all(-ndim <= dim < ndim for dim in dims)
     if not in_range or (dims[0] - dims[1]) % ndim == 0:
         raise RuntimeError(f"rot90: {dims} are not two different dimensions out of {ndim}")
-    turned = input.flip([(), dims[1], dims, dims[0]][k % 4])
+    flipped = [(), dims[1:], dims, dims[:1]]
+    turned = input.flip(flipped[k % 4])
     return turned.transpose(*dims) if k % 2 else turned

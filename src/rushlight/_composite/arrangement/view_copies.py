@@ -16,14 +16,15 @@ _CONTIGUOUS = NAMED["contiguous_format"]
 
 
 def _define_copying_form(name: str, view: Callable[..., Any]) -> None:
-    def copying_form(input: Tensor, *args: Any, **kwargs: Any) -> Any:
-        viewed = view(input, *args, **kwargs)
-        if isinstance(viewed, Tensor):
-            return viewed.clone(memory_format=_CONTIGUOUS)
-        return tuple(part.clone(memory_format=_CONTIGUOUS) for part in viewed)
+    def copy_of_view(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return view(input, *args, **kwargs).clone(memory_format=_CONTIGUOUS)
 
-    copying_form.__doc__ = f"What `{name}` shows, in contiguous memory of its own."
-    composite(name=f"{name}_copy", method=False, out=True)(copying_form)
+    def copies_of_views(input: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
+        return tuple(part.clone(memory_format=_CONTIGUOUS) for part in view(input, *args, **kwargs))
+
+    form = copies_of_views if name in ("split", "split_with_sizes", "unbind") else copy_of_view
+    form.__doc__ = f"What `{name}` shows, in contiguous memory of its own."
+    composite(name=f"{name}_copy", method=False, out=True)(form)
 
 
 def _sliced(
@@ -123,15 +124,15 @@ def fill_diagonal_(input: Tensor, fill_value: complex, wrap: bool = False) -> Te
         raise RuntimeError(
             f"fill_diagonal_ needs a matrix or a tensor with equal sizes, not shape {list(shape)}"
         )
-    for top in range(0, shape[0], shape[1] + 1) if wrap else [0]:
-        diagonal = input[top:]
-        while diagonal.dim() > 1:
-            diagonal = diagonal.diagonal()
-        diagonal.fill_(fill_value)
+    if wrap and len(shape) == 2 and shape[0] > shape[1]:
+        period = shape[1] + 1
+        count = shape[0] // period
+        squares = input[: count * period].unflatten(0, (count, period))
+        squares.diagonal(0, 1, 2).fill_(fill_value)
+        input[count * period :].diagonal().fill_(fill_value)
+        return input
+    diagonal = input
+    while diagonal.dim() > 1:
+        diagonal = diagonal.diagonal()
+    diagonal.fill_(fill_value)
     return input
-
-
-@composite(method=False)
-def fill(input: Tensor, value: Tensor | complex) -> Tensor:
-    """The out-of-place form of `fill_`."""
-    return _C.clone(input).fill_(value)

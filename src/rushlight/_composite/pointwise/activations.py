@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from ... import _C
-from ..._C import Tensor
-from .._define import composite
-from ._shared import check_tensors
+from math import inf
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from ... import _C
+from ..._C import Generator, Tensor
+from .._define import composite
+from .._shared import check_tensors
 
 # The constants for which the unit keeps a mean of 0 and a variance of 1 (Klambauer et al., 2017).
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
@@ -50,9 +48,8 @@ def as_elements(input: Tensor, first: float, second: float) -> tuple[float, floa
     if _C.is_floating_point(input):
         return first, second
     # Filling a tensor refuses a number that its dtype cannot hold.
-    return input.new_full((), first, device="cpu").item(), input.new_full(
-        (), second, device="cpu"
-    ).item()
+    first, second = (input.new_full((), x, device="cpu").item() for x in (first, second))
+    return first, second
 
 
 @composite(method=False, out=True)
@@ -89,12 +86,12 @@ def rrelu(
     lower: float = 1 / 8,
     upper: float = 1 / 3,
     training: bool = False,
-    generator: Any = None,
+    generator: Generator | None = None,
 ) -> Tensor:
     """`leaky_relu` with slopes drawn uniformly in training, and with their mean otherwise."""
     check_tensors("rrelu", input)
-    if lower > upper:
-        raise RuntimeError(f"rrelu: the lower bound {lower} is above the upper bound {upper}")
+    if not -inf < lower <= upper < inf:
+        raise RuntimeError(f"rrelu: the bounds {lower} and {upper} must be finite and in order")
     if not training or input.is_meta or not input.is_floating_point():
         return _C.leaky_relu(input, (lower + upper) / 2)
     # PyTorch's stream: one float64 for each element that takes a slope.
@@ -111,7 +108,7 @@ def rrelu_(
     lower: float = 1 / 8,
     upper: float = 1 / 3,
     training: bool = False,
-    generator: Any = None,
+    generator: Generator | None = None,
 ) -> Tensor:
     """The in-place form of `rrelu`."""
     result = rrelu(_C.clone(input), lower, upper, training, generator)

@@ -6,8 +6,8 @@ from math import pi
 
 from ... import _C
 from ..._C import Tensor
-from .._define import composite
-from ._shared import check_real, check_tensors, export_in_place
+from .._define import attach, composite
+from .._shared import check_real, check_tensors, export_in_place
 
 
 @composite(inplace=True, out=True)
@@ -68,5 +68,6 @@ def fill(input: Tensor, value: Tensor | complex) -> Tensor:
 
 
 export_in_place("deg2rad_", "rad2deg_")
-Tensor.__div__, Tensor.__idiv__ = Tensor.__truediv__, Tensor.__itruediv__
-Tensor.__rdiv__ = Tensor.__rtruediv__
+attach(
+    Tensor, __div__=Tensor.__truediv__, __idiv__=Tensor.__itruediv__, __rdiv__=Tensor.__rtruediv__
+)

@@ -6,20 +6,24 @@ from ... import _C, return_types
 from ..._C import Tensor
 from ..._constants import NAMED
 from .._define import composite
-from ._shared import as_inexact, check_tensors, export_in_place
+from .._shared import as_inexact, check_tensors, export_in_place
 
 _Frexp = return_types._define("frexp", "mantissa exponent")
 
 
+_COMPLEX_OF = {NAMED["float32"]: NAMED["complex64"], NAMED["float64"]: NAMED["complex128"]}
+
+
 def _check_parts(operation: str, first: Tensor, second: Tensor, out: Tensor | None) -> None:
-    check_tensors(operation, first, second)
-    if first.dtype != second.dtype or first.dtype not in (NAMED["float32"], NAMED["float64"]):
+    if not (isinstance(first, Tensor) and isinstance(second, Tensor)):
+        check_tensors(operation, first, second)
+    wanted = _COMPLEX_OF.get(first.dtype)
+    if wanted is None or first.dtype is not second.dtype:
         raise RuntimeError(
             f"{operation}: expected two float32 or two float64 tensors, "
             f"but got {first.dtype} and {second.dtype}"
         )
-    wanted = NAMED["complex64" if first.dtype == NAMED["float32"] else "complex128"]
-    if isinstance(out, Tensor) and out.dtype != wanted:
+    if isinstance(out, Tensor) and out.dtype is not wanted:
         raise RuntimeError(f"{operation}: `out` must have dtype {wanted}, but has {out.dtype}")
 
 

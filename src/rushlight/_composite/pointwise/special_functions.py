@@ -8,7 +8,7 @@ from ... import _C
 from ..._C import Tensor
 from ..._constants import NAMED
 from .._define import composite
-from ._shared import as_inexact, check_real, export_in_place, widened
+from .._shared import as_inexact, check_real, export_in_place, widened
 
 
 def _check_at_least(operation: str, name: str, value: int, least: int) -> None:
@@ -16,6 +16,8 @@ def _check_at_least(operation: str, name: str, value: int, least: int) -> None:
         raise TypeError(f"{operation}(): {name} must be an int, not {type(value).__name__}")
     if value < least:
         raise RuntimeError(f"{operation}: {name} must be at least {least}, but got {value}")
+    if value >= 1 << 63:
+        raise ValueError(f"{operation}: {name} must fit in 64 bits")
 
 
 @composite(inplace=True, out=True)
@@ -26,11 +28,9 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
     check_real("logit", input)
     input = as_inexact(input)
     wide = widened(input)
-    inside = (
-        wide.clamp(eps, 1 - eps)
-        if eps <= 0.5
-        else _C.where(wide < eps, eps, wide.clamp(eps, 1 - eps))
-    )
+    inside = wide.clamp(eps, 1 - eps)
+    if eps > 0.5:
+        inside = _C.where(wide < eps, eps, inside)
     return _C._logit(inside).to(input.dtype)
 
 
@@ -56,9 +56,10 @@ def mvlgamma(input: Tensor, p: int) -> Tensor:
         raise RuntimeError("mvlgamma: the input may not be a bool tensor")
     input = as_inexact(input)
     wide = widened(input)
-    total = wide.lgamma()
-    for k in range(1, p):
-        total = total + (wide - k / 2).lgamma()
+    if wide.numel() == 0:
+        return input.lgamma()
+    halves = _C.arange(p, dtype=wide.dtype, device=wide.device).mul_(0.5)
+    total = (wide - halves.view(p, *[1] * wide.dim())).lgamma().sum(0)
     return (total + p * (p - 1) / 4 * log(pi)).to(input.dtype)
 
 

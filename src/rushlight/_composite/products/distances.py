@@ -5,6 +5,7 @@ from __future__ import annotations
 from ... import _C
 from ..._C import Tensor
 from .._define import composite
+from ..arrangement.shapes import broadcast_shapes
 
 # For each mode, the most points for which Euclidean distances still come from differences.
 _MOST_POINTS_WITHOUT_PRODUCT = {
@@ -12,11 +13,22 @@ _MOST_POINTS_WITHOUT_PRODUCT = {
     "use_mm_for_euclid_dist": -1,
     "donot_use_mm_for_euclid_dist": float("inf"),
 }
-_DIFFERENCES_AT_A_TIME = 1 << 20
+_DIFFERENCES_AT_A_TIME = 1 << 18
 
 
-def _distances(x1: Tensor, x2: Tensor, order: float) -> Tensor:
-    return _C.linalg_vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), order, -1)
+def pair_distances(x1: Tensor, x2: Tensor, p: float) -> Tensor:
+    """`cdist` from all of the differences at once."""
+    return _C.linalg_vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p if x1.size(-1) else 1, -1)
+
+
+def rows_at_a_time(differences_per_row: int) -> int:
+    """How many rows to give `pair_distances`, for their differences to stay in the cache."""
+    return max(1, _DIFFERENCES_AT_A_TIME // max(1, differences_per_row))
+
+
+def check_room(like: Tensor, shape: tuple[int, ...]) -> None:
+    """Raise if a result is too large to allocate, before its pieces fill the memory one by one."""
+    like.new_empty(shape)
 
 
 def _euclidean_by_product(x1: Tensor, x2: Tensor) -> Tensor:
@@ -53,12 +65,10 @@ def cdist(
         raise RuntimeError(f"cdist: p must not be negative, but is {p}")
     if p == 2 and max(x1.size(-2), x2.size(-2)) > _MOST_POINTS_WITHOUT_PRODUCT[compute_mode]:
         return _euclidean_by_product(x1, x2)
-    order = p if x1.size(-1) else 1
     if x1.numel() * x2.numel() <= _DIFFERENCES_AT_A_TIME:
-        return _distances(x1, x2, order)
-    rows = max(
-        1,
-        _DIFFERENCES_AT_A_TIME // max(1, x2.numel(), x1.shape[:-2].numel() * x2.shape[-2:].numel()),
-    )
-    pieces = [_distances(piece, x2, order) for piece in x1.split(rows, -2)]
+        return pair_distances(x1, x2, p)
+    batch = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
+    check_room(x1, (*batch, x1.size(-2), x2.size(-2)))
+    rows = rows_at_a_time(batch.numel() * x2.shape[-2:].numel())
+    pieces = [pair_distances(piece, x2, p) for piece in x1.split(rows, -2)]
     return pieces[0] if len(pieces) == 1 else _C.cat(pieces, -2)

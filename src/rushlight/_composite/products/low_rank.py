@@ -24,7 +24,8 @@ def svd_lowrank(
     tall = matrix.mH if is_wide else matrix
     probes = _C.randn(tall.shape[-1], 6 if q is None else q, dtype=A.dtype, device=A.device)
     basis = qr(tall @ probes)[0]
-    for _ in range(2 if niter is None else niter):
+    steps = 2 if niter is None else niter
+    for _ in range(steps if A.numel() else 0):
         basis = qr(tall @ qr(tall.mH @ basis)[0])[0]
     U, S, Vh = svd(basis.mH @ tall, full_matrices=False)
     return (Vh.mH, S, basis @ U) if is_wide else (basis @ U, S, Vh.mH)

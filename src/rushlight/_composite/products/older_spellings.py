@@ -6,6 +6,11 @@ from ... import _C
 from ..._C import Tensor
 from ...return_types import _define
 from .._define import composite
+from .._shared import spread_or_listed
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
 
 @composite(out=True)
@@ -25,16 +30,15 @@ def matrix_exp(input: Tensor) -> Tensor:
 
 
 @composite(method=False, out=True)
-def chain_matmul(*matrices: Tensor) -> Tensor:
+def chain_matmul(*matrices: Tensor | Sequence[Tensor]) -> Tensor:
     """`linalg.multi_dot` of one or more matrices."""
     from ... import linalg
 
-    if len(matrices) == 1 and isinstance(matrices[0], tuple | list):
-        matrices = tuple(matrices[0])
-    if not matrices or any(matrix.dim() != 2 for matrix in matrices):
-        shapes = [list(matrix.shape) for matrix in matrices]
+    chain = spread_or_listed(matrices)
+    if not chain or any(matrix.dim() != 2 for matrix in chain):
+        shapes = [list(matrix.shape) for matrix in chain]
         raise RuntimeError(f"chain_matmul: expected one or more matrices, but got shapes {shapes}")
-    return linalg.multi_dot(matrices) if len(matrices) > 1 else matrices[0].clone()
+    return linalg.multi_dot(chain) if len(chain) > 1 else chain[0].clone()
 
 
 @composite()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._C import Generator, Tensor, default_generator
-from .._define import FUNCTIONS
+from .._define import FUNCTIONS, attach
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,13 +66,17 @@ def _restore(self: Generator, state: tuple[int, None, Tensor]) -> None:
     self.set_state(place)
 
 
-Generator.seed = _seed
-Generator.clone_state = _clone_state
-Generator.get_offset = Generator.set_offset = _refuse_offset
-Generator.graphsafe_get_state = Generator.graphsafe_set_state = _refuse_graph_state
-Generator.__reduce__ = _reduce
-Generator.__setstate__ = _restore
-
+attach(
+    Generator,
+    seed=_seed,
+    clone_state=_clone_state,
+    get_offset=_refuse_offset,
+    set_offset=_refuse_offset,
+    graphsafe_get_state=_refuse_graph_state,
+    graphsafe_set_state=_refuse_graph_state,
+    __reduce__=_reduce,
+    __setstate__=_restore,
+)
 FUNCTIONS.update(
     Generator=Generator,
     default_generator=default_generator,

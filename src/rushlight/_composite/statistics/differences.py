@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import rushlight as torch
-
+from ... import _C
 from ..._C import Tensor
+from ..._constants import DTYPES
 from .._define import composite
 
 TYPE_CHECKING = False
@@ -41,10 +41,12 @@ def diff(
     if n == 0:
         return input.clone()
     if prepend is not None or append is not None:
-        input = torch.cat([part for part in (prepend, input, append) if part is not None], dim)
-    for _ in range(min(n, input.size(dim) + 1)):
+        input = _C.cat([part for part in (prepend, input, append) if part is not None], dim)
+    if input.numel() == 0 or n >= input.size(dim):
+        return input.narrow(dim, 0, max(input.size(dim) - n, 0)).clone()
+    for _ in range(n):
         before, after = _neighbours(input, dim)
-        input = after ^ before if input.dtype == torch.bool else after - before
+        input = after ^ before if input.dtype == DTYPES["bool"] else after - before
     return input
 
 
@@ -52,9 +54,9 @@ def _doubled_areas(name: str, y: Tensor, x: Tensor | None, dx: float | None, dim
     if x is not None and dx is not None:
         raise TypeError(f"{name}() takes x or dx, but not both")
     if (
-        y.dtype == torch.bool
+        y.dtype == DTYPES["bool"]
         or isinstance(dx, bool | complex)
-        or (x is not None and x.dtype == torch.bool)
+        or (x is not None and x.dtype == DTYPES["bool"])
     ):
         raise RuntimeError(f"{name}: samples and spacing cannot be bool, nor dx complex")
     left, right = _neighbours(y, dim)
@@ -75,6 +77,11 @@ def trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1
 ) -> Tensor:
     """The integral along `dim` of samples `y` taken at `x`, or `dx` apart, by default 1."""
+    if x is None and y.is_floating_point() and type(dx) in (float, type(None)) and y.size(dim) > 1:
+        # Even steps weigh every inner sample alike, so there is no need for a tensor of areas.
+        ends = y.select(dim, 0) + y.select(dim, -1)
+        total = y.narrow(dim, 1, y.size(dim) - 2).sum(dim).add(ends, alpha=0.5)
+        return total if dx is None else total * dx
     return _doubled_areas("trapezoid", y, x, dx, dim).sum(dim % y.dim() - y.dim()) / 2
 
 
@@ -111,7 +118,7 @@ def _uneven_slopes(f: Tensor, coordinates: Tensor, edge_order: int) -> list[Tens
 def gradient(
     input: Tensor,
     *,
-    spacing: Any = None,
+    spacing: float | Tensor | Sequence[float | Tensor] | None = None,
     dim: int | Sequence[int] | None = None,
     edge_order: int = 1,
 ) -> tuple[Tensor, ...]:
@@ -120,16 +127,17 @@ def gradient(
     `spacing` is one step, or for each dimension a step or a vector of coordinates. The ends use
     one-sided differences that are accurate to `edge_order`, 1 or 2.
     """
-    dims = range(input.dim()) if dim is None else dim if isinstance(dim, list | tuple) else [dim]
+    chosen: Any = tuple(range(input.dim())) if dim is None else dim
+    dims: Sequence[int] = chosen if isinstance(chosen, list | tuple) else [chosen]
     lengths = [input.size(d) for d in dims]
-    if not isinstance(spacing, list | tuple):
-        spacing = [1 if spacing is None else spacing] * len(dims)
-    if input.dtype == torch.uint8:
+    given: Any = 1 if spacing is None else spacing
+    steps = given if isinstance(given, list | tuple) else [given] * len(dims)
+    if input.dtype == DTYPES["uint8"]:
         raise RuntimeError("gradient: uint8 is not supported, since its differences wrap")
-    if len(spacing) != len(dims) or len({d % input.dim() for d in dims}) != len(dims):
+    if len(steps) != len(dims) or len({d % input.dim() for d in dims}) != len(dims):
         raise RuntimeError(
             f"gradient: expected distinct dimensions with a spacing each, but got {list(dims)} "
-            f"and {len(spacing)} spacings"
+            f"and {len(steps)} spacings"
         )
     if edge_order not in (1, 2) or any(length <= edge_order for length in lengths):
         raise RuntimeError(
@@ -137,13 +145,13 @@ def gradient(
             f"but is {edge_order}"
         )
     results = []
-    for d, step, length in zip(dims, spacing, lengths, strict=True):
+    for d, step, length in zip(dims, steps, lengths, strict=True):
         samples = input.transpose(d, -1)
         if not isinstance(step, Tensor) or step.dim() == 0:
             parts = _even_slopes(samples, step, edge_order)
         elif step.shape == (length,):
-            parts = _uneven_slopes(samples.to(torch.result_type(samples, step)), step, edge_order)
+            parts = _uneven_slopes(samples.to(_C.result_type(samples, step)), step, edge_order)
         else:
             raise RuntimeError(f"gradient: {length} samples have coordinates {list(step.shape)}")
-        results.append(torch.cat([part.transpose(d, -1) for part in parts], d))
+        results.append(_C.cat([part.transpose(d, -1) for part in parts], d))
     return tuple(results)

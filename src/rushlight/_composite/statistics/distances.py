@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import rushlight
-
+from ... import _C
 from ..._C import Tensor
 from .._define import composite
+from ..arrangement.grids import triu_indices
+from ..products.distances import check_room, pair_distances, rows_at_a_time
 
 
 @composite(method=False)
@@ -24,15 +25,20 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
             "pdist takes a floating-point matrix and a non-negative p, got "
             f"{input.dtype} {list(input.shape)} and {p}"
         )
-    first, second = rushlight.triu_indices(len(input), len(input), 1, device=input.device)
-    gaps = input[first] - input[second]
-    return gaps.norm(p, 1) if input.size(1) else gaps.sum(1)
+    count = len(input)
+    check_room(input, (count * (count - 1) // 2,))
+    rows, pieces = rows_at_a_time(count * max(input.size(1), 1)), []
+    for top in range(0, max(count, 1), rows):
+        block = pair_distances(input[top : top + rows], input[top + 1 :], p)
+        first, second = triu_indices(*block.shape, device=input.device)
+        pieces.append(block[first, second])
+    return _C.cat(pieces)
 
 
 @composite(method=False)
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle along `dim`, with each norm taken as at least `eps`."""
-    dtype = rushlight.promote_types(x1.dtype, x2.dtype)
+    dtype = _C.promote_types(x1.dtype, x2.dtype)
     if not dtype.is_floating_point or eps < 0:
         raise RuntimeError(
             f"cosine_similarity needs a floating dtype and eps >= 0, got {dtype} and {eps}"
@@ -40,9 +46,9 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
 
     def direction(x: Tensor) -> Tensor:
         length = x.norm(2, dim, True).clone()
-        with rushlight.no_grad():
+        with _C.no_grad():
             length.clamp_(min=eps)
         return x / length
 
-    first, second = map(direction, rushlight.broadcast_tensors(x1.to(dtype), x2.to(dtype)))
+    first, second = map(direction, _C._broadcast_tensors((x1.to(dtype), x2.to(dtype))))
     return (first * second).sum(dim)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import rushlight as torch
+from math import inf
 
+from ... import _C
 from ..._C import Tensor
+from ..._constants import DTYPES
 from ...return_types import _define
 from .._define import composite
 
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 _Histogram = _define("histogram", "hist bin_edges")
 _Histogramdd = _define("histogramdd", "hist bin_edges")
+_MOST_COORDINATES = 64
 
 
 def _tally(places: Tensor, weights: Tensor | None, length: int) -> Tensor:
@@ -29,7 +32,7 @@ def _bounds(
     if given is None:
         given = (values.min().item(), values.max().item()) if values.numel() else (0, 1)
     low, high = given
-    if not -torch.inf < low <= high < torch.inf:
+    if not -inf < low <= high < inf:
         raise RuntimeError(f"{name}: the range [{low}, {high}] must be finite and rising")
     return (low - margin, high + margin) if low == high else (low, high)
 
@@ -50,7 +53,7 @@ def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Ten
     low, high = values.new_tensor(bounds)
     values = values[(values >= low) & (values <= high)]
     if low == high:  # a margin of 1 was lost to rounding
-        places = torch.full_like(values, bins // 2)
+        places = _C.full_like(values, bins // 2)
     else:
         places = (values - low) * bins / (high - low)
         if not places.isfinite().all():
@@ -63,7 +66,7 @@ def _edges(name: str, values: Tensor, bins: int | Tensor, given: Sequence[float]
     if not isinstance(bins, Tensor):
         _check_bin_count(name, bins)
         low, high = _bounds(name, values, given, 0.5)
-        return torch.linspace(low, high, bins + 1, dtype=values.dtype, device=values.device)
+        return _C.linspace(low, high, bins + 1, dtype=values.dtype, device=values.device)
     if given is not None:
         raise TypeError(f"{name}() takes a range only with a number of bins, not with their edges")
     if bins.dim() != 1 or bins.dtype != values.dtype:
@@ -84,7 +87,7 @@ def _count_points(
     density: bool,
 ) -> tuple[Tensor, tuple[Tensor, ...]]:
     """Coordinates are along the last dimension of `points`."""
-    if points.dtype not in (torch.float32, torch.float64):
+    if points.dtype not in (DTYPES["float32"], DTYPES["float64"]):
         raise NotImplementedError(f"{name}: not implemented for {points.dtype}")
     axes = points.size(-1)
     if len(bins) != axes or (limits is not None and len(limits) != 2 * axes):
@@ -98,14 +101,14 @@ def _count_points(
             f"but is {weight.dtype} with shape {list(weight.shape)}"
         )
     points = points.detach().flatten(0, -2)
-    cells = points.new_zeros(len(points), dtype=torch.int64)
-    is_inside = torch.ones_like(cells, dtype=torch.bool)
+    cells = points.new_zeros(len(points), dtype=DTYPES["int64"])
+    is_inside = _C.ones_like(cells, dtype=DTYPES["bool"])
     volumes, all_edges = points.new_ones(()), []
     for axis, values in enumerate(points.unbind(1)):
         given = None if limits is None else limits[2 * axis : 2 * axis + 2]
         edges = _edges(name, values, bins[axis], given)
         is_inside &= (values >= edges[0]) & (values <= edges[-1])
-        cells = cells * (len(edges) - 1) + torch.bucketize(values, edges[1:-1], right=True)
+        cells = cells * (len(edges) - 1) + _C.bucketize(values, edges[1:-1], right=True)
         volumes = volumes.unsqueeze(-1) * (edges[1:] - edges[:-1])
         all_edges.append(edges)
     weights = None if weight is None else weight.detach().reshape(-1)[is_inside]
@@ -149,5 +152,10 @@ def histogramdd(
     """
     if input.dim() < 2:
         raise RuntimeError(f"histogramdd: expected 2 or more dimensions, got {list(input.shape)}")
+    if input.size(-1) > _MOST_COORDINATES:
+        raise RuntimeError(
+            f"histogramdd: each of {input.size(-1)} coordinates needs a dimension, and a tensor "
+            f"has at most {_MOST_COORDINATES}"
+        )
     each = bins if isinstance(bins, list | tuple) else [bins] * input.size(-1)
     return _Histogramdd(_count_points("histogramdd", input, each, range, weight, density))

@@ -9,13 +9,12 @@ from .._define import composite
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
-    from typing import Any
 
     Sizes = int | Sequence[int]
 
 
-def _define_max_pool(name: str, rank: int, with_indices: bool) -> None:
-    @composite(name=name, method=False)
+def _define_max_pool(rank: int) -> None:
+    @composite(name=f"max_pool{rank}d", method=False)
     def max_pool(
         input: Tensor,
         kernel_size: Sizes,
@@ -23,15 +22,26 @@ def _define_max_pool(name: str, rank: int, with_indices: bool) -> None:
         padding: Sizes = 0,
         dilation: Sizes = 1,
         ceil_mode: bool = False,
-    ) -> Any:
+    ) -> Tensor:
         """The greatest element of each window; see the function in `nn.functional`."""
-        pooled = _C.max_pool(input, rank, kernel_size, stride, padding, dilation, ceil_mode)
-        return pooled if with_indices else pooled[0]
+        return _C.max_pool(input, rank, kernel_size, stride, padding, dilation, ceil_mode)[0]
 
 
 for _rank in (1, 2, 3):
-    _define_max_pool(f"max_pool{_rank}d", _rank, with_indices=False)
-_define_max_pool("max_pool1d_with_indices", 1, with_indices=True)
+    _define_max_pool(_rank)
+
+
+@composite(method=False)
+def max_pool1d_with_indices(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+) -> tuple[Tensor, Tensor]:
+    """`max_pool1d`, and where in its row each maximum is."""
+    return _C.max_pool(input, 1, kernel_size, stride, padding, dilation, ceil_mode)
 
 
 @composite(method=False)

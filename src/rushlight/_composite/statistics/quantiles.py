@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import rushlight as torch
-
+from ... import _C
 from ..._C import Tensor
+from ..._constants import DTYPES
 from .._define import composite
 
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
@@ -34,7 +34,7 @@ def _fractions(name: str, q: float | Tensor, input: Tensor) -> Tensor:
 def _quantiles(
     name: str, input: Tensor, q: float | Tensor, dim: int | None, keepdim: bool, interpolation: str
 ) -> Tensor:
-    if input.numel() == 0 or input.dtype not in (torch.float32, torch.float64):
+    if input.numel() == 0 or input.dtype not in (DTYPES["float32"], DTYPES["float64"]):
         raise RuntimeError(
             f"{name}(): input must be float32 or float64 and not empty, but is {input.dtype} "
             f"with shape {list(input.shape)}"
@@ -56,7 +56,7 @@ def _quantiles(
     if name == "nanquantile":
         ranks = wanted * ((lines == lines).sum(-1, True) - 1).clamp(min=0)
     else:
-        ranks = torch.where(lines[..., last:].isnan(), last, wanted * last)
+        ranks = _C.where(lines[..., last:].isnan(), last, wanted * last)
     if interpolation in ("linear", "midpoint"):
         below = ranks.long()
         weight = (ranks - below).to(input.dtype) if interpolation == "linear" else 0.5

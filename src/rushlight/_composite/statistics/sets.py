@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import rushlight as torch
-
+from ... import _C
 from ..._C import Tensor, _distinct
+from ..._constants import DTYPES
 from .._define import composite
 
 TYPE_CHECKING = False
@@ -26,8 +26,8 @@ def _items(name: str, input: Tensor, dim: int | None) -> Tensor:
 def _lexicographic_order(items: Tensor) -> Tensor:
     if items.dim() == 1:
         return items.argsort()
-    order = torch.arange(len(items), device=items.device)
-    for column in reversed(items.flatten(1).unbind(1)):
+    order = _C.arange(len(items), device=items.device)
+    for column in reversed(items.flatten(1).unbind(1) if len(items) > 1 else ()):
         order = order[column[order].argsort(stable=True)]
     return order
 
@@ -43,7 +43,7 @@ def _runs(
     """The first of each run of equal items, which `order` took from the input."""
     count = len(items)
     differs = items[1:] != items[:-1]
-    is_first = torch.ones(count, dtype=torch.bool, device=items.device)
+    is_first = _C.ones(count, dtype=DTYPES["bool"], device=items.device)
     is_first[1:] = differs if differs.dim() == 1 else differs.flatten(1).any(1)
     starts = is_first.nonzero().view(-1)
     values = items.index_select(0, starts)
@@ -51,10 +51,10 @@ def _runs(
     if return_inverse:
         inverse = is_first.cumsum(0) - 1
         if order is not None:
-            inverse = torch.empty_like(inverse).scatter_(0, order, inverse)
+            inverse = _C.empty_like(inverse).scatter_(0, order, inverse)
         results.append(inverse.view(input.shape) if dim is None else inverse)
     if return_counts:
-        results.append(torch.cat([starts, starts.new_full((1,), count)])[1:] - starts)
+        results.append(_C.cat([starts, starts.new_full((1,), count)])[1:] - starts)
     return tuple(results) if len(results) > 1 else results[0]
 
 
@@ -103,16 +103,16 @@ def isin(
     if not tensors:
         raise TypeError("isin(): elements or test_elements must be a tensor")
     for tensor in tensors:
-        if tensor.is_complex() or tensor.dtype == torch.bool:
+        if tensor.is_complex() or tensor.dtype == DTYPES["bool"]:
             raise RuntimeError(f"isin(): {tensor.dtype} is not supported")
     if not isinstance(test_elements, Tensor):
         found = tensors[0] == test_elements
     elif not isinstance(elements, Tensor):
         found = (test_elements == elements).any()
     elif test_elements.numel() == 0:
-        found = torch.zeros_like(elements, dtype=torch.bool)
+        found = _C.zeros_like(elements, dtype=DTYPES["bool"])
     else:
         known = test_elements.detach().reshape(-1).sort()[0]
-        places = torch.searchsorted(known, elements).clamp(max=len(known) - 1)
+        places = _C.searchsorted(known, elements).clamp(max=len(known) - 1)
         found = known.take(places) == elements
     return ~found if invert else found

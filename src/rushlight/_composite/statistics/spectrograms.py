@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import rushlight as torch
-
+from ... import _C
 from ..._C import Tensor
 from .._define import composite
 
@@ -37,8 +36,10 @@ def _framing(
 def _padded(input: Tensor, before: int, after: int, mode: str = "constant") -> Tensor:
     if before == after == 0:
         return input
+    from ...nn.functional import pad
+
     rows = input.reshape(1, -1, input.size(-1))
-    return torch.nn.functional.pad(rows, (before, after), mode).view(*input.shape[:-1], -1)
+    return pad(rows, (before, after), mode).view(*input.shape[:-1], -1)
 
 
 @composite()
@@ -60,6 +61,8 @@ def stft(
     Frame `t` starts at sample `t * hop_length`, or is centred on it if `center`. With
     `align_to_window`, it is the window and not the frame that starts there.
     """
+    from ... import fft
+
     is_inexact = input.is_floating_point() or input.is_complex()
     if input.dim() not in (1, 2) or not is_inexact or input.numel() == 0:
         raise RuntimeError(
@@ -80,14 +83,14 @@ def stft(
         input = _padded(input, (n_fft - length) // 2, (n_fft - length + 1) // 2)
     if input.size(-1) < n_fft:
         raise RuntimeError(f"stft: n_fft={n_fft} is longer than the {input.size(-1)} samples")
-    transform = torch.fft.fft if is_complex or onesided is False else torch.fft.rfft
+    transform = fft.fft if is_complex or onesided is False else fft.rfft
     spectra = transform(input.unfold(-1, n_fft, hop) * window, norm="ortho" if normalized else None)
-    return torch.view_as_real(spectra.mT) if return_complex is False else spectra.mT
+    return _C.view_as_real(spectra.mT) if return_complex is False else spectra.mT
 
 
 def _overlap_add(frames: Tensor, hop: int) -> Tensor:
     count, length = frames.shape[-2:]
-    places = torch.arange(length + hop * (count - 1), device=frames.device)
+    places = _C.arange(length + hop * (count - 1), device=frames.device)
     signal = frames.new_zeros(*frames.shape[:-2], len(places))
     return signal.index_add(-1, places.unfold(0, length, hop).flatten(), frames.flatten(-2))
 
@@ -106,6 +109,8 @@ def istft(
     return_complex: bool = False,
 ) -> Tensor:
     """The signal whose `stft` is nearest to `input`, cut or padded with zeros to `length`."""
+    from ... import fft
+
     if input.dim() not in (2, 3) or not input.is_complex() or input.numel() == 0:
         raise RuntimeError(
             f"istft: expected complex frequencies x frames, or a batch, but got {input.dtype} "
@@ -125,7 +130,7 @@ def istft(
         )
     if length is not None and length < 0:
         raise RuntimeError(f"istft: length cannot be negative, but got {length}")
-    transform = torch.fft.ifft if return_complex else torch.fft.irfft
+    transform = fft.ifft if return_complex else fft.irfft
     frames = transform(input.mT, n_fft, norm="ortho" if normalized else None) * window
     signal = _overlap_add(frames, hop)
     envelope = _overlap_add((window * window).expand(input.size(-1), n_fft), hop)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import rushlight as torch
-
+from ... import _C
 from ..._C import Tensor
+from ..._constants import DTYPES, dtype
 from ...return_types import _define
 from .._define import composite
 
@@ -19,25 +19,29 @@ _Aminmax = _define("aminmax", "min max")
 
 
 @composite(out=True)
-def nansum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+def nansum(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtype | None = None
+) -> Tensor:
     """The `sum` of the elements that are not NaN."""
     own = input.dtype
-    if own in (torch.float32, torch.float64) and dtype in (None, own) and not input.is_meta:
-        return torch._C._nansum(input, dim, keepdim)
+    if own in (DTYPES["float32"], DTYPES["float64"]) and dtype in (None, own) and not input.is_meta:
+        return _C._nansum(input, dim, keepdim)
     if own.is_floating_point or own.is_complex:
-        input = torch.where(input == input, input, 0)
+        input = _C.where(input == input, input, 0)
     return input.sum(dim, keepdim, dtype=dtype)
 
 
 @composite(out=True)
-def nanmean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+def nanmean(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtype | None = None
+) -> Tensor:
     """The `mean` of the elements that are not NaN."""
     for kind in (input.dtype, dtype or input.dtype):
         if not (kind.is_floating_point or kind.is_complex):
             raise RuntimeError(f"nanmean(): expected a floating point or complex dtype, got {kind}")
     dtype = dtype or input.dtype
     # Half precision could hold neither the sum nor the count.
-    wide = torch.promote_types(dtype, torch.float32)
+    wide = _C.promote_types(dtype, DTYPES["float32"])
     total = nansum(input.to(dtype), dim, keepdim, dtype=wide)
     return (total / (input == input).sum(dim, keepdim)).to(dtype)
 
@@ -66,7 +70,7 @@ def var_mean(
     correction: float | None = None,
 ) -> tuple[Tensor, Tensor]:
     """`var` and `mean`, over the same dimensions."""
-    return _with_mean(torch.var, input, dim, unbiased, keepdim, correction)
+    return _with_mean(_C.var, input, dim, unbiased, keepdim, correction)
 
 
 @composite(method=False)
@@ -79,7 +83,7 @@ def std_mean(
     correction: float | None = None,
 ) -> tuple[Tensor, Tensor]:
     """`std` and `mean`, over the same dimensions."""
-    return _with_mean(torch.std, input, dim, unbiased, keepdim, correction)
+    return _with_mean(_C.std, input, dim, unbiased, keepdim, correction)
 
 
 @composite()
@@ -100,14 +104,14 @@ def aminmax(
             f"aminmax(): out must be {input.dtype}, but is {out[0].dtype} and {out[1].dtype}"
         )
     least, greatest = aminmax(input, dim=dim, keepdim=keepdim)
-    deliver = torch._C._deliver
+    deliver = _C._deliver
     return _Aminmax((deliver(least, out[0], "aminmax"), deliver(greatest, out[1], "aminmax")))
 
 
 @composite()
 def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     """The `p`-norm of `input - other`."""
-    return torch._C.linalg_vector_norm(input - other, p)
+    return _C.linalg_vector_norm(input - other, p)
 
 
 @composite(method=False, out=True)
@@ -133,9 +137,12 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
         raise RuntimeError(f"renorm: expected p > 0 and maxnorm >= 0, but got {p} and {maxnorm}")
     input.size(dim)  # checks its range
     others = [d for d in range(input.dim()) if d != dim % input.dim()]
-    wide = torch.promote_types(input.dtype, torch.float32)
-    norms = torch._C.linalg_vector_norm(input, p, others, True, dtype=wide)
-    return (input * torch.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)).to(input.dtype)
+    wide = _C.promote_types(input.dtype, DTYPES["float32"])
+    norms = _C.linalg_vector_norm(input, p, others, True, dtype=wide)
+    is_long = norms > maxnorm
+    # Masked twice, or a quotient that is not used could still put NaN in the gradient.
+    factors = _C.where(is_long, maxnorm / (norms.where(is_long, 1) + 1e-7), 1)
+    return (input * factors).to(input.dtype)
 
 
 def _check_weights(name: str, weights: Tensor | None, observations: int) -> None:
@@ -149,7 +156,7 @@ def _check_weights(name: str, weights: Tensor | None, observations: int) -> None
     is_count = name == "fweights"
     if (
         weights.is_complex()
-        or weights.dtype == torch.bool
+        or weights.dtype == DTYPES["bool"]
         or weights.is_floating_point() == is_count
     ):
         kind = "an integer" if is_count else "a floating point"
@@ -170,7 +177,7 @@ def cov(
 
     `fweights` counts how often each observation was made, and `aweights` how much it matters.
     """
-    if input.dim() > 2 or input.dtype == torch.bool:
+    if input.dim() > 2 or input.dtype == DTYPES["bool"]:
         raise RuntimeError(
             f"cov(): expected numbers in at most two dimensions, but got {input.dtype} "
             f"with shape {list(input.shape)}"
@@ -179,26 +186,25 @@ def cov(
     count = rows.size(1)
     _check_weights("fweights", fweights, count)
     _check_weights("aweights", aweights, count)
-    weights = (
-        aweights if fweights is None else fweights if aweights is None else fweights * aweights
-    )
+    weights = aweights if fweights is None else fweights
+    if fweights is not None and aweights is not None:
+        weights = fweights * aweights
     if weights is None:
         centered = weighted = rows - rows.sum(1, True) / count
-        freedom = torch.full((), count - correction, device=rows.device)
+        freedom = _C.full((), count - correction, device=rows.device)
     else:
         total = weights.sum()
         if total == 0:
             raise RuntimeError("cov(): the weights sum to zero, so they cannot be normalized")
         centered = rows - (rows * weights).sum(1, True) / total
         weighted = centered * weights
-        freedom = total - correction * (
-            1 if aweights is None else (weights * aweights).sum() / total
-        )
+        lost = 1 if aweights is None else (weights * aweights).sum() / total
+        freedom = total - correction * lost
     if not freedom.is_meta and freedom <= 0:
         import warnings
 
         warnings.warn(f"cov(): degrees of freedom is <= 0, at {freedom.item()}", stacklevel=2)
-        freedom = torch.zeros_like(freedom)
+        freedom = _C.zeros_like(freedom)
     product = centered @ weighted.t().conj()
     # The diagonal is real, and its imaginary rounding error would be infinite over zero.
     if product.is_complex():
@@ -215,5 +221,5 @@ def corrcoef(input: Tensor) -> Tensor:
     deviations = covariance.diagonal().real.sqrt()
     result = covariance / deviations.unsqueeze(1) / deviations
     if result.is_complex():
-        return torch.view_as_complex(torch.view_as_real(result).clamp(-1, 1))
+        return _C.view_as_complex(_C.view_as_real(result).clamp(-1, 1))
     return result.clamp(-1, 1)

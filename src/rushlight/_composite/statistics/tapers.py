@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import rushlight as torch
+from math import pi
 
+from ... import _C
 from ..._C import Tensor
+from ..._constants import DTYPES
 from .._define import composite
 
 TYPE_CHECKING = False
@@ -22,11 +24,11 @@ def sample(name: str, shape: Shape, length: int, periodic: bool, options: dict[s
     """The window is computed in float64, and rounded once."""
     if length < 0:
         raise RuntimeError(f"{name} requires a non-negative window_length, but got {length}")
-    window = torch.ones(length, **options)
+    window = _C.ones(length, **options)
     if not (window.is_floating_point() or window.is_complex()):
         raise RuntimeError(f"{name} expects a floating point dtype, but got {window.dtype}")
     if length > 1:
-        points = torch.arange(length, dtype=torch.float64, device=window.device).detach()
+        points = _C.arange(length, dtype=DTYPES["float64"], device=window.device).detach()
         window.detach().copy_(shape(points, length - 1 + periodic))
     return window
 
@@ -38,9 +40,14 @@ def triangle(n: Tensor, end: int) -> Tensor:
 
 def cosine_sum(*coefficients: float) -> Shape:
     """The shape whose harmonics have these sizes and alternate in sign."""
-    return lambda n, end: sum(
-        (-1) ** k * size * (2 * torch.pi * k / end * n).cos() for k, size in enumerate(coefficients)
-    )
+
+    def shape(n: Tensor, end: int) -> Tensor:
+        total = _C.full_like(n, coefficients[0])
+        for k, size in enumerate(coefficients[1:], 1):
+            total = total + (-1) ** k * size * (2 * pi * k / end * n).cos()
+        return total
+
+    return shape
 
 
 def kaiser(beta: float) -> Shape:

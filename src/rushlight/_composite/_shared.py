@@ -1,21 +1,28 @@
-"""The dtype rules that several pointwise composites follow."""
+"""The checks and dtype rules that several composites follow."""
 
 from __future__ import annotations
 
-from ... import _C
-from ..._C import Tensor
-from .._define import FUNCTIONS
+from .. import _C
+from .._C import Tensor
+from ._define import FUNCTIONS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Sequence
     from typing import Any
 
 
-def check_tensors(operation: str, *values: Any) -> None:
+def check_tensors(operation: str, *values: object) -> None:
     """Raise unless every value is a tensor."""
     for value in values:
         if not isinstance(value, Tensor):
             raise TypeError(f"{operation}() expected a Tensor, but got {type(value).__name__}")
+
+
+def spread_or_listed(arguments: Sequence[Any]) -> Sequence[Tensor]:
+    """The tensors, as yet unchecked, of a call that takes them one by one or as one list."""
+    is_listed = len(arguments) == 1 and isinstance(arguments[0], (list, tuple))
+    return arguments[0] if is_listed else arguments
 
 
 def check_real(operation: str, *tensors: Tensor) -> None:

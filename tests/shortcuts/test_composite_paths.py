@@ -1,0 +1,117 @@
+"""Each shortcut and each way of splitting the work in a composite gives the plain result."""
+
+import itertools
+import math
+from functools import reduce
+
+import numpy as np
+import pytest
+
+import rushlight as rl
+from rushlight.testing import assert_close
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    rl.manual_seed(0)
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (3, 0), (0, 3), (0, 3, 3), (0, 4, 2), (2, 0, 3)])
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_factorisations_of_empty_matrices_match_pytorch(shape, dtype):
+    oracle = pytest.importorskip("torch")
+    calls = ["svd(A)", "svd(A, False)", "[svdvals(A)]", "qr(A)", "qr(A, 'complete')", "qr(A, 'r')"]
+    if shape[-1] == shape[-2]:
+        calls += ["eig(A)", "eigh(A)", "[eigvals(A), eigvalsh(A)]"]
+    for call in calls:
+        ours, theirs = (
+            eval(call, vars(lib.linalg) | {"A": lib.empty(shape, dtype=getattr(lib, dtype))})
+            for lib in (rl, oracle)
+        )
+        for part, expected in zip(ours, theirs, strict=True):
+            np.testing.assert_array_equal(part.numpy(), expected.numpy(), strict=True)
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 3), (4, 2), (2, 4)])
+def test_factorisations_of_meta_tensors_have_the_real_shapes(shape):
+    linalg = rl.linalg
+    calls = [linalg.svd, linalg.qr, rl.svd, rl.geqrf, lambda A: linalg.qr(A, "complete")]
+    for call in calls + [linalg.eig, linalg.eigh] * (shape[-1] == shape[-2]):
+        for part, real in zip(
+            call(rl.empty(shape, device="meta")), call(rl.rand(shape)), strict=True
+        ):
+            assert (part.is_meta, part.shape, part.dtype) == (True, real.shape, real.dtype)
+
+
+@pytest.mark.parametrize("sides", [(1, 3, 3, 3, 5), (5, 3, 3, 3, 1), (5, 2, 2, 2, 5), (2, 5, 3, 4)])
+def test_multi_dot_in_any_order(sides):
+    chain = [rl.rand(shape, dtype=rl.float64) for shape in itertools.pairwise(sides)]
+    assert_close(rl.linalg.multi_dot(chain), reduce(rl.matmul, chain))
+
+
+def test_multi_dot_of_thousands_of_square_matrices():
+    shear = rl.tensor([[1.0, 1.0], [0.0, 1.0]])
+    assert rl.linalg.multi_dot([shear] * 3000).tolist() == [[1, 3000], [0, 1]]
+
+
+def test_block_diag_of_large_blocks():
+    blocks = [rl.rand(70, 60), rl.rand(3), rl.rand(()), rl.rand(0, 2), rl.rand(5, 4).t()]
+    recorded = rl.block_diag(*[block.detach().requires_grad_() for block in blocks])
+    assert recorded.requires_grad
+    assert rl.equal(rl.block_diag(*blocks), recorded)
+    assert rl.block_diag(blocks[0], rl.ones(1, dtype=rl.float64)).dtype == rl.float64
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 9])
+@pytest.mark.parametrize("dim", [0, -1])
+def test_trapezoid_with_even_steps(length, dim):
+    y = rl.rand(length, length, dtype=rl.float64)
+    y[0, 0] = math.inf
+    x = rl.arange(length, dtype=rl.float64)
+    assert_close(rl.trapezoid(y, dim=dim), rl.trapezoid(y, x, dim=dim))
+    assert_close(rl.trapezoid(y, dx=0.5, dim=dim), rl.trapezoid(y, x / 2, dim=dim))
+
+
+@pytest.mark.parametrize("p", [0, 0.5, 1, 2, math.inf])
+@pytest.mark.parametrize("count", [0, 1, 5, 150])
+def test_pdist_in_blocks(count, p):
+    points = rl.rand(count, 40, dtype=rl.float64, requires_grad=True)
+    first, second = rl.triu_indices(count, count, 1)
+    results = rl.pdist(points, p), (points[first] - points[second]).norm(p, 1)
+    assert_close(*results)
+    assert_close(*[rl.autograd.grad(result.square().sum(), points) for result in results])
+
+
+@pytest.mark.parametrize("with_replacement", [False, True])
+@pytest.mark.parametrize(("length", "r"), [(0, 1), (2, 3), (4, 4), (5, 2), (70, 3)])
+def test_combinations(length, r, with_replacement):
+    choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
+    expected = [list(choice) for choice in choose(range(length), r)]
+    assert rl.combinations(rl.arange(length), r, with_replacement).tolist() == expected
+
+
+def test_triangle_indices_are_those_of_the_mask():
+    for rows, columns, offset in itertools.product(range(4), range(4), range(-5, 6)):
+        ones = rl.ones(rows, columns)
+        assert rl.equal(rl.tril_indices(rows, columns, offset), ones.tril(offset).nonzero().t())
+        assert rl.equal(rl.triu_indices(rows, columns, offset), ones.triu(offset).nonzero().t())
+
+
+def test_a_wrapped_diagonal_matches_numpy():
+    for shape in itertools.product(range(10), range(1, 4)):
+        expected = np.zeros(shape)
+        np.fill_diagonal(expected, 1, wrap=shape[0] > shape[1])
+        assert rl.zeros(shape).fill_diagonal_(1, wrap=True).tolist() == expected.tolist()
+
+
+def test_renorm_without_a_limit_passes_the_gradient_through():
+    x = rl.rand(2, 3, requires_grad=True)
+    assert rl.equal(rl.autograd.grad(x.renorm(2, 0, math.inf).sum(), x)[0], rl.ones(2, 3))
+
+
+@pytest.mark.filterwarnings("ignore:range is deprecated")
+def test_infinite_bounds_are_refused():
+    with pytest.raises(RuntimeError, match="finite"):
+        rl.rrelu(rl.ones(1), 0, math.inf)
+    with pytest.raises(RuntimeError, match="cannot go"):
+        rl.range(0, math.inf)
