@@ -37,22 +37,18 @@ def assert_same_with_gradients(spaces, outputs, tolerance=1e-9):
         np.testing.assert_allclose(ours, theirs, rtol=10 * tolerance, atol=10 * tolerance)
 
 
-def draw(distribution, method, shape):
-    # PyTorch throws away its first valid Wishart draw.
-    is_wishart = type(distribution).__name__ == "Wishart"
-    return getattr(distribution, "_bartlett_sampling" if is_wishart else method)(shape)
-
-
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("expression", [e for e in DISTRIBUTIONS if family(e) != "LKJCholesky"])
+@pytest.mark.parametrize(
+    "expression", [e for e in DISTRIBUTIONS if family(e) != "LKJCholesky"] + ["LKJCholesky(2, a)"]
+)
 def test_a_seed_gives_the_same_samples(expression, dtype):
-    """PyTorch's LKJ draws do not follow the law, so ours have a goodness-of-fit test instead."""
+    """PyTorch's larger LKJ draws do not follow the law, so ours have a goodness-of-fit test."""
     _, pair = both(expression, dtype=dtype)
     for shape in [(), (4, 5)]:
         samples = []
         for library, distribution in zip((rushlight, oracle), pair, strict=True):
             library.manual_seed(3)
-            samples.append(draw(distribution, "sample", library.Size(shape)))
+            samples.append(distribution.sample(library.Size(shape)))
         assert_same(*samples, 1e-9 if dtype == "float64" else 2e-4)
     assert not pair[0].sample().requires_grad
 
@@ -65,7 +61,9 @@ def test_rsample_gradients(expression):
         samples = []
         for library, distribution in zip((rushlight, oracle), pair, strict=True):
             library.manual_seed(3)
-            samples.append(draw(distribution, "rsample", library.Size([2])))
+            # The backward of PyTorch's Wishart.rsample raises, unless it may not redraw.
+            options = {"max_try_correction": 0} if family(expression) == "Wishart" else {}
+            samples.append(distribution.rsample(library.Size([2]), **options))
         is_implicit = family(expression) in (*IMPLICIT, "Wishart")
         assert_same_with_gradients(spaces, samples, 1e-3 if is_implicit else 1e-9)
 

@@ -73,3 +73,11 @@ def test_fused_densities_have_two_derivatives(density, inputs):
     leaves = [rushlight.tensor(x, dtype=rushlight.float64, requires_grad=True) for x in inputs]
     assert rushlight.autograd.gradcheck(density, leaves)
     assert rushlight.autograd.gradgradcheck(density, leaves)
+
+
+@pytest.mark.parametrize("concentration", [1e17, 1e30, 1e100])
+def test_a_very_concentrated_angle_is_its_location(concentration):
+    loc = rushlight.tensor(1.0, dtype=rushlight.float64)
+    rushlight.manual_seed(0)
+    draws = rushlight.distributions.VonMises(loc, concentration).sample((50,))
+    assert (draws - loc).abs().max() < 1e-6

@@ -5,19 +5,18 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import add
 from typing import Any
 
 import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import Shape, forwarded
+from ._shared import ReadOnly, Shape, forwarded
 from ._transform import Transform, _require_dims, _with_event_dims
 from .constraints import Constraint
-from .utils import (
-    _sum_rightmost,
-    lazy_property,
-)
+from .utils import _sum_rightmost, lazy_property
 
 
 class ComposeTransform(Transform):
@@ -41,20 +40,24 @@ class ComposeTransform(Transform):
 
     @constraints.dependent_property(is_discrete=False)
     def domain(self) -> Constraint:
+        """The constraint on inputs."""
         first = self.parts[0].domain if self.parts else constraints.real
         return _with_event_dims(first, self._event_dims()[0])
 
     @constraints.dependent_property(is_discrete=False)
     def codomain(self) -> Constraint:
+        """The constraint on outputs."""
         last = self.parts[-1].codomain if self.parts else constraints.real
         return _with_event_dims(last, self._event_dims()[1])
 
     @lazy_property
     def bijective(self) -> bool:
+        """Whether the function is one to one."""
         return all(part.bijective for part in self.parts)
 
     @lazy_property
     def sign(self) -> Any:
+        """1 where the function rises, and -1 where it falls."""
         return math.prod(part.sign for part in self.parts)
 
     @property
@@ -76,12 +79,12 @@ class ComposeTransform(Transform):
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
         if not self.parts:
             return torch.zeros_like(x)
-        event_dim, total = self._event_dims()[0], 0
+        event_dim, terms = self._event_dims()[0], []
         for count, part in enumerate(self.parts, 1):
             image, taken = y if count == len(self.parts) else part(x), part.domain.event_dim
-            total = total + _sum_rightmost(part.log_abs_det_jacobian(x, image), event_dim - taken)
+            terms.append(_sum_rightmost(part.log_abs_det_jacobian(x, image), event_dim - taken))
             event_dim, x = event_dim + part.codomain.event_dim - taken, image
-        return total
+        return reduce(add, terms)
 
     def forward_shape(self, shape: Shape) -> Shape:
         for part in self.parts:
@@ -104,8 +107,8 @@ identity_transform = ComposeTransform([])
 class IndependentTransform(Transform):
     """`base_transform`, with its last `reinterpreted_batch_ndims` batch dimensions as one event."""
 
-    bijective = forwarded("base_transform.bijective")
-    sign = forwarded("base_transform.sign")
+    bijective: ReadOnly[bool] = forwarded("base_transform.bijective")
+    sign: ReadOnly[Tensor | int] = forwarded("base_transform.sign")
 
     def __init__(
         self, base_transform: Transform, reinterpreted_batch_ndims: int, cache_size: int = 0
@@ -121,10 +124,12 @@ class IndependentTransform(Transform):
 
     @constraints.dependent_property(is_discrete=False)
     def domain(self) -> Constraint:
+        """The constraint on inputs."""
         return constraints.independent(self.base_transform.domain, self.reinterpreted_batch_ndims)
 
     @constraints.dependent_property(is_discrete=False)
     def codomain(self) -> Constraint:
+        """The constraint on outputs."""
         return constraints.independent(self.base_transform.codomain, self.reinterpreted_batch_ndims)
 
     def _call(self, x: Tensor) -> Tensor:
@@ -179,7 +184,8 @@ class CatTransform(Transform):
             raise AssertionError(f"{len(self.transforms)} transforms, but lengths {self.lengths}")
 
     @lazy_property
-    def event_dim(self) -> int:  # type: ignore[override]
+    def event_dim(self) -> int:
+        """The most dimensions that an event of any part takes up."""
         return max(part.event_dim for part in self.transforms)
 
     @lazy_property
@@ -189,14 +195,17 @@ class CatTransform(Transform):
 
     @property
     def bijective(self) -> bool:
+        """Whether the function is one to one."""
         return all(part.bijective for part in self.transforms)
 
     @constraints.dependent_property
     def domain(self) -> Constraint:
+        """The constraint on inputs."""
         return constraints.cat([part.domain for part in self.transforms], self.dim, self.lengths)
 
     @constraints.dependent_property
     def codomain(self) -> Constraint:
+        """The constraint on outputs."""
         return constraints.cat([part.codomain for part in self.transforms], self.dim, self.lengths)
 
     def with_cache(self, cache_size: int = 1) -> Transform:
@@ -223,7 +232,7 @@ class CatTransform(Transform):
             for part, *pair in zip(self.transforms, self._slice(x), self._slice(y), strict=True)
         ]
         dim = self.dim % x.dim() - x.dim() + self.event_dim
-        return torch.cat(terms, dim) if dim < 0 else sum(terms)
+        return torch.cat(terms, dim) if dim < 0 else reduce(add, terms)
 
 
 class StackTransform(Transform):
@@ -236,14 +245,17 @@ class StackTransform(Transform):
 
     @property
     def bijective(self) -> bool:
+        """Whether the function is one to one."""
         return all(part.bijective for part in self.transforms)
 
     @constraints.dependent_property
     def domain(self) -> Constraint:
+        """The constraint on inputs."""
         return constraints.stack([part.domain for part in self.transforms], self.dim)
 
     @constraints.dependent_property
     def codomain(self) -> Constraint:
+        """The constraint on outputs."""
         return constraints.stack([part.codomain for part in self.transforms], self.dim)
 
     def with_cache(self, cache_size: int = 1) -> Transform:

@@ -10,16 +10,11 @@ from rushlight import Tensor
 from rushlight._C import _bernoulli_log_prob
 
 from . import constraints
-from ._shared import LOG_TWO, Parameter, Shape, forwarded
+from ._shared import LOG_TWO, Parameter, ReadOnly, Shape, forwarded
 from ._transform import Transform, _equal_by_type, _with_event_dims
 from .constraints import Constraint
 from .distribution import Distribution
-from .utils import (
-    _finfo,
-    _sum_rightmost,
-    broadcast_all,
-    lazy_property,
-)
+from .utils import _finfo, _sum_rightmost, broadcast_all, lazy_property
 
 
 class ExpTransform(Transform):
@@ -63,6 +58,7 @@ class PowerTransform(Transform):
 
     @lazy_property
     def sign(self) -> Tensor:
+        """1 where the function rises, and -1 where it falls."""
         return self.exponent.sign()
 
     def __eq__(self, other: object) -> bool:
@@ -170,7 +166,7 @@ class AffineTransform(Transform):
     """`loc + scale * x`, where an event takes up the last `event_dim` dimensions."""
 
     bijective = True
-    event_dim = forwarded("_event_dim")
+    event_dim: ReadOnly[int] = forwarded("_event_dim")
 
     def __init__(
         self, loc: Parameter, scale: Parameter, event_dim: int = 0, cache_size: int = 0
@@ -180,6 +176,7 @@ class AffineTransform(Transform):
 
     @constraints.dependent_property(is_discrete=False)
     def domain(self) -> Constraint:
+        """The constraint on inputs, and on outputs."""
         return _with_event_dims(constraints.real, self.event_dim)
 
     codomain = domain
@@ -198,6 +195,7 @@ class AffineTransform(Transform):
 
     @property
     def sign(self) -> Any:
+        """1 where the function rises, and -1 where it falls."""
         scale = self.scale
         return scale.sign() if isinstance(scale, Tensor) else int(scale > 0) - int(scale < 0)
 
@@ -222,7 +220,8 @@ class AffineTransform(Transform):
 class CumulativeDistributionTransform(Transform):
     """The `cdf` of a distribution."""
 
-    domain, codomain = forwarded("distribution.support"), constraints.unit_interval
+    domain: ReadOnly[Constraint] = forwarded("distribution.support")
+    codomain = constraints.unit_interval
     bijective, sign = True, 1
 
     def __init__(self, distribution: Distribution, cache_size: int = 0) -> None:

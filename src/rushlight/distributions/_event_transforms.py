@@ -12,11 +12,7 @@ from ._elementwise_transforms import _clipped_sigmoid, _log_sigmoid, _log_tanh_s
 from ._shared import Shape
 from ._transform import Transform, _equal_by_type, _require_dims
 from .constraints import Constraint
-from .utils import (
-    _finfo,
-    tril_matrix_to_vec,
-    vec_to_tril_matrix,
-)
+from .utils import _finfo, tril_matrix_to_vec, vec_to_tril_matrix
 
 
 def _replace_last_sizes(shape: Shape, old: Size, new: Size) -> Size:
@@ -39,10 +35,12 @@ class ReshapeTransform(Transform):
 
     @constraints.dependent_property
     def domain(self) -> Constraint:
+        """The constraint on inputs."""
         return constraints.independent(constraints.real, len(self.in_shape))
 
     @constraints.dependent_property
     def codomain(self) -> Constraint:
+        """The constraint on outputs."""
         return constraints.independent(constraints.real, len(self.out_shape))
 
     def with_cache(self, cache_size: int = 1) -> Transform:

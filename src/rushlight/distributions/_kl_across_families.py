@@ -51,9 +51,8 @@ def _mean_log(p: Any) -> Tensor:
         return p.scale.log() + 1 / p.alpha
     if isinstance(p, Beta):
         return p.concentration1.digamma() - (p.concentration1 + p.concentration0).digamma()
-    return (
-        p.concentration if isinstance(p, Gamma) else torch.ones_like(p.rate)
-    ).digamma() - p.rate.log()
+    concentration = p.concentration if isinstance(p, Gamma) else torch.ones_like(p.rate)
+    return concentration.digamma() - p.rate.log()
 
 
 def _mean_decay(p: Any, loc: Tensor, scale: Tensor) -> Tensor:

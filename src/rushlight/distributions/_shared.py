@@ -6,32 +6,52 @@ They are functions and not mixins, so that each distribution has the bases that 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import rushlight as torch
 from rushlight import Size, Tensor
 
-from .utils import lazy_property, logits_to_probs, probs_to_logits
+from .utils import broadcast_all, lazy_property, logits_to_probs, probs_to_logits
+
+if TYPE_CHECKING:
+    from typing import Generic, overload
+
+    from typing_extensions import TypeVar
+
+    Value = TypeVar("Value", default=Tensor, covariant=True)
+
+    class ReadOnly(Generic[Value]):
+        """A `property` whose value has a type, which is `Tensor` unless it is declared."""
+
+        def __init__(self, fget: Callable[[Any], Value], *, doc: str) -> None: ...
+        @overload
+        def __get__(self, instance: None, owner: type) -> property: ...
+        @overload
+        def __get__(self, instance: object, owner: type | None = None) -> Value: ...
+        def __get__(self, instance: object, owner: type | None = None) -> object: ...
+
+else:
+    ReadOnly = property
 
 Shape: TypeAlias = Sequence[int]
-Parameter: TypeAlias = Any  # a tensor or a number
+Parameter: TypeAlias = Tensor | float
 
 NO_SHAPE = Size()
 LOG_TWO = math.log(2)
 LOG_TWO_PI = math.log(2 * math.pi)
 
 
-def forwarded(path: str) -> Any:
+def forwarded(path: str, doc: str | None = None) -> ReadOnly[Value]:
     """A read-only property that stands for the attribute at a dotted path."""
-    return property(attrgetter(path), doc=f"The same as `{path}`.")
+    return ReadOnly(attrgetter(path), doc=doc or f"The same as `{path}`.")
 
 
-def constant(value: float, *, like: str) -> Any:
+def constant(value: float, *, like: str) -> ReadOnly[Tensor]:
     """A property that is `value` everywhere, with the shape and dtype of another attribute."""
     read = attrgetter(like)
-    return property(lambda self: torch.full_like(read(self), value), doc=f"Always {value}.")
+    return ReadOnly(lambda self: torch.full_like(read(self), value), doc=f"Always {value}.")
 
 
 def unimplemented(doc: str) -> Any:
@@ -67,17 +87,31 @@ def expanded(
     return new
 
 
-def exactly_one(**candidates: object) -> str:
-    """The name of the only argument that is not None."""
-    given = [name for name, value in candidates.items() if value is not None]
-    if len(given) != 1:
-        raise ValueError(f"Exactly one of {', '.join(candidates)} must be specified, got {given}")
-    return given[0]
-
-
 def refuse_probs_and_logits() -> ValueError:
     """The error for a distribution that was given both or neither."""
     return ValueError("Either `probs` or `logits` must be specified, but not both.")
+
+
+def keep_chance(
+    distribution: Any,
+    probs: Parameter | None,
+    logits: Parameter | None,
+    *total_count: Parameter,
+) -> Tensor:
+    """Set whichever of `probs` and `logits` was given, as `_param` too, and any `total_count`."""
+    given = probs if logits is None else logits
+    if given is None or (probs is not None and logits is not None):
+        raise refuse_probs_and_logits()
+    if total_count:
+        chance, count = broadcast_all(given, *total_count)
+        distribution.total_count = count.type_as(chance)
+    else:
+        (chance,) = broadcast_all(given)
+    if logits is None:
+        distribution.probs = distribution._param = chance
+    else:
+        distribution.logits = distribution._param = chance
+    return chance
 
 
 def new_like_param(self: Any, *args: Any, **kwargs: Any) -> Tensor:
@@ -99,8 +133,8 @@ class BinaryChance:
         return logits_to_probs(distribution.logits, is_binary=True)
 
 
-lazy_binary_logits: Any = lazy_property(BinaryChance.logits)
-lazy_binary_probs: Any = lazy_property(BinaryChance.probs)
+lazy_binary_logits = lazy_property(BinaryChance.logits)
+lazy_binary_probs = lazy_property(BinaryChance.probs)
 
 
 def enumerated(values: Tensor, batch_shape: Shape, expand: bool) -> Tensor:

@@ -8,7 +8,7 @@ from typing import Any
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import Shape, forwarded, unimplemented
+from ._shared import ReadOnly, Shape, forwarded, unimplemented
 from .constraints import Constraint
 
 
@@ -101,6 +101,11 @@ class Transform:
         return f"{type(self).__name__}()"
 
 
+def _inverse_image(transform: Transform, y: Tensor) -> Tensor:
+    """`transform.inv(y)`, without making the inverse where that is the usual one."""
+    return transform._inv_call(y) if type(transform).inv is Transform.inv else transform.inv(y)
+
+
 def _equal_by_type(self: Transform, other: object) -> bool:
     return type(self) is type(other)
 
@@ -119,9 +124,9 @@ def _require_dims(shape: Shape, dims: int) -> Shape:
 class _InverseTransform(Transform):
     """What `Transform.inv` gives."""
 
-    bijective = forwarded("_inv.bijective")
-    sign = forwarded("_inv.sign")
-    inv = forwarded("_inv")
+    bijective: ReadOnly[bool] = forwarded("_inv.bijective")
+    sign: ReadOnly[Tensor | int] = forwarded("_inv.sign")
+    inv: ReadOnly[Transform] = forwarded("_inv")
     domain = constraints.dependent_property(lambda self: self._inv.codomain, is_discrete=False)
     codomain = constraints.dependent_property(lambda self: self._inv.domain, is_discrete=False)
 

@@ -5,28 +5,24 @@ from __future__ import annotations
 from math import nan
 from typing import Any, Self
 
-from rushlight import Tensor
-from rushlight._C import (
-    _bernoulli_log_prob,
-)
+from rushlight import Size, Tensor
+from rushlight._C import _bernoulli_log_prob
 
 from . import constraints
 from ._shared import (
     NO_SHAPE,
     Parameter,
+    ReadOnly,
     Shape,
     enumerated,
     expanded,
     forwarded,
+    keep_chance,
     lazy_binary_logits,
     lazy_binary_probs,
     new_like_param,
-    refuse_probs_and_logits,
 )
 from .exp_family import ExponentialFamily
-from .utils import (
-    broadcast_all,
-)
 
 __all__ = ["Bernoulli"]
 
@@ -41,8 +37,9 @@ class Bernoulli(ExponentialFamily):
     _mean_carrier_measure = 0
     logits = lazy_binary_logits
     probs = lazy_binary_probs
-    param_shape = forwarded("_param.shape")
+    param_shape: ReadOnly[Size] = forwarded("_param.shape")
     _new = new_like_param
+    _param: Tensor
 
     def __init__(
         self,
@@ -50,13 +47,8 @@ class Bernoulli(ExponentialFamily):
         logits: Parameter | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        if (probs is None) == (logits is None):
-            raise refuse_probs_and_logits()
-        if logits is None:
-            (self.probs,) = (self._param,) = broadcast_all(probs)
-        else:
-            (self.logits,) = (self._param,) = broadcast_all(logits)
-        super().__init__(self._param.shape, validate_args=validate_args)
+        chance = keep_chance(self, probs, logits)
+        super().__init__(chance.shape, validate_args=validate_args)
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
         return expanded(self, Bernoulli, batch_shape, _instance, "probs logits")

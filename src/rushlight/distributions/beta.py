@@ -8,18 +8,10 @@ import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    expanded,
-    log_beta,
-)
+from ._shared import NO_SHAPE, Parameter, Shape, expanded, log_beta
 from .dirichlet import Dirichlet
 from .exp_family import ExponentialFamily
-from .utils import (
-    broadcast_all,
-)
+from .utils import broadcast_all
 
 __all__ = ["Beta"]
 
@@ -49,10 +41,12 @@ class Beta(ExponentialFamily):
 
     @property
     def concentration1(self) -> Tensor:
+        """The weight towards 1."""
         return self._dirichlet.concentration.select(-1, 0)
 
     @property
     def concentration0(self) -> Tensor:
+        """The weight towards 0."""
         return self._dirichlet.concentration.select(-1, 1)
 
     @property
@@ -80,10 +74,7 @@ class Beta(ExponentialFamily):
 
     @property
     def _natural_params(self) -> tuple[Tensor, ...]:
-        return (
-            self.concentration1,
-            self.concentration0,
-        )
+        return self.concentration1, self.concentration0
 
     def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
         return log_beta(x, y)

@@ -5,32 +5,29 @@ from __future__ import annotations
 from typing import Any, Self
 
 import rushlight as torch
-from rushlight import Tensor
-from rushlight._C import (
-    _bernoulli_log_prob,
-)
+from rushlight import Size, Tensor
+from rushlight._C import _bernoulli_log_prob
 
 from . import constraints
 from ._shared import (
     NO_SHAPE,
     Parameter,
+    ReadOnly,
     Shape,
     enumerated,
     expanded,
     forwarded,
+    keep_chance,
     lazy_binary_logits,
     lazy_binary_probs,
     new_like_param,
-    refuse_probs_and_logits,
 )
 from .distribution import Distribution
-from .utils import (
-    broadcast_all,
-)
 
 __all__ = ["Binomial"]
 
 
+# Libraries import this from PyTorch's module.
 def _clamp_by_zero(x: Tensor) -> Tensor:
     """`x.clamp(min=0)`, with a slope of one half at zero."""
     return (x.clamp(min=0) + x - x.clamp(max=0)) / 2
@@ -47,8 +44,10 @@ class Binomial(Distribution):
     has_enumerate_support = True
     logits = lazy_binary_logits
     probs = lazy_binary_probs
-    param_shape = forwarded("_param.shape")
+    param_shape: ReadOnly[Size] = forwarded("_param.shape")
     _new = new_like_param
+    _param: Tensor
+    total_count: Tensor
 
     def __init__(
         self,
@@ -57,12 +56,8 @@ class Binomial(Distribution):
         logits: Parameter | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        if (probs is None) == (logits is None):
-            raise refuse_probs_and_logits()
-        self._param, count = broadcast_all(probs if logits is None else logits, total_count)
-        self.total_count = count.type_as(self._param)
-        setattr(self, "probs" if logits is None else "logits", self._param)
-        super().__init__(self._param.shape, validate_args=validate_args)
+        chance = keep_chance(self, probs, logits, total_count)
+        super().__init__(chance.shape, validate_args=validate_args)
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
         return expanded(self, Binomial, batch_shape, _instance, "total_count probs logits")

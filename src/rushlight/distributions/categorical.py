@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from functools import cache
+from functools import lru_cache
 from math import nan
 from typing import Any, Self
 
 import rushlight as torch
-from rushlight import Tensor
+from rushlight import Size, Tensor
 
 from . import constraints
 from ._shared import (
     NO_SHAPE,
+    ReadOnly,
     Shape,
     enumerated,
     expanded,
@@ -21,16 +22,11 @@ from ._shared import (
     refuse_probs_and_logits,
 )
 from .distribution import Distribution
-from .utils import (
-    _finfo,
-    lazy_property,
-    logits_to_probs,
-    probs_to_logits,
-)
+from .utils import _finfo, lazy_property, logits_to_probs, probs_to_logits
 
 __all__ = ["Categorical"]
 
-_index_range = cache(constraints.integer_interval)
+_index_range = lru_cache(maxsize=64)(constraints.integer_interval)
 
 
 class Categorical(Distribution):
@@ -38,7 +34,7 @@ class Categorical(Distribution):
 
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
     has_enumerate_support = True
-    param_shape = forwarded("_param.shape")
+    param_shape: ReadOnly[Size] = forwarded("_param.shape")
     _new = new_like_param
 
     def __init__(
@@ -47,9 +43,9 @@ class Categorical(Distribution):
         logits: Tensor | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        if (probs is None) == (logits is None):
+        given = probs if logits is None else logits
+        if given is None or (probs is not None and logits is not None):
             raise refuse_probs_and_logits()
-        given: Tensor = probs if logits is None else logits
         shape = given.shape
         if not shape:
             name = "probs" if logits is None else "logits"
@@ -57,9 +53,8 @@ class Categorical(Distribution):
         if logits is None:
             self.probs = self._param = given / given.sum(-1, True)
         else:
-            self.logits = self._param = (
-                given if given.is_floating_point() else given * 1.0
-            ).log_softmax(-1)
+            scores = given if given.is_floating_point() else given * 1.0
+            self.logits = self._param = scores.log_softmax(-1)
         self._num_events = shape[-1]
         super().__init__(shape[:-1], validate_args=validate_args)
 

@@ -7,23 +7,12 @@ from math import inf, nan
 from typing import Any, Self
 
 from rushlight import Tensor
-from rushlight._C import (
-    _cauchy_log_prob,
-)
+from rushlight._C import _cauchy_log_prob
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    constant,
-    expanded,
-    forwarded,
-)
+from ._shared import NO_SHAPE, Parameter, Shape, constant, expanded, forwarded
 from .distribution import Distribution
-from .utils import (
-    broadcast_all,
-)
+from .utils import broadcast_all
 
 __all__ = ["Cauchy"]
 

@@ -7,10 +7,7 @@ from typing import Any, Self
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    Parameter,
-    Shape,
-)
+from ._shared import Parameter, Shape
 from .gamma import Gamma
 
 __all__ = ["Chi2"]
@@ -29,4 +26,5 @@ class Chi2(Gamma):
 
     @property
     def df(self) -> Tensor:
+        """The degrees of freedom."""
         return 2 * self.concentration

@@ -8,7 +8,7 @@ from typing import Any
 import rushlight as torch
 from rushlight import Tensor
 
-from ._shared import Parameter, forwarded
+from ._shared import Parameter, ReadOnly, forwarded
 from .utils import lazy_property
 
 __all__ = [
@@ -135,7 +135,7 @@ class _DependentProperty(property, _Dependent):
 class _IndependentConstraint(Constraint):
     """Joins the last `reinterpreted_batch_ndims` batch dimensions into one event."""
 
-    is_discrete = forwarded("base_constraint.is_discrete")
+    is_discrete: ReadOnly[bool] = forwarded("base_constraint.is_discrete")
 
     def __init__(self, base_constraint: Constraint, reinterpreted_batch_ndims: int) -> None:
         if not isinstance(base_constraint, Constraint):
@@ -164,8 +164,8 @@ class _IndependentConstraint(Constraint):
 class MixtureSameFamilyConstraint(Constraint):
     """Holds where the constraints of all of a mixture's components do."""
 
-    is_discrete = forwarded("base_constraint.is_discrete")
-    event_dim = forwarded("base_constraint.event_dim")
+    is_discrete: ReadOnly[bool] = forwarded("base_constraint.is_discrete")
+    event_dim: ReadOnly[int] = forwarded("base_constraint.event_dim")
 
     def __init__(self, base_constraint: Constraint) -> None:
         if not isinstance(base_constraint, Constraint):

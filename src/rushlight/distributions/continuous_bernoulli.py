@@ -5,31 +5,24 @@ from __future__ import annotations
 from typing import Any, Self
 
 import rushlight as torch
-from rushlight import Tensor
-from rushlight._C import (
-    _bernoulli_log_prob,
-)
+from rushlight import Size, Tensor
+from rushlight._C import _bernoulli_log_prob
 
 from . import constraints
 from ._shared import (
     LOG_TWO,
     NO_SHAPE,
     Parameter,
+    ReadOnly,
     Shape,
     expanded,
     forwarded,
+    keep_chance,
     lazy_binary_logits,
     new_like_param,
-    refuse_probs_and_logits,
 )
 from .exp_family import ExponentialFamily
-from .utils import (
-    broadcast_all,
-    clamp_probs,
-    lazy_property,
-    logits_to_probs,
-    probs_to_logits,
-)
+from .utils import clamp_probs, lazy_property, logits_to_probs, probs_to_logits
 
 __all__ = ["ContinuousBernoulli"]
 
@@ -44,8 +37,9 @@ class ContinuousBernoulli(ExponentialFamily):
     support = constraints.unit_interval
     has_rsample = True
     logits = lazy_binary_logits
-    param_shape = forwarded("_param.shape")
+    param_shape: ReadOnly[Size] = forwarded("_param.shape")
     _new = new_like_param
+    _param: Tensor
     _mean_carrier_measure = 0
 
     def __init__(
@@ -55,14 +49,11 @@ class ContinuousBernoulli(ExponentialFamily):
         lims: tuple[float, float] = (0.499, 0.501),
         validate_args: bool | None = None,
     ) -> None:
-        if (probs is None) == (logits is None):
-            raise refuse_probs_and_logits()
-        (self._param,) = broadcast_all(probs if logits is None else logits)
-        setattr(self, "probs" if logits is None else "logits", self._param)
         self._lims = lims
-        super().__init__(self._param.shape, validate_args=validate_args)
+        chance = keep_chance(self, probs, logits)
+        super().__init__(chance.shape, validate_args=validate_args)
         if logits is None:
-            self.probs = self._param = clamp_probs(self._param)
+            self.probs = self._param = clamp_probs(chance)
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
         return expanded(

@@ -8,11 +8,7 @@ import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Shape,
-    expanded,
-)
+from ._shared import NO_SHAPE, Shape, expanded
 from .exp_family import ExponentialFamily
 
 __all__ = ["Dirichlet"]

@@ -10,7 +10,7 @@ from rushlight import Size, Tensor
 from rushlight._C import _parameters_hold, _sample_holds
 
 from . import constraints
-from ._shared import NO_SHAPE, Shape, forwarded, unimplemented
+from ._shared import NO_SHAPE, ReadOnly, Shape, forwarded, unimplemented
 from .utils import lazy_property
 
 __all__ = ["Distribution"]
@@ -27,13 +27,10 @@ class Distribution:
     has_enumerate_support: Any = False
     _validate_args = __debug__
 
-    batch_shape = forwarded("_batch_shape")
-    event_shape = forwarded("_event_shape")
+    batch_shape: ReadOnly[Size] = forwarded("_batch_shape", "The shape of the batch.")
+    event_shape: ReadOnly[Size] = forwarded("_event_shape", "The shape of one draw of one member.")
     arg_constraints = unimplemented("The constraint on each parameter, by name.")
     support = unimplemented("The constraint that samples meet.")
-    mean = unimplemented("The expected value.")
-    mode = unimplemented("The most likely value.")
-    variance = unimplemented("The variance of each element.")
 
     def __init__(
         self,
@@ -61,6 +58,21 @@ class Distribution:
 
         A subclass with a constructor of its own passes the object to fill in as `_instance`.
         """
+        raise NotImplementedError
+
+    @property
+    def mean(self) -> Tensor:
+        """The expected value."""
+        raise NotImplementedError
+
+    @property
+    def mode(self) -> Tensor:
+        """The most likely value."""
+        raise NotImplementedError
+
+    @property
+    def variance(self) -> Tensor:
+        """The variance of each element."""
         raise NotImplementedError
 
     @property
@@ -150,14 +162,19 @@ def _is_violated(constraint: constraints.Constraint, value: Tensor) -> bool:
     return not holds.is_meta and not holds.all()
 
 
+def _is_lazy(cls: type, name: str) -> bool:
+    return isinstance(getattr(cls, name, None), lazy_property)
+
+
 def _check_parameters(distribution: Distribution) -> None:
     try:
         table = distribution.arg_constraints
     except NotImplementedError:
         return _warn_undefined(distribution, "arg_constraints")
     for name, constraint in table.items():
-        is_lazy = isinstance(getattr(type(distribution), name, None), lazy_property)
-        if constraints.is_dependent(constraint) or (is_lazy and name not in vars(distribution)):
+        if name not in vars(distribution) and _is_lazy(type(distribution), name):
+            continue
+        if constraints.is_dependent(constraint):
             continue
         value = getattr(distribution, name)
         if _is_violated(constraint, value):

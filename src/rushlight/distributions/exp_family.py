@@ -7,9 +7,7 @@ from typing import Any
 import rushlight as torch
 from rushlight import Tensor
 
-from ._shared import (
-    unimplemented,
-)
+from ._shared import unimplemented
 from .distribution import Distribution
 
 __all__ = ["ExponentialFamily"]
@@ -24,9 +22,8 @@ class ExponentialFamily(Distribution):
 
     _natural_params = unimplemented("The natural parameters, as a tuple of tensors.")
     _mean_carrier_measure = unimplemented("The expected value of the carrier measure.")
-    _log_normalizer: Any
 
-    def _log_normalizer(self, *natural_params: Tensor) -> Tensor:  # type: ignore[no-redef]
+    def _log_normalizer(self, *natural_params: Any, **named: Any) -> Tensor:
         raise NotImplementedError
 
     def entropy(self) -> Tensor:

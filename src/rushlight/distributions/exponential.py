@@ -7,17 +7,9 @@ from typing import Any, Self
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    constant,
-    expanded,
-)
+from ._shared import NO_SHAPE, Parameter, Shape, constant, expanded
 from .exp_family import ExponentialFamily
-from .utils import (
-    broadcast_all,
-)
+from .utils import broadcast_all
 
 __all__ = ["Exponential"]
 

@@ -8,19 +8,10 @@ from typing import Any, Self
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    expanded,
-    log_beta,
-)
+from ._shared import NO_SHAPE, Parameter, Shape, expanded, log_beta
 from .distribution import Distribution
 from .gamma import Gamma
-from .utils import (
-    _finfo,
-    broadcast_all,
-)
+from .utils import _finfo, broadcast_all
 
 __all__ = ["FisherSnedecor"]
 
@@ -48,9 +39,8 @@ class FisherSnedecor(Distribution):
 
     @property
     def mode(self) -> Tensor:
-        return ((self.df1 - 2) / self.df1 * self.df2 / (self.df2 + 2)).masked_fill(
-            self.df1 <= 2, nan
-        )
+        peak = (self.df1 - 2) / self.df1 * self.df2 / (self.df2 + 2)
+        return peak.masked_fill(self.df1 <= 2, nan)
 
     @property
     def variance(self) -> Tensor:

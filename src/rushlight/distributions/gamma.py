@@ -8,17 +8,9 @@ import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    expanded,
-)
+from ._shared import NO_SHAPE, Parameter, Shape, expanded
 from .exp_family import ExponentialFamily
-from .utils import (
-    _finfo,
-    broadcast_all,
-)
+from .utils import _finfo, broadcast_all
 
 __all__ = ["Gamma"]
 
@@ -82,10 +74,7 @@ class Gamma(ExponentialFamily):
 
     @property
     def _natural_params(self) -> tuple[Tensor, ...]:
-        return (
-            self.concentration - 1,
-            -self.rate,
-        )
+        return self.concentration - 1, -self.rate
 
     def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
         return (x + 1).lgamma() - (x + 1) * (-y).log()

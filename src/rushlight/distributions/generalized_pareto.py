@@ -9,17 +9,9 @@ import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
 from .distribution import Distribution
-from .utils import (
-    broadcast_all,
-)
+from .utils import broadcast_all
 
 __all__ = ["GeneralizedPareto"]
 

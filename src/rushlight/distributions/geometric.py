@@ -6,9 +6,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
-from rushlight._C import (
-    _bernoulli_log_prob,
-)
+from rushlight._C import _bernoulli_log_prob
 
 from . import constraints
 from ._shared import (
@@ -17,15 +15,12 @@ from ._shared import (
     Shape,
     constant,
     expanded,
+    keep_chance,
     lazy_binary_logits,
     lazy_binary_probs,
-    refuse_probs_and_logits,
 )
 from .distribution import Distribution
-from .utils import (
-    _finfo,
-    broadcast_all,
-)
+from .utils import _finfo
 
 __all__ = ["Geometric"]
 
@@ -45,10 +40,7 @@ class Geometric(Distribution):
         logits: Parameter | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        if (probs is None) == (logits is None):
-            raise refuse_probs_and_logits()
-        (given,) = broadcast_all(probs if logits is None else logits)
-        setattr(self, "probs" if logits is None else "logits", given)
+        given = keep_chance(self, probs, logits)
         super().__init__(given.shape, validate_args=validate_args)
         if self._validate_args and logits is None and not (given > 0).all():
             raise ValueError(

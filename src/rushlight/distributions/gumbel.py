@@ -9,20 +9,11 @@ import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    Parameter,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import Parameter, Shape, expanded, forwarded
 from .transformed_distribution import TransformedDistribution
 from .transforms import AffineTransform, ExpTransform
 from .uniform import Uniform
-from .utils import (
-    _finfo,
-    broadcast_all,
-    euler_constant,
-)
+from .utils import _finfo, broadcast_all, euler_constant
 
 __all__ = ["Gumbel"]
 

@@ -6,13 +6,7 @@ from math import inf
 from typing import Any, Self
 
 from . import _folded, constraints
-from ._shared import (
-    Parameter,
-    Shape,
-    constant,
-    expanded,
-    forwarded,
-)
+from ._shared import Parameter, Shape, constant, expanded, forwarded
 from .cauchy import Cauchy
 from .transformed_distribution import TransformedDistribution
 from .transforms import AbsTransform

@@ -8,13 +8,7 @@ from typing import Any, Self
 from rushlight import Tensor
 
 from . import _folded, constraints
-from ._shared import (
-    Parameter,
-    Shape,
-    constant,
-    expanded,
-    forwarded,
-)
+from ._shared import Parameter, Shape, constant, expanded, forwarded
 from .normal import Normal
 from .transformed_distribution import TransformedDistribution
 from .transforms import AbsTransform

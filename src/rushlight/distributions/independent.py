@@ -7,16 +7,9 @@ from typing import Any, Generic, Self, TypeVar
 from rushlight import Size, Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
 from .distribution import Distribution
-from .utils import (
-    _sum_rightmost,
-)
+from .utils import _sum_rightmost
 
 __all__ = ["Independent"]
 
@@ -27,7 +20,7 @@ class Independent(Distribution, Generic[Base]):
     """Moves a distribution's last `reinterpreted_batch_ndims` batch dimensions to its event."""
 
     arg_constraints: dict[str, constraints.Constraint] = {}
-    has_rsample = forwarded("base_dist.has_rsample")
+    has_rsample: ReadOnly[bool] = forwarded("base_dist.has_rsample")
     mean = forwarded("base_dist.mean")
     mode = forwarded("base_dist.mode")
     variance = forwarded("base_dist.variance")

@@ -7,12 +7,7 @@ from typing import Any, Self
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    Parameter,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import Parameter, Shape, expanded, forwarded
 from .gamma import Gamma
 from .transformed_distribution import TransformedDistribution
 from .transforms import PowerTransform

@@ -74,6 +74,7 @@ def kl_divergence(p: Distribution, q: Distribution) -> Tensor:
     return rule(p, q)
 
 
+# Libraries import these three from PyTorch's module.
 def _infinite_like(tensor: Tensor) -> Tensor:
     return torch.full_like(tensor, math.inf)
 

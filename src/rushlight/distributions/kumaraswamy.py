@@ -9,19 +9,11 @@ import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    Parameter,
-    Shape,
-    expanded,
-    log_beta,
-)
+from ._shared import Parameter, Shape, expanded, log_beta
 from .transformed_distribution import TransformedDistribution
 from .transforms import AffineTransform, PowerTransform
 from .uniform import Uniform
-from .utils import (
-    broadcast_all,
-    euler_constant,
-)
+from .utils import broadcast_all, euler_constant
 
 __all__ = ["Kumaraswamy"]
 

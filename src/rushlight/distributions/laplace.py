@@ -8,18 +8,9 @@ from typing import Any, Self
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
 from .distribution import Distribution
-from .utils import (
-    _finfo,
-    broadcast_all,
-)
+from .utils import _finfo, broadcast_all
 
 __all__ = ["Laplace"]
 

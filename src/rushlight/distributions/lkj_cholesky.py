@@ -9,19 +9,10 @@ import rushlight as torch
 from rushlight import Size, Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    expanded,
-)
+from ._shared import NO_SHAPE, Parameter, Shape, expanded
 from .beta import Beta
 from .distribution import Distribution
-from .utils import (
-    _finfo,
-    _standard_normal,
-    broadcast_all,
-)
+from .utils import _finfo, _standard_normal, broadcast_all
 
 __all__ = ["LKJCholesky"]
 

@@ -5,12 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 from . import constraints
-from ._shared import (
-    Parameter,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import Parameter, Shape, expanded, forwarded
 from .normal import Normal
 from .transformed_distribution import TransformedDistribution
 from .transforms import StickBreakingTransform

@@ -19,10 +19,7 @@ from ._shared import (
 )
 from .distribution import Distribution
 from .multivariate_normal import _batch_mahalanobis, _batch_mv, _for_batch
-from .utils import (
-    _standard_normal,
-    lazy_property,
-)
+from .utils import _standard_normal, lazy_property
 
 __all__ = ["LowRankMultivariateNormal"]
 
@@ -91,6 +88,7 @@ class LowRankMultivariateNormal(Distribution):
 
     @lazy_property
     def variance(self) -> Tensor:
+        """The variance of each element."""
         factor, diagonal = self._unbroadcasted_cov_factor, self._unbroadcasted_cov_diag
         return (factor.square().sum(-1) + diagonal).expand(self.loc.shape)
 

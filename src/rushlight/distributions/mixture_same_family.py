@@ -8,12 +8,7 @@ import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
 from .categorical import Categorical
 from .distribution import Distribution
 
@@ -25,8 +20,8 @@ class MixtureSameFamily(Distribution):
 
     arg_constraints: dict[str, constraints.Constraint] = {}
     has_rsample = False
-    mixture_distribution = forwarded("_mixture_distribution")
-    component_distribution = forwarded("_component_distribution")
+    mixture_distribution: ReadOnly[Categorical] = forwarded("_mixture_distribution")
+    component_distribution: ReadOnly[Distribution] = forwarded("_component_distribution")
 
     def __init__(
         self,
@@ -106,9 +101,8 @@ class MixtureSameFamily(Distribution):
         return (self.component_distribution.log_prob(self._pad(x)) + log_weights).logsumexp(-1)
 
     def cdf(self, x: Tensor) -> Tensor:
-        return (
-            self.component_distribution.cdf(self._pad(x)) * self.mixture_distribution.probs
-        ).sum(-1)
+        by_component = self.component_distribution.cdf(self._pad(x))
+        return (by_component * self.mixture_distribution.probs).sum(-1)
 
     def _pad(self, x: Tensor) -> Tensor:
         return x.unsqueeze(-1 - self._event_ndims)

@@ -7,15 +7,10 @@ from math import inf
 from typing import Any, Self
 
 import rushlight as torch
-from rushlight import Tensor
+from rushlight import Size, Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
 from .binomial import Binomial
 from .categorical import Categorical
 from .distribution import Distribution
@@ -32,7 +27,7 @@ class Multinomial(Distribution):
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
     logits = forwarded("_categorical.logits")
     probs = forwarded("_categorical.probs")
-    param_shape = forwarded("_categorical.param_shape")
+    param_shape: ReadOnly[Size] = forwarded("_categorical.param_shape")
 
     def __init__(
         self,
@@ -89,8 +84,7 @@ class Multinomial(Distribution):
 
     def entropy(self) -> Tensor:
         counts = self._binomial.enumerate_support(expand=False)[1:]
-        mean_log_factorials = (self._binomial.log_prob(counts).exp() * (counts + 1).lgamma()).sum(
-            (0, -1)
-        )
+        chances = self._binomial.log_prob(counts).exp()
+        mean_log_factorials = (chances * (counts + 1).lgamma()).sum((0, -1))
         ordered = self.total_count * self._categorical.entropy()
         return ordered - math.lgamma(self.total_count + 1) + mean_log_factorials

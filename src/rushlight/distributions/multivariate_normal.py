@@ -12,17 +12,13 @@ from ._shared import (
     LOG_TWO_PI,
     NO_SHAPE,
     Shape,
-    exactly_one,
     expanded,
     forwarded,
     identity_like,
     log_diagonal_sum,
 )
 from .distribution import Distribution
-from .utils import (
-    _standard_normal,
-    lazy_property,
-)
+from .utils import _standard_normal, lazy_property
 
 __all__ = ["MultivariateNormal"]
 
@@ -53,8 +49,11 @@ def _precision_to_scale_tril(P: Tensor) -> Tensor:
 
 
 def _given_matrix(**candidates: Tensor | None) -> tuple[str, Tensor]:
-    name = exactly_one(**candidates)
-    matrix: Tensor = candidates[name]
+    given = [(name, matrix) for name, matrix in candidates.items() if matrix is not None]
+    if len(given) != 1:
+        names = [name for name, _ in given]
+        raise ValueError(f"Exactly one of {', '.join(candidates)} must be specified, got {names}")
+    name, matrix = given[0]
     if matrix.dim() < 2:
         raise ValueError(f"{name} must be at least two-dimensional, but has shape {matrix.shape}")
     return name, matrix

@@ -5,29 +5,25 @@ from __future__ import annotations
 from typing import Any, Self
 
 import rushlight as torch
-from rushlight import Tensor
-from rushlight._C import (
-    _bernoulli_log_prob,
-)
+from rushlight import Size, Tensor
+from rushlight._C import _bernoulli_log_prob
 
 from . import constraints
 from ._shared import (
     NO_SHAPE,
     Parameter,
+    ReadOnly,
     Shape,
     expanded,
     forwarded,
+    keep_chance,
     lazy_binary_logits,
     lazy_binary_probs,
     new_like_param,
-    refuse_probs_and_logits,
 )
 from .distribution import Distribution
 from .gamma import Gamma
-from .utils import (
-    broadcast_all,
-    lazy_property,
-)
+from .utils import lazy_property
 
 __all__ = ["NegativeBinomial"]
 
@@ -43,8 +39,10 @@ class NegativeBinomial(Distribution):
     support = constraints.nonnegative_integer
     logits = lazy_binary_logits
     probs = lazy_binary_probs
-    param_shape = forwarded("_param.shape")
+    param_shape: ReadOnly[Size] = forwarded("_param.shape")
     _new = new_like_param
+    _param: Tensor
+    total_count: Tensor
 
     def __init__(
         self,
@@ -53,12 +51,8 @@ class NegativeBinomial(Distribution):
         logits: Parameter | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        if (probs is None) == (logits is None):
-            raise refuse_probs_and_logits()
-        self._param, count = broadcast_all(probs if logits is None else logits, total_count)
-        self.total_count = count.type_as(self._param)
-        setattr(self, "probs" if logits is None else "logits", self._param)
-        super().__init__(self._param.shape, validate_args=validate_args)
+        chance = keep_chance(self, probs, logits, total_count)
+        super().__init__(chance.shape, validate_args=validate_args)
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
         return expanded(self, NegativeBinomial, batch_shape, _instance, "total_count probs logits")

@@ -7,24 +7,12 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
-from rushlight._C import (
-    _normal_log_prob,
-)
+from rushlight._C import _normal_log_prob
 
 from . import constraints
-from ._shared import (
-    LOG_TWO_PI,
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import LOG_TWO_PI, NO_SHAPE, Parameter, Shape, expanded, forwarded
 from .exp_family import ExponentialFamily
-from .utils import (
-    _standard_normal,
-    broadcast_all,
-)
+from .utils import _standard_normal, broadcast_all
 
 __all__ = ["Normal"]
 
@@ -79,10 +67,7 @@ class Normal(ExponentialFamily):
 
     @property
     def _natural_params(self) -> tuple[Tensor, ...]:
-        return (
-            self.loc / self.scale.square(),
-            -0.5 / self.scale.square(),
-        )
+        return self.loc / self.scale.square(), -0.5 / self.scale.square()
 
     def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
         return 0.5 * (-math.pi / y).log() - 0.25 * x.square() / y

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-from rushlight import Tensor
+from rushlight import Size, Tensor
 
 from . import constraints
 from ._shared import (
     NO_SHAPE,
+    ReadOnly,
     Shape,
     enumerated,
     expanded,
@@ -30,7 +31,7 @@ class OneHotCategorical(Distribution):
     has_enumerate_support = True
     probs = mean = forwarded("_categorical.probs")
     logits = forwarded("_categorical.logits")
-    param_shape = forwarded("_categorical.param_shape")
+    param_shape: ReadOnly[Size] = forwarded("_categorical.param_shape")
     _param = forwarded("_categorical._param")
     _new = new_like_param
 

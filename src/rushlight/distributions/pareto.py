@@ -7,18 +7,11 @@ from typing import Any, Self
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    Parameter,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import Parameter, Shape, expanded, forwarded
 from .exponential import Exponential
 from .transformed_distribution import TransformedDistribution
 from .transforms import AffineTransform, ExpTransform
-from .utils import (
-    broadcast_all,
-)
+from .utils import broadcast_all
 
 __all__ = ["Pareto"]
 

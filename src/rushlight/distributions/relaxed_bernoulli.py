@@ -5,30 +5,26 @@ from __future__ import annotations
 from typing import Any, Self
 
 import rushlight as torch
-from rushlight import Tensor
-from rushlight._C import (
-    _bernoulli_log_prob,
-)
+from rushlight import Size, Tensor
+from rushlight._C import _bernoulli_log_prob
 
 from . import constraints
 from ._shared import (
     NO_SHAPE,
     Parameter,
+    ReadOnly,
     Shape,
     expanded,
     forwarded,
+    keep_chance,
     lazy_binary_logits,
     lazy_binary_probs,
     new_like_param,
-    refuse_probs_and_logits,
 )
 from .distribution import Distribution
 from .transformed_distribution import TransformedDistribution
 from .transforms import SigmoidTransform
-from .utils import (
-    broadcast_all,
-    probs_to_logits,
-)
+from .utils import probs_to_logits
 
 __all__ = ["LogitRelaxedBernoulli", "RelaxedBernoulli"]
 
@@ -40,8 +36,9 @@ class LogitRelaxedBernoulli(Distribution):
     support = constraints.real
     logits = lazy_binary_logits
     probs = lazy_binary_probs
-    param_shape = forwarded("_param.shape")
+    param_shape: ReadOnly[Size] = forwarded("_param.shape")
     _new = new_like_param
+    _param: Tensor
 
     def __init__(
         self,
@@ -50,12 +47,9 @@ class LogitRelaxedBernoulli(Distribution):
         logits: Parameter | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        if (probs is None) == (logits is None):
-            raise refuse_probs_and_logits()
         self.temperature = temperature
-        (self._param,) = broadcast_all(probs if logits is None else logits)
-        setattr(self, "probs" if logits is None else "logits", self._param)
-        super().__init__(self._param.shape, validate_args=validate_args)
+        chance = keep_chance(self, probs, logits)
+        super().__init__(chance.shape, validate_args=validate_args)
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
         return expanded(

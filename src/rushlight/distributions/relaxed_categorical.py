@@ -6,22 +6,15 @@ import math
 from typing import Any, Self
 
 import rushlight as torch
-from rushlight import Tensor
+from rushlight import Size, Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
 from .categorical import Categorical
 from .distribution import Distribution
 from .transformed_distribution import TransformedDistribution
 from .transforms import ExpTransform
-from .utils import (
-    clamp_probs,
-)
+from .utils import clamp_probs
 
 __all__ = ["ExpRelaxedCategorical", "RelaxedOneHotCategorical"]
 
@@ -34,7 +27,7 @@ class ExpRelaxedCategorical(Distribution):
     has_rsample = True
     logits = forwarded("_categorical.logits")
     probs = forwarded("_categorical.probs")
-    param_shape = forwarded("_categorical.param_shape")
+    param_shape: ReadOnly[Size] = forwarded("_categorical.param_shape")
 
     def __init__(
         self,

@@ -10,19 +10,10 @@ import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
 from .chi2 import Chi2
 from .distribution import Distribution
-from .utils import (
-    _standard_normal,
-    broadcast_all,
-)
+from .utils import _standard_normal, broadcast_all
 
 __all__ = ["StudentT"]
 

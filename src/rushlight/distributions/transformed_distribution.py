@@ -9,18 +9,12 @@ import rushlight as torch
 from rushlight import Size, Tensor
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
+from ._transform import _inverse_image
 from .distribution import Distribution
 from .independent import Independent
 from .transforms import ComposeTransform, Transform
-from .utils import (
-    _sum_rightmost,
-)
+from .utils import _sum_rightmost
 
 __all__ = ["TransformedDistribution"]
 
@@ -52,7 +46,7 @@ class TransformedDistribution(Distribution):
     """The draws of `base_distribution`, passed through each of `transforms` in turn."""
 
     arg_constraints: Any = {}
-    has_rsample = forwarded("base_dist.has_rsample")
+    has_rsample: ReadOnly[bool] = forwarded("base_dist.has_rsample")
     base_dist: Any
 
     def __init__(
@@ -61,14 +55,17 @@ class TransformedDistribution(Distribution):
         transforms: Transform | list[Transform],
         validate_args: bool | None = None,
     ) -> None:
-        parts = [transforms] if isinstance(transforms, Transform) else transforms
-        if not isinstance(parts, list) or not all(isinstance(part, Transform) for part in parts):
-            raise ValueError(
-                f"transforms must be a Transform or a list of them, but was {transforms}"
-            )
+        parts = transforms if isinstance(transforms, list) else [transforms]
+        is_elementwise = True
+        for part in parts:
+            if not isinstance(part, Transform):
+                raise ValueError(
+                    f"transforms must be a Transform or a list of them, but was {transforms}"
+                )
+            is_elementwise = is_elementwise and _is_plainly_elementwise(part)
         self.transforms = parts
         base = base_distribution
-        if all(map(_is_plainly_elementwise, parts)):
+        if is_elementwise:
             batch_shape, event_shape = base.batch_shape, base.event_shape
         else:
             base, batch_shape, event_shape = _fit(base, ComposeTransform(parts))
@@ -79,7 +76,7 @@ class TransformedDistribution(Distribution):
         new = expanded(
             self, TransformedDistribution, batch_shape, _instance, "", shared="transforms"
         )
-        shape = Size((*batch_shape, *self._event_shape))
+        shape: Shape = Size((*batch_shape, *self._event_shape))
         for transform in reversed(self.transforms):
             shape = transform.inverse_shape(shape)
         new.base_dist = self.base_dist.expand(shape[: len(shape) - len(self.base_dist.event_shape)])
@@ -103,9 +100,10 @@ class TransformedDistribution(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        event_dim, stretch = len(self._event_shape), 0.0
+        event_dim = len(self._event_shape)
+        stretch: Tensor | float = 0.0
         for transform in reversed(self.transforms):
-            source, taken = transform.inv(value), transform.domain.event_dim
+            source, taken = _inverse_image(transform, value), transform.domain.event_dim
             event_dim += taken - transform.codomain.event_dim
             stretch = stretch + _sum_rightmost(
                 transform.log_abs_det_jacobian(source, value), event_dim - taken
@@ -116,7 +114,7 @@ class TransformedDistribution(Distribution):
 
     def cdf(self, value: Tensor) -> Tensor:
         for transform in reversed(self.transforms):
-            value = transform.inv(value)
+            value = _inverse_image(transform, value)
         if self._validate_args:
             self.base_dist._validate_sample(value)
         return self._monotonize_cdf(self.base_dist.cdf(value))

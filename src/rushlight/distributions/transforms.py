@@ -16,7 +16,7 @@ from ._elementwise_transforms import (
     SigmoidTransform,
     SoftplusTransform,
     TanhTransform,
-    _clipped_sigmoid,  # noqa: F401
+    _clipped_sigmoid,  # noqa: F401 - libraries import it from here
 )
 from ._event_transforms import (
     CorrCholeskyTransform,

@@ -7,22 +7,12 @@ from math import nan
 from typing import Any, Self
 
 from rushlight import Tensor
-from rushlight._C import (
-    _uniform_log_prob,
-)
+from rushlight._C import _uniform_log_prob
 
 from . import constraints
-from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    constant,
-    expanded,
-)
+from ._shared import NO_SHAPE, Parameter, Shape, constant, expanded
 from .distribution import Distribution
-from .utils import (
-    broadcast_all,
-)
+from .utils import broadcast_all
 
 __all__ = ["Uniform"]
 
@@ -61,10 +51,8 @@ class Uniform(Distribution):
         return (self.high - self.low).square() / 12
 
     def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
-        low = self.low
-        return low + low.new_empty(self._extended_shape(sample_shape)).uniform_() * (
-            self.high - low
-        )
+        fractions = self.low.new_empty(self._extended_shape(sample_shape)).uniform_()
+        return self.low + fractions * (self.high - self.low)
 
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:

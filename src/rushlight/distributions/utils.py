@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, update_wrapper
+from functools import cache, cached_property, update_wrapper
 from numbers import Number
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, overload
 
 import rushlight as torch
 from rushlight import Tensor
@@ -93,9 +93,17 @@ class lazy_property(Generic[Owner, Value]):
         self.wrapped = wrapped
         update_wrapper(self, wrapped)  # type: ignore[arg-type]
 
-    def __get__(self, instance: Owner | None, obj_type: type | None = None) -> Any:
+    @cached_property
+    def _on_class(self) -> property:
+        return _lazy_property_and_property(self.wrapped)
+
+    @overload
+    def __get__(self, instance: None, obj_type: type | None = None) -> property: ...
+    @overload
+    def __get__(self, instance: Owner, obj_type: type | None = None) -> Value: ...
+    def __get__(self, instance: Owner | None, obj_type: type | None = None) -> Value | property:
         if instance is None:
-            return _lazy_property_and_property(self.wrapped)
+            return self._on_class
         if torch.is_grad_enabled():
             value = self.wrapped(instance)
         else:
@@ -109,6 +117,7 @@ class _lazy_property_and_property(lazy_property[Owner, Value], property):  # typ
     """What a class shows of a lazy property, so that documentation tools see a property."""
 
     def __init__(self, wrapped: Callable[[Owner], Value]) -> None:
+        self.wrapped = wrapped
         property.__init__(self, wrapped)
 
 

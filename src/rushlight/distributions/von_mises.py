@@ -10,19 +10,9 @@ import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    LOG_TWO_PI,
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    expanded,
-    forwarded,
-)
+from ._shared import LOG_TWO_PI, NO_SHAPE, Parameter, Shape, expanded, forwarded
 from .distribution import Distribution
-from .utils import (
-    broadcast_all,
-    lazy_property,
-)
+from .utils import broadcast_all, lazy_property
 
 __all__ = ["VonMises"]
 
@@ -44,8 +34,10 @@ def _rejection_sample(loc: Tensor, concentration: Tensor, proposal_r: Tensor, x:
         cosine = (1 + proposal_r * z) / (proposal_r + z)
         c = concentration * (proposal_r - cosine)
         is_accepted = (c * (2 - c) > height) | ((c / height).log() + 1 >= c)
-        x = torch.where(is_accepted, (side - 0.5).sign() * cosine.acos(), x)
-        is_done = is_done | is_accepted | (c <= 0)
+        # Only rounding gives this, where the spread is below what the proposal can resolve.
+        is_accepted = is_accepted | (c <= 0)
+        x = torch.where(is_accepted, (side - 0.5).sign() * cosine.clamp(-1, 1).acos(), x)
+        is_done = is_done | is_accepted
     return (x + math.pi + loc) % (2 * math.pi) - math.pi
 
 

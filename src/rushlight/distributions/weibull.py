@@ -8,18 +8,11 @@ import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    Parameter,
-    Shape,
-    expanded,
-)
+from ._shared import Parameter, Shape, expanded
 from .exponential import Exponential
 from .transformed_distribution import TransformedDistribution
 from .transforms import AffineTransform, PowerTransform
-from .utils import (
-    broadcast_all,
-    euler_constant,
-)
+from .utils import broadcast_all, euler_constant
 
 __all__ = ["Weibull"]
 

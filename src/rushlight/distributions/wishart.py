@@ -10,23 +10,11 @@ import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import (
-    LOG_TWO,
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    expanded,
-    log_diagonal_sum,
-)
+from ._shared import LOG_TWO, NO_SHAPE, Parameter, Shape, expanded, log_diagonal_sum
 from .chi2 import Chi2
 from .exp_family import ExponentialFamily
 from .multivariate_normal import _Covariance, _given_matrix, _scale_tril_of
-from .utils import (
-    _finfo,
-    _standard_normal,
-    lazy_property,
-    vec_to_tril_matrix,
-)
+from .utils import _finfo, _standard_normal, lazy_property, vec_to_tril_matrix
 
 __all__ = ["Wishart"]
 
@@ -134,8 +122,13 @@ class Wishart(ExponentialFamily):
         self, sample_shape: Shape = NO_SHAPE, max_try_correction: int | None = None
     ) -> Tensor:
         """Differentiable draws. A singular one is redrawn, by default up to ten times."""
+        tries = 10 if max_try_correction is None else max_try_correction
+        if tries > 0:
+            # PyTorch spends this part of the stream too, and a seed is to give the same draws.
+            with torch.no_grad():
+                self._bartlett_sampling(sample_shape)
         draws = self._bartlett_sampling(sample_shape)
-        for _ in range(10 if max_try_correction is None else max_try_correction):
+        for _ in range(tries):
             is_valid = self.support.check(draws)
             if is_valid.all():
                 break
@@ -167,10 +160,7 @@ class Wishart(ExponentialFamily):
 
     @property
     def _natural_params(self) -> tuple[Tensor, ...]:
-        return (
-            -self.precision_matrix / 2,
-            (self.df - self._event_shape[-1] - 1) / 2,
-        )
+        return -self.precision_matrix / 2, (self.df - self._event_shape[-1] - 1) / 2
 
     def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
         size = self._event_shape[-1]
