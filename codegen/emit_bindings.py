@@ -83,10 +83,12 @@ def python_signature(op: Op, *, method: bool) -> str:
         elif parameter.default is NO_DEFAULT:
             spelled.append(parameter.name)
         else:
-            # `inspect` reads only literals here.
-            spelled.append(
-                f"{parameter.name}={repr(parameter.python_default).replace('inf', '1e999')}"
+            default = parameter.python_default
+            # `inspect` reads only literals here, and `inf` is a name.
+            text = (
+                repr(default).replace("inf", "1e999") if type(default) is float else repr(default)
             )
+            spelled.append(f"{parameter.name}={text}")
     return f"({', '.join(spelled)})"
 
 

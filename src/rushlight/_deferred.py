@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._composite._define import composite
+from ._composite._define import attach, composite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ def _defer(module: str, name: str, doc: str) -> None:
     def operation(*args: Any, **kwargs: Any) -> Any:
         return _load(module, name)(*args, **kwargs)
 
-    operation.__doc__ = doc
+    attach(operation, __doc__=doc, load_definition=lambda: _load(module, name))
     composite(name=name, method=False)(operation)
 
 
@@ -29,7 +29,10 @@ _defer("sequences", "embedding_bag", "`nn.functional.embedding_bag`, and how the
 
 
 # Unless the definition names `axis`, that keyword is taken for NumPy's spelling of `dim`.
-@composite(method=False)
-def segment_reduce(*args: Any, axis: int = 0, **kwargs: Any) -> Any:
+def _segment_reduce(*args: Any, axis: int = 0, **kwargs: Any) -> Any:
     """The sum, mean, product or extreme of each run of `lengths` along `axis`."""
     return _load("segments", "segment_reduce")(*args, axis=axis, **kwargs)
+
+
+attach(_segment_reduce, load_definition=lambda: _load("segments", "segment_reduce"))
+composite(name="segment_reduce", method=False)(_segment_reduce)

@@ -48,8 +48,7 @@ def _in_place_form(definition: Callable[..., Any], name: str) -> Callable[..., T
         source = input.clone() if _C.is_grad_enabled() else input
         return _C._deliver_in_place(definition(source, *args, **kwargs), input, name)
 
-    in_place.__doc__ = f"The in-place form of `{name[:-1]}`."
-    in_place.__wrapped__ = definition  # type: ignore[attr-defined]
+    attach(in_place, __doc__=f"The in-place form of `{name[:-1]}`.", __wrapped__=definition)
     return in_place
 
 
@@ -104,6 +103,6 @@ def submodule_composite(*, out: bool = False, factory: bool = False) -> Any:
 
 
 def attach(owner: object, /, **members: object) -> None:
-    """Add to a class of the core, or to the core itself. The stubs are generated to match."""
+    """Set attributes that the source of `owner` lacks. Those of the core reach its stub."""
     for name, member in members.items():
         setattr(owner, name, member)
