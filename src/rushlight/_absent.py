@@ -5,7 +5,7 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, NoReturn
+    from typing import Any, NoReturn, Self
 
 
 def is_available() -> bool:
@@ -32,18 +32,25 @@ def bytes_in_use(device: object = None) -> int:
     return 0
 
 
-def refusing(name: str, error: type[Exception]) -> Callable[..., NoReturn]:
+def _refusal(name: str) -> str:
+    return f"torch.{name} is not available: Rushlight runs eagerly, on one machine's CPU"
+
+
+def refusing(name: str, error: type[Exception]) -> Callable[..., Any]:
     """A function that raises `error`, naming itself as out of scope."""
 
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
-        raise error(f"torch.{name} is not available: Rushlight runs eagerly, on one machine's CPU")
+        raise error(_refusal(name))
 
     refuse.__name__ = refuse.__qualname__ = name.rpartition(".")[2]
     refuse.__doc__ = f"Raises {error.__name__}: this is outside Rushlight's scope."
     return refuse
 
 
-def refusing_class(name: str, error: type[Exception]) -> type:
-    """A class for annotations and `isinstance` that has no instances."""
-    refuse = refusing(name, error)
-    return type(refuse.__name__, (), {"__new__": refuse, "__doc__": refuse.__doc__})
+class Absent:
+    """A base for classes that serve annotations and `isinstance`, and have no instances."""
+
+    _error: type[Exception] = NotImplementedError
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        raise cls._error(_refusal(f"{cls.__module__}.{cls.__name__}".partition(".")[2]))

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 __all__ = [
     "allow_in_graph", "assume_constant_result", "compile", "cudagraph_mark_step_begin", "disable",
     "is_compiling", "is_dynamo_compiling", "is_exporting", "list_backends", "reset",
 ]  # fmt: skip
 
+_Same = TypeVar("_Same")
 
-def allow_in_graph(fn: Any) -> Any:
+
+def allow_in_graph(fn: _Same) -> _Same:
     """`fn` itself: nothing is traced."""
     return fn
 

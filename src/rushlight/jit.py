@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import UnionType
-from typing import Any, Final, NamedTuple, Union, get_args, get_origin
+from typing import Any, Final, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from ._absent import refusing
 from .nn.modules.module import Module
@@ -17,6 +17,8 @@ __all__ = [
     "interface", "is_scripting", "is_tracing", "isinstance", "load", "optimized_execution", "save",
     "script", "script_if_tracing", "script_method", "trace", "trace_module", "unused", "wait",
 ]  # fmt: skip
+
+_Same = TypeVar("_Same")
 
 save = refusing("jit.save", NotImplementedError)
 load = refusing("jit.load", NotImplementedError)
@@ -64,7 +66,7 @@ def is_scripting() -> bool:
 is_tracing = is_scripting
 
 
-def export(fn: Any) -> Any:
+def export(fn: _Same) -> _Same:
     """`fn` itself."""
     return fn
 
@@ -78,7 +80,7 @@ def ignore(drop: Any = False) -> Any:
     return drop if callable(drop) else export
 
 
-def script(obj: Any, optimize: bool | None = None, example_inputs: Any = None) -> Any:
+def script(obj: _Same, optimize: bool | None = None, example_inputs: Any = None) -> _Same:
     """`obj` itself, which runs as Python."""
     return obj
 
@@ -125,6 +127,8 @@ def isinstance(obj: Any, target_type: Any) -> bool:
     origin, parts = get_origin(target_type), get_args(target_type)
     if builtins.isinstance(target_type, tuple):
         origin, parts = Union, target_type
+    if target_type is Any:
+        return True
     if origin in (Union, UnionType):
         return any(isinstance(obj, part) for part in parts)
     if not builtins.isinstance(obj, origin or target_type):

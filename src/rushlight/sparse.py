@@ -1,14 +1,51 @@
 """Sparse tensors, which are absent. Their types exist for annotations and `isinstance`."""
 
-from ._absent import refusing, refusing_class
-from ._constants import LEGACY_NAMES
+from ._absent import Absent, refusing
 
-globals().update(
-    (f"{name}Tensor", refusing_class(f"sparse.{name}Tensor", NotImplementedError))
-    for dtype, name in LEGACY_NAMES.items()
-    if not dtype.is_complex
-)
-globals().update(
-    (name, refusing(f"sparse.{name}", NotImplementedError))
-    for name in ["addmm", "log_softmax", "mm", "sampled_addmm", "softmax", "spdiags", "sum"]
-)
+addmm = refusing("sparse.addmm", NotImplementedError)
+log_softmax = refusing("sparse.log_softmax", NotImplementedError)
+mm = refusing("sparse.mm", NotImplementedError)
+sampled_addmm = refusing("sparse.sampled_addmm", NotImplementedError)
+softmax = refusing("sparse.softmax", NotImplementedError)
+spdiags = refusing("sparse.spdiags", NotImplementedError)
+sum = refusing("sparse.sum", NotImplementedError)
+
+
+class BoolTensor(Absent):
+    """Sparse tensors of bool."""
+
+
+class ByteTensor(Absent):
+    """Sparse tensors of uint8."""
+
+
+class CharTensor(Absent):
+    """Sparse tensors of int8."""
+
+
+class ShortTensor(Absent):
+    """Sparse tensors of int16."""
+
+
+class IntTensor(Absent):
+    """Sparse tensors of int32."""
+
+
+class LongTensor(Absent):
+    """Sparse tensors of int64."""
+
+
+class HalfTensor(Absent):
+    """Sparse tensors of float16."""
+
+
+class BFloat16Tensor(Absent):
+    """Sparse tensors of bfloat16."""
+
+
+class FloatTensor(Absent):
+    """Sparse tensors of float32."""
+
+
+class DoubleTensor(Absent):
+    """Sparse tensors of float64."""

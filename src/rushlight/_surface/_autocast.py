@@ -8,7 +8,10 @@ from .._constants import DTYPES
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, TypeVar
+
+    Function = TypeVar("Function", bound=Callable[..., Any])
+    Outputs = TypeVar("Outputs")
 
 _ON_THE_CPU = "Rushlight has no autocast on the CPU; pass enabled=False, or cast with to()"
 
@@ -46,7 +49,7 @@ class autocast:
     def __exit__(self, *exception: object) -> None:
         """There is no state to restore."""
 
-    def __call__(self, func: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, func: Function) -> Function:
         return func
 
 
@@ -65,6 +68,8 @@ def set_autocast_enabled(*args: Any) -> None:
     """Takes `enabled`, or a device type and `enabled`. Autocast can only be turned off."""
     if len(args) not in (1, 2) or not isinstance(args[-1], bool):
         raise TypeError(f"set_autocast_enabled() takes a device type and a bool, not {args}")
+    if len(args) == 2:
+        _constants.device(args[0])
     if args[-1]:
         raise NotImplementedError(_ON_THE_CPU)
 
@@ -121,7 +126,7 @@ class GradScaler:
         """1.0."""
         return 1.0
 
-    def scale(self, outputs: Any) -> Any:
+    def scale(self, outputs: Outputs) -> Outputs:
         """`outputs`, unchanged."""
         return outputs
 

@@ -20,7 +20,7 @@ _KINDS = (
 )
 
 
-def _field(keyword: str) -> property:
+def _field(keyword: str) -> Any:
     position = _KEYWORDS.index(keyword)
 
     def read(self: TensorOptions) -> Any:
@@ -63,7 +63,12 @@ class TensorOptions:
         object.__setattr__(self, "_given", given)
         return self
 
-    dtype, device, layout, requires_grad, pin_memory, memory_format = map(_field, _KEYWORDS)
+    dtype: _constants.dtype = _field("dtype")
+    device: _constants.device = _field("device")
+    layout: _constants.layout = _field("layout")
+    requires_grad: bool = _field("requires_grad")
+    pin_memory: bool = _field("pin_memory")
+    memory_format: _constants.memory_format = _field("memory_format")
 
     def replace(self, **changes: Any) -> TensorOptions:
         """A copy with these fields changed. None unsets a field."""

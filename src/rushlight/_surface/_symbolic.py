@@ -4,16 +4,30 @@ from __future__ import annotations
 
 import math
 
-from .._absent import refusing_class
+from .._absent import Absent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
+    from collections.abc import Callable, Sequence
     from typing import Any
 
-SymInt = refusing_class("SymInt", NotImplementedError)
-SymFloat = refusing_class("SymFloat", NotImplementedError)
-SymBool = refusing_class("SymBool", NotImplementedError)
+
+class SymInt(Absent):
+    """An int that is known only as a formula, while code is traced."""
+
+    __module__ = "rushlight"
+
+
+class SymFloat(Absent):
+    """A float that is known only as a formula, while code is traced."""
+
+    __module__ = "rushlight"
+
+
+class SymBool(Absent):
+    """A bool that is known only as a formula, while code is traced."""
+
+    __module__ = "rushlight"
 
 
 def sym_int(a: Any) -> int:
@@ -36,9 +50,9 @@ def sym_sqrt(a: float) -> float:
     return math.sqrt(a)
 
 
-def sym_sum(args: Iterable[Any]) -> Any:
-    """`sum(args)`."""
-    return sum(args)
+def sym_sum(args: Any, *more: Any) -> Any:
+    """The sum of a sequence, or of several numbers."""
+    return sum(more, args) if more or isinstance(args, int | float) else sum(args)
 
 
 def sym_max(a: Any, b: Any) -> Any:

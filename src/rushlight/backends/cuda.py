@@ -2,9 +2,9 @@
 
 from types import SimpleNamespace
 
-from .._absent import is_available
+from .. import _absent
 
-is_built = is_flash_attention_available = is_available
+is_built = is_flash_attention_available = is_available = _absent.is_available
 matmul = SimpleNamespace(
     allow_tf32=False,
     allow_fp16_reduced_precision_reduction=True,

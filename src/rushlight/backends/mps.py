@@ -2,4 +2,6 @@
 
 from .._absent import is_available
 
+__all__ = ["is_available", "is_built"]
+
 is_built = is_available

@@ -1,20 +1,15 @@
 """CUDA, which is absent. Questions get answers, and any use raises as in PyTorch's CPU build."""
 
-from .._absent import (
-    bytes_in_use,
-    device_count,
-    for_each_device,
-    is_available,
-    manual_seed,
-    refusing,
-    refusing_class,
-)
+from .. import _absent
+from .._absent import Absent, bytes_in_use, for_each_device, refusing
 from .._legacy import make_tensor_types
-from .._surface._build import OutOfMemoryError
-from . import amp
+from .._surface._build import OutOfMemoryError as OutOfMemoryError
+from . import amp as amp
 
+is_available = _absent.is_available
+device_count = _absent.device_count
 is_initialized = is_current_stream_capturing = is_tf32_supported = is_available
-manual_seed_all = manual_seed
+manual_seed = manual_seed_all = _absent.manual_seed
 seed = seed_all = empty_cache = for_each_device
 memory_allocated = max_memory_allocated = memory_reserved = max_memory_reserved = bytes_in_use
 
@@ -40,17 +35,61 @@ def set_rng_state_all(new_states: list[object]) -> None:
         raise AssertionError(f"{len(new_states)} generator states were given for no CUDA device")
 
 
-globals().update(make_tensor_types("rushlight.cuda", "cuda"))
-globals().update(
-    (name, refusing(f"cuda.{name}", AssertionError))
-    for name in [
-        "current_device", "current_stream", "default_stream", "get_device_capability",
-        "get_device_name", "get_device_properties", "get_rng_state", "init", "initial_seed",
-        "ipc_collect", "mem_get_info", "reset_peak_memory_stats", "set_device", "set_rng_state",
-        "stream", "synchronize",
-    ]
-)  # fmt: skip
-globals().update(
-    (name, refusing_class(f"cuda.{name}", RuntimeError))
-    for name in ["CUDAGraph", "Event", "Stream", "device"]
-)
+class _NeedsDevice(Absent):
+    _error = RuntimeError
+
+
+class CUDAGraph(_NeedsDevice):
+    """Recorded work for a GPU."""
+
+
+class Event(_NeedsDevice):
+    """A point in a GPU's work."""
+
+
+class Stream(_NeedsDevice):
+    """A queue of work for a GPU."""
+
+
+class device:
+    """A block that selects a GPU. Only a negative index, which selects none, is accepted."""
+
+    def __init__(self, device: object) -> None:
+        if not (isinstance(device, int) and device < 0):
+            raise RuntimeError(f"Rushlight runs on the CPU only, and cannot select {device!r}")
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+
+current_device = refusing("cuda.current_device", AssertionError)
+current_stream = refusing("cuda.current_stream", AssertionError)
+default_stream = refusing("cuda.default_stream", AssertionError)
+get_device_capability = refusing("cuda.get_device_capability", AssertionError)
+get_device_name = refusing("cuda.get_device_name", AssertionError)
+get_device_properties = refusing("cuda.get_device_properties", AssertionError)
+get_rng_state = refusing("cuda.get_rng_state", AssertionError)
+init = refusing("cuda.init", AssertionError)
+initial_seed = refusing("cuda.initial_seed", AssertionError)
+ipc_collect = refusing("cuda.ipc_collect", AssertionError)
+mem_get_info = refusing("cuda.mem_get_info", AssertionError)
+reset_peak_memory_stats = refusing("cuda.reset_peak_memory_stats", AssertionError)
+set_device = refusing("cuda.set_device", AssertionError)
+set_rng_state = refusing("cuda.set_rng_state", AssertionError)
+stream = refusing("cuda.stream", AssertionError)
+synchronize = refusing("cuda.synchronize", AssertionError)
+
+_TYPES = make_tensor_types("rushlight.cuda", "cuda")
+BoolTensor = _TYPES["BoolTensor"]
+ByteTensor = _TYPES["ByteTensor"]
+CharTensor = _TYPES["CharTensor"]
+ShortTensor = _TYPES["ShortTensor"]
+IntTensor = _TYPES["IntTensor"]
+LongTensor = _TYPES["LongTensor"]
+HalfTensor = _TYPES["HalfTensor"]
+BFloat16Tensor = _TYPES["BFloat16Tensor"]
+FloatTensor = _TYPES["FloatTensor"]
+DoubleTensor = _TYPES["DoubleTensor"]

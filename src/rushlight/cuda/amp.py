@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 from .. import _constants, amp
 
-custom_fwd = partial(amp.custom_fwd, device_type="cuda")
-custom_bwd = partial(amp.custom_bwd, device_type="cuda")
+
+def custom_fwd(
+    fwd: Any = None, *, cast_inputs: _constants.dtype | None = None, device_type: str = "cuda"
+) -> Any:
+    """`amp.custom_fwd`, by default for CUDA."""
+    return amp.custom_fwd(fwd, device_type=device_type, cast_inputs=cast_inputs)
+
+
+def custom_bwd(bwd: Any = None, *, device_type: str = "cuda") -> Any:
+    """`amp.custom_bwd`, by default for CUDA."""
+    return amp.custom_bwd(bwd, device_type=device_type)
 
 
 class autocast(amp.autocast):
