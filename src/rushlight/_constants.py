@@ -8,7 +8,9 @@ from . import _C
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Self, TypeAlias
+
+    DeviceLike: TypeAlias = "str | int | device"
 
 _DTYPE, _DEVICE, _LAYOUT, _MEMORY_FORMAT = range(4)
 _UNSUPPORTED = -1
@@ -20,6 +22,15 @@ class _Named:
     __slots__ = ()
     _name: str
 
+    def __new__(cls) -> Self:
+        raise TypeError(f"cannot create 'torch.{cls.__name__}' instances")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"attribute {name!r} of {self} is not writable")
+
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"attribute {name!r} of {self} is not writable")
+
     def __repr__(self) -> str:
         return f"torch.{self._name}"
 
@@ -27,7 +38,7 @@ class _Named:
         return self._name
 
 
-class dtype(_C._Constant, _Named):
+class dtype(_Named, _C._Constant):
     """The type of a tensor's elements."""
 
     __slots__ = ("_name", "is_complex", "is_floating_point", "is_signed", "itemsize")
@@ -57,7 +68,7 @@ class dtype(_C._Constant, _Named):
         return DTYPES["complex64" if self._name == "bfloat16" else f"complex{16 * self.itemsize}"]
 
 
-class layout(_C._Constant, _Named):
+class layout(_Named, _C._Constant):
     """How a tensor's elements are stored. Only `strided` can be used."""
 
     __slots__ = ("_name",)
@@ -69,7 +80,7 @@ class layout(_C._Constant, _Named):
         return _get_layout, (repr(self),)
 
 
-class memory_format(_C._Constant, _Named):
+class memory_format(_Named, _C._Constant):
     """The order of a tensor's dimensions in memory."""
 
     __slots__ = ("_name",)
@@ -85,6 +96,10 @@ _DEVICE_CODES = {"cpu": 0, "meta": 1} | dict.fromkeys(
 )  # fmt: skip
 
 
+def _is_plain_number(text: str) -> bool:
+    return text.isdecimal() and str(int(text)) == text
+
+
 class device(_C._Constant):
     """Where a tensor lives: `cpu`, or `meta` for nowhere. Others can be named but not used."""
 
@@ -93,22 +108,36 @@ class device(_C._Constant):
     _index: int | None
     _type: str
 
-    def __new__(cls, type: str | int | device, index: int | None = None) -> device:
-        if isinstance(type, device):
+    def __new__(
+        cls,
+        type: DeviceLike | None = None,
+        index: int | None = None,
+        *,
+        device: DeviceLike | None = None,
+    ) -> device:
+        if device is not None:
+            if type is not None or index is not None:
+                raise TypeError("device() takes a device, or else a type and an index")
+            type = device
+        if isinstance(type, cls) and index is None:
             return type
         if isinstance(type, int):
             raise RuntimeError(f"device({type}) names an accelerator, and Rushlight has none")
         if not isinstance(type, str):
             raise TypeError(f"device() expects a string such as 'cpu', not {type!r}")
         name, colon, number = type.partition(":")
-        if name not in _DEVICE_CODES or (colon and (index is not None or not number.isdecimal())):
+        if name not in _DEVICE_CODES or (
+            colon and (index is not None or not _is_plain_number(number))
+        ):
             raise RuntimeError(
                 f"Invalid device string: {type!r}; expected one such as 'cpu' or 'cpu:0'"
             )
+        if isinstance(index, bool):
+            raise TypeError("device() takes an int as its index, not a bool")
         index = None if index is None else operator.index(index)
         if index is not None and index < 0:
             raise RuntimeError(f"Device index must not be negative, but got {index}")
-        self: device = super().__new__(cls, _DEVICE, _DEVICE_CODES[name])
+        self = super().__new__(cls, _DEVICE, _DEVICE_CODES[name])
         self._type, self._index = name, int(number) if colon else index
         return self
 
@@ -158,20 +187,25 @@ def refuse(constant: device | layout) -> None:
     raise kind(f"Rushlight runs on the CPU only, and cannot use the device '{constant}'")
 
 
+def _make_named(cls: type[_C._Constant], kind: int, code: int, name: str, **facts: object) -> Any:
+    made = _C._Constant.__new__(cls, kind, code)
+    object.__setattr__(made, "_name", name)
+    for attribute, value in facts.items():
+        object.__setattr__(made, attribute, value)
+    return made
+
+
 def _make_dtype(code: int, name: str, itemsize: int) -> dtype:
-    made = dtype(_DTYPE, code)
-    made._name, made.itemsize = name, itemsize
-    made.is_floating_point, made.is_complex = "float" in name, "complex" in name
-    made.is_signed = not name.startswith(("uint", "bool", "float8_e8m0"))
-    return made
-
-
-def _make_named(
-    cls: type[layout | memory_format], kind: int, code: int, name: str
-) -> layout | memory_format:
-    made = cls(kind, code)
-    made._name = name
-    return made
+    return _make_named(
+        dtype,
+        _DTYPE,
+        code,
+        name,
+        itemsize=itemsize,
+        is_floating_point="float" in name,
+        is_complex="complex" in name,
+        is_signed=not name.startswith(("uint", "bool", "float8_e8m0")),
+    )
 
 
 _ITEM_SIZES = {

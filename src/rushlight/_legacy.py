@@ -38,7 +38,15 @@ def _from_arguments(args: tuple[Any, ...], dtype: _constants.dtype, device: Any)
     return _C.empty(data, dtype=dtype, device=device)
 
 
-def _without_keywords(
+def _positional(args: tuple[Any, ...], size: Any, data: Any) -> tuple[Any, ...]:
+    if bool(args) + (size is not None) + (data is not None) > 1:
+        raise TypeError("new() takes sizes or data, not both")
+    if size is not None:
+        return (Size(size),)
+    return args if data is None else (data,)
+
+
+def _read_keywords(
     args: tuple[Any, ...],
     /,
     *,
@@ -47,18 +55,16 @@ def _without_keywords(
     device: Any = "cpu",
     **others: Any,
 ) -> tuple[tuple[Any, ...], Any]:
-    if others or bool(args) + (size is not None) + (data is not None) > 1:
-        raise TypeError(f"new() takes sizes or data, and a device; not {list(others) or 'both'}")
-    if size is not None:
-        return (Size(size),), device
-    return args if data is None else (data,), device
+    if others:
+        raise TypeError(f"new() takes sizes or data, and a device; not {list(others)}")
+    return _positional(args, size, data), device
 
 
 def construct(cls: type, args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Tensor:
     """What `Tensor(...)` makes of sizes, a sequence, an array, a storage or a tensor."""
     device = "cpu"
     if kwargs:
-        args, device = _without_keywords(args, **kwargs)
+        args, device = _read_keywords(args, **kwargs)
     dtype = args[0].dtype if args and isinstance(args[0], Tensor) else _C.get_default_dtype()
     made = _from_arguments(args, dtype, device)
     return made if cls is Tensor else _C._as_subclass(cls, made)
@@ -74,6 +80,7 @@ class tensortype(type):
 
     @property
     def is_cuda(cls) -> bool:
+        """Whether this stands for tensors on a GPU."""
         return cls._device.type == "cuda"
 
     def __instancecheck__(cls, instance: Any) -> bool:
@@ -81,9 +88,17 @@ class tensortype(type):
             return False
         return instance.dtype is cls.dtype and instance.device == cls._device
 
-    def __call__(cls, *args: Any, device: _constants.device | str | None = None) -> Tensor:
+    def __call__(
+        cls,
+        *args: Any,
+        size: Any = None,
+        data: Any = None,
+        device: _constants.device | str | None = None,
+    ) -> Tensor:
         if device is not None and _constants.device(device).type != cls._device.type:
             raise RuntimeError(f"{cls.__name__} makes tensors on {cls._device}, not on {device}")
+        if size is not None or data is not None:
+            args = _positional(args, size, data)
         return _from_arguments(args, cls.dtype, cls._device)
 
 
@@ -124,8 +139,16 @@ def tensor_type(input: Tensor, dtype: object = None, non_blocking: bool = False,
 
 
 @composite(function=False)
-def new(input: Tensor, *args: Any, device: _constants.device | str | None = None) -> Tensor:
+def new(
+    input: Tensor,
+    *args: Any,
+    size: Any = None,
+    data: Any = None,
+    device: _constants.device | str | None = None,
+) -> Tensor:
     """A tensor of the same dtype, from sizes, a sequence, an array, a storage or a tensor."""
+    if size is not None or data is not None:
+        args = _positional(args, size, data)
     return _from_arguments(args, input.dtype, device or input.device)
 
 

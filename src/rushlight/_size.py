@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import math
+import operator
 
 from ._C import Size
 from ._composite._define import attach
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import SupportsIndex
 
 
 def numel(self: Size) -> int:
@@ -19,7 +24,11 @@ def _joined(first: object, second: object) -> object:
     return Size((*first, *second))
 
 
-def _repeated(self: Size, count: int) -> Size:
+def _repeated(self: Size, count: SupportsIndex) -> object:
+    try:
+        count = operator.index(count)
+    except TypeError:
+        return NotImplemented
     return Size(tuple(self) * count)
 
 

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-# How the part after the release number ranks against a final release.
-_STAGES = {"dev": -4, "a": -3, "b": -2, "rc": -1, "": 0, "post": 1}
+# How each label ranks against the end of a version: 1.0.dev1 < 1.0a1 < 1.0 < 1.0.post1.
+_STAGES = {"dev": -4, "a": -3, "b": -2, "rc": -1, "post": 1}
+_END = (0, 0)
 _DIGITS = "0123456789"
 
 
-def _sort_key(version: object) -> tuple[list[int], int] | None:
+def _sort_key(version: object) -> tuple[list[int], list[tuple[int, int]]] | None:
+    """The release's numbers and the numbered labels after them, or None if it is no version."""
     text = ".".join(map(str, version)) if isinstance(version, tuple) else str(version)
     text = text.partition("+")[0].removeprefix("v")
     rest = text.lstrip(_DIGITS + ".")
     release = text.removesuffix(rest).removesuffix(".").split(".")
-    stage = rest.partition(".")[0].rstrip(_DIGITS)
-    if stage not in _STAGES or not all(part.isdecimal() for part in release):
+    labels = [(label.rstrip(_DIGITS), label) for label in rest.split(".")] if rest else []
+    if not all(part.isdecimal() for part in release) or any(s not in _STAGES for s, _ in labels):
         return None
     numbers = [int(part) for part in release]
     while numbers and numbers[-1] == 0:
         numbers.pop()
-    return numbers, _STAGES[stage]
+    stages = [(_STAGES[stage], int(label.removeprefix(stage) or 0)) for stage, label in labels]
+    return numbers, [*stages, _END]
 
 
 class TorchVersion(str):
@@ -26,6 +29,9 @@ class TorchVersion(str):
 
     __slots__ = ()
     __hash__ = str.__hash__
+
+    def __new__(cls, version: object = "", /) -> TorchVersion:
+        return super().__new__(cls, version)
 
     def _compare(self, other: object, comparison: str) -> bool:
         own, theirs = _sort_key(self), _sort_key(other)

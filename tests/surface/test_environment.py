@@ -1,6 +1,8 @@
 """What libraries ask about the build before they use it."""
 
+import itertools
 import operator
+from typing import Any
 
 import numpy as np
 import pytest
@@ -18,6 +20,13 @@ def test_version_compares_as_a_version():
             assert compare(rl.__version__, other) == compare(own, packaging.Version(other))
     assert (2, 9) < rl.__version__ < (2, 14)
     assert rl.__version__ != "parrots"
+
+
+def test_labels_of_versions_are_ordered():
+    texts = ["2.0.dev1", "2.0.dev2", "2.0a1.dev1", "2.0a1", "2.0rc2", "2.0rc10", "2.0"]
+    texts += ["2.0.post1.dev1", "2.0.post1", "2.0.post2"]
+    versions = [rl.torch_version.TorchVersion(text) for text in texts]
+    assert all(earlier < later for earlier, later in itertools.pairwise(versions))
 
 
 @pytest.mark.parametrize("name", [n for n in DTYPES if n not in ("bool", "float4_e2m1fn_x2")])
@@ -54,6 +63,9 @@ def test_using_absent_things_raises():
     for use in (rl.autocast, rl.amp.GradScaler, rl.jit.load):
         with pytest.raises(NotImplementedError):
             use("cpu")
+    for use in (rl.cuda.Event, rl.sparse.FloatTensor, rl.SymInt):
+        with pytest.raises(RuntimeError, match=rf"^torch\.(cuda\.|sparse\.)?{use.__name__} is not"):
+            use()
 
 
 def test_mixed_precision_recipe_runs_at_full_precision():
@@ -79,6 +91,7 @@ def test_compilers_run_their_argument_eagerly():
     ]
     assert [form(rl.ones(1)).item() for form in forms] == [2] * 6
     assert rl.jit.isinstance({"a": [rl.ones(1)]}, dict[str, list[rl.Tensor]] | None)
+    assert rl.jit.isinstance({"a": 1}, dict[str, Any])
     assert not rl.jit.isinstance([1.0], list[int])
 
 

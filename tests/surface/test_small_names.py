@@ -1,6 +1,7 @@
 """Small functions and types, each compared with PyTorch's."""
 
 import copy
+import inspect
 import pickle
 
 import pytest
@@ -14,6 +15,30 @@ EXPRESSIONS = [
     "(None,) + torch.Size([1])",
     "torch.device('hip', 1), torch.device('cuda:0').index",
     "torch.device('cpu', 1.5)",
+    "torch.device(device='cpu:1'), torch.device(type='cpu', index=2), torch.device('cpu:10')",
+    "torch.device(torch.device('cpu'), 1)",
+    "torch.device('cpu', device='cpu')",
+    "torch.device('cpu:01')",
+    "torch.device('cpu', True)",
+    "torch.dtype(0, 1)",
+    "torch.layout(2, 0)",
+    "torch.finfo(0)",
+    "torch.Size([2]) * torch.tensor(2), torch.Size([2]) * torch.tensor([2, 3]).numpy()",
+    "torch.FloatTensor(size=(0, 2)), torch.LongTensor(data=[1]), x.new(size=(3, 0))",
+    "x.new(2, size=(3,))",
+    "torch.asarray(x.untyped_storage(), dtype=torch.float32)",
+    "torch.asarray(x.byte().untyped_storage(), dtype=torch.int32)",
+    "x.apply_(lambda a: [a])",
+    "torch.sym_sum([1, 2]), torch.sym_sum(1, 2)",
+    "torch.set_autocast_enabled('parrot', False)",
+    "torch.cuda.device(-1).__enter__()",
+    "torch.native_layer_norm(x.half() * 0, [3], None, None, 1e-5)[1:]",
+    "torch.native_layer_norm(x.half() * 500, [3], x[0], x[1], 1e-5)[1:]",
+    "torch.native_batch_norm(x.half() * 500, x[0], None, None, None, True, 0.1, 1e-5)[1:]",
+    "torch.testing.assert_close(x.to(torch.uint16), x.long(), check_dtype=False)",
+    "torch.testing.make_tensor(2, dtype=torch.uint8, device='cpu', low=255, high=300)",
+    "torch.testing.make_tensor(2, dtype=torch.uint8, device='cpu', low=256, high=300)",
+    "torch.testing.make_tensor(2, dtype=torch.float32, device='cpu', low=20)",
     "torch.Tensor(size=(2,)).shape, torch.Tensor(data=[1])",
     "torch.Tensor(2, data=[1])",
     "torch.ShortStorage.from_buffer(b'abcd', 'big').tolist()",
@@ -67,6 +92,22 @@ def test_constants_and_results_survive_copying():
     values = [rl.float32, rl.strided, rl.channels_last, rl.finfo(), rl.FloatTensor, rl.Size([1])]
     assert pickle.loads(pickle.dumps(values)) == copy.deepcopy(values) == values
     assert pickle.loads(pickle.dumps(rl.tensor([1, 5]).max(0))).indices.item() == 1
+
+
+@pytest.mark.parametrize(("constant", "name"), [(rl.half, "itemsize"), (rl.finfo(), "eps")])
+def test_shared_constants_cannot_be_changed(constant, name):
+    with pytest.raises(AttributeError, match="not writable"):
+        setattr(constant, name, 1)
+    with pytest.raises(AttributeError, match="not writable"):
+        delattr(constant, name)
+
+
+@pytest.mark.parametrize("name", ["save", "load"])
+def test_entry_points_have_the_parameters_of_what_they_call(name):
+    top, own = (inspect.signature(getattr(m, name)).parameters for m in (rl, rl.serialization))
+    assert list(top) == list(own)
+    # None stands for `pickle`, which start-up does not import.
+    assert all(top[key].default == own[key].default for key in own if key != "pickle_module")
 
 
 def test_control_flow_runs_eagerly():

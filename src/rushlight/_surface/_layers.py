@@ -124,11 +124,13 @@ def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: float, norm_type
 
 
 def _mean_and_inverse_deviation(
-    input: Tensor, dims: Sequence[int], eps: float, *, keepdim: bool
+    input: Tensor, dims: Sequence[int], eps: float, *parameters: Tensor | None, keepdim: bool
 ) -> tuple[Tensor, Tensor]:
-    values = input.detach()
+    """Computed in at least single precision, and given in the dtype of the layer's parameters."""
+    dtype = next((each.dtype for each in parameters if each is not None), input.dtype)
+    values = input.detach().float() if input.itemsize < 4 else input.detach()
     variance = values.var(dims, correction=0, keepdim=keepdim)
-    return values.mean(dims, keepdim), (variance + eps).rsqrt()
+    return values.mean(dims, keepdim).to(dtype), (variance + eps).rsqrt().to(dtype)
 
 
 @function
@@ -142,7 +144,7 @@ def native_layer_norm(
     """`layer_norm`, and the mean and reciprocal deviation that it used."""
     result = _layers().layer_norm(input, normalized_shape, weight, bias, eps)
     dims = list(range(-len(normalized_shape), 0))
-    return result, *_mean_and_inverse_deviation(input, dims, eps, keepdim=True)
+    return result, *_mean_and_inverse_deviation(input, dims, eps, weight, bias, keepdim=True)
 
 
 @function
@@ -159,7 +161,8 @@ def native_group_norm(
     """`group_norm` of N samples, C channels and HxW positions, with its statistics."""
     result = _layers().group_norm(input.reshape(N, C, HxW), group, weight, bias, eps)
     grouped = input.reshape(N, group, C // group * HxW)
-    return result.view_as(input), *_mean_and_inverse_deviation(grouped, [2], eps, keepdim=False)
+    statistics = _mean_and_inverse_deviation(grouped, [2], eps, weight, bias, keepdim=False)
+    return result.view_as(input), *statistics
 
 
 @function
@@ -180,7 +183,8 @@ def native_batch_norm(
     if not training:
         return result, input.new_empty(0), input.new_empty(0)
     dims = [0, *range(2, input.dim())]
-    return result, *_mean_and_inverse_deviation(input, dims, eps, keepdim=False)
+    parameters = weight, bias, running_mean, running_var
+    return result, *_mean_and_inverse_deviation(input, dims, eps, *parameters, keepdim=False)
 
 
 @function

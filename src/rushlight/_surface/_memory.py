@@ -141,6 +141,8 @@ def _shared_view(obj: Any, dtype: DType | None) -> Tensor | None:
         return _C.from_numpy(obj)
     if numpy and isinstance(obj, numpy.generic):
         return None
+    if isinstance(obj, UntypedStorage) and dtype is not None:
+        return obj._as(dtype)._elements()
     if isinstance(obj, UntypedStorage | TypedStorage):
         return obj._elements()
     if hasattr(obj, "__dlpack__") or type(obj).__name__ == "PyCapsule":

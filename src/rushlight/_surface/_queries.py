@@ -11,6 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Self
 
+    from typing_extensions import TypeIs
+
 # Bits of fraction, the exponent of the least normal number, the largest number, decimal digits.
 _FLOAT_FORMATS = {
     "float16": (10, -14, 65504.0, 3),
@@ -26,7 +28,7 @@ _FLOAT_FORMATS = {
 }
 
 
-def is_tensor(obj: object, /) -> bool:
+def is_tensor(obj: object, /) -> TypeIs[Tensor]:
     """Whether `obj` is a Tensor or an instance of a subclass."""
     return isinstance(obj, Tensor)
 
@@ -51,6 +53,9 @@ class _Limits:
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"attribute {name!r} of {type(self).__name__} is not writable")
 
+    def __delattr__(self, name: str) -> None:
+        raise AttributeError(f"attribute {name!r} of {type(self).__name__} is not writable")
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (DTYPES[self.dtype],)
 
@@ -69,9 +74,9 @@ class finfo(_Limits):
     smallest_normal: float
     tiny: float
 
-    def __new__(cls, type: Any = None) -> finfo:
+    def __new__(cls, type: _constants.dtype | type[complex] | None = None) -> finfo:
         try:
-            return _FLOAT_LIMITS[type or _C.get_default_dtype()]
+            return _FLOAT_LIMITS[_C.get_default_dtype() if type is None else type]
         except KeyError:
             raise TypeError(f"finfo() requires a floating point dtype, not {type!r}") from None
 
@@ -82,7 +87,7 @@ class iinfo(_Limits):
     min: int
     max: int
 
-    def __new__(cls, type: Any) -> iinfo:
+    def __new__(cls, type: _constants.dtype | type[int]) -> iinfo:
         try:
             return _INTEGER_LIMITS[type]
         except KeyError:

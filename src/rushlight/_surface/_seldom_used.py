@@ -128,6 +128,8 @@ def _map_in_place(
         raise TypeError(f"{name}: every tensor must have the dtype {target.dtype}")
     columns = [tensor.expand_as(target).flatten().tolist() for tensor in (target, *others)]
     results = _C.tensor(list(map(callable, *columns)), dtype=target.dtype)
+    if results.dim() != 1:
+        raise TypeError(f"{name}: the function must return a number, not a sequence")
     return target.copy_(results.view(target.shape))
 
 

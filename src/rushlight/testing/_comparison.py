@@ -51,6 +51,15 @@ def _as_number(value: object) -> Any:
     return next((kind(value) for kind in _NUMBER_DTYPES if isinstance(value, kind)), None)
 
 
+def _common_dtype(first: torch.dtype, second: torch.dtype) -> torch.dtype:
+    if first is second:
+        return first
+    # The wider unsigned types take no part in promotion.
+    unsigned = (torch.uint16, torch.uint32, torch.uint64)
+    first, second = (torch.int64 if each in unsigned else each for each in (first, second))
+    return torch.promote_types(first, second)
+
+
 def _widened(tensor: Tensor) -> Any:
     dtype = torch.cdouble if tensor.is_complex() else torch.float64
     exact = not (tensor.is_floating_point() or tensor.is_complex())
@@ -131,11 +140,7 @@ class _Comparison:
         if actual.is_meta or expected.is_meta:
             return
         rtol, atol = self._tolerances(actual.dtype, expected.dtype)
-        common = (
-            actual.dtype
-            if actual.dtype is expected.dtype
-            else torch.promote_types(actual.dtype, expected.dtype)
-        )
+        common = _common_dtype(actual.dtype, expected.dtype)
         got, wanted = (_widened(each.detach().to(common)) for each in (actual, expected))
         with np.errstate(all="ignore"):
             gaps, scale = _gaps(got, wanted), np.abs(wanted * 1.0)

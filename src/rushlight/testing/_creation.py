@@ -11,43 +11,54 @@ import rushlight as torch
 from .._C import Tensor
 
 
-def _random(shape: Sequence[int], dtype: Any, low: float | None, high: float | None) -> Tensor:
-    if dtype.is_floating_point or dtype.is_complex:
-        limits = torch.finfo(dtype)
-        low = min(max(-9 if low is None else low, limits.min), limits.max)
-        high = min(max(9 if high is None else high, limits.min), limits.max)
-        result = torch.empty(shape, dtype=dtype, device="cpu")
-        parts = torch.view_as_real(result) if dtype.is_complex else result
-        # A range wider than the largest number is drawn at half its size.
-        scale = 2 if high - low > limits.max else 1
-        parts.uniform_(low / scale, high / scale).mul_(scale)
-        return result
-    least, most = (
-        (0, 2) if dtype is torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
-    )
-    low = math.ceil(min(max(-9 if low is None else low, least), most))
-    high = math.ceil(min(max(10 if high is None else high, least), most))
-    return torch.randint(low, high, shape, dtype=dtype, device="cpu")
+def _bounds(dtype: torch.dtype, low: float | None, high: float | None) -> tuple[float, float]:
+    """The interval `[low, high)`, with its defaults, cut to what the dtype holds."""
+    inexact = dtype.is_floating_point or dtype.is_complex
+    least: float
+    most: float
+    if inexact:
+        least, most = torch.finfo(dtype).min, torch.finfo(dtype).max
+    elif dtype is torch.bool:
+        least, most = 0, 2
+    else:
+        # `randint` takes its bounds as int64.
+        least, most = torch.iinfo(dtype).min, min(torch.iinfo(dtype).max + 1, 2**63 - 1)
+    low, high = -9 if low is None else low, (9 if inexact else 10) if high is None else high
+    if math.isnan(low) or math.isnan(high):
+        raise ValueError(f"make_tensor: the bounds cannot be NaN, but got {low=} and {high=}")
+    if low > high or (low == high and not inexact):
+        raise ValueError(f"make_tensor: low must be less than high, but got {low} and {high}")
+    if (high < least or low > most) if inexact else (high <= least or low >= most):
+        raise ValueError(f"make_tensor: no value of {dtype} is in [{low}, {high})")
+    return max(low, least), min(high, most)
+
+
+def _random(shape: Sequence[int], dtype: torch.dtype, low: float, high: float) -> Tensor:
+    if not (dtype.is_floating_point or dtype.is_complex):
+        return torch.randint(math.ceil(low), math.ceil(high), shape, dtype=dtype, device="cpu")
+    result = torch.empty(shape, dtype=dtype, device="cpu")
+    parts = torch.view_as_real(result) if dtype.is_complex else result
+    # A range wider than the largest number is drawn at half its size.
+    scale = 2 if high - low > torch.finfo(dtype).max else 1
+    parts.uniform_(low / scale, high / scale).mul_(scale)
+    return result
 
 
 def make_tensor(
     *shape: Any,
-    dtype: Any,
-    device: Any,
+    dtype: torch.dtype,
+    device: torch.device | str,
     low: float | None = None,
     high: float | None = None,
     requires_grad: bool = False,
     noncontiguous: bool = False,
     exclude_zero: bool = False,
-    memory_format: Any = None,
+    memory_format: torch.memory_format | None = None,
 ) -> Tensor:
     """Values drawn uniformly from `[low, high)`, by default about -9 to 9, within the dtype."""
     sizes = tuple(shape[0]) if len(shape) == 1 and isinstance(shape[0], Sequence) else shape
     inexact = dtype.is_floating_point or dtype.is_complex
-    if any(bound is not None and math.isnan(bound) for bound in (low, high)):
-        raise ValueError(f"make_tensor: the bounds cannot be NaN, but got {low=} and {high=}")
-    if low is not None and high is not None and (low > high or (low == high and not inexact)):
-        raise ValueError(f"make_tensor: low must be less than high, but got {low} and {high}")
+    low, high = _bounds(dtype, low, high)
     if noncontiguous and memory_format is not None:
         raise ValueError("make_tensor: noncontiguous and memory_format exclude each other")
     if requires_grad and not inexact:
