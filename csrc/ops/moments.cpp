@@ -47,19 +47,8 @@ Tensor over_root(const Tensor& grad, const Tensor& result, bool creates_graph) {
   return where(is_zero, 0, true_divide(grad, creates_graph ? where(is_zero, 1, result) : result));
 }
 
-Tensor dispersion(const Tensor& input, OptionalIntArrayRef dim, double correction, bool keepdim,
-                  bool takes_root) {
-  const char* name = takes_root ? "std" : "var";
-  RL_CHECK(!is_integral(input.dtype()), name,
-           "(): only floating point and complex dtypes are supported, but got ", input.dtype());
-  accumulator_of(input.dtype(), name);
-  const DimSet dims = DimSet::of(dim, input.dim());
-  const int64_t count = dims.count(input.sizes());
-  const double freedom = count > correction ? static_cast<double>(count) - correction : 0;
-  if (freedom == 0) {
-    warn({name, "(): degrees of freedom is <= 0, with ", count, " elements and a correction of ",
-          correction});
-  }
+Tensor recorded_dispersion(const Tensor& input, DimSet dims, bool keepdim, double freedom,
+                           bool takes_root) {
   std::optional<Recording> node;
   if (should_record(input)) node.emplace(takes_root ? "StdBackward0" : "VarBackward0", input);
   Tensor result = variance_in_double(input, dims, keepdim, freedom);
@@ -80,13 +69,32 @@ Tensor dispersion(const Tensor& input, OptionalIntArrayRef dim, double correctio
   return result;
 }
 
+Tensor dispersion(const Tensor& input, OptionalIntArrayRef dim, double correction, bool keepdim,
+                  bool takes_root) {
+  const char* name = takes_root ? "std" : "var";
+  RL_CHECK(!is_integral(input.dtype()), name,
+           "(): only floating point and complex dtypes are supported, but got ", input.dtype());
+  accumulator_of(input.dtype(), name);
+  const DimSet dims = DimSet::of(dim, input.dim());
+  const int64_t count = dims.count(input.sizes());
+  const double freedom = count > correction ? static_cast<double>(count) - correction : 0;
+  Tensor result = recorded_dispersion(input, dims, keepdim, freedom, takes_root);
+  // Last, since a warning can run code that changes the input.
+  if (freedom == 0) {
+    warn({name, "(): degrees of freedom is <= 0, with ", count, " elements and a correction of ",
+          correction});
+  }
+  return result;
+}
+
 Tensor compute_norm(const Tensor& input, double ord, DimSet dims, bool keepdim) {
   const ScalarType wide = accumulator_of(input.dtype(), "vector_norm");
   if (input.is_complex() || (ord != 2 && ord != 1)) {
+    const Dims shape = dims.reduced_shape(input.sizes(), keepdim);
+    const ScalarType dtype = to_real(input.dtype());
     const Tensor kept = python_formula(
         "vector_norm", {packed(input, wide), ord, static_cast<int64_t>(dims.bits())});
-    const Dims shape = dims.reduced_shape(input.sizes(), keepdim);
-    return packed_copy(reshape(kept, shape), to_real(input.dtype()));
+    return packed_copy(reshape(kept, shape), dtype);
   }
   const Tensor result =
       Lines(input, dims, wide)
