@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/dispatch.h"
+#include "kernels/counts.h"
 #include "simd/transpose.h"
 
 namespace rushlight::kernels::RL_ISA {
@@ -229,6 +230,16 @@ void cast_loop(To* __restrict to, const From* __restrict from, int64_t count) {
     for (; i + kWidth <= count; i += kWidth) {
       const auto bits = simd::convert_lanes<int32_t>(Vec<uint16_t, kWidth>::load(from + i));
       widened<From>(bits).store(to + i);
+    }
+  }
+  if constexpr ((kIsHalfPrecision<To> && std::is_same_v<From, double>) ||
+                (kIsHalfPrecision<From> && std::is_same_v<To, double>)) {
+    // By way of float32, as one element goes.
+    for (constexpr int64_t kChunk = 256; i < count; i += kChunk) {
+      float singles[kChunk];
+      const int64_t length = smaller(count - i, kChunk);
+      cast_loop(singles, from + i, length);
+      cast_loop(to + i, singles, length);
     }
   }
   for (; i < count; ++i) to[i] = convert<To>(from[i]);

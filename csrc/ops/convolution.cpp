@@ -16,6 +16,7 @@
 #include "generated/ops/views.h"
 #include "kernels/counts.h"
 #include "ops/copy_elements.h"
+#include "ops/elements.h"
 #include "ops/gemm.h"
 #include "ops/matrices.h"
 #include "ops/patches.h"
@@ -135,14 +136,6 @@ class Loops {
   static constexpr int64_t kBand = 16;
 
   using Strip = Scratch<T, 1024>;
-
-  static void add_to_each(T* values, int64_t count, T addend) {
-    int64_t i = 0;
-    for (; i + 8 <= count; i += 8) {
-      for (int j = 0; j < 8; ++j) values[i + j] += addend;
-    }
-    for (; i < count; ++i) values[i] += addend;
-  }
 
   // Whether neighbouring lines of the responses read the same lines of an image, and each is long
   // enough to be a product of its own.

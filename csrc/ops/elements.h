@@ -28,4 +28,14 @@ RL_INLINE T value_at(const T* element) {
   else return *element;
 }
 
+// The inner loop has a fixed length, so that the compiler vectorises it at -O2.
+template <class T>
+void add_to_each(T* values, int64_t count, T addend) {
+  int64_t i = 0;
+  for (; i + 8 <= count; i += 8) {
+    for (int j = 0; j < 8; ++j) values[i + j] += addend;
+  }
+  for (; i < count; ++i) values[i] += addend;
+}
+
 }  // namespace rushlight

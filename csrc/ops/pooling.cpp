@@ -10,6 +10,7 @@
 #include "generated/ops/indexed.h"
 #include "generated/ops/views.h"
 #include "ops/copy_elements.h"
+#include "ops/elements.h"
 #include "ops/reduction.h"
 
 namespace rushlight {
@@ -89,11 +90,17 @@ struct Window {
       for (const int64_t offset : offsets) visit(first + offset);
       return;
     }
+    each_row([&](int64_t row) __attribute__((always_inline)) {
+      for (int64_t w = width.begin; w < width.end; w += axes[2].dilation) visit(row + w);
+    });
+  }
+
+  // The same for the start of each row of the plane that the window crosses.
+  template <class Visit>
+  RL_INLINE void each_row(const Visit& visit) const {
     for (int64_t d = depth.begin; d < depth.end; d += axes[0].dilation) {
-      for (int64_t h = height.begin; h < height.end; h += axes[1].dilation) {
-        const int64_t row = (d * axes[1].input + h) * axes[2].input;
-        for (int64_t w = width.begin; w < width.end; w += axes[2].dilation) visit(row + w);
-      }
+      for (int64_t h = height.begin; h < height.end; h += axes[1].dilation)
+        visit((d * axes[1].input + h) * axes[2].input);
     }
   }
   int64_t count() const { return depth.count * height.count * width.count; }
@@ -277,7 +284,11 @@ Tensor average(const Windows& windows, const Tensor& input, bool transposed) {
       const int64_t divisor = fixed ? fixed : window.count();
       if (transposed) {
         const T share = in[at] / static_cast<T>(divisor);
-        return window.each([&](int64_t index) { out[window.plane_start + index] += share; });
+        T* const plane = out + window.plane_start;
+        const int64_t begin = window.width.begin, length = window.width.end - begin;
+        if (length < 8) return window.each([&](int64_t index) { plane[index] += share; });
+        return window.each_row(
+            [&](int64_t row) { add_to_each(plane + row + begin, length, share); });
       }
       std::conditional_t<std::is_integral_v<T>, int64_t, double> total = 0;
       window.each([&](int64_t index) { total += in[window.plane_start + index]; });

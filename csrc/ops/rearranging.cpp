@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "autograd/record.h"
 #include "core/empty.h"
 #include "core/geometry.h"
 #include "generated/ops/copies.h"
@@ -42,7 +43,14 @@ Tensor triangle(const Tensor& input, int64_t diagonal, bool upper, const char* o
 Tensor rolled(const Tensor& input, int64_t shift, int64_t dim) {
   const int64_t size = input.size(dim);
   const int64_t start = size == 0 ? 0 : (size - shift % size) % size;
-  return cat({slice(input, dim, start, size), slice(input, dim, 0, start)}, dim);
+  std::optional<Recording> node;
+  if (should_record(input)) node.emplace("RollBackward0", input);
+  Tensor result = cat({slice(input, dim, start, size), slice(input, dim, 0, start)}, dim);
+  if (!node) return result;
+  node->set_backward(
+      [start, dim](Backward& backward) { backward.set(0, rolled(backward.grad(), start, dim)); });
+  node->attach(result);
+  return result;
 }
 
 }  // namespace

@@ -7,8 +7,11 @@
 #include "generated/ops/assembling.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/indexed.h"
+#include "generated/ops/joining.h"
 #include "generated/ops/views.h"
+#include "ops/elements.h"
 #include "ops/reduction.h"
+#include "ops/scratch.h"
 
 namespace rushlight {
 namespace {
@@ -41,13 +44,22 @@ Tensor pad_along(const Tensor& input, int64_t dim, int64_t before, int64_t after
                length >= !wraps && (reflects ? most < size : !wraps || most <= kept),
            "pad: a dimension of size ", size, " cannot be padded by (", before, ", ", after,
            ") in ", mode, " mode");
-  return select_each(input, dim, length, [&](int64_t i) {
+  const auto position = [&](int64_t i) {
     const int64_t at = i - before;
     if (reflects) return size - 1 - std::abs(size - 1 - std::abs(at));
     if (!wraps) return std::clamp<int64_t>(at, 0, size - 1);
     const int64_t first = std::max<int64_t>(-before, 0);
     return at < first ? at + kept : at >= first + kept ? at - kept : at;
-  });
+  };
+  if (input.numel() < kGrainSize || before < 0 || after < 0 || !input.is_contiguous() ||
+      should_record(input)) {
+    return select_each(input, dim, length, position);
+  }
+  // Most of a large result is the input, which is quicker to copy by rows (benchmarks/sweep.py).
+  const auto position_after = [&](int64_t i) { return position(before + size + i); };
+  return cat({select_each(input, dim, before, position), input,
+              select_each(input, dim, after, position_after)},
+             dim);
 }
 
 // The last position along `dim`.
@@ -79,25 +91,43 @@ struct Blend {
   }
 };
 
-// Up to this many results, one scalar pass costs less than five operations.
-constexpr int64_t kMostBlendedDirectly = 512;
+template <class T>
+RL_INLINE void blend_rows(T* __restrict out, const T* left, const T* right, T fraction,
+                          int64_t count) {
+  int64_t i = 0;
+  // A fixed count is what lets the compiler vectorise at -O2.
+  for (; i + 8 <= count; i += 8) {
+    for (int j = 0; j < 8; ++j) out[i + j] = left[i + j] * (1 - fraction) + right[i + j] * fraction;
+  }
+  for (; i < count; ++i) out[i] = left[i] * (1 - fraction) + right[i] * fraction;
+}
 
+// One pass in place of five operations, unknown to autograd (benchmarks/sweep.py).
+template <class T>
 Tensor blend_directly(const Tensor& input, int64_t dim, int64_t length, double step,
                       bool align_corners) {
   const Tensor source = packed(input, input.dtype());
   Dims sizes(source.sizes());
   const int64_t size = std::exchange(sizes[dim], length);
-  const int64_t outer = product(source.sizes().slice(0, dim));
   const int64_t inner = product(source.sizes().slice(dim + 1));
   Tensor result = allocate(sizes, source.dtype());
-  dispatch<kFloatTypes>(source.dtype(), "interpolate", [&]<class T>() {
-    for (int64_t i = 0; i < length; ++i) {
-      const auto [left, right, fraction] = Blend<T>(i, size - 1, step, align_corners);
-      const T* in = source.data_ptr<T>();
-      T* out = result.data_ptr<T>() + i * inner;
-      for (int64_t slab = 0; slab < outer; ++slab, in += size * inner, out += length * inner) {
-        for (int64_t j = 0; j < inner; ++j)
-          out[j] = in[left * inner + j] * (1 - fraction) + in[right * inner + j] * fraction;
+  Scratch<Blend<T>, 64> table(length);
+  Blend<T>* const blends = table.data();
+  for (int64_t i = 0; i < length; ++i) blends[i] = Blend<T>(i, size - 1, step, align_corners);
+  const T* const slabs = source.data_ptr<T>();
+  T* const results = result.data_ptr<T>();
+  const Extents extents = {product(source.sizes().slice(0, dim)), length, inner};
+  for_each_slab(extents, [=](int64_t first, int64_t count) {
+    for (int64_t slab = first; slab < first + count; ++slab) {
+      const T* in = slabs + slab * size * inner;
+      T* out = results + slab * length * inner;
+      for (int64_t i = 0; inner == 1 && i < length; ++i) {
+        const auto [left, right, fraction] = blends[i];
+        blend_rows(out + i, in + left, in + right, fraction, 1);
+      }
+      for (int64_t i = 0; inner > 1 && i < length; ++i) {
+        const auto [left, right, fraction] = blends[i];
+        blend_rows(out + i * inner, in + left * inner, in + right * inner, fraction, inner);
       }
     }
   });
@@ -136,10 +166,10 @@ Tensor resize_linear(const Tensor& input, int64_t dim, int64_t length, double st
   const int64_t last = checked_last(input, dim, step);
   dim = wrap_dim(dim, input.dim());
   if (input.numel() == 0) return resized_empty(input, dim, length);
-  if (input.numel() <= kMostBlendedDirectly &&
-      length <= kMostBlendedDirectly * (last + 1) / input.numel() &&
-      !input.has(TensorImpl::kMeta | TensorImpl::kNegative) && !should_record(input)) {
-    return blend_directly(input, dim, length, step, align_corners);
+  if (!input.has(kNotPlainData) && !should_record(input)) {
+    return dispatch<kFloatTypes>(input.dtype(), "interpolate", [&]<class T>() {
+      return blend_directly<T>(input, dim, length, step, align_corners);
+    });
   }
   Dims along(input.dim() - dim, 1);
   along[0] = length;

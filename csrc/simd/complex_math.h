@@ -34,6 +34,19 @@ inline namespace RL_ISA {
 RL_FOR_EACH_COMPLEX_FUNCTION(RL_DEFINE)
 #undef RL_DEFINE
 
+// The squares of float32 parts neither overflow nor vanish in float64, and hypot is slow.
+RL_INLINE double magnitude_of(Complex<float> z) {
+  const double re = z.re, im = z.im, square = re * re + im * im;
+  return square == square ? __builtin_sqrt(square) : __builtin_hypot(re, im);
+}
+
+RL_INLINE Complex<float> abs(Complex<float> z) { return static_cast<float>(magnitude_of(z)); }
+
+RL_INLINE Complex<float> sgn(Complex<float> z) {
+  const double size = magnitude_of(z);
+  return Complex<float>(size == 0 ? Complex<double>(0) : Complex<double>(z.re / size, z.im / size));
+}
+
 template <class T>
 RL_INLINE Complex<T> power(Complex<T> base, Complex<T> exponent) {
   return Complex<T>(complex128::power(Complex<double>(base), Complex<double>(exponent)));

@@ -76,6 +76,14 @@ def test_modified_bessel_functions(name):
     np.testing.assert_allclose(got, getattr(scipy.special, name)(x), 1e-14)
 
 
+@pytest.mark.parametrize("name", ["i0", "i0e", "i1", "i1e"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2**-23), (np.float64, 4e-15)])
+def test_modified_bessel_functions_on_both_sides_of_the_series(name, dtype, tolerance):
+    x = np.linspace(-25, 25, 1001, dtype=dtype)
+    got = getattr(special, name)(rushlight.from_numpy(x)).numpy()
+    np.testing.assert_allclose(got, getattr(scipy.special, name)(x.astype(np.float64)), tolerance)
+
+
 def test_gradients_in_tails_and_at_removable_points():
     def slope(function, values):
         x = doubles(values).requires_grad_()

@@ -49,9 +49,9 @@ def test_classes_that_change_after_their_check():
 
 @isolated
 def test_an_extreme_that_is_overwritten_before_it_is_located():
-    values = torch.zeros(LENGTH)
-    with another_thread_fills(values, 2, 1, 1):
-        assert all(0 <= values.argmax() < LENGTH for _ in range(300))
+    values = torch.zeros(1 << 16)
+    with another_thread_fills(values, 2, 1):
+        assert all(0 <= values.argmax() < len(values) for _ in range(15_000))
 
 
 @isolated

@@ -123,8 +123,8 @@ mish.derivative(input=lambda grad, input: grad * _mish_slope(input))
 @activation()
 def elu(input: Tensor, alpha: Scalar = 1.0, scale: Scalar = 1, input_scale: Scalar = 1) -> Tensor:
     """`scale * input` above zero, and `scale * alpha * expm1(input_scale * input)` elsewhere."""
-    negative = where(input > 0, 0, input)
-    return where(input > 0, input * scale, (negative * input_scale).expm1() * (alpha * scale))
+    curve = (where(input > 0, 0, input) * input_scale).expm1_of_mostly_zeros()
+    return where(input > 0, input * scale, curve * (alpha * scale))
 
 
 def _elu_slope(input: Tensor, alpha: Scalar, scale: Scalar, input_scale: Scalar) -> Tensor:

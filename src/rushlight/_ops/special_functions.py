@@ -6,7 +6,7 @@ from ._declare import Operand, Scalar, Tensor
 from ._pointwise_kinds import EITHER, private, real_valued
 from ._symbols import lanewise, vector
 
-KERNEL_HEADERS = ["simd/math.h", "simd/special_functions.h"]
+KERNEL_HEADERS = ["simd/bessel.h", "simd/special_functions.h"]
 
 
 @real_valued(inplace_function=False)
@@ -70,33 +70,31 @@ igammac.derivative(other=lambda grad, input, other: -grad * _gamma_density(input
 @real_valued()
 def i0(input: Tensor) -> Tensor:
     """The modified Bessel function of the first kind and order 0."""
-    return lanewise.i0(input)
+    return vector.i0(input)
 
 
-i0.derivative(input=lambda grad, input: grad * lanewise.i1(input))
+i0.derivative(input=lambda grad, input: grad * vector.i1(input))
 
 
 @private()
 def i0e(input: Tensor) -> Tensor:
     """`exp(-abs(input)) * i0(input)`, without overflow on the way."""
-    return lanewise.i0e(input)
+    return vector.i0e(input)
 
 
-i0e.derivative(
-    input=lambda grad, input, result: grad * (lanewise.i1e(input) - input.sign() * result)
-)
+i0e.derivative(input=lambda grad, input, result: grad * (vector.i1e(input) - input.sign() * result))
 
 
 @private()
 def i1(input: Tensor) -> Tensor:
     """The modified Bessel function of the first kind and order 1."""
-    return lanewise.i1(input)
+    return vector.i1(input)
 
 
 @private()
 def i1e(input: Tensor) -> Tensor:
     """`exp(-abs(input)) * i1(input)`, without overflow on the way."""
-    return lanewise.i1e(input)
+    return vector.i1e(input)
 
 
 def _over_input(result: Tensor, input: Tensor) -> Tensor:
@@ -105,11 +103,11 @@ def _over_input(result: Tensor, input: Tensor) -> Tensor:
 
 
 i1.derivative(
-    input=lambda grad, input, result: grad * (lanewise.i0(input) - _over_input(result, input))
+    input=lambda grad, input, result: grad * (vector.i0(input) - _over_input(result, input))
 )
 i1e.derivative(
     input=lambda grad, input, result: (
-        grad * (lanewise.i0e(input) - input.sign() * result - _over_input(result, input))
+        grad * (vector.i0e(input) - input.sign() * result - _over_input(result, input))
     )
 )
 

@@ -1,0 +1,72 @@
+"""Each shortcut for long inputs agrees with the general path behind it."""
+
+import math
+
+import pytest
+
+import rushlight as torch
+from rushlight.nn import functional
+
+
+def random(*shape, dtype=torch.float32):
+    return torch.randn(shape, dtype=dtype, generator=torch.Generator().manual_seed(0))
+
+
+def recorded(function, input):
+    """A call that autograd follows takes the general path."""
+    return function(input.clone().requires_grad_()).detach()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("align_corners", [False, True])
+@pytest.mark.parametrize("size", [(301, 211), (7, 5)])
+def test_linear_interpolation(dtype, align_corners, size):
+    def resize(x):
+        return functional.interpolate(x, size, mode="bilinear", align_corners=align_corners)
+
+    image = random(2, 3, 90, 110, dtype=dtype)
+    assert torch.equal(resize(image), recorded(resize, image))
+
+
+@pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])
+@pytest.mark.parametrize("amounts", [(1, 2, 3, 4), (0, 5, 6, 0), (-1, 2, 3, -4)])
+def test_padding(mode, amounts):
+    image = random(2, 2, 90, 110)
+    padded = functional.pad(image, amounts, mode)
+    assert padded.is_contiguous()
+    assert torch.equal(padded, recorded(lambda x: functional.pad(x, amounts, mode), image))
+
+
+@pytest.mark.parametrize("narrow", [torch.float16, torch.bfloat16])
+def test_casts_between_float64_and_half_precision(narrow):
+    wide = random(700, dtype=torch.float64) * torch.logspace(-12, 8, 700, dtype=torch.float64)
+    wide[:4] = torch.tensor([math.inf, -0.0, 1e300, 1 + 2**-11 + 2**-40], dtype=torch.float64)
+    for source, dtype in [(wide, narrow), (wide.to(narrow), torch.float64)]:
+        one_by_one = torch.cat([piece.to(dtype) for piece in source.split(1)])
+        assert torch.equal(source.to(dtype).view(torch.uint8), one_by_one.view(torch.uint8))
+
+
+def test_the_gradient_of_wide_averages():
+    # The windows overlap, and are too narrow for the shortcut once transposed.
+    image = random(1, 2, 5, 43, dtype=torch.float64).requires_grad_()
+    weights = random(1, 2, 2, 3, dtype=torch.float64)
+    (wide,) = torch.autograd.grad(functional.adaptive_avg_pool2d(image, (2, 3)), image, weights)
+    (tall,) = torch.autograd.grad(
+        functional.adaptive_avg_pool2d(image.mT, (3, 2)), image, weights.mT
+    )
+    torch.testing.assert_close(wide, tall, rtol=0, atol=1e-16)
+
+
+def test_elu_does_not_depend_on_whether_its_neighbours_are_positive():
+    x = torch.tensor([2.0] * 8 + [0.0] * 8 + [-0.0] * 8 + [-1.5] * 8)
+    mixed = functional.elu(x.view(4, 8).T.contiguous()).T.flatten()
+    assert torch.equal(functional.elu(x).view(torch.int32), mixed.view(torch.int32))
+
+
+@pytest.mark.parametrize("function", [torch.abs, torch.sgn])
+def test_magnitudes_in_complex64(function):
+    parts = torch.tensor([0, 1e-45, 1e-30, -0.3, 7, 2e38, math.inf, math.nan])
+    z = torch.view_as_complex(torch.cartesian_prod(parts, parts))
+    result = function(z)
+    expected = function(z.to(torch.complex128)).to(result.dtype)
+    torch.testing.assert_close(result, expected, rtol=0, atol=0, equal_nan=True)
