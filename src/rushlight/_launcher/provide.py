@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 from .._alias import TORCH_METADATA
+from .torch_stubs import torch_stubs
 
 _RELEASE = "torch-" + TORCH_METADATA.rpartition("Version: ")[2].strip()
 _WHEEL = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
@@ -30,6 +31,7 @@ rushlight.install()
 def _write_wheel(directory: Path) -> Path:
     files = {
         "torch/__init__.py": _PACKAGE,
+        **torch_stubs(),
         f"{_RELEASE}.dist-info/METADATA": TORCH_METADATA + "Summary: Rushlight as torch\n",
         f"{_RELEASE}.dist-info/WHEEL": _WHEEL,
     }
@@ -37,7 +39,7 @@ def _write_wheel(directory: Path) -> Path:
     rows = []
     for name, text in files.items():
         digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode()
-        rows.append(f"{name},sha256={digest.rstrip('=')},{len(text)}\n")
+        rows.append(f"{name},sha256={digest.rstrip('=')},{len(text.encode())}\n")
     files[record] = "".join(rows) + f"{record},,\n"
     path = directory / f"{_RELEASE}-py3-none-any.whl"
     with zipfile.ZipFile(path, "w") as wheel:
