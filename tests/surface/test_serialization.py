@@ -182,6 +182,20 @@ def test_only_allowed_globals_load():
         loaded(data)
 
 
+def test_pytorchs_variables_force_weights_only_or_change_its_default(monkeypatch):
+    data = saved(Fraction(1, 3))
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+    assert loaded(data) == Fraction(1, 3)
+    with pytest.raises(pickle.UnpicklingError):
+        loaded(data, weights_only=True)
+    monkeypatch.setenv("TORCH_FORCE_WEIGHTS_ONLY_LOAD", "Yes")
+    with pytest.raises(RuntimeError, match="only one"):
+        loaded(data)
+    monkeypatch.delenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD")
+    with pytest.raises(pickle.UnpicklingError):
+        loaded(data, weights_only=False)
+
+
 @pytest.mark.parametrize(
     ("program", "cause"),
     [

@@ -68,6 +68,19 @@ def _opened(f: Any) -> Iterator[IO[bytes]]:
         raise AttributeError(f"load: expected a path or a file with 'seek', not a {type(f)}")
 
 
+def _is_restricted(weights_only: bool | None, pickle_module: Any) -> bool:
+    """PyTorch's two variables override the argument, and replace its default."""
+    variables = "TORCH_FORCE_WEIGHTS_ONLY_LOAD", "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"
+    always, not_by_default = (
+        os.getenv(name, "").lower() in ("1", "y", "yes", "true") for name in variables
+    )
+    if always and not_by_default:
+        raise RuntimeError("load: only one of {} and {} may be set".format(*variables))
+    if weights_only is None:
+        weights_only = pickle_module is None and not not_by_default
+    return always or weights_only
+
+
 def load(
     f: Any,
     map_location: MAP_LOCATION = None,
@@ -84,12 +97,11 @@ def load(
     mapping between device names, or a function of a storage and the name of its saved device.
     With `mmap`, tensors read the file on demand and their checksums are not verified.
     """
+    weights_only = _is_restricted(weights_only, pickle_module)
     if weights_only and pickle_module is not None:
         raise RuntimeError("load: weights_only=True cannot be combined with a pickle_module")
     if mmap and not isinstance(f, str | os.PathLike):
         raise ValueError("load: mmap=True needs a path, not a file object")
-    if weights_only is None:
-        weights_only = pickle_module is None
     base = (
         RestrictedUnpickler if weights_only else unpickler_with_our_names(pickle_module or pickle)
     )
