@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ._constants import dtype as DType
 
 _BYTE = DTYPES["uint8"]
+_SHARED_READ_ONLY_FROM = 1 << 20
 # The live wrapper of each storage, so that `pickle` and `copy` can tell when tensors share one.
 _wrappers: dict[object, ref[Any]] = {}
 
@@ -333,8 +334,11 @@ def _with_dtype(storage: UntypedStorage, dtype: DType) -> TypedStorage:
 
 def _from_pickled_buffer(buffer: Any) -> UntypedStorage:
     elements = _C._from_buffer(buffer)
-    # Bytes from within the pickle are copied to be writable and resizable; others are shared.
-    return UntypedStorage._of(elements.clone() if type(buffer) in (bytes, bytearray) else elements)
+    # A copy can be written and resized. It is cheap for what came within the pickle, and for the
+    # small models and states that Ray delivers read-only.
+    is_small = elements.numel() < _SHARED_READ_ONLY_FROM
+    copies = type(buffer) in (bytes, bytearray) or (is_small and memoryview(buffer).readonly)
+    return UntypedStorage._of(elements.clone() if copies else elements)
 
 
 def _load_from_bytes(data: bytes) -> TypedStorage:
@@ -342,4 +346,4 @@ def _load_from_bytes(data: bytes) -> TypedStorage:
 
     from .serialization import load
 
-    return load(BytesIO(data))
+    return load(BytesIO(data), weights_only=True)

@@ -181,6 +181,15 @@ def test_protocol_5_passes_memory_out_of_band():
     assert pickle.loads(data, buffers=buffers).data_ptr() == tensor.data_ptr()
 
 
+@pytest.mark.parametrize(("nbytes", "is_shared"), [(2**20 - 1, False), (2**20, True)])
+def test_read_only_buffers_are_copied_only_when_small(nbytes, is_shared):
+    tensor, buffers = rl.ones(nbytes, dtype=rl.uint8), []
+    data = pickle.dumps(tensor, 5, buffer_callback=buffers.append)
+    twin = pickle.loads(data, buffers=[buffer.raw().toreadonly() for buffer in buffers])
+    assert (twin.data_ptr() == tensor.data_ptr()) == is_shared
+    assert twin.numpy().flags.writeable != is_shared
+
+
 def test_backward_notices_that_a_saved_tensor_was_set():
     weight, factor = rl.ones(2, requires_grad=True), rl.empty(0).set_(rl.full((2,), 3.0))
     loss = (weight * factor).sum()
