@@ -73,6 +73,10 @@ if(RUSHLIGHT_SANITIZERS MATCHES address)
   target_compile_options(_C PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>)
 endif()
 
+# Clang 14 does not see that templates read the functors' constants.
+set_source_files_properties(${generated_kernels} PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-Wno-unused-const-variable>)
+
 # The baseline is linked first, so that its copy of a shared inline function is the one kept.
 function(add_instruction_set name)
   add_library(kernels_${name} OBJECT ${kernels} ${generated_kernels})
