@@ -15,16 +15,6 @@ bool has_one_reference(const Tensor& tensor) {
   return Py_REFCNT(tensor.object()) == 1 && !tensor.impl()->weak_references;
 }
 
-// Whether this handle is the only way to the tensor's memory, all of which it shows.
-bool is_sole_owner(const Tensor& tensor) {
-  const StorageImpl& storage = *tensor.storage().get();
-  const Tensor& base = tensor.base();
-  return has_one_reference(tensor) && (storage.flags & ~StorageImpl::kOwnsBlock) == 0 &&
-         storage.references == (base.defined() && has_one_reference(base) ? 2 : 1) &&
-         storage.nbytes == tensor.nbytes() && !tensor.requires_grad() &&
-         tensor.is_non_overlapping_and_dense();
-}
-
 bool has_layout_of(const Tensor& gradient, const Tensor& tensor) {
   if (tensor.is_contiguous() || !tensor.is_non_overlapping_and_dense())
     return gradient.is_contiguous();
@@ -33,7 +23,20 @@ bool has_layout_of(const Tensor& gradient, const Tensor& tensor) {
 
 }  // namespace
 
+bool is_sole_owner(const Tensor& tensor) {
+  const StorageImpl& storage = *tensor.storage().get();
+  const Tensor& base = tensor.base();
+  const bool owns_base =
+      base.defined() && has_one_reference(base) && base.storage().get() == &storage;
+  return has_one_reference(tensor) && (storage.flags & ~StorageImpl::kOwnsBlock) == 0 &&
+         storage.references == 1 + owns_base && storage.nbytes == tensor.nbytes() &&
+         !tensor.requires_grad() && tensor.is_non_overlapping_and_dense();
+}
+
+Tensor without_lazy_bits(const Tensor& tensor) { return resolve_neg(resolve_conj(tensor)); }
+
 Tensor conform_gradient(Tensor gradient, const OutputInfo& expected, const char* source) {
+  if (gradient.has(TensorImpl::kLazyBits)) gradient = without_lazy_bits(gradient);
   if (gradient.sizes() != expected.sizes) {
     RL_CHECK(is_expandable_to(expected.sizes, gradient.sizes()), source,
              " returned an invalid gradient: got shape ", gradient.sizes(),
@@ -67,11 +70,12 @@ void accumulate_into_grad(const Tensor& tensor, Tensor gradient, bool creates_gr
            ": it was resized after its last use");
   Tensor total = tensor.grad();
   if (total.defined() && !creates_graph) {
-    add_(total, gradient);
+    if (RL_LIKELY(!total.has(TensorImpl::kLazyBits))) add_(total, gradient);
+    else copy_(total, add(without_lazy_bits(total), gradient));
     return;
   }
   if (total.defined()) {
-    total = add(total, gradient);
+    total = add(without_lazy_bits(total), gradient);
   } else if (is_sole_owner(gradient) && has_layout_of(gradient, tensor) &&
              gradient.dtype() == tensor.dtype()) {
     total = gradient.has(TensorImpl::kTracked) ? alias(gradient) : std::move(gradient);

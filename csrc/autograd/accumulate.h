@@ -5,8 +5,13 @@
 
 namespace rushlight {
 
-// Makes `gradient` fit `expected`: sums over broadcast dimensions and casts. Raises if it cannot.
-// `source` names the node or hook that produced it.
+// Whether this handle is the only way to the tensor's memory, all of which it shows.
+bool is_sole_owner(const Tensor& tensor);
+// The same values without a conjugate or negative bit, which kernels would overlook.
+Tensor without_lazy_bits(const Tensor& tensor);
+
+// Makes `gradient` fit `expected`: resolves lazy bits, sums over broadcast dimensions and casts.
+// Raises if it cannot. `source` names the node or hook that produced it.
 Tensor conform_gradient(Tensor gradient, const OutputInfo& expected, const char* source);
 
 // total += gradient, in place where nothing else can see `total`.

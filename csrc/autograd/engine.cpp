@@ -11,9 +11,13 @@ namespace rushlight {
 namespace {
 
 constexpr int64_t kNowhere = -1;
-constexpr int64_t kStepsBetweenSignalChecks = 32;
+// Signals are checked after this many elements of gradient, and at least every 32 steps.
+constexpr int64_t kWorkBetweenSignalChecks = 1 << 16, kLeastWork = kWorkBetweenSignalChecks / 32;
+
+class Pass;
 
 uint64_t last_visit = 0;
+thread_local const Pass* innermost_pass = nullptr;
 
 struct Step {
   Node* node;  // kept alive by the roots
@@ -31,8 +35,9 @@ struct Pending {
 };
 
 RL_INLINE bool conforms(const Tensor& gradient, const OutputInfo& expected) {
+  const uint32_t kind = gradient.impl()->flags & (TensorImpl::kMeta | TensorImpl::kLazyBits);
   return gradient.dtype() == expected.dtype && gradient.sizes() == expected.sizes &&
-         gradient.is_meta() == expected.is_meta;
+         kind == expected.is_meta * TensorImpl::kMeta;
 }
 
 // Kernels trust a gradient's shape, which Python code can change while it waits in a buffer.
@@ -40,9 +45,25 @@ RL_INLINE void check_unchanged(const Node& node, const Tensor* grads) {
   for (const OutputInfo& expected : node.outputs) {
     const Tensor& grad = *grads++;
     RL_CHECK(!grad.defined() || conforms(grad, expected), node.name, ": its gradient of ",
-             expected.dtype, " ", expected.sizes, " was changed to ", grad.dtype(), " ",
+             expected.dtype, " ", expected.sizes, " was changed to ",
+             grad.has(TensorImpl::kLazyBits) ? "a lazy view of " : "", grad.dtype(), " ",
              grad.sizes(), " during backward");
   }
+}
+
+RL_INLINE void apply(Node& node, Backward& backward, const Tensor* results) {
+  RL_CHECK(node.apply, node.name, " has no backward: its forward pass failed");
+  if (RL_UNLIKELY(detects_anomalies)) apply_watching(node, backward, results);
+  else node.apply(node.closure, backward);
+}
+
+// A derivative holds shapes and addresses that a hook could spoil, so every hook runs before it.
+RL_COLD void unpack_and_apply(Node& node, Backward& backward, const Tensor* results) {
+  TensorVector unpacked;
+  for (int64_t slot = 0; slot < node.saved.size(); ++slot) unpacked.push_back(backward.saved(slot));
+  check_unchanged(node, &backward.grad());
+  backward.use_unpacked(unpacked.data());
+  apply(node, backward, results);
 }
 
 class Pass {
@@ -53,6 +74,20 @@ class Pass {
     connect_steps(inputs);
     for (const Edge& root : roots) root_buffers_.push_back(buffer_for(root));
     for (const Edge& input : inputs) input_buffers_.push_back(buffer_for(input));
+    outer_ = std::exchange(innermost_pass, this);
+  }
+  Pass(const Pass&) = delete;
+  ~Pass() { innermost_pass = outer_; }
+
+  uint64_t number() const { return visit_; }
+  bool has_inputs() const { return !input_buffers_.empty(); }
+
+  // The node's own scratch fields may belong to a later pass by now.
+  bool comes_to(const Node& node) const {
+    const Step* step = std::partition_point(steps_.begin(), steps_.end(), [&](const Step& other) {
+      return other.node->sequence > node.sequence;
+    });
+    return step != steps_.end() && step->node == &node && (step->runs || step->is_input);
   }
 
   TensorVector run(ArrayRef<Edge> roots, TensorList grads) {
@@ -60,10 +95,16 @@ class Pass {
     const SuspendOptionsGuards no_guards;
     for (int64_t i = 0; i < roots.size(); ++i)
       deliver(grads[i], roots[i], root_buffers_[i], "the caller");
-    for (int64_t i = 0; i < steps_.size(); ++i) {
-      if (i % kStepsBetweenSignalChecks == kStepsBetweenSignalChecks - 1)
+    int64_t allowance = kWorkBetweenSignalChecks;
+    for (const Step& step : steps_) {
+      if (!step.runs && !step.is_input) continue;
+      const Tensor& grad = buffers_[step.first_buffer];
+      allowance -= std::max(grad.defined() ? grad.numel() : 0, kLeastWork);
+      if (RL_UNLIKELY(allowance <= 0)) {
         check_status(PyErr_CheckSignals());
-      if (steps_[i].runs || steps_[i].is_input) take_step(steps_[i]);
+        allowance = kWorkBetweenSignalChecks;
+      }
+      take_step(step);
     }
     TensorVector captured;
     if (options_.accumulate) return captured;
@@ -173,9 +214,9 @@ class Pass {
           backward.set(i, allocate(backward.input(i).sizes, backward.input(i).dtype, kMeta));
       }
     } else if (has_gradient || node.flags & Node::kRunsWithoutGradients) {
-      RL_CHECK(node.apply, node.name, " has no backward: its forward pass failed");
-      if (RL_UNLIKELY(detects_anomalies)) apply_watching(node, backward, results.data());
-      else node.apply(node.closure, backward);
+      if (RL_UNLIKELY(node.flags & Node::kHasPacked))
+        unpack_and_apply(node, backward, results.data());
+      else apply(node, backward, results.data());
     }
     if (!options_.retain_graph && !node.saved.empty()) {
       node.flags |= Node::kReleased;
@@ -190,6 +231,7 @@ class Pass {
 
   BackwardOptions options_;
   uint64_t visit_;
+  const Pass* outer_;
   SmallVector<Step, 64> steps_;
   SmallVector<Tensor, 64> buffers_;    // one for each output of each step
   SmallVector<int64_t, 128> targets_;  // a buffer for each edge of each step
@@ -205,14 +247,24 @@ TensorVector run_backward(ArrayRef<Edge> roots, TensorList grads, ArrayRef<Edge>
   return Pass(roots, inputs, options).run(roots, grads);
 }
 
-bool leads_to_leaf(const Edge& root) {
+int64_t current_pass_number() { return innermost_pass ? innermost_pass->number() : -1; }
+
+bool current_pass_has_inputs() { return innermost_pass && innermost_pass->has_inputs(); }
+
+bool current_pass_comes_to(const Node& node) {
+  RL_CHECK(innermost_pass, "which nodes will run is known only during a backward pass");
+  return innermost_pass->comes_to(node);
+}
+
+bool leads_to_leaf(const Edge& root, uint64_t since) {
   const uint64_t visit = ++last_visit;
   SmallVector<Node*, 32> pending{root.node.get()};
   while (!pending.empty()) {
     Node* node = pending.back();
     pending.pop_back();
     if (!node || std::exchange(node->visit, visit) == visit) continue;
-    if (node->flags & Node::kAccumulates && Tensor::in(node->saved[0].value).requires_grad())
+    const bool is_leaf = node->flags & Node::kAccumulates;
+    if (is_leaf ? Tensor::in(node->saved[0].value).requires_grad() : node->sequence < since)
       return true;
     for (const Edge& edge : node->edges) pending.push_back(edge.node.get());
   }

@@ -17,7 +17,14 @@ struct BackwardOptions {
 TensorVector run_backward(ArrayRef<Edge> roots, TensorList grads, ArrayRef<Edge> inputs,
                           BackwardOptions options);
 
-// Whether a pass along `root` would come to a leaf that still requires grad.
-bool leads_to_leaf(const Edge& root);
+// A number that is unique to this thread's innermost pass, or -1 outside any.
+int64_t current_pass_number();
+bool current_pass_has_inputs();
+// Whether that pass runs the node or takes its gradient. Raises outside any.
+bool current_pass_comes_to(const Node& node);
+
+// Whether a pass along `root` would come to a leaf that still requires grad, or to an operation
+// that was recorded before the sequence number `since`.
+bool leads_to_leaf(const Edge& root, uint64_t since = 0);
 
 }  // namespace rushlight

@@ -1,7 +1,6 @@
 #include "autograd/hooks.h"
 
 #include "autograd/accumulate.h"
-#include "generated/ops/views.h"
 
 namespace rushlight {
 namespace {
@@ -22,7 +21,7 @@ void read_tuple(const Object& tuple, Tensor* tensors, int64_t count) {
     PyObject* item = PyTuple_GET_ITEM(tuple.get(), i);
     RL_CHECK_TYPE(item == Py_None || is_tensor(item), "a hook must return tensors or None, not ",
                   Py_TYPE(item)->tp_name);
-    tensors[i] = item == Py_None ? Tensor() : resolve_neg(resolve_conj(Tensor::in(item)));
+    tensors[i] = item == Py_None ? Tensor() : Tensor::borrow(item);
   }
 }
 

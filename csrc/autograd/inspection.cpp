@@ -1,7 +1,7 @@
 #include "autograd/inspection.h"
 
+#include "autograd/accumulate.h"
 #include "core/empty.h"
-#include "generated/ops/views.h"
 
 namespace rushlight {
 
@@ -43,6 +43,7 @@ void pack_saved(Node& node, int64_t slot) {
   if (unpack.get() == Py_None) return;
   node.saved[slot].value = Object::checked(
       Py_BuildValue("OOI", unpack.get(), edge.node ? edge.node.object() : Py_None, edge.output));
+  node.flags |= Node::kHasPacked;
 }
 
 Tensor unpack_packed(Node& node, int64_t slot, bool differentiable) {
@@ -51,7 +52,7 @@ Tensor unpack_packed(Node& node, int64_t slot, bool differentiable) {
   const Object unpacked = call(parts[0]);
   RL_CHECK_TYPE(is_tensor(unpacked.get()), "an unpack hook must return a Tensor, not ",
                 Py_TYPE(unpacked.get())->tp_name);
-  const Tensor tensor = resolve_neg(resolve_conj(alias(Tensor::in(unpacked))));
+  const Tensor tensor = without_lazy_bits(alias(Tensor::in(unpacked)));
   if (!differentiable) return tensor;
   if (saved.output != Saved::kInput) {
     return alias_with_history(tensor,

@@ -30,11 +30,14 @@ RL_INLINE void release(PyObject* object) {
   else Py_XDECREF(object);
 }
 
+RL_INLINE void leave_leaf(Node* node) {
+  if (!(node->flags & Node::kAccumulates)) return;
+  TensorImpl* leaf = Tensor::in(node->saved[0].value).impl();
+  if (leaf->accumulator == node) leaf->accumulator = nullptr;
+}
+
 RL_INLINE void drop_references(Node* node) {
-  if (node->flags & Node::kAccumulates) {
-    TensorImpl* leaf = Tensor::in(node->saved[0].value).impl();
-    if (leaf->accumulator == node) leaf->accumulator = nullptr;
-  }
+  leave_leaf(node);
   node->flags = (node->flags & ~Node::kAccumulates) | Node::kReleased;
   for (Saved& saved : node->saved) release(saved.value.release());
   for (Edge& edge : node->edges) release(edge.node.release());
@@ -73,7 +76,10 @@ uint64_t next_sequence_number() {
   return ++last;
 }
 
-Tensor Backward::saved(int64_t slot) const { return unpack_saved(node_, slot, creates_graph_); }
+Tensor Backward::saved(int64_t slot) const {
+  if (RL_UNLIKELY(unpacked_) && slot < node_.saved.size()) return unpacked_[slot];
+  return unpack_saved(node_, slot, creates_graph_);
+}
 
 Tensor unpack_saved(Node& node, int64_t slot, bool differentiable) {
   RL_CHECK(!(node.flags & Node::kReleased),
@@ -117,8 +123,7 @@ void detail::deallocate_node(PyObject* self) {
   PyObject_GC_UnTrack(self);
   if (RL_UNLIKELY(node->weak_references)) {
     // The callbacks must not find this node through its leaf.
-    if (node->flags & Node::kAccumulates)
-      Tensor::in(node->saved[0].value).impl()->accumulator = nullptr;
+    leave_leaf(node);
     PyObject_ClearWeakRefs(self);
   }
   drop_references(node);

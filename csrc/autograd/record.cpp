@@ -16,6 +16,21 @@ RL_INLINE uint32_t add_output(Node& node, const Tensor& output) {
   return static_cast<uint32_t>(index);
 }
 
+RL_INLINE bool describes(const OutputInfo& output, const Tensor& tensor) {
+  return output.dtype == tensor.dtype() && output.sizes == tensor.sizes();
+}
+
+// A derivative takes its input's shape from the edge, but `.data =` and the like change a tensor
+// and not its history. A node in between has the new shape, and the engine checks what it passes.
+RL_NOINLINE void follow_reshaping(Edge& edge, const Tensor& input) {
+  if (!edge.node || describes(edge.node->outputs[edge.output], input)) return;
+  Ref<Node> node = make_node("SetDataBackward0");
+  node->edges.push_back(edge);
+  node->apply = [](void*, Backward& backward) { backward.set(0, backward.grad()); };
+  add_output(*node.get(), input);
+  edge = {std::move(node)};
+}
+
 RL_NOINLINE Ref<Node> make_accumulator(const Tensor& leaf) {
   Ref<Node> node = make_node("AccumulateGrad");
   node->saved.emplace_back(Object::borrow(leaf.object()));
@@ -35,7 +50,7 @@ RL_INLINE void save_in(Node& node, int64_t slot, Object value, int32_t output) {
   if (RL_UNLIKELY(saved_tensor_hook_scopes) && !node.outputs.empty()) pack_saved(node, slot);
 }
 
-// A hook may change the operands, so it runs only once the result has been computed from them.
+// A hook may change the operands or the result, so it runs once that is computed and described.
 RL_COLD void pack_saved_inputs(Node& node) {
   for (int64_t slot = 0; slot < node.saved.size(); ++slot) {
     if (node.saved[slot].value) pack_saved(node, slot);
@@ -55,18 +70,17 @@ Edge gradient_edge(const Tensor& tensor) {
   TensorImpl* impl = tensor.impl();
   if (Node* node = grad_fn_of(tensor)) return {Ref<Node>::borrow(node), impl->output_index};
   if (!tensor.has(TensorImpl::kRequiresGrad)) return {};
-  // After `.data =`, the leaf may no longer be what its accumulator was made for.
-  if (Node* node = impl->accumulator) {
-    const OutputInfo& known = node->outputs[0];
-    if (known.dtype == tensor.dtype() && known.sizes == tensor.sizes())
-      return {Ref<Node>::borrow(node)};
-  }
+  // The accumulator may be dead, if CPython has put off freeing it, or made for an earlier `.data`.
+  Node* node = impl->accumulator;
+  if (node && Py_REFCNT(&node->header) > 0 && describes(node->outputs[0], tensor))
+    return {Ref<Node>::borrow(node)};
   return {make_accumulator(tensor)};
 }
 
 void Recording::add_input(const Tensor& input) {
-  if (any_requires_grad(input)) node_->edges.push_back(gradient_edge(input));
-  else node_->edges.emplace_back();
+  if (!any_requires_grad(input)) return node_->edges.emplace_back();
+  node_->edges.push_back(gradient_edge(input));
+  if (RL_UNLIKELY(input.has(TensorImpl::kReshaped))) follow_reshaping(node_->edges.back(), input);
 }
 
 void Recording::save(int64_t slot, const Tensor& tensor) {
@@ -85,8 +99,8 @@ void Recording::attach(Tensor& result) {
 }
 
 void Recording::attach_view(const Tensor& view) {
-  if (RL_UNLIKELY(saved_tensor_hook_scopes) && node().outputs.empty()) pack_saved_inputs(node());
   const uint32_t index = add_output(node(), view);
+  if (RL_UNLIKELY(saved_tensor_hook_scopes) && index == 0) pack_saved_inputs(node());
   if (!is_differentiable(view.dtype())) return;
   TensorImpl* impl = view.impl();
   impl->track();

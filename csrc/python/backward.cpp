@@ -1,12 +1,7 @@
-// The entry points of backward passes, and the other controls of autograd.
-#include "autograd/accumulate.h"
+// The entry points of backward passes.
 #include "autograd/engine.h"
-#include "autograd/inspection.h"
-#include "autograd/record.h"
 #include "core/empty.h"
-#include "generated/ops/attributes.h"
 #include "generated/ops/gradients.h"
-#include "generated/ops/views.h"
 #include "ops/copy_elements.h"
 #include "python/node_type.h"
 #include "python/results.h"
@@ -28,7 +23,7 @@ BackwardOptions read_options(PyObject* retain_graph, PyObject* create_graph, boo
 // An `autograd.graph.GradientEdge`, which starts with a node and the number of its output.
 bool is_edge(PyObject* object) {
   return PyTuple_Check(object) && PyTuple_GET_SIZE(object) >= 2 &&
-         PyObject_TypeCheck(PyTuple_GET_ITEM(object, 0), node_type);
+         python::is_node(PyTuple_GET_ITEM(object, 0));
 }
 
 // One tensor or edge, or any iterable of them. The values of a dict count.
@@ -96,7 +91,7 @@ Tensor seed_for(const OutputInfo& output, PyObject* object) {
   RL_CHECK(given.sizes() == output.sizes && given.is_complex() == is_complex(output.dtype),
            "Mismatch in shape or dtype: grad_output is ", given.dtype(), " ", given.sizes(),
            " and its output is ", output.dtype, " ", output.sizes);
-  return resolve_neg(resolve_conj(given));
+  return given;
 }
 
 TensorVector run(PyObject* outputs, PyObject* grad_outputs, const Edges& inputs,
@@ -174,61 +169,5 @@ Object gradients_of(PyObject* outputs, PyObject* inputs, PyObject* grad_outputs,
   Object result = Object::steal(python::wrap(gradients));
   return RL_UNLIKELY(PyDict_Check(inputs)) ? keyed_like(inputs, result) : result;
 }
-
-const Tensor& requires_grad_(const Tensor& input, bool requires_grad) {
-  grad_fn_of(input);
-  return input.set_requires_grad(requires_grad);
-}
-
-const Tensor& detach_(const Tensor& input) {
-  RL_CHECK(!input.base().defined(), "Can't detach views in-place. Use detach() instead.");
-  input.impl()->flags &= ~(TensorImpl::kRequiresGrad | TensorImpl::kRetainsGrad);
-  input.impl()->output_index = 0;
-  input.impl()->grad_fn = {};
-  return input;
-}
-
-void retain_grad(const Tensor& input) {
-  static Imported retain("rushlight.autograd._hooks", "retain_grad");
-  RL_CHECK(input.requires_grad(), "can't retain_grad on Tensor that has requires_grad=False");
-  if (!grad_fn_of(input) || input.has(TensorImpl::kRetainsGrad)) return;
-  call(retain.get(), input.object());
-  input.impl()->flags |= TensorImpl::kRetainsGrad;
-}
-
-Tensor view_of_class(PyObject* cls, const Tensor& data) {
-  Tensor view = alias_of_class(cls ? cls : Py_None, data);
-  mark_view(view, data);
-  if (should_record(data)) {
-    Recording node("AliasBackward0", data);
-    node.set_backward([](Backward& backward) { backward.set(0, backward.grad()); });
-    node.attach_view(view);
-  }
-  return view;
-}
-
-void accumulate_retained(const Tensor& input, const Tensor& gradient) {
-  accumulate_into_grad(input, gradient, is_grad_enabled());
-}
-
-Object edge_object(const Tensor& input) {
-  const Edge edge = gradient_edge(input);
-  return Object::checked(
-      Py_BuildValue("OI", python::node_object(edge.node.get()).get(), edge.output));
-}
-
-bool reaches_leaf(const Tensor& input) { return leads_to_leaf(gradient_edge(input)); }
-
-void allow_writes(TensorList views) {
-  for (const Tensor& view : views) view.impl()->flags &= ~TensorImpl::kViewAmongOutputs;
-}
-
-void increment_version(const Tensor& input) { bump_version(input); }
-
-void set_anomaly_mode(bool enabled) { detects_anomalies = enabled; }
-
-void count_saved_tensor_hooks(int64_t change) { saved_tensor_hook_scopes += change; }
-
-void set_grad_mode(bool enabled) { grad_state().enabled = enabled; }
 
 }  // namespace rushlight

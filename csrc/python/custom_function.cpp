@@ -1,9 +1,12 @@
 // `autograd.Function.apply`. The context object is the graph node; its class is in function.py.
+#include <algorithm>
+#include <functional>
+
 #include "autograd/record.h"
 #include "core/empty.h"
 #include "generated/ops/attributes.h"
-#include "generated/ops/views.h"
 #include "ops/copy_elements.h"
+#include "python/node_type.h"
 #include "python/registration.h"
 #include "python/results.h"
 
@@ -17,12 +20,19 @@ Objects items_of(const Object& tuple) {
   return {PySequence_Fast_ITEMS(tuple.get()), PyTuple_GET_SIZE(tuple.get())};
 }
 
-bool contains(Objects objects, PyObject* wanted) {
-  for (PyObject* object : objects) {
-    if (object == wanted) return true;
+// Sorted, since a Function may take and return a tensor for every parameter of a model.
+class ObjectSet {
+ public:
+  explicit ObjectSet(Objects objects) : sorted_(objects) {
+    if (sorted_.size() > 1) std::sort(sorted_.begin(), sorted_.end(), std::less<>());
   }
-  return false;
-}
+  bool contains(PyObject* object) const {
+    return std::binary_search(sorted_.begin(), sorted_.end(), object, std::less<>());
+  }
+
+ private:
+  SmallVector<PyObject*, 12> sorted_;
+};
 
 Object attribute(PyObject* object, Interned& name) {
   return Object::checked(PyObject_GetAttr(object, name.get()));
@@ -94,7 +104,7 @@ struct CustomBackward {
                ", but the corresponding forward input was not a Variable");
       RL_CHECK_TYPE(is_tensor(result), "function ", node_name,
                     " must return Tensors or None, but got ", Py_TYPE(result)->tp_name);
-      backward.set(edge, resolve_neg(resolve_conj(Tensor::in(result))));
+      backward.set(edge, Tensor::in(result));
     }
   }
 };
@@ -158,7 +168,8 @@ Object attach_outputs(Recording& recording, Objects outputs, Objects arguments, 
                       uint64_t start) {
   static Interned non_differentiable("non_differentiable");
   Node& node = recording.node();
-  const Object constants = take_tuple(node, non_differentiable);
+  const Object marked = take_tuple(node, non_differentiable);
+  const ObjectSet constants(items_of(marked)), written(dirty), given(arguments);
   const Object results = Object::checked(PyTuple_New(outputs.size()));
   for (int64_t i = 0; i < outputs.size(); ++i) {
     PyObject* object = outputs[i];
@@ -168,13 +179,13 @@ Object attach_outputs(Recording& recording, Objects outputs, Objects arguments, 
       continue;
     }
     Tensor output = Tensor::borrow(object);
-    if (!is_differentiable(output.dtype()) || contains(items_of(constants), object)) {
+    if (!is_differentiable(output.dtype()) || constants.contains(object)) {
       add_constant_output(node, {output.sizes(), output.dtype(), output.is_meta()});
       if (output.requires_grad()) output = alias_in_class(output);
-    } else if (contains(dirty, object)) {
+    } else if (written.contains(object)) {
       attach_written(recording, output, outputs.size());
     } else {
-      output = own_output(output, contains(arguments, object), node, start);
+      output = own_output(output, given.contains(object), node, start);
       freeze_if_view(output);
       recording.attach_view(output);
     }
@@ -194,14 +205,18 @@ void save_tensors(Recording& recording) {
                   i, " is of type ", Py_TYPE(tensors[i])->tp_name);
     recording.save_output(i, Tensor::in(tensors[i]));
   }
+  // The engine is not to unpack them, since `saved_tensors` does.
+  recording.node().flags &= ~Node::kHasPacked;
 }
 
 Object take_dirty(Node& context, Objects outputs) {
   static Interned dirty_tensors("dirty_tensors");
   Object dirty = take_tuple(context, dirty_tensors);
+  if (!dirty) return dirty;
+  const ObjectSet returned(outputs);
   for (PyObject* object : items_of(dirty)) {
     RL_CHECK_TYPE(is_tensor(object), "mark_dirty takes Tensors, not ", Py_TYPE(object)->tp_name);
-    RL_CHECK(contains(outputs, object), context.name,
+    RL_CHECK(returned.contains(object), context.name,
              ": every tensor that is marked as dirty must be returned as an output");
     bump_version(Tensor::in(object));
   }
@@ -271,7 +286,7 @@ PyObject* apply(PyObject*, PyObject* const* values, Py_ssize_t count, PyObject* 
 
 PyObject* saved_tensors(PyObject*, PyObject* context) {
   return guarded([&] {
-    RL_CHECK_TYPE(PyObject_TypeCheck(context, node_type), "expected the context of a Function");
+    RL_CHECK_TYPE(is_node(context), "expected the context of a Function");
     Node& node = *reinterpret_cast<Node*>(context);
     TensorVector tensors;
     for (int64_t i = 0; i < node.saved.size(); ++i) tensors.push_back(unpack_saved(node, i, true));
@@ -282,8 +297,10 @@ PyObject* saved_tensors(PyObject*, PyObject* context) {
 const Registration kRegistration([](PyObject* module) {
   static PyMethodDef functions[] = {
       {"_apply_function", as_method(apply), METH_FASTCALL | METH_KEYWORDS,
+       "_apply_function(cls, /, *args, **kwargs)\n--\n\n"
        "Run `forward` on the arguments, and record `backward` as its derivative."},
-      {"_saved_tensors", saved_tensors, METH_O, "What `save_for_backward` was given."},
+      {"_saved_tensors", saved_tensors, METH_O,
+       "_saved_tensors(context, /)\n--\n\nWhat `save_for_backward` was given."},
       {}};
   check_status(PyModule_AddFunctions(module, functions));
 });

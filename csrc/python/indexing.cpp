@@ -1,4 +1,5 @@
 // `tensor[...]`, `len(tensor)` and iteration.
+#include "autograd/accumulate.h"
 #include "autograd/record.h"
 #include "core/empty.h"
 #include "core/geometry.h"
@@ -41,6 +42,11 @@ RL_INLINE int64_t apply_slice(const Item& slice, int64_t size, int64_t stride, i
   return start * stride;
 }
 
+RL_INLINE void advance(const Tensor& view, int64_t elements) {
+  int64_t& byte_offset = view.impl()->byte_offset;
+  byte_offset = without_overflow(byte_offset + elements * view.element_size());
+}
+
 // Applies all but the index tensors to a geometry, in one pass, and returns the offset in
 // elements. `tensor_dims` gets the new dimension at which each index tensor applies.
 RL_INLINE int64_t apply_basic(const Subscript& subscript, IntArrayRef from_sizes,
@@ -68,7 +74,8 @@ RL_INLINE int64_t apply_basic(const Subscript& subscript, IntArrayRef from_sizes
     } else {
       if (item.kind == Item::kFlag) tensor_dims[item.start] = to;
       sizes[to] = 1;
-      strides[to++] = from < from_sizes.size() ? from_sizes[from] * from_strides[from] : 1;
+      strides[to++] =
+          from < from_sizes.size() ? without_overflow(from_sizes[from] * from_strides[from]) : 1;
     }
   }
   keep(unnamed);
@@ -81,9 +88,8 @@ RL_INLINE Tensor basic_alias(const Tensor& input, const Subscript& subscript,
   const int64_t ndim = rank_after(subscript, input);
   Tensor view = blank_alias(input, ndim, input.impl()->byte_offset);
   TensorImpl* impl = view.impl();
-  impl->byte_offset +=
-      input.element_size() * apply_basic(subscript, input.sizes(), input.strides().data(),
-                                         impl->shape, impl->shape + ndim, tensor_dims);
+  advance(view, apply_basic(subscript, input.sizes(), input.strides().data(), impl->shape,
+                            impl->shape + ndim, tensor_dims));
   measure(impl);
   return view;
 }
@@ -162,9 +168,8 @@ auto with_subscripts(const Tensor& input, const Subscript& subscript, const Use&
 // Whether nothing but the running derivative can see this gradient's memory.
 bool is_expendable(const Backward& backward) {
   const Tensor& grad = backward.grad();
-  return !backward.creates_graph() && !backward.node().hooks && Py_REFCNT(grad.object()) == 1 &&
-         grad.storage()->references == 1 && grad.is_contiguous() &&
-         !(grad.storage()->flags & ~StorageImpl::kOwnsBlock) && !grad.requires_grad();
+  return !backward.creates_graph() && !backward.node().hooks && grad.is_contiguous() &&
+         is_sole_owner(grad);
 }
 
 // `input[...] = value` as one node, whose derivative touches only the part that was written.
@@ -187,13 +192,6 @@ RL_NOINLINE void record_assignment(const Tensor& input, const Subscript& subscri
   node.rebase(input);
 }
 
-// Leading dimensions of one element need not have a counterpart in the target.
-Tensor without_leading_ones(const Tensor& value, int64_t ndim) {
-  int64_t first = 0;
-  while (value.dim() - first > ndim && value.sizes()[first] == 1) ++first;
-  return first == 0 ? value : view(value, value.sizes().slice(first));
-}
-
 // Half precision overflows to infinity, so that masking with -1e9 works in every floating dtype.
 void check_assignable(Scalar value, ScalarType dtype) {
   value.check_fits(is_half_precision(dtype) ? kDouble : dtype);
@@ -211,7 +209,7 @@ void assign_basic(const Tensor& input, const Subscript& subscript, Operand value
       return bump_version(input);
     }
   }
-  Tensor source = value.is_tensor() ? without_leading_ones(value.tensor(), target.dim())
+  Tensor source = value.is_tensor() ? drop_leading_ones(value.tensor(), target.dim())
                                     : allocate_scalar(value.scalar(), input.dtype());
   RL_CHECK(is_expandable_to(source.sizes(), target.sizes()), "shape mismatch: a value of shape ",
            source.sizes(), " cannot be broadcast to the indexing result of shape ", target.sizes());
@@ -231,7 +229,7 @@ void assign_basic(const Tensor& input, const Subscript& subscript, Operand value
 void assign_advanced(const Tensor& input, const Subscript& subscript, Operand value) {
   Tensor source;
   if (value.is_tensor()) {
-    source = without_leading_ones(value.tensor(), 0);
+    source = drop_leading_ones(value.tensor(), 0);
     if (source.dim() == 0) source = to(source, input.dtype(), false, true);
   } else {
     check_assignable(value.scalar(), input.dtype());
@@ -294,7 +292,7 @@ RL_INLINE Tensor simple_alias(const Tensor& input, PyObject* const* items, int64
     next[0] = from_sizes[d];
     next[ndim] = from_strides[d];
   }
-  view.impl()->byte_offset += offset * input.element_size();
+  advance(view, offset);
   measure(view.impl());
   return view;
 }
@@ -339,7 +337,11 @@ int assign_subscript(PyObject* self, PyObject* key, PyObject* value) {
 }
 
 PyObject* item_at(PyObject* self, Py_ssize_t index) {
-  return guarded([&] { return subscript(self, Object::checked(PyLong_FromSsize_t(index)).get()); });
+  return guarded([&] {
+    // CPython has already counted a negative index from the end.
+    RL_CHECK_INDEX(index >= 0, "index is out of bounds for dimension 0");
+    return subscript(self, Object::checked(PyLong_FromSsize_t(index)).get());
+  });
 }
 
 Py_ssize_t length(PyObject* self) {

@@ -67,7 +67,8 @@ const Registration kRegistration([](PyObject* module) {
       {}};
   static PyMethodDef methods[] = {
       {"name", name, METH_NOARGS, "name($self, /)\n--\n\nThe name of the derivative."},
-      {"_sequence_nr", sequence_number, METH_NOARGS},
+      {"_sequence_nr", sequence_number, METH_NOARGS,
+       "_sequence_nr($self, /)\n--\n\nA number that is greater for a later node."},
       {}};
   static PyGetSetDef properties[] = {
       {"next_functions", next_functions, nullptr,
@@ -75,14 +76,17 @@ const Registration kRegistration([](PyObject* module) {
       {"variable", variable, set_variable, "The leaf of an AccumulateGrad."},
       {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
       {}};
-  static PyType_Slot slots[] = {{Py_tp_doc, const_cast<char*>("A node of the backward graph.")},
-                                {Py_tp_dealloc, slot(rushlight::detail::deallocate_node)},
-                                {Py_tp_traverse, slot(rushlight::detail::traverse_node)},
-                                {Py_tp_clear, slot(rushlight::detail::clear_node)},
-                                {Py_tp_members, members},
-                                {Py_tp_methods, methods},
-                                {Py_tp_getset, properties},
-                                {}};
+  static PyType_Slot slots[] = {
+      {Py_tp_doc,
+       const_cast<char*>(
+           "Node()\n--\n\nA node of the backward graph, which only an operation makes.")},
+      {Py_tp_dealloc, slot(rushlight::detail::deallocate_node)},
+      {Py_tp_traverse, slot(rushlight::detail::traverse_node)},
+      {Py_tp_clear, slot(rushlight::detail::clear_node)},
+      {Py_tp_members, members},
+      {Py_tp_methods, methods},
+      {Py_tp_getset, properties},
+      {}};
   static PyType_Spec spec = {"rushlight._C.Node", sizeof(Node), 0,
                              Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC |
                                  Py_TPFLAGS_DISALLOW_INSTANTIATION,

@@ -89,8 +89,8 @@ def edge_object(input: Tensor) -> object:
 
 
 @private(name="_reaches_leaf", cpp_name="reaches_leaf")
-def reaches_leaf(input: Tensor) -> bool:
-    """Whether the history of `input` leads to a leaf that still requires grad."""
+def reaches_leaf(input: Tensor, since: Tensor | None = None) -> bool:
+    """Whether the history of `input` leads to a leaf that requires grad, or to before `since`."""
 
 
 @private(name="_allow_writes", cpp_name="allow_writes")
