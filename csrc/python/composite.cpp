@@ -61,10 +61,14 @@ PyObject* call_composite(PyObject* self, PyObject* const* values, size_t flagged
   });
 }
 
-PyObject* make_composite(PyTypeObject* type, PyObject* arguments, PyObject*) {
+PyObject* make_composite(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
+  static const char* names[] = {"", "", nullptr};
   PyObject* function;
   int is_factory;
-  if (!PyArg_ParseTuple(arguments, "Op", &function, &is_factory)) return nullptr;
+  if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "Op:_Composite", const_cast<char**>(names),
+                                   &function, &is_factory)) {
+    return nullptr;
+  }
   Composite* self = as_composite(type->tp_alloc(type, 0));
   if (!self) return nullptr;
   self->vectorcall = call_composite;
@@ -107,6 +111,11 @@ PyObject* represent(PyObject* self) {
                                       : PyBaseObject_Type.tp_repr(self);
 }
 
+PyObject* signature(PyObject* self, void*) {
+  static Imported signature_of("rushlight._composite._signature", "signature_of");
+  return guarded([&] { return call(signature_of.get(), self).release(); });
+}
+
 const Registration kRegistration([](PyObject* module) {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Composite, vectorcall), READONLY},
@@ -114,8 +123,10 @@ const Registration kRegistration([](PyObject* module) {
       {"__weaklistoffset__", T_PYSSIZET, offsetof(Composite, weak_references), READONLY},
       {"__wrapped__", T_OBJECT_EX, offsetof(Composite, function), READONLY},
       {}};
-  static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
-                                     {}};
+  static PyGetSetDef properties[] = {
+      {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
+      {"__signature__", signature, nullptr, "The function's, with the `out` that this adds."},
+      {}};
   static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS}, {}};
   static PyType_Slot slots[] = {{Py_tp_new, slot(make_composite)},
                                 {Py_tp_call, slot(PyVectorcall_Call)},

@@ -60,7 +60,10 @@ RL_NOINLINE bool read_other_spelling(PyObject* object, ConstantKind kind, int64_
 }
 
 const Registration kRegistration([](PyObject* module) {
-  static PyType_Slot slots[] = {{Py_tp_new, slot(make_constant)}, {}};
+  static PyType_Slot slots[] = {
+      {Py_tp_doc, const_cast<char*>("_Constant(kind, code, /)\n--\n\nAn enumerator of the core.")},
+      {Py_tp_new, slot(make_constant)},
+      {}};
   static PyType_Spec spec = {"rushlight._C._Constant", sizeof(Constant), 0,
                              Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
   constant_type = add_type(module, spec);

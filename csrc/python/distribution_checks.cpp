@@ -285,12 +285,16 @@ PyObject* enter_broadcast(PyObject*, PyObject* values) {
 const Registration kRegistration([](PyObject* module) {
   static PyMethodDef functions[] = {
       {"_register_constraint_checks", register_checks, METH_VARARGS,
+       "_register_constraint_checks(checks, lazy_property, /)\n--\n\n"
        "Name the `check` functions that have native forms, and the type of lazy properties."},
       {"_parameters_hold", enter_parameters_hold, METH_O,
+       "_parameters_hold(distribution, /)\n--\n\n"
        "Whether a distribution's parameters are known to meet their constraints."},
       {"_sample_holds", as_method(enter_sample_holds), METH_FASTCALL,
+       "_sample_holds(distribution, value, /)\n--\n\n"
        "Whether a value is known to fit a distribution's shape and support."},
       {"_broadcast_parameters", enter_broadcast, METH_O,
+       "_broadcast_parameters(values, /)\n--\n\n"
        "`broadcast_all` of a tuple, or None if it holds anything unusual."},
       {}};
   check_status(PyModule_AddFunctions(module, functions));

@@ -128,9 +128,11 @@ Tensor borrow(PyObject* capsule, Managed* managed, bool read_only) {
               given.device_type, " is not the CPU");
   RL_CHECK_AS(Buffer, given.ndim >= 0 && given.ndim <= kMaxDims, "from_dlpack: a tensor has at ",
               "most ", kMaxDims, " dimensions, not ", given.ndim);
+  RL_CHECK_AS(Buffer, given.shape || given.ndim == 0, "from_dlpack: the tensor has no shape");
   const ScalarType dtype = dtype_of(given.dtype);
   const IntArrayRef sizes(given.shape, given.ndim);
   const bool is_empty = checked_numel(sizes) == 0;
+  RL_CHECK_AS(Buffer, given.data || is_empty, "from_dlpack: the tensor has elements but no data");
   Dims strides =
       given.strides ? Dims(IntArrayRef(given.strides, given.ndim)) : contiguous_strides(sizes);
   for (int d = 0; d < given.ndim; ++d) {

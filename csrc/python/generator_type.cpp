@@ -48,8 +48,8 @@ PyObject* manual_seed(PyObject* self, PyObject* seed) {
     bool is_integer;
     try {
       is_integer = read_number(seed, value) && value.isIntegral(false);
-    } catch (const std::exception&) {
-      PyErr_Clear();
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::Overflow) throw;
       RL_FAIL(Value, "manual_seed: Overflow; a seed must be in [-2**63, 2**64)");
     }
     RL_CHECK(is_integer, "manual_seed expected a long, but got ", Py_TYPE(seed)->tp_name);
@@ -75,7 +75,9 @@ PyObject* set_state(PyObject* self, PyObject* state) {
   });
 }
 
-PyObject* get_device(PyObject*, void*) { return Py_NewRef(device_object(kCPU)); }
+PyObject* get_device(PyObject*, void*) {
+  return guarded([] { return Py_NewRef(device_object(kCPU)); });
+}
 
 const Registration kRegistration([](PyObject* module) {
   static PyMethodDef methods[] = {

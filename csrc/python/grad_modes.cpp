@@ -1,5 +1,6 @@
 // `no_grad`, `enable_grad`, `set_grad_enabled` and `inference_mode`.
 #include "core/grad_mode.h"
+#include "core/small_vector.h"
 #include "python/registration.h"
 
 namespace rushlight::python {
@@ -9,8 +10,8 @@ enum class Kind { NoGrad, EnableGrad, SetGradEnabled, Inference };
 
 struct Scope {
   PyObject header;
-  // Two bits for each entry that is still open, so that one object can be nested in itself.
-  uint64_t previous;
+  // One for each entry that is still open, so that an object can be nested in itself.
+  SmallVector<GradState, 4> previous;
   char mode;
   // set_grad_enabled acts when it is made, and its first entry must not save the state again.
   bool is_applied;
@@ -21,7 +22,7 @@ Scope& as_scope(PyObject* self) { return *reinterpret_cast<Scope*>(self); }
 template <Kind kKind>
 void apply(Scope& scope) {
   GradState& state = grad_state();
-  scope.previous = scope.previous << 2 | state.inference << 1 | state.enabled;
+  scope.previous.push_back(state);
   if constexpr (kKind == Kind::Inference) {
     set_inference_mode(scope.mode);
     state.enabled = !scope.mode;
@@ -32,18 +33,21 @@ void apply(Scope& scope) {
 
 template <Kind kKind>
 void restore(Scope& scope) {
-  grad_state().enabled = scope.previous & 1;
-  if constexpr (kKind == Kind::Inference) set_inference_mode(scope.previous & 2);
-  scope.previous >>= 2;
   scope.is_applied = false;
+  if (scope.previous.empty()) return;
+  grad_state().enabled = scope.previous.back().enabled;
+  if constexpr (kKind == Kind::Inference) set_inference_mode(scope.previous.back().inference);
+  scope.previous.pop_back();
 }
 
 template <Kind kKind>
 PyObject* enter(PyObject* self, PyObject*) {
-  Scope& scope = as_scope(self);
-  if (std::exchange(scope.is_applied, false)) grad_state().enabled = scope.mode;
-  else apply<kKind>(scope);
-  Py_RETURN_NONE;
+  return guarded([&] {
+    Scope& scope = as_scope(self);
+    if (std::exchange(scope.is_applied, false)) grad_state().enabled = scope.mode;
+    else apply<kKind>(scope);
+    return none().release();
+  });
 }
 
 template <Kind kKind>
@@ -69,24 +73,35 @@ int initialize(PyObject* self, PyObject* arguments, PyObject* keywords) {
   }
   Scope& scope = as_scope(self);
   scope.mode = mode == Py_True;
-  if constexpr (kKind == Kind::SetGradEnabled) {
+  if constexpr (kKind != Kind::SetGradEnabled) return 0;
+  return guarded([&] {
     apply<kKind>(scope);
     scope.is_applied = true;
-  }
-  return 0;
+    return 0;
+  });
 }
 
 // `@no_grad`, without parentheses, arrives here with the function.
 template <Kind kKind>
-PyObject* make(PyTypeObject* type, PyObject* arguments, PyObject*) {
+PyObject* make(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
   if (kKind == Kind::SetGradEnabled || PyTuple_GET_SIZE(arguments) != 1 ||
+      (keywords && PyDict_GET_SIZE(keywords) > 0) ||
       !PyCallable_Check(PyTuple_GET_ITEM(arguments, 0))) {
-    return type->tp_alloc(type, 0);
+    PyObject* self = type->tp_alloc(type, 0);
+    if (self) new (&as_scope(self).previous) decltype(Scope::previous);
+    return self;
   }
   return guarded([&] {
     const Object scope = call(reinterpret_cast<PyObject*>(type));
     return call(scope.get(), PyTuple_GET_ITEM(arguments, 0)).release();
   });
+}
+
+void deallocate(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  as_scope(self).previous.~SmallVector();
+  type->tp_free(self);
+  Py_DECREF(type);
 }
 
 template <Kind kKind>
@@ -98,10 +113,14 @@ int initialize_quickly(PyObject* self, PyObject* arguments, PyObject* keywords) 
 }
 
 template <Kind kKind>
-PyObject* decorate(PyObject* self, PyObject* arguments, PyObject*) {
+PyObject* decorate(PyObject* self, PyObject* arguments, PyObject* keywords) {
   static Imported wrap("rushlight.utils._contextlib", "context_decorator");
+  static const char* names[] = {"orig_func", nullptr};
   PyObject* function;
-  if (!PyArg_UnpackTuple(arguments, Py_TYPE(self)->tp_name, 1, 1, &function)) return nullptr;
+  if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O:__call__", const_cast<char**>(names),
+                                   &function)) {
+    return nullptr;
+  }
   if (as_scope(self).is_applied) restore<kKind>(as_scope(self));
   return guarded([&] {
     const Object factory = Object::checked(PyObject_GetAttrString(self, "clone"));
@@ -117,20 +136,26 @@ PyObject* clone(PyObject* self, PyObject*) {
 }
 
 PyObject* read_previous(PyObject* self, void*) {
-  return PyBool_FromLong(as_scope(self).previous & 1);
+  const Scope& scope = as_scope(self);
+  return PyBool_FromLong(!scope.previous.empty() && scope.previous.back().enabled);
 }
 
 template <Kind kKind>
 void add_scope_type(PyObject* module, const char* name, const char* doc) {
   static PyMethodDef methods[] = {
-      {"__enter__", enter<kKind>, METH_NOARGS},
-      {"__exit__", as_method(leave<kKind>), METH_FASTCALL},
+      {"__enter__", enter<kKind>, METH_NOARGS, "__enter__($self, /)\n--\n\nSwitch to this mode."},
+      {"__exit__", as_method(leave<kKind>), METH_FASTCALL,
+       "__exit__($self, /, *exception)\n--\n\nReturn to the mode from before."},
       {"clone", clone<kKind>, METH_NOARGS, "clone($self, /)\n--\n\nA new context like this one."},
       {}};
-  static PyMemberDef members[] = {{"mode", T_BOOL, offsetof(Scope, mode), READONLY}, {}};
-  static PyGetSetDef properties[] = {{"prev", read_previous}, {}};
+  static PyMemberDef members[] = {
+      {"mode", T_BOOL, offsetof(Scope, mode), READONLY, "Whether this turns the mode on or off."},
+      {}};
+  static PyGetSetDef properties[] = {
+      {"prev", read_previous, nullptr, "Whether the thread was recording before."}, {}};
   PyType_Slot slots[] = {{Py_tp_doc, const_cast<char*>(doc)},
                          {Py_tp_new, slot(make<kKind>)},
+                         {Py_tp_dealloc, slot(deallocate)},
                          {Py_tp_init, slot(initialize_quickly<kKind>)},
                          {Py_tp_call, slot(decorate<kKind>)},
                          {Py_tp_methods, methods},

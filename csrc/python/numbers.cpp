@@ -1,6 +1,7 @@
 #include "python/numbers.h"
 
 #include "generated/ops/copies.h"
+#include "python/lazy_views.h"
 
 namespace rushlight::python {
 namespace {
@@ -37,6 +38,7 @@ bool detail::read_other_integer(PyObject* object, int64_t& value) {
     return true;
   }
   if (PyBool_Check(object) || !PyIndex_Check(object)) return false;
+  const LazyViewWatch watch;
   // Every array has __index__, though only an integer one without dimensions answers.
   const Object index = Object::steal(PyNumber_Index(object));
   if (!index) {
@@ -44,6 +46,7 @@ bool detail::read_other_integer(PyObject* object, int64_t& value) {
     PyErr_Clear();
     return false;
   }
+  watch.check();
   const Scalar number = wide_integer(index.get());
   RL_CHECK_AS(Overflow, number.type() == kLong, "int too big to convert: ", number,
               " does not fit in int64");
@@ -52,6 +55,7 @@ bool detail::read_other_integer(PyObject* object, int64_t& value) {
 }
 
 bool detail::read_other_number(PyObject* object, Scalar& value) {
+  const LazyViewWatch watch;
   if (PyBool_Check(object)) {
     value = object == Py_True;
   } else if (PyLong_Check(object)) {
@@ -71,6 +75,7 @@ bool detail::read_other_number(PyObject* object, Scalar& value) {
     return false;
   }
   if (PyErr_Occurred()) fail_with_python_error();
+  watch.check();
   return true;
 }
 

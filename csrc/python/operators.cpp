@@ -6,6 +6,7 @@
 #include "generated/ops/elementary.h"
 #include "generated/ops/integers.h"
 #include "generated/ops/powers.h"
+#include "generated/ops/products.h"
 #include "python/operation.h"
 #include "python/tensor_type.h"
 
@@ -61,6 +62,16 @@ PyObject* unary(PyObject* self) {
   });
 }
 
+PyObject* multiply_matrices(PyObject* left, PyObject* right) {
+  return guarded([&] {
+    if (RL_LIKELY(is_tensor(left) && is_tensor(right) && is_ordinary(Tensor::in(left)) &&
+                  is_ordinary(Tensor::in(right)))) {
+      return matmul(Tensor::in(left), Tensor::in(right)).release();
+    }
+    return call_slowly("matmul", left, right);
+  });
+}
+
 PyObject* compare(PyObject* self, PyObject* other, int comparison) {
   switch (comparison) {
     case Py_LT: return binary<lt, "lt">(self, other);
@@ -96,6 +107,7 @@ void add_operator_slots(Slots& slots) {
   RL_BINARY_OPERATOR(lshift, bitwise_left_shift);
   RL_BINARY_OPERATOR(rshift, bitwise_right_shift);
 #undef RL_BINARY_OPERATOR
+  slots.push_back({Py_nb_matrix_multiply, slot(multiply_matrices)});
   slots.push_back({Py_nb_power, slot(without_modulus<binary<pow, "pow">>)});
   slots.push_back({Py_nb_inplace_power, slot(without_modulus<in_place<pow_, "pow_">>)});
   slots.push_back({Py_nb_positive, slot(unary<positive, "positive">)});

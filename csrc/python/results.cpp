@@ -5,7 +5,13 @@ namespace {
 
 // Making a tuple can run finalisers, so callers fill it from values that those cannot change.
 Object make_tuple(int64_t count, PyTypeObject* type) {
-  return Object::checked(type ? type->tp_alloc(type, count) : PyTuple_New(count));
+  if (!type) return Object::checked(PyTuple_New(count));
+  Object tuple = Object::checked(type->tp_alloc(type, count));
+#if PY_VERSION_HEX >= 0x030E0000
+  // A tuple caches its hash, and the allocator's zero would pass for one.
+  reinterpret_cast<PyTupleObject*>(tuple.get())->ob_hash = -1;
+#endif
+  return tuple;
 }
 
 }  // namespace

@@ -40,7 +40,8 @@ PyObject* subscript(PyObject* self, PyObject* key) {
 
 const Registration kRegistration([](PyObject* module) {
   static PyType_Slot slots[] = {
-      {Py_tp_doc, const_cast<char*>("The sizes of a tensor's dimensions, as a tuple of ints.")},
+      {Py_tp_doc, const_cast<char*>("Size(iterable=(), /)\n--\n\n"
+                                    "The sizes of a tensor's dimensions, as a tuple of ints.")},
       {Py_tp_new, slot(make_size)},
       {Py_mp_subscript, slot(subscript)},
       {}};

@@ -1,3 +1,4 @@
+// Resizing tensors, and what Python's storage classes are made of.
 #include "generated/ops/storages.h"
 
 #include "autograd/record.h"
@@ -5,34 +6,12 @@
 #include "core/geometry.h"
 #include "core/parallel.h"
 #include "python/exported_storage.h"
+#include "python/lazy_views.h"
 #include "python/registration.h"
 #include "python/results.h"
 
 namespace rushlight {
 namespace {
-
-struct Export {
-  PyObject header;
-  Storage storage;
-};
-
-PyTypeObject* export_type = nullptr;
-// On this list, an object keeps its reference to the type.
-FreeList<PyObject> free_exports;
-
-void release_export(PyObject* self) {
-  const Storage storage = std::move(reinterpret_cast<Export*>(self)->storage);
-  --storage->exports;
-  if (free_exports.push(self)) return;
-  PyObject_Free(self);
-  Py_DECREF(export_type);
-}
-
-int fill_buffer(PyObject* self, Py_buffer* view, int flags) {
-  const Storage& storage = reinterpret_cast<Export*>(self)->storage;
-  return PyBuffer_FillInfo(view, self, storage->data, storage->nbytes,
-                           (storage->flags & StorageImpl::kReadOnly) != 0, flags);
-}
 
 Tensor all_bytes(const Storage& storage) {
   return tensor_over(storage, kByte, {storage->nbytes}, {1}, 0);
@@ -55,13 +34,6 @@ Storage storage_over_buffer(PyObject* buffer) {
 }
 
 const python::Registration kRegistration([](PyObject* module) {
-  static PyType_Slot slots[] = {{Py_tp_dealloc, python::slot(release_export)},
-                                {Py_bf_getbuffer, python::slot(fill_buffer)},
-                                {}};
-  static PyType_Spec spec = {
-      "rushlight._C._ExportedStorage", sizeof(Export), 0,
-      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE, slots};
-  export_type = python::add_type(module, spec);
   // Not a declared operation, whose result a subclass would turn into one of its own.
   static PyMethodDef functions[] = {
       {"_storage_bytes", storage_bytes, METH_O,
@@ -71,15 +43,6 @@ const python::Registration kRegistration([](PyObject* module) {
 });
 
 }  // namespace
-
-Object python::exported_storage(const Storage& storage) {
-  PyObject* reused = free_exports.pop();
-  if (reused) Py_SET_REFCNT(reused, 1);
-  Object lent = Object::checked(reused ? reused : PyObject_New(PyObject, export_type));
-  new (&reinterpret_cast<Export*>(lent.get())->storage) Storage(storage);
-  ++storage->exports;
-  return lent;
-}
 
 const Tensor& resize_(const Tensor& input, IntArrayRef size,
                       std::optional<MemoryFormat> memory_format) {
@@ -111,7 +74,7 @@ void set_to(const Tensor& input, const Tensor& source) {
            "set_ has no derivative; call it under no_grad() or on tensors that need no gradient");
   if (input.is_inference()) check_writable(input, "set_");
   bump_version(input);
-  point_at(input, source);
+  python::repoint(input, source);
   input.impl()->flags |= TensorImpl::kRepointed;
   if (!input.requires_grad()) input.impl()->base = {};
 }

@@ -4,6 +4,7 @@
 #include "generated/ops/copies.h"
 #include "generated/ops/factories.h"
 #include "ops/lookup.h"
+#include "python/lazy_views.h"
 
 namespace rushlight::python {
 namespace {
@@ -69,6 +70,7 @@ RL_INLINE void Subscript::read(PyObject* object) {
 }
 
 Subscript::Subscript(PyObject* key) {
+  const LazyViewWatch watch;
   Object tuple;
   if (RL_UNLIKELY(stands_for_tuple(key))) {
     tuple = Object::checked(PyList_AsTuple(key));
@@ -80,6 +82,7 @@ Subscript::Subscript(PyObject* key) {
   } else {
     read(key);
   }
+  watch.check();
 }
 
 void Subscript::read_rarer(PyObject* object) {

@@ -2,6 +2,7 @@
 #include "autograd/node.h"
 #include "core/empty.h"
 #include "generated/ops/attributes.h"
+#include "python/lazy_views.h"
 #include "python/node_type.h"
 #include "python/results.h"
 #include "python/tensor_type.h"
@@ -113,7 +114,7 @@ void write_data(const Tensor& self, PyObject* value) {
       !self.requires_grad() || is_differentiable(data.dtype()),
       "data set to a tensor that requires gradients must be floating point or complex dtype, not ",
       data.dtype());
-  point_at(self, data);
+  repoint(self, data);
 }
 
 }  // namespace

@@ -53,7 +53,8 @@ void add_tensor_type(PyObject* module) {
       {}};
   Slots slots = {
       {Py_tp_doc,
-       const_cast<char*>("A multi-dimensional array of one dtype that autograd can follow.")},
+       const_cast<char*>("Tensor(*args, **kwargs)\n--\n\n"
+                         "A multi-dimensional array of one dtype that autograd can follow.")},
       {Py_tp_new, slot(make_tensor)},
       {Py_tp_dealloc, slot(rushlight::detail::deallocate_tensor)},
       {Py_tp_traverse, slot(rushlight::detail::traverse_tensor)},
@@ -65,7 +66,6 @@ void add_tensor_type(PyObject* module) {
   add_operator_slots(slots);
   add_conversion_slots(slots);
   add_indexing_slots(slots);
-  add_matmul_slot(slots);
   slots.push_back({});
   PyType_Spec spec = {"rushlight.Tensor", sizeof(TensorImpl), 0,
                       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots.data()};

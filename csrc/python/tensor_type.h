@@ -15,7 +15,6 @@ using Slots = SmallVector<PyType_Slot, 64>;
 void add_operator_slots(Slots& slots);
 void add_conversion_slots(Slots& slots);
 void add_indexing_slots(Slots& slots);
-void add_matmul_slot(Slots& slots);
 PyGetSetDef* tensor_properties();
 
 // Calls `Tensor.<name>(self, ...)` as declared, whatever has been patched or overridden since.
