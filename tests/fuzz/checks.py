@@ -129,6 +129,7 @@ def differentiate(values, results):
             values.tensors = operands + outputs
             values.disturb()
             log("disturbed", values.tensors)
+        values.tensors += grads
         if values.chance(0.15):
             values.tensors = grads[:]
             results.append(results[0] + 0)

@@ -13,11 +13,17 @@ import argparse
 import faulthandler
 import importlib
 import logging
+import os
 import random
 import sys
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parents[1]
+if __name__ == "__main__":
+    sys.path[0] = str(TESTS)
+
+from robustness.isolation import capped_environment, memory_cap  # noqa: E402
+
 TARGETS = sorted(path.stem for path in (TESTS / "fuzz" / "targets").glob("*.py"))
 # For parsers written in Python, the packages that atheris takes coverage from.
 INSTRUMENTED = {"checkpoints": ["rushlight", "zipfile"]}
@@ -50,8 +56,6 @@ def random_inputs(target, count, seed=0):
 
 
 def capped():
-    from robustness.isolation import memory_cap
-
     return memory_cap(SPARE_MEMORY)
 
 
@@ -104,7 +108,8 @@ def main():
     options = parser.parse_args()
     if options.seed is not None and options.inputs is None:
         parser.error("--seed goes with --inputs")
-    sys.path[0] = str(TESTS)
+    if capped_environment() != dict(os.environ):
+        os.execve(sys.executable, sys.orig_argv, capped_environment())
     folder = TESTS.parent / "build" / "fuzz" / options.target
     folder.mkdir(parents=True, exist_ok=True)
     if options.seconds is not None:

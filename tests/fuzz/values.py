@@ -71,6 +71,9 @@ class Values:
     def any_shape(self):
         if self.chance(0.02):
             return [1] * self.pick([6, 31, 62, 63]) + [2]
+        if self.chance(0.02):
+            vast_but_empty = [0, 2**40, *self.pick([[], [2], [1, 3]])]
+            return self.reader.sample(vast_but_empty, len(vast_but_empty))
         sizes = [self.size() for _ in range(self.pick([0, 1, 1, 2, 2, 2, 3, 3, 4, 5]))]
         if len(sizes) > 1 and self.chance(0.4):
             sizes[-1] = sizes[-2]
@@ -128,6 +131,13 @@ class Values:
             data = data.expand(sizes)
         elif layout == 2:
             data = data[..., 1::2]
+        elif layout == 3 and self.strays():
+            # The stride of a dimension with one element may be anything.
+            strides = [
+                self.pick(HUGE[:6]) if n == 1 else s
+                for n, s in zip(sizes, data.stride(), strict=True)
+            ]
+            data = data.as_strided(sizes, strides)
         if dtype.is_complex and self.chance(0.3):
             data = data.conj()
         if self.strays() and self.chance(0.3):
@@ -165,9 +175,13 @@ class Values:
 
     def pack(self, tensor):
         """A hook for saved tensors."""
+        if self.chance(0.3):
+            self.disturb()
         return tensor
 
     def unpack(self, tensor):
+        if self.chance(0.3):
+            self.disturb()
         if self.chance(0.1):
             return tensor.to("meta")
         return self.pick([tensor, self.tensor(self.shape_near(tensor.shape), tensor.dtype)])

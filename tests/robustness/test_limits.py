@@ -1,17 +1,23 @@
-"""The limits in docs/limits.md, each refused within a small amount of memory."""
+"""The limits in docs/limits.md, each refused within a small amount of memory and time."""
 
+import contextlib
 import io
 import pickle
 import sys
 import zipfile
 
 import pytest
-from robustness.isolation import isolated, memory_cap
+from robustness.isolation import isolated, memory_cap, time_cap
 
 import rushlight as torch
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-SPARE_BYTES = 64 << 20
+
+
+@contextlib.contextmanager
+def caps():
+    with memory_cap(64 << 20), time_cap(5):
+        yield
 
 
 def nested(depth, kind=list, width=1):
@@ -36,7 +42,9 @@ def test_rank():
     for grow in [
         lambda: torch.ones([1] * 65),
         lambda: deepest.unsqueeze(0),
+        lambda: torch.ones(*[1] * 100_000),
         lambda: deepest[None],
+        lambda: deepest[(True,) * 10_000],
         lambda: deepest.expand([1] * 65),
         lambda: deepest.repeat([1] * 65),
         lambda: torch.stack([deepest]),
@@ -44,7 +52,7 @@ def test_rank():
         lambda: deepest.unfold(0, 1, 1),
         lambda: deepest[torch.zeros(1, 1, dtype=torch.int64)],
     ]:
-        with pytest.raises((RuntimeError, IndexError), match="64"):
+        with caps(), pytest.raises((RuntimeError, IndexError), match="64"):
             grow()
 
 
@@ -52,7 +60,7 @@ def test_rank():
 def test_nesting():
     loop = []
     loop.append(loop)
-    with memory_cap(SPARE_BYTES):
+    with caps():
         for data in nested(65), nested(10_000), loop:
             with pytest.raises(ValueError, match="nested at most 64 deep"):
                 torch.tensor(data)
@@ -65,7 +73,7 @@ def test_nesting():
 @isolated
 def test_element_count():
     one = torch.ones(1)
-    with memory_cap(SPARE_BYTES):
+    with caps():
         assert torch.empty(2**63 - 1, dtype=torch.uint8, device="meta").numel() == 2**63 - 1
         for overflow in [
             lambda: torch.empty(2**61),
@@ -77,6 +85,46 @@ def test_element_count():
                 overflow()
         with pytest.raises(RuntimeError, match="can't allocate memory"):
             torch.empty(2**40)
+
+
+@isolated
+def test_a_vast_step_or_stride_never_gives_a_negative_geometry():
+    one = torch.ones(4)[:: 2**61 - 1]
+    for view in [
+        one[1:],
+        one[1:, None],
+        one.requires_grad_()[1:],
+        torch.empty_strided([0, 3], [1, 2**60])[:, 2],
+        torch.empty_strided([0, 3], [1, 2**62])[:, None],
+    ]:
+        assert view.numel() == 0
+        assert min(view.storage_offset(), *view.stride()) >= 0
+
+
+@isolated
+def test_a_function_of_many_tensors_takes_time_in_proportion():
+    class Copies(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, *inputs):
+            return tuple(x.clone() for x in inputs)
+
+        @staticmethod
+        def backward(ctx, *grads):
+            return grads
+
+    x = torch.ones((), requires_grad=True)
+    with time_cap(5):
+        torch.stack(Copies.apply(*[x] * 200_000)).sum().backward()
+    assert x.grad.item() == 200_000
+
+
+def test_one_grad_mode_object_nests_to_any_depth():
+    scope = torch.no_grad()
+    with contextlib.ExitStack() as stack:
+        for _ in range(100):
+            stack.enter_context(scope)
+        assert not torch.is_grad_enabled()
+    assert torch.is_grad_enabled()
 
 
 @pytest.mark.parametrize("make", [torch.empty_strided, torch.ones(1).as_strided])
@@ -96,7 +144,7 @@ def test_a_checkpoint_cannot_claim_more_storage_than_it_holds():
     with zipfile.ZipFile(zipped) as source, zipfile.ZipFile(forged, "w") as target:
         for name in source.namelist():
             target.writestr(name, source.read(name).replace(small, vast))
-    with memory_cap(SPARE_BYTES):
+    with caps():
         with pytest.raises(RuntimeError, match="has 280000 bytes, not"):
             torch.load(io.BytesIO(forged.getvalue()))
         with pytest.raises(RuntimeError, match="exceed its size"):
@@ -106,7 +154,7 @@ def test_a_checkpoint_cannot_claim_more_storage_than_it_holds():
 @isolated
 def test_tuples_in_a_checkpoint():
     assert torch.load(with_pickle(pickle.dumps(nested(200, tuple), 2))) == nested(200, tuple)
-    with memory_cap(SPARE_BYTES):
+    with caps():
         for value in nested(201, tuple), nested(40, tuple, width=2):
             with pytest.raises(pickle.UnpicklingError, match="tuples nest"):
                 torch.load(with_pickle(pickle.dumps(value, 2)))
@@ -119,7 +167,7 @@ def test_bytes_in_a_checkpoint_come_from_its_contents():
         loaded = torch.load(with_pickle(pickle.dumps(values, protocol)))
         assert repr(loaded) == repr(values)
     count = pickle.dumps(2**30, 2)[2:-1]
-    with memory_cap(SPARE_BYTES):
+    with caps():
         for name in b"bytes", b"bytearray":
             call = b"c__builtin__\n" + name + b"\n" + count + pickle.TUPLE1 + pickle.REDUCE
             with pytest.raises(pickle.UnpicklingError, match="from its contents, not int"):

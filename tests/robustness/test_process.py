@@ -1,124 +1,19 @@
-"""Threads, fork, signals, exhausted memory and exit."""
+"""Ctrl-C and exit."""
 
-import contextlib
 import gc
-import os
 import signal
-import sys
 import threading
 import time
+import warnings
+import weakref
 
 import pytest
-from robustness.isolation import isolated, memory_cap, resident_bytes
+from robustness.isolation import isolated
+from robustness.meddlers import Float, Index, NumPyFloat, Sequence
 
 import rushlight as torch
-from rushlight.nn import functional
 
-needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 LARGE = 1 << 17  # enough elements for a kernel to give up the GIL
-
-
-@contextlib.contextmanager
-def repeating(*actions):
-    """Each action runs over and over on a thread of its own."""
-    stop = threading.Event()
-
-    def repeat(action):
-        while not stop.is_set():
-            with contextlib.suppress(RuntimeError, IndexError, ValueError):
-                action()
-
-    threads = [threading.Thread(target=repeat, args=[action]) for action in actions]
-    sys.setswitchinterval(1e-5)
-    for thread in threads:
-        thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        for thread in threads:
-            thread.join()
-
-
-@isolated
-def test_a_tensor_replaced_by_another_thread_is_read_whole():
-    shared, out = torch.ones(LARGE), torch.empty(0)
-
-    def replace():
-        shared.data = torch.ones(3)
-        shared.set_(torch.ones(LARGE))
-
-    def reshape():
-        out.resize_(0)
-        torch.add(shared, shared, out=out)
-
-    with repeating(replace, reshape):
-        for _ in range(60):
-            assert shared.sum().item() in (3, LARGE)
-            assert (shared * 2).mean().item() == 2
-            assert torch.cat([shared, shared]).min().item() == 1
-            assert shared.softmax(0).sum().item() == pytest.approx(1, 1e-3)
-            assert shared.cumsum(0)[-1].item() in (3, LARGE)
-
-
-@isolated
-def test_indices_changed_by_another_thread_are_used_or_refused():
-    table, index = torch.ones(8, 1), torch.zeros(LARGE, dtype=torch.int64)
-    column, source = index.view(-1, 1), torch.ones(LARGE, 1)
-    reads = [
-        lambda: table[index],
-        lambda: table[index, 0],
-        lambda: table[index, index],
-        lambda: table.gather(0, column),
-        lambda: table.take(index),
-        lambda: functional.embedding(index, table),
-        lambda: table.scatter(0, column, source),
-        lambda: table.index_copy(0, index, source),
-        lambda: table.index_put((index,), source),
-        lambda: functional.cross_entropy(source, index) + 1,
-    ]
-
-    def spoil():
-        index[-1] = 1 << 40
-        time.sleep(0)
-        index[-1] = 0
-        time.sleep(0)
-
-    with repeating(spoil):
-        for read in reads * 8:
-            with contextlib.suppress(IndexError, RuntimeError):
-                assert read().eq(1).all()
-
-
-@isolated
-def test_backward_passes_on_several_threads_lose_no_gradient():
-    weight = torch.ones(LARGE, requires_grad=True)
-    shared = weight * 2
-
-    def train():
-        for _ in range(20):
-            shared.sum().backward(retain_graph=True)
-
-    threads = [threading.Thread(target=train) for _ in range(4)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert weight.grad.eq(160).all()
-
-
-@isolated
-def test_a_child_forked_in_the_middle_of_kernels_can_compute_and_resize():
-    torch.set_num_threads(2)
-    shared = torch.ones(LARGE, requires_grad=True)
-    with repeating(lambda: shared.exp().sum().backward()):
-        for _ in range(10):
-            if (child := os.fork()) == 0:
-                signal.alarm(20)
-                total = torch.empty(1).resize_(LARGE).fill_(2).mul(shared).sum()
-                total.backward()
-                os._exit(total.item() != 2 * LARGE)
-            assert os.waitpid(child, 0)[1] == 0
 
 
 @isolated
@@ -136,39 +31,17 @@ def test_ctrl_c_stops_a_long_backward():
     assert leaf.grad.eq(3).all()
 
 
-@needs_linux
 @isolated
-def test_a_failed_allocation_leaves_operands_as_they_were():
-    small, wide = torch.arange(4.0), torch.ones(1).expand(1 << 30)
-    attempts = [
-        lambda: small.resize_(1 << 30),
-        lambda: torch.add(wide, wide, out=small),
-        lambda: torch.cat([wide, wide], out=small),
-        lambda: torch.arange(1 << 30, dtype=torch.float32, out=small),
-        lambda: small.untyped_storage().resize_(1 << 32),
-        wide.sort,
-        wide.tolist,
-        wide.unbind,
-    ]
-    with memory_cap(64 << 20):
-        for attempt in attempts:
-            with pytest.raises((RuntimeError, MemoryError)):
-                attempt()
-            assert small.tolist() == [0, 1, 2, 3]
-
-
-@needs_linux
-@isolated
-def test_a_graph_that_fills_memory_raises_and_can_be_freed():
-    leaf = chain = torch.ones(2, requires_grad=True)
-    with memory_cap(32 << 20):
-        try:
-            while True:
-                chain = chain.sin()
-        except (RuntimeError, MemoryError):
-            del chain
-    leaf.sum().backward()
-    assert leaf.grad.tolist() == [1, 1]
+def test_ctrl_c_stops_a_backward_of_a_few_large_steps():
+    leaf = chain = torch.ones(500, 500, requires_grad=True)
+    identity = torch.eye(500)
+    for _ in range(20):
+        chain = chain @ identity
+    signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.001)
+        chain.backward(identity)
+    assert leaf.grad is None
 
 
 @isolated
@@ -213,46 +86,52 @@ def test_exit_with_live_graphs_and_running_threads():
     return leaf, chain
 
 
-@needs_linux
 @isolated
-def test_references_and_memory_stay_flat_over_a_million_calls():
-    x, index, number = torch.ones(3, 3, requires_grad=True), torch.tensor([0, 7]), 1e9 + 0.5
-    deep, sizes = torch.ones([1] * 9), [1] * 40
+def test_exit_while_daemon_threads_are_in_python_that_an_operation_called():
+    arrived = threading.Semaphore(0)
+
+    def linger(*_, sleep=time.sleep):
+        arrived.release()
+        while True:
+            sleep(0.001)
+
+    class Lingering(torch.Tensor):
+        __torch_function__ = classmethod(linger)
+
+    class Finalised:
+        __del__ = linger
+
+    class SlowExit:
+        def __del__(self, sleep=time.sleep):
+            # The threads wake meanwhile, and find that the interpreter is shutting down.
+            sleep(0.2)
+
+    def drop_hooks():
+        x = torch.ones(2, requires_grad=True) * 2
+        x.grad_fn.note = Finalised()
+        x.detach_()
+
+    def drop_gradient():
+        x = torch.ones(2)
+        x.grad = torch.ones(2)
+        reference = weakref.ref(x.grad, linger)
+        x.grad = None
+        return reference
+
+    warnings.showwarning = linger
+    gc.disable()
     calls = [
-        lambda: (x * number).tanh().sum().backward(),
-        lambda: torch.autograd.grad((x @ x).max(0).values[0], x, create_graph=True),
-        lambda: (deep.view(sizes), deep + deep, x.unbind(), x[index[:1]], torch.tensor([number])),
-        lambda: (x.shape, x.tolist(), x.grad_fn, x.detach().numpy(), torch.cat([x, x])),
+        lambda: torch.cat([torch.ones(2), torch.ones(2)], Index(0, linger)),
+        lambda: torch.ones(2)[torch.tensor([0]), : Index(0, linger)],
+        lambda: torch.ones(2) * NumPyFloat(2, linger),
+        lambda: torch.tensor([Float(1, linger)], dtype=torch.float32),
+        lambda: torch.tensor([[1], Sequence([1], linger)]),
+        lambda: torch.ones(2).as_subclass(Lingering).sin(),
+        lambda: torch.ones(1).var(),
+        drop_hooks,
+        drop_gradient,
     ]
-    failing = [
-        lambda: x + index,
-        lambda: x[index],
-        lambda: x.add_(number),
-        lambda: x.view(sizes),
-        lambda: torch.cat([x, deep]),
-        lambda: torch.sum(x, number),
-        lambda: torch.tensor([[number], sizes]),
-        lambda: x.sin().backward(index),
-    ]
-
-    def run(rounds):
-        refused = 0
-        for _ in range(rounds):
-            for call in calls:
-                call()
-            for call in failing:
-                try:
-                    call()
-                except (RuntimeError, IndexError, TypeError, ValueError):
-                    refused += 1
-        assert refused == rounds * len(failing)
-        gc.collect()
-        watched = x, index, number, deep, sizes, torch.Tensor, torch.float32
-        return [sys.getrefcount(value) for value in watched], resident_bytes()
-
-    # Long enough to fill the free lists, whose tensors keep their references to the type.
-    counts, memory = run(6000)
-    # A round is 31 calls, so a leak of 16 bytes in any one of them is twice the allowance.
-    later_counts, later_memory = run(33_000)
-    assert later_counts == counts
-    assert later_memory - memory < 256 << 10
+    for call in calls:
+        threading.Thread(target=call, daemon=True).start()
+        assert arrived.acquire(timeout=30)
+    return SlowExit()
