@@ -41,14 +41,17 @@ RL_INLINE bool conforms(const Tensor& gradient, const OutputInfo& expected) {
 }
 
 // Kernels trust a gradient's shape, which Python code can change while it waits in a buffer.
+RL_INLINE void check_unchanged(const Node& node, int64_t output, const Tensor& grad) {
+  if (RL_LIKELY(!grad.defined() || !grad.has(TensorImpl::kReshaped))) return;
+  const OutputInfo& expected = node.outputs[output];
+  RL_CHECK(conforms(grad, expected), node.name, ": its gradient of ", expected.dtype, " ",
+           expected.sizes, " was changed to ",
+           grad.has(TensorImpl::kLazyBits) ? "a lazy view of " : "", grad.dtype(), " ",
+           grad.sizes(), " during backward");
+}
+
 RL_INLINE void check_unchanged(const Node& node, const Tensor* grads) {
-  for (const OutputInfo& expected : node.outputs) {
-    const Tensor& grad = *grads++;
-    RL_CHECK(!grad.defined() || conforms(grad, expected), node.name, ": its gradient of ",
-             expected.dtype, " ", expected.sizes, " was changed to ",
-             grad.has(TensorImpl::kLazyBits) ? "a lazy view of " : "", grad.dtype(), " ",
-             grad.sizes(), " during backward");
-  }
+  for (int64_t i = 0; i < node.outputs.size(); ++i) check_unchanged(node, i, grads[i]);
 }
 
 RL_INLINE void apply(Node& node, Backward& backward, const Tensor* results) {
@@ -74,10 +77,10 @@ class Pass {
     connect_steps(inputs);
     for (const Edge& root : roots) root_buffers_.push_back(buffer_for(root));
     for (const Edge& input : inputs) input_buffers_.push_back(buffer_for(input));
-    outer_ = std::exchange(innermost_pass, this);
+    outer_ = std::exchange(innermost_, this);
   }
   Pass(const Pass&) = delete;
-  ~Pass() { innermost_pass = outer_; }
+  ~Pass() { innermost_ = outer_; }
 
   uint64_t number() const { return visit_; }
   bool has_inputs() const { return !input_buffers_.empty(); }
@@ -173,6 +176,7 @@ class Pass {
       gradient = conform_gradient(std::move(gradient), expected, source);
     }
     Tensor& total = buffers_[buffer];
+    check_unchanged(*edge.node.get(), edge.output, total);
     if (total.defined()) add_gradient(total, std::move(gradient), options_.create_graph);
     else total = std::move(gradient);
   }
@@ -195,6 +199,7 @@ class Pass {
   void accumulate(Node& node, Tensor& grad, bool hooked) {
     const Tensor& leaf = Tensor::in(node.saved[0].value);
     if (!grad.defined() || !leaf.requires_grad()) return;
+    check_unchanged(node, 0, grad);
     accumulate_into_grad(leaf, hooked ? Tensor(grad) : std::move(grad), options_.create_graph);
     if (RL_UNLIKELY(hooked)) run_post_hooks(node, nullptr, &grad);
   }
@@ -231,6 +236,7 @@ class Pass {
 
   BackwardOptions options_;
   uint64_t visit_;
+  const Pass*& innermost_ = innermost_pass;  // finding a thread's variable costs a call
   const Pass* outer_;
   SmallVector<Step, 64> steps_;
   SmallVector<Tensor, 64> buffers_;    // one for each output of each step

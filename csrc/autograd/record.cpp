@@ -22,13 +22,14 @@ RL_INLINE bool describes(const OutputInfo& output, const Tensor& tensor) {
 
 // A derivative takes its input's shape from the edge, but `.data =` and the like change a tensor
 // and not its history. A node in between has the new shape, and the engine checks what it passes.
-RL_NOINLINE void follow_reshaping(Edge& edge, const Tensor& input) {
-  if (!edge.node || describes(edge.node->outputs[edge.output], input)) return;
+RL_NOINLINE Edge edge_after_reshaping(const Tensor& input) {
+  Edge edge = gradient_edge(input);
+  if (!edge.node || describes(edge.node->outputs[edge.output], input)) return edge;
   Ref<Node> node = make_node("SetDataBackward0");
   node->edges.push_back(edge);
   node->apply = [](void*, Backward& backward) { backward.set(0, backward.grad()); };
   add_output(*node.get(), input);
-  edge = {std::move(node)};
+  return {std::move(node)};
 }
 
 RL_NOINLINE Ref<Node> make_accumulator(const Tensor& leaf) {
@@ -72,15 +73,18 @@ Edge gradient_edge(const Tensor& tensor) {
   if (!tensor.has(TensorImpl::kRequiresGrad)) return {};
   // The accumulator may be dead, if CPython has put off freeing it, or made for an earlier `.data`.
   Node* node = impl->accumulator;
-  if (node && Py_REFCNT(&node->header) > 0 && describes(node->outputs[0], tensor))
+  if (node && Py_REFCNT(&node->header) > 0 &&
+      (!tensor.has(TensorImpl::kReshaped) || describes(node->outputs[0], tensor))) {
     return {Ref<Node>::borrow(node)};
+  }
   return {make_accumulator(tensor)};
 }
 
 void Recording::add_input(const Tensor& input) {
   if (!any_requires_grad(input)) return node_->edges.emplace_back();
-  node_->edges.push_back(gradient_edge(input));
-  if (RL_UNLIKELY(input.has(TensorImpl::kReshaped))) follow_reshaping(node_->edges.back(), input);
+  const bool is_reshaped = input.has(TensorImpl::kReshaped);
+  node_->edges.push_back(RL_UNLIKELY(is_reshaped) ? edge_after_reshaping(input)
+                                                  : gradient_edge(input));
 }
 
 void Recording::save(int64_t slot, const Tensor& tensor) {

@@ -42,9 +42,8 @@ RL_INLINE int64_t apply_slice(const Item& slice, int64_t size, int64_t stride, i
   return start * stride;
 }
 
-RL_INLINE void advance(const Tensor& view, int64_t elements) {
-  int64_t& byte_offset = view.impl()->byte_offset;
-  byte_offset = without_overflow(byte_offset + elements * view.element_size());
+RL_INLINE int64_t byte_offset_at(const Tensor& input, int64_t elements) {
+  return without_overflow(input.impl()->byte_offset + elements * input.element_size());
 }
 
 // Applies all but the index tensors to a geometry, in one pass, and returns the offset in
@@ -86,10 +85,11 @@ RL_INLINE int64_t apply_basic(const Subscript& subscript, IntArrayRef from_sizes
 RL_INLINE Tensor basic_alias(const Tensor& input, const Subscript& subscript,
                              int64_t* tensor_dims) {
   const int64_t ndim = rank_after(subscript, input);
-  Tensor view = blank_alias(input, ndim, input.impl()->byte_offset);
+  Tensor view = blank_alias(input, ndim, 0);
   TensorImpl* impl = view.impl();
-  advance(view, apply_basic(subscript, input.sizes(), input.strides().data(), impl->shape,
-                            impl->shape + ndim, tensor_dims));
+  impl->byte_offset =
+      byte_offset_at(input, apply_basic(subscript, input.sizes(), input.strides().data(),
+                                        impl->shape, impl->shape + ndim, tensor_dims));
   measure(impl);
   return view;
 }
@@ -276,7 +276,7 @@ RL_INLINE Tensor simple_alias(const Tensor& input, PyObject* const* items, int64
     else if (!PySlice_Check(items[d])) return {};
   }
   const int64_t *from_sizes = from->shape, *from_strides = from_sizes + from->ndim;
-  Tensor view = blank_alias(input, ndim, from->byte_offset);
+  Tensor view = blank_alias(input, ndim, 0);
   int64_t *next = view.impl()->shape, offset = 0;
   for (int64_t d = 0; d < count; ++d) {
     if (int64_t index; read_small_int(items[d], index)) {
@@ -292,7 +292,7 @@ RL_INLINE Tensor simple_alias(const Tensor& input, PyObject* const* items, int64
     next[0] = from_sizes[d];
     next[ndim] = from_strides[d];
   }
-  advance(view, offset);
+  view.impl()->byte_offset = byte_offset_at(input, offset);
   measure(view.impl());
   return view;
 }
@@ -306,19 +306,21 @@ RL_INLINE bool overrides(PyObject* object) {
   return is_tensor(object) && Tensor::in(object).has(TensorImpl::kOverridesFunctions);
 }
 
+RL_INLINE PyObject* general_subscript(PyObject* self, PyObject* key) {
+  const Tensor& input = Tensor::in(self);
+  if (RL_LIKELY(is_ordinary(input) && !overrides(key))) return get_item(input, key).release();
+  static Imported declared("rushlight._C", "__getitem__");
+  return call(declared.get(), self, key).release();
+}
+
 PyObject* subscript(PyObject* self, PyObject* key) {
-  return guarded([&] {
+  return guarded([&]() __attribute__((always_inline)) {
     const Tensor& input = Tensor::in(self);
-    if (RL_LIKELY(is_ordinary(input))) {
-      if (Tensor view = input.requires_grad() ? Tensor() : simple_alias(input, key);
-          view.defined()) {
-        mark_view(view, input);
-        return view.release();
-      }
-      if (!overrides(key)) return get_item(input, key).release();
-    }
-    static Imported declared("rushlight._C", "__getitem__");
-    return call(declared.get(), self, key).release();
+    const bool may_be_simple = is_ordinary(input) && !input.requires_grad();
+    Tensor view = RL_LIKELY(may_be_simple) ? simple_alias(input, key) : Tensor();
+    if (!view.defined()) return general_subscript(self, key);
+    mark_view(view, input);
+    return view.release();
   });
 }
 

@@ -44,6 +44,15 @@ def test_a_hook_that_shrinks_a_waiting_gradient_is_refused():
     assert x.grad is None
 
 
+def test_a_waiting_gradient_is_checked_before_more_is_added_to_it():
+    x = torch.ones(3, requires_grad=True)
+    shared, gradient = x.softmax(0), torch.ones(3)
+    other = shared * 2
+    other.register_hook(lambda _: setattr(gradient, "data", torch.ones(1000, 3)))
+    with pytest.raises(RuntimeError, match=r"SoftmaxBackward0: .*\[3\] was changed to"):
+        (shared + other * 3).backward(gradient)
+
+
 @isolated
 def test_a_hook_may_drop_the_graph_that_is_running():
     x = torch.ones(3, requires_grad=True)
