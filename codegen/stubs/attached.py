@@ -11,20 +11,23 @@ from .scope import Origin, Scope
 from .stand_in import Composite, Modules, is_native
 from .stub import Stub, function_text
 
+CORE = "rushlight._C"
 _OF_EVERY_NAMESPACE = {
-    "__all__", "__builtins__", "__cached__", "__dict__", "__doc__", "__file__", "__firstlineno__",
-    "__hash__", "__loader__", "__module__", "__name__", "__package__", "__path__", "__spec__",
-    "__static_attributes__", "__weakref__", "TYPE_CHECKING",
+    "__all__", "__builtins__", "__cached__", "__dict__", "__doc__", "__file__", "__hash__",
+    "__loader__", "__module__", "__name__", "__package__", "__path__", "__spec__", "__weakref__",
+    "TYPE_CHECKING",
 }  # fmt: skip
+# The names that this file writes into annotations.
 _OF_THE_GENERATOR = {
-    "overload": Origin("typing", "overload"),
     "Any": Origin("typing", "Any"),
-    "Tensor": Origin("rushlight._C", "Tensor"),
+    "Tensor": Origin(CORE, "Tensor"),
     "return_types": Origin("rushlight", "return_types"),
 }
 
 
 class _Verbatim(str):
+    """Source text, which a `Signature` prints without quotes."""
+
     def __repr__(self) -> str:
         return str(self)
 
@@ -33,21 +36,18 @@ def _annotation(annotation: object) -> _Verbatim:
     return _Verbatim("Any" if annotation is inspect.Parameter.empty else annotation)
 
 
+def _parameter(parameter: inspect.Parameter) -> inspect.Parameter:
+    if parameter.default is not parameter.empty:
+        parameter = parameter.replace(default=_Verbatim(default_text(parameter.default)))
+    return parameter.replace(annotation=_annotation(parameter.annotation))
+
+
 def _form(signature: inspect.Signature, *, has_receiver: bool) -> str:
-    parameters = [
-        parameter.replace(
-            annotation=parameter.empty
-            if has_receiver and index == 0
-            else _annotation(parameter.annotation),
-            default=parameter.empty
-            if parameter.default is parameter.empty
-            else _Verbatim(default_text(parameter.default)),
-        )
-        for index, parameter in enumerate(signature.parameters.values())
-    ]
-    return str(
-        inspect.Signature(parameters, return_annotation=_annotation(signature.return_annotation))
-    )
+    parameters = [_parameter(parameter) for parameter in signature.parameters.values()]
+    if has_receiver:
+        parameters[0] = parameters[0].replace(annotation=inspect.Parameter.empty)
+    result = _annotation(signature.return_annotation)
+    return str(inspect.Signature(parameters, return_annotation=result))
 
 
 def _scope_of(function: Any, modules: Modules) -> Scope:
@@ -75,11 +75,15 @@ def _add_function(stub: Stub, owner: str | None, name: str, value: Any, modules:
     stub.add(text, owner=owner, scope=_scope_of(function, modules))
 
 
+def _holds(module: str, name: str, value: object, modules: Modules) -> bool:
+    namespace = modules.namespaces[module]
+    return name in namespace and namespace[name] is value
+
+
 def _home(name: str, value: object, modules: Modules) -> Origin | None:
     """The module whose source defines `value` as `name`, where a type checker can read it."""
     for module, scope in modules.scopes.items():
-        namespace = modules.namespaces[module]
-        if module != "rushlight" and name in scope.defined and namespace.get(name, scope) is value:
+        if module != "rushlight" and name in scope.defined and _holds(module, name, value, modules):
             return Origin(module, name)
     return None
 
@@ -116,11 +120,8 @@ def _add_to_module(stub: Stub, name: str, value: Any, modules: Modules) -> None:
         package, _, module = object.__getattribute__(value, "__name__").rpartition(".")
         if package == stub.module:
             stub.exports[name] = Origin(package, module)
-    elif (
-        stub.module != "rushlight._C"
-        and modules.namespaces["rushlight._C"].get(name, stub) is value
-    ):
-        stub.exports[name] = Origin("rushlight._C", name)
+    elif stub.module != CORE and _holds(CORE, name, value, modules):
+        stub.exports[name] = Origin(CORE, name)
     elif not isinstance(value, Composite) and (home := _home(name, value, modules)):
         stub.exports[name] = home
     else:
@@ -134,6 +135,7 @@ def add_attached(stub: Stub, modules: Modules) -> None:
         if name not in _OF_EVERY_NAMESPACE and name not in stub.members:
             _add_to_module(stub, name, value, modules)
     for owner, members in stub.classes.items():
+        # An imitation with a body of its own has members that the real class lacks.
         if namespace[owner].__module__ == Composite.__module__:
             continue
         for name, value in vars(namespace[owner]).items():

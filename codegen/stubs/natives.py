@@ -15,7 +15,10 @@ def default_text(value: object) -> str:
 
 
 def _parameter(parameter: Parameter) -> str:
-    text = f"{parameter.name}: {parameter.type.stub}{' | None' * parameter.accepts_none}"
+    # The parser takes any object for an `out` that may be several tensors.
+    is_any_out = (parameter.name, parameter.annotation) == ("out", "object")
+    kind = "Tensor | Sequence[Tensor]" if is_any_out else parameter.type.stub
+    text = f"{parameter.name}: {kind}{' | None' * parameter.accepts_none}"
     if parameter.default is NO_DEFAULT:
         return text
     return f"{text} = {default_text(parameter.python_default)}"
