@@ -12,7 +12,7 @@ from ._torch_function import hand_over, mode_is_active, overriding
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
     Function = Callable[..., Any]
@@ -35,6 +35,11 @@ _BOOKKEEPING = frozenset({
     "_gradient_edge", "_increment_version", "_leave_options", "_move_to_shared_memory", "_point_at",
     "_reaches_leaf", "_resize_storage", "_set_anomaly_mode", "_set_grad_enabled", "_to_dlpack",
     "_window_on_storage", "get_default_dtype", "is_grad_enabled", "is_inference_mode_enabled",
+})  # fmt: skip
+# On stand-ins, these must leave the caller's random stream alone.
+_SAMPLERS = frozenset({
+    "_sample_dirichlet", "_standard_gamma", "bernoulli", "bernoulli_", "binomial", "multinomial",
+    "normal", "poisson",
 })  # fmt: skip
 _REFLECTED = {
     "sub": "__rsub__", "true_divide": "__rtruediv__", "floor_divide": "__rfloordiv__",
@@ -75,29 +80,62 @@ def _as_published(function: Function) -> Function:
     return declared.__get__ if is_property else function  # type: ignore[union-attr]
 
 
-def map_tensors(change: Callable[[Tensor], Any], value: Any) -> Any:
+def _map_tensors(change: Callable[[Tensor], Any], value: Any) -> Any:
     """`value`, with `change` applied to the tensors in it and in its lists, tuples and dicts."""
     if isinstance(value, Tensor):
         return change(value)
     if type(value) is dict:
-        return {key: map_tensors(change, item) for key, item in value.items()}
+        return {key: _map_tensors(change, item) for key, item in value.items()}
     if type(value) in (list, tuple) or hasattr(value, "n_fields"):
-        return type(value)([map_tensors(change, item) for item in value])
+        return type(value)([_map_tensors(change, item) for item in value])
     return value
 
 
+def _tensors_among(values: Iterable[Any]) -> list[Tensor]:
+    """Like the core, this looks only one level into lists, whose nesting may have no end."""
+    groups = (value if isinstance(value, list | tuple) else (value,) for value in values)
+    return [item for group in groups for item in group if isinstance(item, Tensor)]
+
+
+def _written(args: Args, kwargs: Kwargs, traits: int) -> list[Tensor]:
+    if traits & MUTATES:
+        return [args[0] if args else kwargs["input"]]
+    return _tensors_among([kwargs.get("out")])
+
+
+def _hand_back(result: Any, written: list[Tensor], traits: int) -> Any:
+    """Move the result of a call on substitutes into the tensors that the caller gave for it."""
+    if not written:
+        return result
+    for target, part in zip(written, _tensors_among([result]), strict=False):
+        if target is not part:
+            if not traits & MUTATES:
+                target.resize_(part.shape)
+            if not target.is_meta:
+                target.copy_(part)
+    return type(result)(written) if isinstance(result, tuple) else written[0]
+
+
+def _stand_in(tensor: Tensor) -> Tensor:
+    if not tensor.is_meta:
+        return tensor
+    # Zeros are valid as indices, and ones as divisors and probabilities.
+    value = int(tensor.is_floating_point() or tensor.is_complex())
+    real = _C.full_like(tensor, value, device="cpu")
+    return real.requires_grad_().clone() if tensor.requires_grad else real
+
+
 def _call_on_stand_ins(function: Function, args: Args, kwargs: Kwargs, traits: int) -> Any:
+    name, written = function.__name__, _written(args, kwargs, traits)
     if traits & NEEDS_DATA:
-        raise NotImplementedError(f"{function.__name__} needs data, and a meta tensor has none")
-
-    def stand_in(tensor: Tensor) -> Tensor:
-        # Zeros are valid as indices, and ones as divisors and probabilities.
-        value = int(tensor.is_floating_point() or tensor.is_complex())
-        real = _C.full_like(tensor, value, device="cpu") if tensor.is_meta else tensor
-        return real.requires_grad_().clone() if tensor.is_meta and tensor.requires_grad else real
-
-    result = function(*map_tensors(stand_in, args), **map_tensors(stand_in, kwargs))
-    return args[0] if traits & MUTATES else map_tensors(lambda tensor: tensor.to("meta"), result)
+        raise NotImplementedError(f"{name} needs data, and a meta tensor has none")
+    if not all(map(_is_meta, written)):
+        raise RuntimeError(f"{name}: a tensor on cpu cannot be written from one on meta")
+    if name in _SAMPLERS:
+        args = tuple(a for a in args if a is not None and not isinstance(a, _C.Generator))
+        kwargs = kwargs | {"generator": _C.Generator()}
+    result = function(*_map_tensors(_stand_in, args), **_map_tensors(_stand_in, kwargs))
+    return _hand_back(_map_tensors(lambda tensor: tensor.to("meta"), result), written, traits)
 
 
 def _resolved(tensor: Tensor) -> Tensor:
@@ -105,11 +143,9 @@ def _resolved(tensor: Tensor) -> Tensor:
 
 
 def _call_resolved(function: Function, args: Args, kwargs: Kwargs, traits: int) -> Any:
-    result = function(*map_tensors(_resolved, args), **map_tensors(_resolved, kwargs))
-    written = args[0] if traits & MUTATES else kwargs.get("out")
-    if isinstance(written, Tensor) and (written.is_conj() or written.is_neg()):
-        return written.copy_(result)
-    return result
+    result = function(*_map_tensors(_resolved, args), **_map_tensors(_resolved, kwargs))
+    written = _written(args, kwargs, traits)
+    return _hand_back(result, written, traits) if any(map(_has_lazy_bits, written)) else result
 
 
 _is_meta = Tensor.is_meta.__get__
@@ -121,9 +157,7 @@ def _has_lazy_bits(tensor: Tensor) -> bool:
 
 
 def _call_native(function: Function, args: Args, kwargs: Kwargs, traits: int) -> Any:
-    tensors: list[Tensor] = []
-    for value in (*args, *kwargs.values()):
-        map_tensors(tensors.append, value)
+    tensors = _tensors_among((*args, *kwargs.values()))
     if not traits & HANDLES_META and any(map(_is_meta, tensors)):
         return _call_on_stand_ins(function, args, kwargs, traits)
     if not traits & HANDLES_LAZY_BITS and any(map(_has_lazy_bits, tensors)):

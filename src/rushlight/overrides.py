@@ -105,7 +105,7 @@ def is_tensor_method_or_property(func: Function) -> bool:
 
 def get_default_nowrap_functions() -> set[Function]:
     """The attributes whose values a subclass leaves as they are."""
-    return {Tensor._base.__get__, Tensor.grad.__get__, Tensor._grad.__get__}
+    return {vars(Tensor)[name].__get__ for name in ("_base", "grad", "_grad")}
 
 
 class TorchFunctionMode:
