@@ -168,3 +168,9 @@ def test_a_forward_jacobian_has_the_dtype_of_its_output(rows):
 
     assert [block.dtype for block in func.jacfwd(widen)(torch.ones(2))] == [torch.float64] * 2
     assert [block.dtype for block in func.jacrev(widen)(torch.ones(2))] == [torch.float32] * 2
+
+
+def test_leaf_spec_is_a_class():
+    assert pytree.LeafSpec() == pytree.tree_structure(1)
+    assert isinstance(pytree.tree_structure(1), pytree.LeafSpec)
+    assert not isinstance(pytree.tree_structure([1]), pytree.LeafSpec)

@@ -64,9 +64,10 @@ def test_block_diag_of_large_blocks():
 
 @pytest.mark.parametrize("length", [1, 2, 3, 9])
 @pytest.mark.parametrize("dim", [0, -1])
-def test_trapezoid_with_even_steps(length, dim):
+@pytest.mark.parametrize("corner", [2.0, math.inf])
+def test_trapezoid_with_even_steps(length, dim, corner):
     y = rl.rand(length, length, dtype=rl.float64)
-    y[0, 0] = math.inf
+    y[0, 0] = corner
     x = rl.arange(length, dtype=rl.float64)
     assert_close(rl.trapezoid(y, dim=dim), rl.trapezoid(y, x, dim=dim))
     assert_close(rl.trapezoid(y, dx=0.5, dim=dim), rl.trapezoid(y, x / 2, dim=dim))

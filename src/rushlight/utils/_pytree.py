@@ -237,7 +237,16 @@ def treespec_leaf() -> TreeSpec:
     return _LEAF
 
 
-LeafSpec = treespec_leaf
+class _LeafSpecMeta(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, TreeSpec) and instance.is_leaf()
+
+
+class LeafSpec(TreeSpec, metaclass=_LeafSpecMeta):
+    """An older spelling: calling it is `treespec_leaf`, and `isinstance` with it is `is_leaf`."""
+
+    def __new__(cls) -> TreeSpec:  # type: ignore[misc]
+        return _LEAF
 
 
 def _flatten_into(leaves: list[Any], tree: PyTree, is_leaf: IsLeaf) -> TreeSpec:

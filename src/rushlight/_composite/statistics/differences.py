@@ -78,10 +78,11 @@ def trapezoid(
 ) -> Tensor:
     """The integral along `dim` of samples `y` taken at `x`, or `dx` apart, by default 1."""
     if x is None and y.is_floating_point() and type(dx) in (float, type(None)) and y.size(dim) > 1:
-        # Even steps weigh every inner sample alike, so there is no need for a tensor of areas.
+        # Even steps weigh all samples alike but the ends, so no tensor of areas is needed.
         ends = y.select(dim, 0) + y.select(dim, -1)
-        total = y.narrow(dim, 1, y.size(dim) - 2).sum(dim).add(ends, alpha=0.5)
-        return total if dx is None else total * dx
+        if not y.is_meta and ends.isfinite().all():
+            total = y.sum(dim).sub(ends, alpha=0.5)
+            return total if dx is None else total * dx
     return _doubled_areas("trapezoid", y, x, dx, dim).sum(dim % y.dim() - y.dim()) / 2
 
 
