@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from .. import _C
 from .._C import Node, Tensor
+from ._multi_hooks import register_multi_grad_hook
 
 __all__ = [
     "GradientEdge",
@@ -16,6 +17,7 @@ __all__ = [
     "disable_saved_tensors_hooks",
     "get_gradient_edge",
     "increment_version",
+    "register_multi_grad_hook",
     "save_on_cpu",
     "saved_tensors_hooks",
 ]
