@@ -123,3 +123,11 @@ def test_the_helpers_that_reversible_layers_import():
         checkpointing.set_device_states([0], [torch.get_rng_state()])
     with pytest.warns(UserWarning, match="None of the inputs"):
         checkpointing.check_backward_validity([torch.ones(1), 2])
+
+
+def test_a_reentrant_checkpoint_leaves_other_gradients_alone():
+    x, weight = leaf(1), leaf(2)
+    y = checkpoint(lambda x: x * weight, x, use_reentrant=True)
+    with pytest.raises(RuntimeError, match="use_reentrant=False"):
+        torch.autograd.grad(y, x)
+    assert weight.grad is None

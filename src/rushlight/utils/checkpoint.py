@@ -11,7 +11,7 @@ from typing import Any
 
 import rushlight as torch
 
-from .._C import Tensor
+from .._C import Tensor, _is_checkpoint_valid
 from ..autograd.function import Function
 from ..autograd.graph import saved_tensors_hooks
 
@@ -112,6 +112,9 @@ class CheckpointFunction(Function):
     def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
         if torch.is_grad_enabled():
             raise RuntimeError("checkpoint: create_graph=True needs use_reentrant=False")
+        if not _is_checkpoint_valid():
+            # The inner pass would add to the `.grad` of leaves that were not asked for.
+            raise RuntimeError("checkpoint: grad() and backward(inputs=) need use_reentrant=False")
         pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
         args = detach_variable(tuple(other if x is None else x for x, other in pairs))
         with _replaying(ctx.rng_state):
