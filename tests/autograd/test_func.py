@@ -174,3 +174,19 @@ def test_leaf_spec_is_a_class():
     assert pytree.LeafSpec() == pytree.tree_structure(1)
     assert isinstance(pytree.tree_structure(1), pytree.LeafSpec)
     assert not isinstance(pytree.tree_structure([1]), pytree.LeafSpec)
+
+
+def test_history_from_before_a_transform_counts_without_being_searched():
+    source = number(2).requires_grad_()
+    captured = source * 3
+    # Only a search to the very start of the history could notice this.
+    source.requires_grad_(False)
+    assert func.grad(lambda x: x * x * captured)(number(1)).requires_grad
+    assert not func.grad(lambda x: x * x * source)(number(1)).requires_grad
+
+
+def test_a_long_loop_of_gradients_is_differentiated():
+    start = x = number(1).requires_grad_()
+    for _ in range(500):
+        x = x - 0.001 * func.grad(torch.square)(x)
+    assert_allclose(torch.autograd.grad(x, start)[0].item(), 0.998**500)

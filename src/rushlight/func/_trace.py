@@ -12,6 +12,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
+from .._constants import DTYPES
 from ..autograd._linear_maps import (
     Transposed,
     jacobian_by_columns,
@@ -28,6 +29,11 @@ Positions = int | tuple[int, ...]
 @functools.lru_cache(maxsize=16)
 def _tuple_spec(length: int) -> TreeSpec:
     return TreeSpec(tuple, None, [_LEAF] * length)
+
+
+@functools.cache
+def _any_leaf() -> Tensor:
+    return _C.zeros((), dtype=DTYPES["float32"], device="cpu", requires_grad=True)
 
 
 def _flat_tensors(tree: Any, caller: str, what: str) -> tuple[list[Tensor], TreeSpec]:
@@ -64,6 +70,8 @@ class Trace:
         self.edges = []
         records, own_leaves, copies = _C.is_grad_enabled(), [], []
         with _C.inference_mode(False):
+            # Older nodes are outside the transform, so their long histories need not be searched.
+            self._start = _any_leaf().clone()
             for x in self.inputs:
                 if not (records and x.requires_grad):
                     x = (x.clone() if x.is_inference() else x.detach()).requires_grad_()
@@ -89,7 +97,7 @@ class Trace:
     def _any_followed(self, tensors: Sequence[Tensor]) -> bool:
         if _C.is_grad_enabled():
             for tensor in tensors:
-                if tensor.requires_grad and _C._reaches_leaf(tensor):
+                if tensor.requires_grad and _C._reaches_leaf(tensor, self._start):
                     return True
         return False
 
