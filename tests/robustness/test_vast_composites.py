@@ -10,6 +10,7 @@ from robustness.isolation import isolated, memory_cap
 
 import rushlight as torch
 from rushlight import fft, linalg
+from rushlight.distributions import AffineTransform
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 VAST = 2**40
@@ -58,6 +59,7 @@ def test_loops_over_empty_sizes():
         assert torch.triu_indices(VAST, 2).tolist() == [[0, 0, 1], [0, 1, 1]]
         assert torch.tril_indices(VAST, 2, 1 - VAST).tolist() == [[VAST - 1], [0]]
         assert torch.combinations(torch.ones(3), VAST).shape == (0, VAST)
+        assert torch.empty(0, VAST).renorm(2, 1, 1).shape == (0, VAST)
         spectra = torch.empty(0, VAST, requires_grad=True)
         assert torch.autograd.grad(fft.irfft(spectra).sum(), spectra)[0].shape == (0, VAST)
 
@@ -80,3 +82,5 @@ def test_vast_counts_are_refused():
         ]:
             with pytest.raises((RuntimeError, ValueError)):
                 call()
+        with pytest.raises(IndexError, match="does not fit"):
+            AffineTransform(0, 1, event_dim=10**8).log_abs_det_jacobian(long[:1], long[:1])

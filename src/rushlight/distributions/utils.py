@@ -61,7 +61,11 @@ def _standard_normal(shape: Sequence[int], dtype: torch.dtype, device: torch.dev
 def _sum_rightmost(value: Tensor, dim: int) -> Tensor:
     if dim == 0:
         return value
-    return value.sum(-1 if dim == 1 else tuple(range(-dim, 0)))
+    if dim == 1:
+        return value.sum(-1)
+    if dim > value.dim():
+        raise IndexError(f"an event of {dim} dimensions does not fit shape {list(value.shape)}")
+    return value.sum(tuple(range(-dim, 0)))
 
 
 @cache

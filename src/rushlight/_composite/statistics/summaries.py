@@ -136,6 +136,8 @@ def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
     if isinstance(p, complex) or isinstance(maxnorm, complex) or not (p > 0 and maxnorm >= 0):
         raise RuntimeError(f"renorm: expected p > 0 and maxnorm >= 0, but got {p} and {maxnorm}")
     input.size(dim)  # checks its range
+    if input.numel() == 0 and (input.is_floating_point() or input.is_complex()):
+        return input.clone()
     others = [d for d in range(input.dim()) if d != dim % input.dim()]
     wide = _C.promote_types(input.dtype, DTYPES["float32"])
     norms = _C.linalg_vector_norm(input, p, others, True, dtype=wide)
