@@ -57,6 +57,18 @@ def test_arguments_path_status_and_traceback_are_pythons(tmp_path, arguments):
         assert ours[2] == theirs[2]
 
 
+@pytest.mark.parametrize(
+    ("heading", "encoding", "newline"),
+    [("", "utf-8-sig", "\r\n"), ("# coding: latin-1\n", "latin-1", "\r\n"), ("", "utf-8", "\r")],
+)
+def test_a_script_reads_the_same_however_it_was_saved(tmp_path, heading, encoding, newline):
+    source = f'{heading}import torch\nprint(ascii("""é\n"""))\nif 0: torch.absent\n'
+    (tmp_path / "case.py").write_text(source, encoding, newline=newline)
+    assert python("-m", "rushlight", "case.py", cwd=tmp_path) == (0, "'\\xe9\\n'\n", "")
+    report = python("-m", "rushlight", "--check", "case.py", cwd=tmp_path)[1]
+    assert report.startswith(f"case.py:{4 + bool(heading)}: torch.absent")
+
+
 def test_an_interrupt_ends_the_process_by_its_signal():
     assert python("-m", "rushlight", "-c", "raise KeyboardInterrupt")[0] == -signal.SIGINT
 
