@@ -29,11 +29,15 @@ __all__ = [
 
 
 class ProfilerActivity(enum.Enum):
+    """Where work is done. Only the CPU can be profiled."""
+
     CPU = 0
     CUDA = 2
 
 
 class ProfilerAction(enum.Enum):
+    """What a schedule asks for at one step."""
+
     NONE = 0
     WARMUP = 1
     RECORD = 2
@@ -81,10 +85,12 @@ class FunctionEvent:
 
     @property
     def key(self) -> str:
+        """The name."""
         return self.name
 
     @property
     def cpu_time(self) -> float:
+        """The mean time of one call."""
         return self.cpu_time_total / self.count
 
 
@@ -100,6 +106,7 @@ class EventList(list[FunctionEvent]):
 
     @property
     def self_cpu_time_total(self) -> float:
+        """The time in all the events, with nested ones counted once."""
         return sum(event.self_cpu_time_total for event in self)
 
     def key_averages(self, group_by_input_shape: bool = False) -> EventList:
@@ -190,6 +197,7 @@ class profile:
         self.schedule = schedule or (lambda _: ProfilerAction.RECORD)
         self.on_trace_ready, self.record_shapes, self.step_num = on_trace_ready, record_shapes, 0
         self._events, self._open = EventList(), _OpenEvents()
+        self._is_started = False
 
     def __enter__(self) -> profile:
         self.start()
@@ -200,10 +208,14 @@ class profile:
 
     def start(self) -> None:
         """Begin recording, if the schedule says so."""
-        if (
-            self not in _recording
-            and self.schedule(self.step_num).value >= ProfilerAction.RECORD.value
-        ):
+        self._record_if_due()
+        self._is_started = True
+
+    def _is_due(self) -> bool:
+        return self.schedule(self.step_num).value >= ProfilerAction.RECORD.value
+
+    def _record_if_due(self) -> None:
+        if self not in _recording and self._is_due():
             if _recording:
                 raise RuntimeError("another profiler is already recording")
             self._events = EventList()
@@ -213,6 +225,10 @@ class profile:
 
     def stop(self) -> None:
         """End recording, and hand the trace to `on_trace_ready`."""
+        self._is_started = False
+        self._end_trace()
+
+    def _end_trace(self) -> None:
         if self in _recording:
             _recording.remove(self)
             _dispatch.OBSERVERS.remove(self._observe)
@@ -224,9 +240,10 @@ class profile:
         """Move to the schedule's next step."""
         ends_cycle = self.schedule(self.step_num) is ProfilerAction.RECORD_AND_SAVE
         self.step_num += 1
-        if ends_cycle or self.schedule(self.step_num).value < ProfilerAction.RECORD.value:
-            self.stop()
-        self.start()
+        if ends_cycle or not self._is_due():
+            self._end_trace()
+        if self._is_started:
+            self._record_if_due()
 
     def _begin(self, name: str, shapes: list[list[int]]) -> None:
         event = FunctionEvent(name, shapes, thread=threading.get_native_id())

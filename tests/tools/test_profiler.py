@@ -41,3 +41,13 @@ def test_an_error_passes_through_and_unsupported_options_are_refused():
     assert recorded.events()[-1].name == "aten::add"
     with pytest.raises(NotImplementedError):
         profile(profile_memory=True)
+
+
+def test_a_step_outside_the_block_records_nothing():
+    profiler = profile()
+    profiler.step()
+    with profiler:
+        torch.ones(1)
+    profiler.step()
+    torch.zeros(1)
+    assert [event.name for event in profiler.events()] == ["aten::ones"]
