@@ -12,6 +12,12 @@ class SharedMapping(mmap.mmap):
 
     descriptor: int
 
+    def __new__(cls, descriptor: int, nbytes: int) -> SharedMapping:
+        self = super().__new__(cls, descriptor, nbytes)
+        self.descriptor = os.dup(descriptor)
+        weakref.finalize(self, os.close, self.descriptor).atexit = False
+        return self
+
 
 # By device, inode and size: memory that comes back to a process is mapped there only once.
 _mappings: weakref.WeakValueDictionary[tuple[int, int, int], SharedMapping] = (
@@ -25,10 +31,7 @@ def map_shared(descriptor: int, nbytes: int) -> SharedMapping:
     identity = status.st_dev, status.st_ino, nbytes
     mapping = _mappings.get(identity)
     if mapping is None:
-        mapping = SharedMapping(descriptor, nbytes)
-        mapping.descriptor = os.dup(descriptor)
-        weakref.finalize(mapping, os.close, mapping.descriptor).atexit = False
-        _mappings[identity] = mapping
+        mapping = _mappings[identity] = SharedMapping(descriptor, nbytes)
     return mapping
 
 

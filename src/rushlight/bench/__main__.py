@@ -27,7 +27,15 @@ def read_baseline(path: Path) -> dict[str, Figures]:
         }
         if not all(row["median"] > 0 and row["stddev"] >= 0 for row in cases.values()):
             raise ValueError("it has a time that is not positive")
-    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
         sys.exit(f"{path} is not a run saved with --json: {type(error).__name__}: {error}")
     return cases
 

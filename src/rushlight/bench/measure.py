@@ -61,6 +61,7 @@ Figures = dict[str, float]
 
 
 def summarise(seconds: list[float]) -> Figures:
+    """The statistics of these times, in nanoseconds."""
     times = [time * 1e9 for time in seconds]
     mean, stddev = statistics.fmean(times), statistics.stdev(times)
     return {
@@ -89,6 +90,7 @@ def time_python() -> dict[str, tuple[Figures, Job]]:
 
 
 def time_cpp() -> dict[str, tuple[Figures, Job]]:
+    """`time_python` for the C++ cases, which it compiles."""
     library = compile_loops(list(CPP.values()))
 
     def measure(function: str) -> tuple[Figures, Job]:
@@ -101,13 +103,15 @@ def time_cpp() -> dict[str, tuple[Figures, Job]]:
 
 
 def time_peer(module: str) -> dict[str, Figures]:
+    """The Python cases' figures on another library, from a process of its own."""
     cases = json.dumps([(task.stmt, task.setup, BLOCKS, BLOCK_SECONDS) for task in PYTHON.values()])
     done = subprocess.run(
         [sys.executable, "-c", _PEER, module, cases],
         env=os.environ | {ENVIRONMENT_VARIABLE: "0"}, capture_output=True, text=True, check=False,
     )  # fmt: skip
     if done.returncode != 0:
-        raise OSError(f"could not time {module}: {done.stderr.strip().splitlines()[-1]}")
+        cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
+        raise OSError(f"could not time {module}: {cause}")
     return {
         f"{module}: {name}": summarise(times)
         for name, times in zip(PYTHON, json.loads(done.stdout), strict=True)

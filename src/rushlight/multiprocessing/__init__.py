@@ -2,6 +2,7 @@
 
 import multiprocessing
 from multiprocessing import *  # noqa: F403
+from typing import TYPE_CHECKING
 
 from . import reductions
 from .spawn import (
@@ -13,12 +14,13 @@ from .spawn import (
     start_processes,
 )
 
-__all__ = [
-    "ProcessContext", "ProcessExitedException", "ProcessRaisedException", "SpawnContext",
-    "get_all_sharing_strategies", "get_sharing_strategy", "set_sharing_strategy", "spawn",
-    "start_processes",
-]  # fmt: skip
-__all__ += multiprocessing.__all__
+# A type checker cannot work this out, and without it takes every public name.
+if not TYPE_CHECKING:
+    __all__ = [
+        "ProcessContext", "ProcessExitedException", "ProcessRaisedException", "SpawnContext",
+        "get_all_sharing_strategies", "get_sharing_strategy", "set_sharing_strategy", "spawn",
+        "start_processes", *multiprocessing.__all__,
+    ]  # fmt: skip
 
 _STRATEGY = "file_descriptor"
 

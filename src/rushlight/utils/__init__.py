@@ -2,4 +2,13 @@
 
 from .._submodules import add_placeholders
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from . import benchmark as benchmark
+    from . import checkpoint as checkpoint
+    from . import cpp_extension as cpp_extension
+    from . import data as data
+    from . import dlpack as dlpack
+    from . import hooks as hooks
+
 add_placeholders(globals(), ["benchmark", "checkpoint", "cpp_extension", "data", "dlpack", "hooks"])

@@ -20,6 +20,7 @@ class Compare:
         self.extend_results(results)
 
     def extend_results(self, results: Iterable[Measurement]) -> None:
+        """Add measurements to the tables."""
         for result in results:
             if not isinstance(result, Measurement):
                 raise ValueError(f"Compare takes Measurements, not {type(result).__name__}")
@@ -38,6 +39,7 @@ class Compare:
         self._highlights = True
 
     def print(self) -> None:
+        """Write the tables to standard output."""
         print(self)
 
     def __str__(self) -> str:

@@ -16,6 +16,8 @@ _NOISE = re.compile(r"lookdict_unicode|unicodekeys_lookup|_Py_dict_lookup")
 
 
 class FunctionCount(NamedTuple):
+    """The instructions of one function."""
+
     count: int  # type: ignore[assignment]
     function: str
 
@@ -30,6 +32,7 @@ class FunctionCounts:
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[int, str]], inclusive: bool) -> FunctionCounts:
+        """From pairs of a count and a function, adding up those of one function."""
         totals: Counter[str] = Counter()
         for count, function in pairs:
             totals[function] += count
@@ -69,6 +72,7 @@ class FunctionCounts:
         return self.of((row for row in self if filter_fn(row.function)), self.inclusive)
 
     def sum(self) -> int:
+        """The total of the counts."""
         return sum(count for count, _ in self)
 
     def denoise(self) -> FunctionCounts:

@@ -49,6 +49,7 @@ class Job:
         self.pickles[name] = textwrap.dedent(setup or ""), pickle.dumps(value)
 
     def run(self) -> None:
+        """Run the statement in this process, inside the region that the tools watch."""
         rushlight.set_num_threads(self.num_threads)
         if self.library is not None:
             from ..cpp_extension import import_library

@@ -48,6 +48,7 @@ class TaskSpec:
         return ": ".join(filter(None, [self.label or self.stmt, self.sub_label]))
 
     def setup_str(self) -> str:
+        """The set-up as a report shows it, or nothing if there is none."""
         if self.setup in ("", "pass"):
             return ""
         return "setup:" + (
@@ -55,6 +56,7 @@ class TaskSpec:
         )
 
     def summarize(self) -> str:
+        """The title, the description and the set-up."""
         return "\n".join(filter(None, [self.title, self.description, self.setup_str()]))
 
 
@@ -79,10 +81,12 @@ class Measurement:
 
     @property
     def median(self) -> float:
+        """Seconds for one run, in the middle block."""
         return statistics.median(self.times)
 
     @property
     def mean(self) -> float:
+        """Seconds for one run, on average."""
         return statistics.fmean(self.times)
 
     @property
@@ -92,6 +96,7 @@ class Measurement:
 
     @property
     def iqr(self) -> float:
+        """The interquartile range of `times`."""
         low, _, high = self._quartiles
         return high - low
 
@@ -104,9 +109,11 @@ class Measurement:
 
     @property
     def has_warnings(self) -> bool:
+        """Whether the times are too noisy to trust."""
         return not self.meets_confidence()
 
     def meets_confidence(self, threshold: float = NOISY) -> bool:
+        """Whether the interquartile range is below `threshold` of the median."""
         return self.iqr < threshold * self.median or self.iqr == 0
 
     @property

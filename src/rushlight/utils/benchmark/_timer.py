@@ -29,6 +29,8 @@ Callback = Callable[[int, float], object]
 
 
 class Language(enum.Enum):
+    """What a statement is written in."""
+
     PYTHON = 0
     CPP = 1
 
@@ -126,6 +128,7 @@ class Timer:
             return Measurement(number, [self._time_block(number)], self._task_spec)
 
     def autorange(self, callback: Callback | None = None) -> None:
+        """Raises, as in PyTorch."""
         raise NotImplementedError("use Timer.blocked_autorange")
 
     def _measure(
@@ -175,15 +178,10 @@ class Timer:
         for name, value in self._globals.items():
             if isinstance(value, ModuleType):
                 job.modules[name] = value.__name__
+            elif isinstance(value, CopyIfCallgrind):
+                job.add_value(name, value.value, value.setup)
             elif name != "__builtins__":
-                job.add_value(
-                    name,
-                    *(
-                        (value.value, value.setup)
-                        if isinstance(value, CopyIfCallgrind)
-                        else (value, None)
-                    ),
-                )
+                job.add_value(name, value, None)
         return job
 
     def collect_callgrind(
