@@ -29,7 +29,7 @@ _ZIP64_FROM = 1 << 30
 # The most bytes that one byte of a record can stand for.
 _BEST_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
 # A byte of pickle can take hundreds once it is loaded, so it may not be deflated as far.
-_FREE_PICKLE_BYTES, _BEST_PICKLE_RATIO = 1 << 20, 64
+_FREE_PICKLE_BYTES, _BEST_PICKLE_RATIO = 1 << 20, 16
 
 
 def _write_record(archive: zipfile.ZipFile, position: int, name: str, data: Any) -> None:
