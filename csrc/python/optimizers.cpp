@@ -21,8 +21,12 @@ Interned params("params"), lr("lr"), weight_decay("weight_decay"), maximize("max
     max_exp_avg_sq("max_exp_avg_sq"), square_avg("square_avg"), grad_avg("grad_avg");
 }  // namespace key
 
+// Hashing and comparing keys can run Python, so the result is used or owned before the next call.
 PyObject* find(PyObject* dict, PyObject* name) {
-  return dict && PyDict_Check(dict) ? PyDict_GetItem(dict, name) : nullptr;
+  if (!dict || !PyDict_Check(dict)) return nullptr;
+  PyObject* value = PyDict_GetItemWithError(dict, name);
+  if (!value && PyErr_Occurred()) fail_with_python_error();
+  return value;
 }
 
 // A group's options. Anything but plain numbers and bools, such as a tensor, makes it unusual.
@@ -107,6 +111,7 @@ bool step_parameter(const Tensor& parameter, PyObject* states, const StateKeys& 
   for (int i = 0; i < 3; ++i) {
     if (keys.arrays[i]) kept[i] = find_tensor(state.get(), *keys.arrays[i]);
   }
+  // From here to the kernel no Python runs, so what is checked stays true.
   const Tensor gradient = parameter.grad();
   if (!is_float_array(parameter) || !parameter.is_non_overlapping_and_dense() ||
       !lines_up(gradient, parameter) ||

@@ -301,3 +301,74 @@ def test_parameter_containers_wrap_tensors():
     assert list(listed.state_dict()) == ["0"] and listed[-1] == "text"
     assert list(keyed.state_dict()) == ["a", "b"]
     assert keyed.pop("a").requires_grad and list(keyed.state_dict()) == ["b"]
+
+
+def test_zero_grad_goes_through_an_overridden_grad():
+    class Watched(nn.Parameter):
+        grad = property(lambda self: None, lambda self, value: seen.append(value))
+
+    seen = []
+    nn.ParameterList([Watched(torch.ones(1))]).zero_grad()
+    assert seen == [None]
+
+
+def test_a_large_tree_lists_each_parameter_once_and_in_order():
+    params = [parameter(0.0) for _ in range(700)]
+    tree = nn.ModuleList([nn.ParameterList(params), nn.ParameterList(params[::-1])])
+    assert list(map(id, torch._C._list_parameters(tree))) == list(map(id, params))
+    assert torch._C._set_training(tree, False) and not tree[1].training
+
+
+def test_train_reaches_each_child_once_and_obeys_overrides():
+    events = []
+
+    class Frozen(nn.Sequential):
+        def train(self, mode=True):
+            events.append("train")
+            return super().train(False)
+
+    class Watching:
+        def __setattr__(self, name, value):
+            events.append(name)
+            super().__setattr__(name, value)
+
+    class Before(Watching, nn.Module):
+        pass
+
+    class After(nn.Module, Watching):
+        pass
+
+    class Computed(nn.Module):
+        training = property(lambda self: True, lambda self, mode: events.append("property"))
+
+    class Secretive(nn.Sequential):
+        def named_children(self):
+            return iter(())
+
+    frozen, hidden, plain = Frozen(nn.ReLU()), nn.ReLU().eval(), nn.Sequential(nn.ReLU()).eval()
+    tree = nn.Sequential(
+        frozen, frozen, None, Before(), After(), Computed(), Secretive(hidden), plain
+    )
+    assert tree.train() is tree
+    assert events == ["train", "training", "training", "property"]
+    assert [m.training for m in (frozen, frozen[0], hidden, plain, plain[0])] == [0, 0, 0, 1, 1]
+    plain.train = events.append
+    tree.eval()
+    assert events[-1] is False and plain[0].training and not tree.training
+
+
+def test_shallow_copies_leave_nothing_behind():
+    module = Scale()
+    for _ in range(50):
+        copy.copy(module)
+    assert len(module._parameters.owners) <= 2
+
+
+def test_a_deep_copy_has_its_own_hooks_and_handles():
+    module = Scale()
+    module.handle = module.register_forward_hook(lambda _, __, result: result + 1)
+    twin = copy.deepcopy(module)
+    assert output(twin) == 3
+    twin.handle.remove()
+    assert (output(module), output(twin)) == (3, 2)
+    assert type(pickle.loads(pickle.dumps(Scale()._forward_hooks))) is OrderedDict

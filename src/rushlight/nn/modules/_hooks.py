@@ -7,14 +7,13 @@ import warnings
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from copy import deepcopy
+from typing import Any
 
 import rushlight as torch
 
 from ..._C import Tensor
-
-if TYPE_CHECKING:
-    from ...utils.hooks import RemovableHandle
+from ...utils.hooks import RemovableHandle
 
 Hook = Callable[..., Any]
 Hooks = OrderedDict[int, Any]
@@ -31,12 +30,30 @@ _global_forward_hooks_with_kwargs: Hooks = OrderedDict()
 _global_backward_hooks_not_full: Hooks = OrderedDict()
 
 
+class HookTable(OrderedDict[int, Any]):
+    """One kind of a module's hooks.
+
+    A module has eleven, mostly empty. Copying them as plain OrderedDicts takes longer than copying
+    the rest of a small module.
+    """
+
+    __slots__ = ()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> HookTable:
+        twin = memo[id(self)] = HookTable()
+        for key, hook in self.items():
+            twin[key] = deepcopy(hook, memo)
+        return twin
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        # Pickles name only classes that PyTorch can load too.
+        return OrderedDict, (), None, None, iter(self.items())
+
+
 def add_hook(
     hooks: Hooks, hook: Hook, *marks: tuple[Hooks, bool], prepend: bool = False
 ) -> RemovableHandle:
     """Put `hook` in `hooks`, and its key in each dict of `marks` whose flag is set."""
-    from ...utils.hooks import RemovableHandle
-
     handle = RemovableHandle(hooks, extra_dict=[marked for marked, _ in marks])
     hooks[handle.id] = hook
     for marked, flag in marks:
@@ -144,7 +161,9 @@ class _WrappedHook:
 
 @functools.cache
 def _gate() -> Any:
-    class BackwardHookFunction(torch.autograd.Function):  # type: ignore[name-defined]
+    """Made on first use, so that importing `nn` does not load `autograd`."""
+
+    class BackwardHookFunction(torch.autograd.Function):
         """The identity, so that one node sees the gradients of several tensors together."""
 
         @staticmethod

@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from .module import Module
 
 
+def _is_marked(tensor: object) -> bool:
+    """Whether a plain tensor passes for a `Parameter` or a `Buffer`."""
+    return hasattr(tensor, "_is_buffer") or hasattr(tensor, "_is_param")
+
+
 def _registry(module: Module, registry: str, kind: str) -> dict[str, Any]:
     if registry not in module.__dict__:
         raise AttributeError(f"cannot assign {kind} before Module.__init__() call")

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import weakref
 from collections import OrderedDict
+from copy import deepcopy
 from typing import Any
 
 from ... import _C
@@ -78,6 +79,12 @@ class Members(dict[str, Any]):
     def copy(self) -> Members:
         return Members(self)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Members:
+        twin = memo[id(self)] = Members()
+        for name, value in self.items():
+            twin[name] = deepcopy(value, memo)
+        return twin
+
     def __reduce_ex__(self, protocol: Any) -> Any:
         # Pickles name only classes that PyTorch can load too.
         return OrderedDict, (), None, None, iter(self.items())
@@ -89,11 +96,12 @@ def _reflect(module: Any, name: str, old: object, new: object) -> None:
     if current is _ABSENT:
         if new is _ABSENT:
             return
-        if any(name in vars(base) for base in type(module).__mro__):
-            # What the class defines comes first, and only `__getattr__` can come second.
-            _stop_mirroring(type(module))
-        else:
-            attributes[name] = new
+        for base in type(module).__mro__:
+            if name in base.__dict__:
+                # What the class defines comes first, and only `__getattr__` can come second.
+                _stop_mirroring(type(module))
+                return
+        attributes[name] = new
     elif current is old:  # anything else was put there on purpose, and hides the member
         if new is _ABSENT:
             del attributes[name]
@@ -130,13 +138,18 @@ def without_copies(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 def _owns(module: Any, members: Any) -> bool:
-    return any(owner() is module for owner in getattr(members, "owners", ()))
+    for owner in getattr(members, "owners", ()):  # noqa: SIM110  (a generator doubles the cost)
+        if owner() is module:
+            return True
+    return False
 
 
 def detach(module: Any) -> None:
     """Remove the module's copies, and stop following its registries."""
     attributes = module.__dict__
-    for members in attributes.get(_FOLLOWED, ()):
+    if _FOLLOWED not in attributes:
+        return
+    for members in attributes[_FOLLOWED]:
         if _owns(module, members):
             members.owners = tuple(
                 owner for owner in members.owners if owner() is not module and owner() is not None
@@ -164,7 +177,8 @@ def attach(module: Any) -> None:
         return
     module.__dict__[_FOLLOWED] = tuple(registries)
     for members in registries:
-        members.owners += (weakref.ref(module),)
+        living = [owner for owner in members.owners if owner() is not None]
+        members.owners = (*living, weakref.ref(module))
         for name, value in members.items():
             _reflect(module, name, _ABSENT, value)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import rushlight as torch
@@ -30,29 +30,34 @@ class _IncompatibleKeys(NamedTuple):
         )
 
 
-def persistent_tensors(module: Any) -> Iterator[tuple[str, Tensor]]:
+def persistent_tensors(module: Any) -> dict[str, Tensor]:
     """The module's own tensors that belong in a state dict."""
-    for name, tensor in [*module._parameters.items(), *module._buffers.items()]:
-        if tensor is not None and name not in module._non_persistent_buffers_set:
-            yield name, tensor
+    found, transient = {}, module._non_persistent_buffers_set
+    for members in (module._parameters, module._buffers):
+        for name, tensor in members.items():
+            if tensor is not None and name not in transient:
+                found[name] = tensor
+    return found
 
 
-def load_tensor(module: Any, name: str, target: Tensor, value: Any, assign: bool) -> str | None:
+def load_tensor(
+    module: Any, name: str, key: str, target: Tensor, value: Any, assign: bool
+) -> str | None:
     """Give one of the module's tensors its saved value, or say what is wrong with the value."""
     if not isinstance(value, Tensor):
-        return f"expected a Tensor but received {type(value)}"
-    if not is_lazy(target):
-        if target.dim() == 0 and value.shape == (1,):  # as the oldest checkpoints have scalars
-            value = value[0]
-        if value.shape != target.shape:
+        return f"loading {key}: expected a Tensor but received {type(value)}"
+    has_shape = not is_lazy(target)
+    if has_shape and value.shape != target.shape:
+        if target.dim() != 0 or value.shape != (1,):
             return (
-                f"copying a param with shape {value.shape} from checkpoint, the shape in current "
-                f"model is {target.shape}."
+                f"size mismatch for {key}: copying a param with shape {value.shape} from "
+                f"checkpoint, the shape in current model is {target.shape}."
             )
+        value = value[0]  # as the oldest checkpoints have scalars
     try:
         with torch.no_grad():
             if not assign:
-                if not (is_lazy(target) and is_lazy(value)):
+                if has_shape or not is_lazy(value):
                     target.copy_(value)
             elif isinstance(target, Parameter):
                 value = value if isinstance(value, Parameter) else Parameter(value, False)
@@ -60,8 +65,18 @@ def load_tensor(module: Any, name: str, target: Tensor, value: Any, assign: bool
             else:
                 setattr(module, name, value)
     except Exception as error:
-        return f"an exception occurred while copying: {error}"
+        return f"loading {key}: an exception occurred while copying: {error}"
     return None
+
+
+def _entries_by_child(entries: dict[str, Any], prefix: str) -> dict[str, dict[str, Any]]:
+    """The entries under each name that follows `prefix`, found in one pass."""
+    by_child: dict[str, dict[str, Any]] = {}
+    for key, value in entries.items():
+        name, dot, _ = key[len(prefix) :].partition(".")
+        if dot and key.startswith(prefix):
+            by_child.setdefault(name, {})[key] = value
+    return by_child
 
 
 def load_tree(root: Any, state: Mapping[str, Any], strict: bool, assign: bool) -> _IncompatibleKeys:
@@ -77,16 +92,14 @@ def load_tree(root: Any, state: Mapping[str, Any], strict: bool, assign: bool) -
         if assign:
             local["assign_to_params_buffers"] = True
         module._load_from_state_dict(entries, prefix, local, True, *keys, errors)
-        by_child: dict[str, list[str]] = {}
-        for key in entries:
-            if key.startswith(prefix):
-                by_child.setdefault(key[len(prefix) :].partition(".")[0], []).append(key)
+        by_child = _entries_by_child(entries, prefix) if module._modules else {}
         for name, child in module._modules.items():
-            if child is not None:
-                inner, candidates = f"{prefix}{name}.", by_child.get(name.partition(".")[0], ())
-                load(
-                    child, {key: entries[key] for key in candidates if key.startswith(inner)}, inner
-                )
+            if child is None:
+                continue
+            inner, own = f"{prefix}{name}.", by_child.get(name.partition(".")[0], {})
+            if "." in name:  # only a direct write to `_modules` gives such a name
+                own = {key: value for key, value in own.items() if key.startswith(inner)}
+            load(child, own, inner)
         for hook in module._load_state_dict_post_hooks.values():
             if hook(module, keys) is not None:
                 raise AssertionError("a load_state_dict post hook must edit the keys in place")
@@ -144,7 +157,7 @@ def conversion(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[Tenso
     second = torch.empty(0, dtype=torch.int8, device="cpu").to(*args, **options)
     dtype = first.dtype if first.dtype == second.dtype else None
     places = [*args[:1], options.get("device")]
-    names_device = any(isinstance(place, str | torch.device | Tensor) for place in places)
+    names_device = any(isinstance(place, (str, torch.device, Tensor)) for place in places)
     device = first.device if names_device else None
     if dtype is not None and not (dtype.is_floating_point or dtype.is_complex):
         raise TypeError(f"Module.to() only accepts floating point or complex dtypes, not {dtype}")

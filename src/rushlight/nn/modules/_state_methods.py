@@ -59,7 +59,7 @@ def register_load_state_dict_post_hook(self: Module, hook: Hook) -> RemovableHan
 
 
 def _save_to_state_dict(self: Module, destination: Any, prefix: str, keep_vars: bool) -> None:
-    for name, tensor in _state.persistent_tensors(self):
+    for name, tensor in _state.persistent_tensors(self).items():
         destination[prefix + name] = tensor if keep_vars else tensor.detach()
     if type(self).get_extra_state is not get_extra_state:
         destination[prefix + EXTRA_STATE_KEY] = self.get_extra_state()
@@ -104,23 +104,24 @@ def _load_from_state_dict(
     for hook in list(self._load_state_dict_pre_hooks.values()):
         hook(state_dict, prefix, local_metadata, strict, *reports)
     assign = local_metadata.get("assign_to_params_buffers", False)
-    own = dict(_state.persistent_tensors(self))
-    for name, target in own.items():
-        if (key := prefix + name) in state_dict and (
-            problem := _state.load_tensor(self, name, target, state_dict[key], assign)
-        ):
-            sized = problem.startswith("copying")
-            error_msgs.append(f"{'size mismatch for' if sized else 'loading'} {key}: {problem}")
-    expected = [prefix + name for name in own]
+    expected = set()
+    for name, target in _state.persistent_tensors(self).items():
+        expected.add(key := prefix + name)
+        if key not in state_dict:
+            if strict:
+                missing_keys.append(key)
+        elif problem := _state.load_tensor(self, name, key, target, state_dict[key], assign):
+            error_msgs.append(problem)
     if type(self).set_extra_state is not set_extra_state:
-        expected.append(key := prefix + EXTRA_STATE_KEY)
+        expected.add(key := prefix + EXTRA_STATE_KEY)
         if key in state_dict:
             self.set_extra_state(state_dict[key])
-    if strict:
-        missing_keys.extend(key for key in expected if key not in state_dict)
-        for key in state_dict:
+        elif strict:
+            missing_keys.append(key)
+    for key in state_dict if strict else ():
+        if key not in expected and key.startswith(prefix):
             child, dot, _ = key[len(prefix) :].partition(".")
-            if key.startswith(prefix) and not (child in self._modules if dot else key in expected):
+            if not dot or child not in self._modules:
                 unexpected_keys.append(key)
 
 

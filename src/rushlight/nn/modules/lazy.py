@@ -36,11 +36,11 @@ class LazyModuleMixin(_Base):
         return any(map(is_lazy, [*self._parameters.values(), *self._buffers.values()]))
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        for name, tensor in _state.persistent_tensors(self):
+        for name, tensor in _state.persistent_tensors(self).items():
             destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
 
     def _lazy_load_hook(self, state_dict: dict[str, Any], prefix: str, *_: Any) -> None:
-        for name, tensor in _state.persistent_tensors(self):
+        for name, tensor in _state.persistent_tensors(self).items():
             saved = state_dict.get(prefix + name)
             if is_lazy(tensor) and saved is not None and not is_lazy(saved):
                 tensor.materialize(saved.shape)

@@ -6,6 +6,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar
 
+import rushlight as torch
+
 from ... import _C
 from ..._C import Tensor
 from ..parameter import Buffer, Parameter
@@ -32,7 +34,7 @@ from ._hooks import (  # noqa: F401
     register_module_module_registration_hook,
     register_module_parameter_registration_hook,
 )
-from ._members import _check_member, _check_name, _registry, _vacate
+from ._members import _check_member, _check_name, _is_marked, _registry, _vacate
 from ._state import _IncompatibleKeys
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -105,7 +107,7 @@ class Module:
             _is_full_backward_hook=None,
         )
         for name in _HOOK_DICTS:
-            attributes[name] = OrderedDict()
+            attributes[name] = _hooks.HookTable()
         _mirror.attach(self)
         if self.call_super_init:
             super().__init__(*args, **kwargs)
@@ -155,7 +157,7 @@ class Module:
 
     def __setattr__(self, name: str, value: Any) -> None:
         attributes = self.__dict__
-        plain = type(value) in _PLAIN_TYPES
+        plain = type(value) in _PLAIN_TYPES or (type(value) is Tensor and not _is_marked(value))
         if name in attributes.get("_parameters", ()) or (
             not plain and isinstance(value, Parameter)
         ):
@@ -205,7 +207,8 @@ class Module:
         attributes = self.__dict__
         attributes.update(_mirror.without_copies(state))
         for name in _HOOK_DICTS:
-            attributes.setdefault(name, OrderedDict())
+            if name not in attributes:
+                attributes[name] = _hooks.HookTable()
         attributes.setdefault("_non_persistent_buffers_set", set())
         attributes.setdefault("_is_full_backward_hook", None)
         for registry in _mirror.REGISTRIES:
@@ -341,10 +344,8 @@ class Module:
         """Set `training` throughout the tree."""
         if not isinstance(mode, bool):
             raise ValueError(f"training mode is expected to be boolean, got {mode!r}")
-        # Programs switch modes at every step, and a write makes the next call look the module over.
-        if self.__dict__.get("training") is not mode:
+        if not _C._set_training(self, mode):
             self.training = mode
-        if self._modules or type(self).children is not Module.children:
             for child in self.children():
                 child.train(mode)
         return self
@@ -362,7 +363,7 @@ class Module:
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop the parameters' gradients, or fill them with zeros."""
         if set_to_none:
-            _C._drop_gradients(self.parameters())
+            _C._clear_gradients(self.parameters())
             return
         for parameter in self.parameters():
             if (grad := parameter.grad) is not None:
@@ -426,9 +427,7 @@ class Module:
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Check the options of `rushlight.compile`. The module goes on running eagerly."""
-        import rushlight
-
-        rushlight.compile(self._call_impl, *args, **kwargs)
+        torch.compile(self._call_impl, *args, **kwargs)
 
     register_forward_pre_hook = _as_method(_hook_methods.register_forward_pre_hook)
     register_forward_hook = _as_method(_hook_methods.register_forward_hook)
@@ -478,7 +477,7 @@ class Module:
 
 _mirror.remember_usual_class(Module)
 _C._set_up_modules(
-    dict(vars(Module)),
+    Module,
     (
         _global_forward_pre_hooks,
         _global_forward_hooks,
