@@ -15,19 +15,23 @@ _UNARY = (
     "sigmoid", "sign", "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
 )  # fmt: skip
 _WITH_OPERANDS = ("add", "sub", "mul", "div", "pow", "lerp", "clamp_min", "clamp_max")
+# What operands are called when they are passed by keyword, in the order of their places.
+_OPERAND_NAMES = (
+    "tensors1", "other", "scalar", "scalars", "exponent", "src", "mat2", "weight", "weights",
+)  # fmt: skip
 # By name, for the top of the package.
 FUNCTIONS: dict[str, object] = {}
 
 
 def _rows(name: str, tensors: Any, *operands: Any) -> list[tuple[Any, ...]]:
     """The arguments of each call. An operand is a list, or one value for every tensor."""
-    if not isinstance(tensors, list | tuple) or not all(isinstance(x, Tensor) for x in tensors):
+    if not isinstance(tensors, (list, tuple)) or not all(isinstance(x, Tensor) for x in tensors):
         raise TypeError(f"_foreach_{name}() takes a list or tuple of Tensors")
-    columns = [
-        x if isinstance(x, list | tuple) else [x] * len(tensors) for x in (tensors, *operands)
-    ]
-    lengths = [len(column) for column in columns]
-    if not tensors or len(set(lengths)) > 1:
+    count, columns = len(tensors), [tensors]
+    for operand in operands:
+        columns.append(operand if isinstance(operand, (list, tuple)) else [operand] * count)
+    if count == 0 or len(set(map(len, columns))) > 1:
+        lengths = list(map(len, columns))
         raise RuntimeError(f"_foreach_{name}() takes lists of one length above 0, not {lengths}")
     return list(zip(*columns, strict=True))
 
@@ -43,24 +47,32 @@ def _publish(name: str, results: Callable[..., Sequence[Tensor]]) -> None:
 
 
 def _method(name: str, tensors: Any, *operands: Any, **options: Any) -> list[Tensor]:
-    if name == "pow" and isinstance(tensors, int | float | complex):
+    if options:
+        operands += tuple(options.pop(key) for key in _OPERAND_NAMES if key in options)
+    if name == "pow" and isinstance(tensors, (int, float, complex)):
         return [tensors**exponent for (exponent,) in _rows(name, *operands)]
-    # Operands may be passed by keyword too.
-    lists = [key for key, value in options.items() if isinstance(value, list | tuple)]
-    operands += tuple(options.pop(key) for key in lists)
-    return [getattr(x, name)(*rest, **options) for x, *rest in _rows(name, tensors, *operands)]
+    return [getattr(row[0], name)(*row[1:], **options) for row in _rows(name, tensors, *operands)]
 
 
-def _extreme(name: str, tensors: Any, other: Any) -> list[Tensor]:
-    return _method(
-        name.replace("maximum", "clamp_min").replace("minimum", "clamp_max"), tensors, other
+def _extreme(name: str, *args: Any, **kwargs: Any) -> list[Tensor]:
+    clamp = name.replace("maximum", "clamp_min").replace("minimum", "clamp_max")
+    return _method(clamp, *args, **kwargs)
+
+
+def _scaled(
+    name: str, tensors: Any, tensor1: Any, tensor2: Any, value: Any = None, *, scalars: Any = None
+) -> list[Tensor]:
+    if value is not None and scalars is not None:
+        raise TypeError(f"_foreach_{name}() takes a value or scalars, not both")
+    given = next(x for x in (value, scalars, 1) if x is not None)
+    rows = _rows(
+        name, tensors, tensor1, tensor2, given.tolist() if isinstance(given, Tensor) else given
     )
-
-
-def _scaled(name: str, tensors: Any, tensor1: Any, tensor2: Any, value: Any = 1) -> list[Tensor]:
-    values = value.tolist() if isinstance(value, Tensor) else value
-    rows = _rows(name, tensors, tensor1, tensor2, values)
     return [getattr(x, name)(first, second, value=scale) for x, first, second, scale in rows]
+
+
+def _powsum(name: str, tensors: Any, ord: float = 2, dtype: Any = None) -> list[Tensor]:
+    return [x.to(dtype or x.dtype).abs().pow(ord).sum() for (x,) in _rows(name, tensors)]
 
 
 def _norm(name: str, tensors: Any, ord: float = 2, dtype: Any = None) -> list[Tensor]:
@@ -78,3 +90,4 @@ for _names, _results in (
 for _name in ("clone", "copy_", "max", "mm", "zero_"):
     _publish(_name, _method)
 _publish("norm", _norm)
+_publish("powsum", _powsum)

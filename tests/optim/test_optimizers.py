@@ -214,3 +214,33 @@ def test_foreach_functions():
     assert listed(xs) == [[6, -8], [2]]
     with pytest.raises(RuntimeError):
         rushlight._foreach_add_(xs, [1])
+
+
+def test_foreach_operands_by_keyword():
+    xs, ends, weights = ([rushlight.tensor([value])] for value in (2.0, 10.0, 0.25))
+    results = [
+        rushlight._foreach_lerp(xs, weights=weights, tensors1=ends),
+        rushlight._foreach_mul(xs, scalar=2),
+        rushlight._foreach_maximum(xs, scalars=[4]),
+        rushlight._foreach_addcmul(xs, xs, xs, scalars=[0.5]),
+        rushlight._foreach_powsum(xs),
+    ]
+    assert [result.item() for (result,) in results] == [4] * 5
+
+
+def test_a_checkpoint_from_before_an_option_keeps_its_behaviour():
+    old, new = optim.Adam(parameters(rushlight)), optim.Adam(parameters(rushlight), amsgrad=True)
+    train(old, 1)
+    saved = old.state_dict()
+    del saved["param_groups"][0]["amsgrad"]
+    new.load_state_dict(saved)
+    assert new.param_groups[0]["amsgrad"] is False
+
+
+def test_a_later_group_is_checked_against_the_groups_as_they_now_are():
+    first, second, _ = parameters(rushlight)
+    optimizer = optim.SGD([first])
+    optimizer.param_groups[0]["params"][0] = second
+    optimizer.add_param_group({"params": first})
+    with pytest.raises(ValueError, match="more than one"):
+        optimizer.add_param_group({"params": second})

@@ -137,3 +137,29 @@ def test_update_bn_averages_over_the_loader():
         [(rushlight.tensor([[0.0], [2.0]]) + shift, None) for shift in (0, 4)], norm
     )
     assert (norm.running_mean.item(), norm.momentum, norm.training) == (3, 0.1, False)
+
+
+@pytest.mark.filterwarnings("ignore:Detected call")
+def test_a_warm_up_of_no_steps_is_skipped():
+    optimizer, schedules = (
+        rushlight.optim.SGD([rushlight.ones(1)], lr=1.0),
+        rushlight.optim.lr_scheduler,
+    )
+    parts = [
+        schedules.LinearLR(optimizer, 0.1, total_iters=0),
+        schedules.ExponentialLR(optimizer, 0.5),
+    ]
+    scheduler = schedules.SequentialLR(optimizer, parts, [0])
+    assert scheduler.get_last_lr() == [1]
+    scheduler.step()
+    assert scheduler.get_last_lr() == [0.5]
+
+
+@pytest.mark.filterwarnings("ignore:Detected call")
+def test_a_cosine_cannot_leave_a_late_group_on_its_floor():
+    optimizer = rushlight.optim.SGD([rushlight.ones(1)], lr=1.0)
+    scheduler = rushlight.optim.lr_scheduler.CosineAnnealingLR(optimizer, 1)
+    optimizer.add_param_group({"params": rushlight.ones(1)})
+    scheduler.step()
+    with pytest.raises(ValueError):
+        scheduler.step()

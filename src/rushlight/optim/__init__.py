@@ -17,6 +17,10 @@ from .rmsprop import RMSprop
 from .rprop import Rprop
 from .sgd import SGD
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from . import lr_scheduler, swa_utils
+
 __all__ = [
     "ASGD", "LBFGS", "SGD", "Adadelta", "Adafactor", "Adagrad", "Adam", "AdamW", "Adamax", "Muon",
     "NAdam", "Optimizer", "RAdam", "RMSprop", "Rprop", "lr_scheduler", "swa_utils",
@@ -25,4 +29,4 @@ __all__ = [
 # Pickles name these two by the package.
 Adafactor.__module__ = Muon.__module__ = __name__
 
-add_placeholders(globals(), ["lr_scheduler", "swa_utils"])
+add_placeholders(globals(), ["_functional", "lr_scheduler", "swa_utils"])

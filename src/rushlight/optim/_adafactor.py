@@ -55,7 +55,8 @@ class Adafactor(PerParameterOptimizer):
             "col_var": param.new_zeros(*batch, 1, columns),
         }
 
-    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         step, lr, (floor, smallest_scale) = count_step(state), group["lr"], group["eps"]
         if param.numel() == 0:
             return

@@ -9,6 +9,19 @@ from .optimizer import ParamsT
 __all__ = ["Muon"]
 
 
+def _orthogonalized(matrix: Tensor, group: Group) -> Tensor:
+    if len(group["ns_coefficients"]) != 3 or group["ns_steps"] >= 100:
+        raise ValueError("Muon takes three ns_coefficients, and fewer than 100 ns_steps")
+    linear, cubic, quintic = group["ns_coefficients"]
+    is_tall = matrix.shape[0] > matrix.shape[1]
+    wide = (matrix.T if is_tall else matrix).bfloat16()
+    wide = wide / wide.norm().clamp(min=group["eps"])
+    for _ in range(group["ns_steps"]):
+        gram = wide @ wide.T
+        wide = wide.addmm(gram.addmm(gram, gram, beta=cubic, alpha=quintic), wide, beta=linear)
+    return wide.T if is_tall else wide
+
+
 class Muon(PerParameterOptimizer):
     """For matrices: steps by the momentum, made nearly orthogonal by Newton-Schulz iteration."""
 
@@ -39,26 +52,14 @@ class Muon(PerParameterOptimizer):
             if param.ndim != 2:
                 raise ValueError(f"Muon only supports 2D parameters, not {list(param.shape)}")
 
-    @staticmethod
-    def _orthogonalized(matrix: Tensor, group: Group) -> Tensor:
-        if len(group["ns_coefficients"]) != 3 or group["ns_steps"] >= 100:
-            raise ValueError("Muon takes three ns_coefficients, and fewer than 100 ns_steps")
-        linear, cubic, quintic = group["ns_coefficients"]
-        is_tall = matrix.shape[0] > matrix.shape[1]
-        wide = (matrix.T if is_tall else matrix).bfloat16()
-        wide = wide / wide.norm().clamp(min=group["eps"])
-        for _ in range(group["ns_steps"]):
-            gram = wide @ wide.T
-            wide = wide.addmm(gram.addmm(gram, gram, beta=cubic, alpha=quintic), wide, beta=linear)
-        return wide.T if is_tall else wide
-
     def _initial_state(self, param: Tensor, group: Group) -> State:
         return {"momentum_buffer": param.new_zeros(param.shape)}
 
-    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         momentum, (rows, columns) = group["momentum"], param.shape
         move = state["momentum_buffer"].lerp_(grad, 1 - momentum)
-        move = self._orthogonalized(grad.lerp(move, momentum) if group["nesterov"] else move, group)
+        move = _orthogonalized(grad.lerp(move, momentum) if group["nesterov"] else move, group)
         if group["adjust_lr_fn"] == "match_rms_adamw":
             gain = 0.2 * max(rows, columns) ** 0.5
         else:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, TypeAlias
-
-import rushlight as torch
 
 from .. import _C
 from .._C import Tensor
-from .optimizer import Optimizer, ParamsT
+from .optimizer import Optimizer, ParamsT, _get_scalar_dtype
 
 Group: TypeAlias = dict[str, Any]
 State: TypeAlias = dict[str, Any]
 Rate: TypeAlias = float | Tensor
+
+# What a checkpoint from before an option existed was trained with.
+_FORMER_BEHAVIOUR = dict.fromkeys(
+    ["amsgrad", "capturable", "centered", "decoupled_weight_decay", "differentiable", "maximize",
+     "nesterov"],
+    False,
+)  # fmt: skip
 
 
 def check_non_negative(**options: Any) -> None:
@@ -37,8 +42,7 @@ def check_betas(betas: Any) -> None:
 
 def counter(value: float = 0.0) -> Tensor:
     """A number in the state, which is a tensor so that it is updated in place and saved."""
-    dtype = torch.float64 if torch.get_default_dtype() == torch.float64 else torch.float32
-    return _C.full((), value, dtype=dtype, device="cpu")
+    return _C.full((), value, dtype=_get_scalar_dtype(), device="cpu")
 
 
 def counted_zeros(param: Tensor, *names: str) -> State:
@@ -87,6 +91,22 @@ def _plain_option(value: Any) -> Any:
     return tuple(map(_plain_option, value)) if isinstance(value, tuple) else value
 
 
+def _plain_options(group: Group) -> Group:
+    """The group, with numbers in place of the tensors that no gradient has to reach."""
+    if group.get("capturable"):
+        raise AssertionError("capturable=True is for GPU graphs, and these are CPU tensors")
+    options = dict(group)
+    for name, value in group.items():
+        if isinstance(value, (Tensor, tuple)):
+            options[name] = _plain_option(value)
+    return options
+
+
+def refuse_loss_scaling(grad_scale: Tensor | None, found_inf: Tensor | None) -> None:
+    if grad_scale is not None or found_inf is not None:
+        raise NotImplementedError("grad_scale and found_inf are not supported; unscale first")
+
+
 def _as_real(value: Any) -> Any:
     if isinstance(value, Tensor) and value.is_complex():
         return _C.view_as_real(value.resolve_conj())
@@ -107,6 +127,8 @@ class PerParameterOptimizer(Optimizer):
     # Steps what it can of a group in C++, and returns the other parameters.
     _step_natively: ClassVar[Callable[..., Iterable[Tensor]]] = staticmethod(_leave_all)
     _takes_complex = True
+    # Whether the update treats real and imaginary parts as separate elements.
+    _splits_complex = True
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         if defaults.get("fused"):
@@ -120,7 +142,7 @@ class PerParameterOptimizer(Optimizer):
         # Older checkpoints lack the newer options, and count steps in plain numbers.
         for group in self.param_groups:
             for name, default in self.defaults.items():
-                group.setdefault(name, default)
+                group.setdefault(name, _FORMER_BEHAVIOUR.get(name, default))
             for param in group["params"]:
                 entries = self.state.get(param, {})
                 for name in ("step", "mu_product", "eta", "mu"):
@@ -130,8 +152,9 @@ class PerParameterOptimizer(Optimizer):
     def _initial_state(self, param: Tensor, group: Group) -> State:
         raise NotImplementedError
 
-    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
-        """Complex tensors arrive as real ones, and `maximize` has been applied to `grad`."""
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+        """`maximize` has been applied to `grad`."""
         raise NotImplementedError
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -147,23 +170,45 @@ class PerParameterOptimizer(Optimizer):
         return loss
 
     def _step_generally(self, params: Iterable[Tensor], group: Group) -> None:
-        if group.get("capturable"):
-            raise AssertionError("capturable=True is for GPU graphs, and these are CPU tensors")
-        options = {name: _plain_option(value) for name, value in group.items()}
+        options = _plain_options(group)
         for param in params:
             if (grad := param.grad) is None:
                 continue
-            if param.is_complex() and not self._takes_complex:
+            if not self._takes_complex and param.is_complex():
                 raise RuntimeError(f"{type(self).__name__} does not support complex parameters")
-            if group.get("maximize"):
-                grad = -grad
-            self._step_parameter(param, grad, options)
+            self._step_parameter(param, grad, self._state_of(param, options), options)
 
-    def _step_parameter(self, param: Tensor, grad: Tensor, group: Group) -> None:
-        state = self.state[param]
+    def _state_of(self, param: Tensor, group: Group) -> State:
+        state: State = self.state[param]
         if not state:
             state.update(self._initial_state(param, group))
-        if param.is_complex():
+        return state
+
+    @classmethod
+    def _step_parameter(cls, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+        if group.get("maximize"):
+            grad = -grad
+        if param.is_complex() and cls._splits_complex:
             param, grad = _as_real(param), _as_real(grad)
             state = {name: _as_real(value) for name, value in state.items()}
-        self._update_parameter(param, grad, state, group)
+        cls._update_parameter(param, grad, state, group)
+
+    @classmethod
+    def _step_lists(
+        cls, params: Sequence[Tensor], grads: Sequence[Tensor], group: Group, **lists: Sequence[Any]
+    ) -> list[State]:
+        """The functional form, whose caller keeps the state as one list for each key.
+
+        Its `foreach`, `fused`, `differentiable`, `has_complex` and `has_sparse_grad` choose among
+        PyTorch's paths. The one here takes complex tensors, and records when grad mode is on.
+        """
+        lengths = {name: len(values) for name, values in {"grads": grads, **lists}.items()}
+        if set(lengths.values()) != {len(params)}:
+            raise RuntimeError(f"{len(params)} parameters do not go with lists of {lengths}")
+        if not all(isinstance(step, Tensor) for step in lists.get("step", ())):
+            raise RuntimeError("state_steps must be tensors of one element, to be counted in place")
+        options = _plain_options(group)
+        states = [{key: values[i] for key, values in lists.items()} for i in range(len(params))]
+        for param, grad, state in zip(params, grads, states, strict=True):
+            cls._step_parameter(param, grad, state, options)
+        return states

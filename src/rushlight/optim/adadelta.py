@@ -17,7 +17,7 @@ from ._per_parameter import (
 )
 from .optimizer import ParamsT
 
-__all__ = ["Adadelta"]
+__all__ = ["Adadelta", "adadelta"]
 
 
 class Adadelta(PerParameterOptimizer):
@@ -36,7 +36,7 @@ class Adadelta(PerParameterOptimizer):
         maximize: bool = False,
         differentiable: bool = False,
     ) -> None:
-        options = dict(lr=lr, rho=rho, eps=eps, weight_decay=weight_decay)
+        options: Group = dict(lr=lr, rho=rho, eps=eps, weight_decay=weight_decay)
         check_non_negative(**options)
         if rho > 1:
             raise ValueError(f"Invalid rho value: {rho}")
@@ -46,7 +46,8 @@ class Adadelta(PerParameterOptimizer):
     def _initial_state(self, param: Tensor, group: Group) -> State:
         return counted_zeros(param, "square_avg", "acc_delta")
 
-    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         count_step(state)
         rho, eps = group["rho"], group["eps"]
         grad = decayed_gradient(param, grad, group)
@@ -54,3 +55,28 @@ class Adadelta(PerParameterOptimizer):
         delta = (state["acc_delta"] + eps).sqrt() / scale * grad
         average_square(state["acc_delta"], delta, rho)
         add_scaled(param, delta, -group["lr"])
+
+
+def adadelta(
+    params: list[Tensor],
+    grads: list[Tensor],
+    square_avgs: list[Tensor],
+    acc_deltas: list[Tensor],
+    state_steps: list[Tensor],
+    capturable: bool = False,
+    foreach: bool | None = None,
+    differentiable: bool = False,
+    has_complex: bool = False,
+    *,
+    lr: Rate,
+    rho: float,
+    eps: float,
+    weight_decay: float,
+    maximize: bool,
+) -> None:
+    """One step of `Adadelta`, in place, on state that the caller keeps in lists."""
+    group: Group = dict(lr=lr, rho=rho, eps=eps, weight_decay=weight_decay)
+    group.update(maximize=maximize, capturable=capturable)
+    Adadelta._step_lists(
+        params, grads, group, step=state_steps, square_avg=square_avgs, acc_delta=acc_deltas
+    )

@@ -15,10 +15,11 @@ from ._per_parameter import (
     count_step,
     counter,
     decayed_gradient,
+    refuse_loss_scaling,
 )
 from .optimizer import ParamsT
 
-__all__ = ["Adagrad"]
+__all__ = ["Adagrad", "adagrad"]
 
 
 class Adagrad(PerParameterOptimizer):
@@ -38,7 +39,7 @@ class Adagrad(PerParameterOptimizer):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        options = dict(lr=lr, lr_decay=lr_decay, eps=eps, weight_decay=weight_decay)
+        options: Group = dict(lr=lr, lr_decay=lr_decay, eps=eps, weight_decay=weight_decay)
         options.update(initial_accumulator_value=initial_accumulator_value)
         check_non_negative(**options)
         options.update(foreach=foreach, maximize=maximize, differentiable=differentiable)
@@ -57,7 +58,35 @@ class Adagrad(PerParameterOptimizer):
         value = complex(start, start) if param.is_complex() else start
         return {"step": counter(), "sum": torch.full_like(param, value)}
 
-    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         rate = group["lr"] / (1 + (count_step(state) - 1) * group["lr_decay"])
         grad = decayed_gradient(param, grad, group)
         add_quotient(param, grad, state["sum"].addcmul_(grad, grad).sqrt() + group["eps"], -rate)
+
+
+def adagrad(
+    params: list[Tensor],
+    grads: list[Tensor],
+    state_sums: list[Tensor],
+    state_steps: list[Tensor],
+    fused: bool | None = None,
+    grad_scale: Tensor | None = None,
+    found_inf: Tensor | None = None,
+    has_sparse_grad: bool = False,
+    foreach: bool | None = None,
+    differentiable: bool = False,
+    has_complex: bool = False,
+    *,
+    lr: Rate,
+    weight_decay: float,
+    lr_decay: float,
+    eps: float,
+    maximize: bool,
+) -> None:
+    """One step of `Adagrad`, in place, on state that the caller keeps in lists."""
+    refuse_loss_scaling(grad_scale, found_inf)
+    group: Group = dict(
+        lr=lr, weight_decay=weight_decay, lr_decay=lr_decay, eps=eps, maximize=maximize
+    )
+    Adagrad._step_lists(params, grads, group, step=state_steps, sum=state_sums)

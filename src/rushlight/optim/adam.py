@@ -16,10 +16,11 @@ from ._per_parameter import (
     count_step,
     counted_zeros,
     decayed_gradient,
+    refuse_loss_scaling,
 )
 from .optimizer import ParamsT
 
-__all__ = ["Adam"]
+__all__ = ["Adam", "adam"]
 
 
 class Adam(PerParameterOptimizer):
@@ -48,7 +49,7 @@ class Adam(PerParameterOptimizer):
     ) -> None:
         check_non_negative(lr=lr, eps=eps, weight_decay=weight_decay)
         check_betas(betas)
-        options = dict(lr=lr, betas=tuple(betas), eps=eps, weight_decay=weight_decay)
+        options: Group = dict(lr=lr, betas=tuple(betas), eps=eps, weight_decay=weight_decay)
         options.update(amsgrad=amsgrad, maximize=maximize, foreach=foreach, capturable=capturable)
         options.update(differentiable=differentiable, fused=fused)
         super().__init__(params, dict(options, decoupled_weight_decay=decoupled_weight_decay))
@@ -57,7 +58,8 @@ class Adam(PerParameterOptimizer):
         largest = ["max_exp_avg_sq"] if group["amsgrad"] else []
         return counted_zeros(param, "exp_avg", "exp_avg_sq", *largest)
 
-    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         step, (beta1, beta2) = count_step(state), group["betas"]
         grad = decayed_gradient(param, grad, group)
         mean = state["exp_avg"].lerp_(grad, 1 - beta1)
@@ -67,3 +69,41 @@ class Adam(PerParameterOptimizer):
             square = largest.copy_(largest.clone().maximum(square))
         scale = square.sqrt() / (1 - beta2**step) ** 0.5 + group["eps"]
         add_quotient(param, mean, scale, -group["lr"] / (1 - beta1**step))
+
+
+def adam(
+    params: list[Tensor],
+    grads: list[Tensor],
+    exp_avgs: list[Tensor],
+    exp_avg_sqs: list[Tensor],
+    max_exp_avg_sqs: list[Tensor],
+    state_steps: list[Tensor],
+    foreach: bool | None = None,
+    capturable: bool = False,
+    differentiable: bool = False,
+    fused: bool | None = None,
+    grad_scale: Tensor | None = None,
+    found_inf: Tensor | None = None,
+    has_complex: bool = False,
+    decoupled_weight_decay: bool = False,
+    *,
+    amsgrad: bool,
+    beta1: Rate,
+    beta2: Rate,
+    lr: Rate,
+    weight_decay: float,
+    eps: float,
+    maximize: bool,
+) -> None:
+    """One step of `Adam`, in place, on state that the caller keeps in lists."""
+    refuse_loss_scaling(grad_scale, found_inf)
+    group: Group = dict(
+        lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay, amsgrad=amsgrad
+    )
+    group.update(
+        maximize=maximize, capturable=capturable, decoupled_weight_decay=decoupled_weight_decay
+    )
+    largest = {"max_exp_avg_sq": max_exp_avg_sqs} if amsgrad else {}
+    Adam._step_lists(
+        params, grads, group, step=state_steps, exp_avg=exp_avgs, exp_avg_sq=exp_avg_sqs, **largest
+    )

@@ -17,7 +17,7 @@ from ._per_parameter import (
 )
 from .optimizer import ParamsT
 
-__all__ = ["Adamax"]
+__all__ = ["Adamax", "adamax"]
 
 
 class Adamax(PerParameterOptimizer):
@@ -46,10 +46,35 @@ class Adamax(PerParameterOptimizer):
     def _initial_state(self, param: Tensor, group: Group) -> State:
         return counted_zeros(param, "exp_avg", "exp_inf")
 
-    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         step, (beta1, beta2) = count_step(state), group["betas"]
         grad = decayed_gradient(param, grad, group)
         mean = state["exp_avg"].lerp_(grad, 1 - beta1)
         peak = (state["exp_inf"] * beta2).maximum(grad.abs() + group["eps"])
         state["exp_inf"].copy_(peak)
         add_quotient(param, mean, peak, -group["lr"] / (1 - beta1**step))
+
+
+def adamax(
+    params: list[Tensor],
+    grads: list[Tensor],
+    exp_avgs: list[Tensor],
+    exp_infs: list[Tensor],
+    state_steps: list[Tensor],
+    foreach: bool | None = None,
+    maximize: bool = False,
+    differentiable: bool = False,
+    capturable: bool = False,
+    has_complex: bool = False,
+    *,
+    eps: float,
+    beta1: float,
+    beta2: float,
+    lr: Rate,
+    weight_decay: float,
+) -> None:
+    """One step of `Adamax`, in place, on state that the caller keeps in lists."""
+    group: Group = dict(lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay)
+    group.update(maximize=maximize, capturable=capturable)
+    Adamax._step_lists(params, grads, group, step=state_steps, exp_avg=exp_avgs, exp_inf=exp_infs)

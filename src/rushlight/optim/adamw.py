@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._per_parameter import Rate
-from .adam import Adam
+from .._C import Tensor
+from ._per_parameter import Group, Rate, refuse_loss_scaling
+from .adam import Adam, adam
 from .optimizer import ParamsT
 
-__all__ = ["AdamW"]
+__all__ = ["AdamW", "adamw"]
 
 
 class AdamW(Adam):
@@ -48,3 +49,34 @@ class AdamW(Adam):
         super().__setstate__(state)
         for group in self.param_groups:
             group["decoupled_weight_decay"] = True
+
+
+def adamw(
+    params: list[Tensor],
+    grads: list[Tensor],
+    exp_avgs: list[Tensor],
+    exp_avg_sqs: list[Tensor],
+    max_exp_avg_sqs: list[Tensor],
+    state_steps: list[Tensor],
+    foreach: bool | None = None,
+    capturable: bool = False,
+    differentiable: bool = False,
+    fused: bool | None = None,
+    grad_scale: Tensor | None = None,
+    found_inf: Tensor | None = None,
+    has_complex: bool = False,
+    *,
+    amsgrad: bool,
+    beta1: Rate,
+    beta2: Rate,
+    lr: Rate,
+    weight_decay: float,
+    eps: float,
+    maximize: bool,
+) -> None:
+    """One step of `AdamW`, in place, on state that the caller keeps in lists."""
+    refuse_loss_scaling(grad_scale, found_inf)
+    options: Group = dict(lr=lr, beta1=beta1, beta2=beta2, eps=eps, weight_decay=weight_decay)
+    options.update(amsgrad=amsgrad, maximize=maximize, capturable=capturable)
+    lists = (params, grads, exp_avgs, exp_avg_sqs, max_exp_avg_sqs, state_steps)
+    adam(*lists, decoupled_weight_decay=True, **options)

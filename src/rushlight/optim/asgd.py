@@ -16,7 +16,7 @@ from ._per_parameter import (
 )
 from .optimizer import ParamsT
 
-__all__ = ["ASGD"]
+__all__ = ["ASGD", "asgd"]
 
 
 class ASGD(PerParameterOptimizer):
@@ -36,17 +36,43 @@ class ASGD(PerParameterOptimizer):
         capturable: bool = False,
     ) -> None:
         check_non_negative(lr=lr, weight_decay=weight_decay)
-        options = dict(lr=lr, lambd=lambd, alpha=alpha, t0=t0, weight_decay=weight_decay)
+        options: Group = dict(lr=lr, lambd=lambd, alpha=alpha, t0=t0, weight_decay=weight_decay)
         options.update(maximize=maximize, foreach=foreach, capturable=capturable)
         super().__init__(params, dict(options, differentiable=differentiable))
 
     def _initial_state(self, param: Tensor, group: Group) -> State:
         return counted_zeros(param, "ax") | {"eta": counter(float(group["lr"])), "mu": counter(1)}
 
-    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         step, rate, lr = count_step(state), state["eta"].item(), float(group["lr"])
         grad = decayed_gradient(param, grad, group)
         param.mul_(1 - group["lambd"] * rate).add_(grad, alpha=-rate)
         state["ax"].lerp_(param, state["mu"].item())
         state["eta"].fill_(lr / (1 + group["lambd"] * lr * step) ** group["alpha"])
         state["mu"].fill_(1 / max(1, step - group["t0"]))
+
+
+def asgd(
+    params: list[Tensor],
+    grads: list[Tensor],
+    axs: list[Tensor],
+    mus: list[Tensor],
+    etas: list[Tensor],
+    state_steps: list[Tensor],
+    foreach: bool | None = None,
+    maximize: bool = False,
+    differentiable: bool = False,
+    capturable: bool = False,
+    has_complex: bool = False,
+    *,
+    lambd: float,
+    lr: Rate,
+    t0: float,
+    alpha: float,
+    weight_decay: float,
+) -> None:
+    """One step of `ASGD`, in place, on state that the caller keeps in lists."""
+    group: Group = dict(lr=lr, lambd=lambd, alpha=alpha, t0=t0, weight_decay=weight_decay)
+    group.update(maximize=maximize, capturable=capturable)
+    ASGD._step_lists(params, grads, group, step=state_steps, ax=axs, mu=mus, eta=etas)

@@ -113,10 +113,11 @@ class LBFGS(Optimizer):
     def _choose_step(self, state: State, loss: float, gradient: Tensor) -> None:
         group = self.param_groups[0]
         state["n_iter"] += 1
-        distance = float(group["lr"])
+        distance: Any = float(group["lr"])
         if state["n_iter"] == 1:
             state.update(old_dirs=[], old_stps=[], ro=[], H_diag=1)
-            distance *= min(1.0, 1 / gradient.abs().sum())
+            if (shrinkage := 1 / gradient.abs().sum()) < 1:
+                distance *= shrinkage
         else:
             _remember(state, gradient, group["history_size"])
             # Unused here, but PyTorch's scratch list is part of the saved state.
@@ -125,7 +126,7 @@ class LBFGS(Optimizer):
         state.update(prev_flat_grad=gradient, prev_loss=loss)
 
     @torch.no_grad()
-    def step(self, closure: Callable[[], Any]) -> Any:
+    def step(self, closure: Callable[[], Any]) -> Any:  # type: ignore[override]
         """Iterate. `closure` computes the gradients and returns the loss; the first is returned."""
         group, state = self.param_groups[0], self.state[self._params[0]]
         state.setdefault("n_iter", 0)

@@ -19,7 +19,7 @@ from ._per_parameter import (
 )
 from .optimizer import ParamsT
 
-__all__ = ["NAdam"]
+__all__ = ["NAdam", "nadam"]
 
 
 class NAdam(PerParameterOptimizer):
@@ -52,7 +52,8 @@ class NAdam(PerParameterOptimizer):
     def _initial_state(self, param: Tensor, group: Group) -> State:
         return counted_zeros(param, "exp_avg", "exp_avg_sq") | {"mu_product": counter(1)}
 
-    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         step, (beta1, beta2), lr = count_step(state), group["betas"], group["lr"]
         now, following = (
             beta1 * (1 - 0.5 * 0.96 ** (t * group["momentum_decay"])) for t in (step, step + 1)
@@ -64,3 +65,32 @@ class NAdam(PerParameterOptimizer):
         scale = (square / (1 - beta2**step)).sqrt() + group["eps"]
         add_quotient(param, grad, scale, -lr * (1 - now) / (1 - product))
         add_quotient(param, mean, scale, -lr * following / (1 - product * following))
+
+
+def nadam(
+    params: list[Tensor],
+    grads: list[Tensor],
+    exp_avgs: list[Tensor],
+    exp_avg_sqs: list[Tensor],
+    mu_products: list[Tensor],
+    state_steps: list[Tensor],
+    decoupled_weight_decay: bool = False,
+    foreach: bool | None = None,
+    capturable: bool = False,
+    differentiable: bool = False,
+    has_complex: bool = False,
+    maximize: bool = False,
+    *,
+    beta1: float,
+    beta2: float,
+    lr: Rate,
+    weight_decay: float,
+    momentum_decay: float,
+    eps: float,
+) -> None:
+    """One step of `NAdam`, in place, on state that the caller keeps in lists."""
+    group: Group = dict(lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay)
+    group.update(momentum_decay=momentum_decay, decoupled_weight_decay=decoupled_weight_decay)
+    group.update(maximize=maximize, capturable=capturable)
+    means = {"exp_avg": exp_avgs, "exp_avg_sq": exp_avg_sqs}
+    NAdam._step_lists(params, grads, group, step=state_steps, mu_product=mu_products, **means)

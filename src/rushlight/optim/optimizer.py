@@ -9,6 +9,8 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
+import rushlight as torch
+
 from .. import _C
 from .._C import Tensor
 from ..utils.hooks import RemovableHandle
@@ -58,12 +60,23 @@ def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
     return _add_hook(_global_optimizer_post_hooks, hook)
 
 
+def _get_scalar_dtype(is_fused: bool | None = None) -> torch.dtype:
+    """The dtype of a step count."""
+    is_double = not is_fused and torch.get_default_dtype() == torch.float64
+    return torch.float64 if is_double else torch.float32
+
+
+def _get_value(x: Any) -> Any:
+    """A step count as a number. Third-party optimizers import this."""
+    return x.item() if isinstance(x, Tensor) else x
+
+
 def _use_grad_for_differentiable(func: Hook) -> Hook:
     """Decorate a `step` so that it records only if the optimizer is `differentiable`."""
 
     @functools.wraps(func)
     def step(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
-        with _C.set_grad_enabled(bool(self.defaults["differentiable"])):
+        with _C.set_grad_enabled(bool(self.defaults.get("differentiable"))):
             return func(self, *args, **kwargs)
 
     return step
@@ -107,6 +120,8 @@ class Optimizer:
     _optimizer_state_dict_post_hooks: OrderedDict[int, Hook]
     _optimizer_load_state_dict_pre_hooks: OrderedDict[int, Hook]
     _optimizer_load_state_dict_post_hooks: OrderedDict[int, Hook]
+    # Saves a pass over the earlier groups for each new one. After `__init__` anyone may edit them.
+    _ids_so_far: set[int] | None = None
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
@@ -121,8 +136,10 @@ class Optimizer:
         groups: list[Any] = list(params)
         if not groups:
             raise ValueError("optimizer got an empty parameter list")
+        self._ids_so_far = set()
         for group in groups if isinstance(groups[0], dict) else [{"params": groups}]:
             self.add_param_group(group)
+        del self._ids_so_far
 
     def __getstate__(self) -> dict[str, Any]:
         return {"defaults": self.defaults, "state": self.state, "param_groups": self.param_groups}
@@ -164,6 +181,11 @@ class Optimizer:
         if not getattr(kind.step, "hooked", False):
             kind.step = self.profile_hook_step(kind.step)
             kind.step.hooked = True
+
+    def _accelerator_graph_capture_health_check(self) -> None:
+        """Third-party `step` methods call this. On the CPU no graph is ever being captured."""
+
+    _cuda_graph_capture_health_check = _accelerator_graph_capture_health_check
 
     def register_step_pre_hook(self, hook: Hook) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` before each step. It may return the last two."""
@@ -294,5 +316,8 @@ class Optimizer:
         identities = set(map(id, params))
         if len(identities) < len(params):
             warnings.warn("optimizer has a parameter group with duplicate parameters", stacklevel=4)
-        if any(id(param) in identities for group in self.param_groups for param in group["params"]):
+        if (known := self._ids_so_far) is None:
+            known = {id(param) for group in self.param_groups for param in group["params"]}
+        if not known.isdisjoint(identities):
             raise ValueError("some parameters appear in more than one parameter group")
+        known.update(identities)

@@ -17,7 +17,7 @@ from ._per_parameter import (
 )
 from .optimizer import ParamsT
 
-__all__ = ["RAdam"]
+__all__ = ["RAdam", "radam"]
 
 
 class RAdam(PerParameterOptimizer):
@@ -47,7 +47,8 @@ class RAdam(PerParameterOptimizer):
     def _initial_state(self, param: Tensor, group: Group) -> State:
         return counted_zeros(param, "exp_avg", "exp_avg_sq")
 
-    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         step, (beta1, beta2) = count_step(state), group["betas"]
         grad = decayed_gradient(param, grad, group)
         move = state["exp_avg"].lerp_(grad, 1 - beta1) / (1 - beta1**step) * group["lr"]
@@ -59,3 +60,32 @@ class RAdam(PerParameterOptimizer):
             trust = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
             move = move * (correction**0.5 / (square.sqrt() + group["eps"])) * trust**0.5
         param.sub_(move)
+
+
+def radam(
+    params: list[Tensor],
+    grads: list[Tensor],
+    exp_avgs: list[Tensor],
+    exp_avg_sqs: list[Tensor],
+    state_steps: list[Tensor],
+    decoupled_weight_decay: bool = False,
+    foreach: bool | None = None,
+    differentiable: bool = False,
+    capturable: bool = False,
+    has_complex: bool = False,
+    maximize: bool = False,
+    *,
+    beta1: float,
+    beta2: float,
+    lr: Rate,
+    weight_decay: float,
+    eps: float,
+) -> None:
+    """One step of `RAdam`, in place, on state that the caller keeps in lists."""
+    group: Group = dict(
+        lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay, maximize=maximize
+    )
+    group.update(capturable=capturable, decoupled_weight_decay=decoupled_weight_decay)
+    RAdam._step_lists(
+        params, grads, group, step=state_steps, exp_avg=exp_avgs, exp_avg_sq=exp_avg_sqs
+    )

@@ -19,7 +19,7 @@ from ._per_parameter import (
 )
 from .optimizer import ParamsT
 
-__all__ = ["RMSprop"]
+__all__ = ["RMSprop", "rmsprop"]
 
 
 class RMSprop(PerParameterOptimizer):
@@ -41,7 +41,9 @@ class RMSprop(PerParameterOptimizer):
         maximize: bool = False,
         differentiable: bool = False,
     ) -> None:
-        options = dict(lr=lr, momentum=momentum, alpha=alpha, eps=eps, weight_decay=weight_decay)
+        options: Group = dict(
+            lr=lr, momentum=momentum, alpha=alpha, eps=eps, weight_decay=weight_decay
+        )
         check_non_negative(**options)
         options.update(centered=centered, capturable=capturable, foreach=foreach)
         super().__init__(params, dict(options, maximize=maximize, differentiable=differentiable))
@@ -50,7 +52,8 @@ class RMSprop(PerParameterOptimizer):
         wanted = {"momentum_buffer": group["momentum"] > 0, "grad_avg": group["centered"]}
         return counted_zeros(param, "square_avg", *filter(wanted.get, wanted))
 
-    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         count_step(state)
         grad = decayed_gradient(param, grad, group)
         square = average_square(state["square_avg"], grad, group["alpha"])
@@ -63,3 +66,34 @@ class RMSprop(PerParameterOptimizer):
             add_scaled(param, velocity, -group["lr"])
         else:
             add_quotient(param, grad, scale, -group["lr"])
+
+
+def rmsprop(
+    params: list[Tensor],
+    grads: list[Tensor],
+    square_avgs: list[Tensor],
+    grad_avgs: list[Tensor],
+    momentum_buffer_list: list[Tensor],
+    state_steps: list[Tensor],
+    foreach: bool | None = None,
+    maximize: bool = False,
+    differentiable: bool = False,
+    capturable: bool = False,
+    has_complex: bool = False,
+    *,
+    lr: Rate,
+    alpha: float,
+    eps: float,
+    weight_decay: float,
+    momentum: float,
+    centered: bool,
+) -> None:
+    """One step of `RMSprop`, in place, on state that the caller keeps in lists."""
+    group: Group = dict(lr=lr, alpha=alpha, eps=eps, weight_decay=weight_decay, momentum=momentum)
+    group.update(centered=centered, maximize=maximize, capturable=capturable)
+    lists = {"step": state_steps, "square_avg": square_avgs}
+    if centered:
+        lists["grad_avg"] = grad_avgs
+    if momentum > 0:
+        lists["momentum_buffer"] = momentum_buffer_list
+    RMSprop._step_lists(params, grads, group, **lists)

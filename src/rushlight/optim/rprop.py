@@ -16,7 +16,7 @@ from ._per_parameter import (
 )
 from .optimizer import ParamsT
 
-__all__ = ["Rprop"]
+__all__ = ["Rprop", "rprop"]
 
 
 class Rprop(PerParameterOptimizer):
@@ -46,7 +46,8 @@ class Rprop(PerParameterOptimizer):
         sizes = torch.full_like(param, complex(lr, lr) if param.is_complex() else lr)
         return counted_zeros(param, "prev") | {"step_size": sizes}
 
-    def _update_parameter(self, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         count_step(state)
         (shrink, grow), agreement = group["etas"], grad.detach() * state["prev"].detach()
         flipped = agreement < 0
@@ -57,3 +58,26 @@ class Rprop(PerParameterOptimizer):
         grad = grad.masked_fill(flipped, 0)
         param.addcmul_(grad.sign(), sizes, value=-1)
         state["prev"].copy_(grad)
+
+
+def rprop(
+    params: list[Tensor],
+    grads: list[Tensor],
+    prevs: list[Tensor],
+    step_sizes: list[Tensor],
+    state_steps: list[Tensor],
+    foreach: bool | None = None,
+    capturable: bool = False,
+    maximize: bool = False,
+    differentiable: bool = False,
+    has_complex: bool = False,
+    *,
+    step_size_min: float,
+    step_size_max: float,
+    etaminus: float,
+    etaplus: float,
+) -> None:
+    """One step of `Rprop`, in place, on state that the caller keeps in lists."""
+    group: Group = dict(etas=(etaminus, etaplus), step_sizes=(step_size_min, step_size_max))
+    group.update(maximize=maximize, capturable=capturable)
+    Rprop._step_lists(params, grads, group, step=state_steps, prev=prevs, step_size=step_sizes)

@@ -8,19 +8,22 @@ from ._per_parameter import (
     Group,
     PerParameterOptimizer,
     Rate,
+    State,
     add_scaled,
     check_non_negative,
     decayed_gradient,
+    refuse_loss_scaling,
 )
 from .optimizer import ParamsT
 
-__all__ = ["SGD"]
+__all__ = ["SGD", "sgd"]
 
 
 class SGD(PerParameterOptimizer):
     """Gradient descent, with optional momentum: `v = momentum * v + (1 - dampening) * grad`."""
 
     _step_natively = staticmethod(_C._step_sgd)
+    _splits_complex = False
 
     def __init__(
         self,
@@ -39,17 +42,50 @@ class SGD(PerParameterOptimizer):
         check_non_negative(lr=lr, momentum=momentum, weight_decay=weight_decay)
         if nesterov and (momentum == 0 or dampening != 0):
             raise ValueError("Nesterov momentum requires a momentum and zero dampening")
-        options = dict(lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay)
+        options: Group = dict(
+            lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay
+        )
         options.update(nesterov=nesterov, maximize=maximize, foreach=foreach)
         super().__init__(params, dict(options, differentiable=differentiable, fused=fused))
 
-    def _step_parameter(self, param: Tensor, grad: Tensor, group: Group) -> None:
+    def _state_of(self, param: Tensor, group: Group) -> State:
+        return self.state[param] if group["momentum"] != 0 else {}
+
+    @staticmethod
+    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         grad = decayed_gradient(param, grad, group)
         if (momentum := group["momentum"]) != 0:
-            state = self.state[param]
             if (velocity := state.get("momentum_buffer")) is None:
                 velocity = state["momentum_buffer"] = grad.clone()
             else:
                 add_scaled(velocity.mul_(momentum), grad, 1 - group["dampening"])
             grad = add_scaled(grad.clone(), velocity, momentum) if group["nesterov"] else velocity
         add_scaled(param, grad, -group["lr"])
+
+
+def sgd(
+    params: list[Tensor],
+    d_p_list: list[Tensor],
+    momentum_buffer_list: list[Tensor | None],
+    has_sparse_grad: bool = False,
+    foreach: bool | None = None,
+    fused: bool | None = None,
+    grad_scale: Tensor | None = None,
+    found_inf: Tensor | None = None,
+    *,
+    weight_decay: float,
+    momentum: float,
+    lr: Rate,
+    dampening: float,
+    nesterov: bool,
+    maximize: bool,
+) -> None:
+    """One step of `SGD`, in place. A momentum buffer that is None is made, in its list."""
+    refuse_loss_scaling(grad_scale, found_inf)
+    group: Group = dict(lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay)
+    group.update(nesterov=nesterov, maximize=maximize)
+    if momentum == 0:
+        SGD._step_lists(params, d_p_list, group)
+    else:
+        states = SGD._step_lists(params, d_p_list, group, momentum_buffer=momentum_buffer_list)
+        momentum_buffer_list[:] = [state["momentum_buffer"] for state in states]

@@ -10,6 +10,7 @@ from typing import Any
 import rushlight as torch
 
 from .._C import Tensor
+from ..nn.modules.batchnorm import _BatchNorm
 from ..nn.modules.module import Module
 from .lr_scheduler import LRScheduler
 from .lr_scheduler._base import per_group
@@ -88,6 +89,7 @@ class AveragedModel(Module):
 
     def update_parameters(self, model: Module) -> None:
         """Add the current parameters of `model` to the average."""
+        averaged: list[tuple[Tensor, Tensor]]
         averaged = list(zip(self.module.parameters(), model.parameters(), strict=True))
         copied = list(zip(self.module.buffers(), model.buffers(), strict=True))
         if self.n_averaged == 0:
@@ -110,7 +112,7 @@ class AveragedModel(Module):
 @torch.no_grad()
 def update_bn(loader: Iterable[Any], model: Module, device: Any = None) -> None:
     """Recompute the running statistics of every batch norm in `model`, over all of `loader`."""
-    norms = [m for m in model.modules() if isinstance(m, torch.nn.modules.batchnorm._BatchNorm)]
+    norms = [m for m in model.modules() if isinstance(m, _BatchNorm)]
     if not norms:
         return
     momenta, was_training = [norm.momentum for norm in norms], model.training

@@ -76,12 +76,21 @@ class LRScheduler:
         finally:
             self._is_initial = False
 
+    # Many programs step a schedule with every batch, so these two keep plain floats call-free.
+
     def _group_values(self, name: str = "lr") -> list[Any]:
-        return [snapshot(group[name]) for group in self.optimizer.param_groups]
+        values = []
+        for group in self.optimizer.param_groups:
+            value = group[name]
+            values.append(value if type(value) is float else snapshot(value))
+        return values
 
     def _set_rates(self, rates: Iterable[Any]) -> None:
-        for group, rate in zip(self.optimizer.param_groups, rates, strict=False):
-            assign(group, "lr", rate)
+        for group, rate in zip(self.optimizer.param_groups, rates):  # noqa: B905
+            if type(group["lr"]) is float:
+                group["lr"] = rate
+            else:
+                assign(group, "lr", rate)
         self._last_lr = self._group_values()
 
     def state_dict(self) -> dict[str, Any]:

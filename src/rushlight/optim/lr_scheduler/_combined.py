@@ -35,14 +35,6 @@ class _Combination(LRScheduler):
         super().load_state_dict(state_dict | {"_schedulers": self._schedulers})
 
 
-def _rewind(scheduler: LRScheduler) -> None:
-    """Take back the step that a scheduler made when it was constructed."""
-    for inner in getattr(scheduler, "_schedulers", ()):
-        _rewind(inner)
-    if not isinstance(scheduler, _Combination):
-        scheduler.last_epoch -= 1
-
-
 class SequentialLR(_Combination):
     """Follows each of `schedulers` in turn, changing at the epochs in `milestones`."""
 
@@ -60,9 +52,20 @@ class SequentialLR(_Combination):
             )
         self._milestones, self.last_epoch = list(milestones), last_epoch + 1
         self._set_rates(snapshot(group["initial_lr"]) for group in optimizer.param_groups)
-        _rewind(self)
-        schedulers[0]._initial_step()
-        self._last_lr = schedulers[0].get_last_lr()
+        self.recursive_undo()
+        # A milestone at zero, as for no warm-up, skips the schedule before it.
+        first = schedulers[bisect_right(self._milestones, 0)]
+        first._initial_step()
+        self._last_lr = first.get_last_lr()
+
+    def recursive_undo(self, sched: LRScheduler | None = None) -> None:
+        """Take back the step that each schedule inside `sched`, or this one, made when built."""
+        sched = self if sched is None else sched
+        if isinstance(sched, _Combination):
+            for inner in sched._schedulers:
+                self.recursive_undo(inner)
+        else:
+            sched.last_epoch -= 1
 
     def step(self) -> None:  # type: ignore[override]
         """Move on to the next epoch."""

@@ -29,12 +29,14 @@ class CosineAnnealingLR(LRScheduler):
             return rates
         if self._step_count == 1 and epoch > 0:
             return self._get_closed_form_lr()
-        now, before = (_cosine_between(1, 0, t / self.T_max) for t in (epoch, epoch - 1))
+        period, floor = self.T_max, self.eta_min
+        now = (1 + math.cos(math.pi * (epoch / period))) / 2
         # Steps scale the height above the floor, except from the floor itself.
-        if (epoch - 1) % (2 * self.T_max) == self.T_max:
-            pairs = zip(rates, self.base_lrs, strict=False)
-            return [rate + (base - self.eta_min) * now for rate, base in pairs]
-        return [self.eta_min + (rate - self.eta_min) * (now / before) for rate in rates]
+        if (epoch - 1) % (2 * period) == period:
+            pairs = zip(rates, self.base_lrs, strict=True)
+            return [rate + (base - floor) * now for rate, base in pairs]
+        change = now / ((1 + math.cos(math.pi * ((epoch - 1) / period))) / 2)
+        return [floor + (rate - floor) * change for rate in rates]
 
     def _get_closed_form_lr(self) -> list[Any]:
         progress = self.last_epoch / self.T_max
@@ -253,15 +255,18 @@ class OneCycleLR(_CyclesMomentum):
         step, phases = self.last_epoch, self._schedule_phases
         if step > self.total_steps:
             raise ValueError(f"Tried to step {step} times, but total_steps is {self.total_steps}")
-        index = sum(step > phase["end_step"] for phase in phases[:-1])
-        phase, first = phases[index], phases[index - 1]["end_step"] if index else 0
+        first = 0
+        for phase in phases:
+            if step <= phase["end_step"] or phase is phases[-1]:
+                break
+            first = phase["end_step"]
         length = phase["end_step"] - first
         progress = (step - first) / length if length else 1.0
-
-        def annealed(group: dict[str, Any], name: str) -> float:
-            start, end = (group[phase[f"{side}_{name}"]] for side in ("start", "end"))
-            return self._anneal_func(start, end, progress)
-
-        for group in self.optimizer.param_groups if self.cycle_momentum else ():
-            self._set_momentum(group, annealed(group, "momentum"))
-        return [annealed(group, "lr") for group in self.optimizer.param_groups]
+        rates = []
+        for group in self.optimizer.param_groups:
+            start, end = group[phase["start_lr"]], group[phase["end_lr"]]
+            rates.append(self._anneal_func(start, end, progress))
+            if self.cycle_momentum:
+                start, end = group[phase["start_momentum"]], group[phase["end_momentum"]]
+                self._set_momentum(group, self._anneal_func(start, end, progress))
+        return rates

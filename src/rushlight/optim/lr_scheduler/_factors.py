@@ -28,7 +28,7 @@ class _FunctionSchedule(LRScheduler):
                 vars(function).update(state)
 
     def _scaled(self, rates: list[Any]) -> list[Any]:
-        pairs = zip(rates, self.lr_lambdas, strict=False)
+        pairs = zip(rates, self.lr_lambdas)  # noqa: B905
         return [rate * function(self.last_epoch) for rate, function in pairs]
 
 
