@@ -1,6 +1,7 @@
 """The same seeded code in both libraries: text, state, outputs and gradients."""
 
 import importlib
+import inspect
 import io
 
 import numpy as np
@@ -88,6 +89,22 @@ repr(nn.ModuleList([nn.ReLU(), nn.ReLU(), nn.Sequential(nn.Tanh()), nn.ModuleLis
 repr(nn.ModuleDict({"b": nn.ParameterList([x(2, 3), 1]), "a": nn.ParameterDict({"w": x(2)})}))
 [repr(nn.Parameter(torch.ones(2))), repr(nn.LazyLinear(2).weight)]
 repr(nn.Linear(1, 1).load_state_dict({}, strict=False))
+nn.Sequential(nn.Linear(1, 1)).load_state_dict({"0": x(1), "0.bias.x": x(1), "1.w": x(1)}, False)
+nn.AdaptiveLogSoftmaxWithLoss(8, 6, [2, 4], 2.0).predict(x(40, 8) * 3)
+nn.AdaptiveLogSoftmaxWithLoss(8, 6, [2, 4], 2.0)(x(5, 8), i(6, 5).int())
+F.multilabel_margin_loss(x(2, 4), torch.tensor([[3, 3, -1, 1], [-1, 0, 1, 2]]), reduction="none")
+F.multilabel_margin_loss(x(1, 50_000), F.pad(i(9, 1, 3), (0, 49_997), value=-1))
+[F.multi_margin_loss(x(4, 3), i(3, 4), 2, 0.5, torch.rand(3), reduction=r) for r in ("mean", "sum")]
+[F.interpolate(i(256, 1, 1, 5, 9).byte(), (8, 4), mode="bicubic", antialias=a) \
+for a in (False, True)]
+[P.random_unstructured(P.random_structured(nn.Linear(2, 2), "weight", 0, 0), "bias", 0), x(1)][1]
+[nn.TransformerEncoderLayer(2, 1, 2, 0, f).activation_relu_or_gelu \
+for f in (nn.GELU(), "relu", abs)]
+[m := nn.LSTM(2, 4, 2, proj_size=3, batch_first=True), m.get_expected_cell_size(x(5, 6, 2), None), \
+m.get_expected_hidden_size(x(9, 2), torch.tensor([7, 2]))][1:]
+[getattr(U.rnn.pack_sequence([x(2).abs() * 9]), to)() for to in ("int", "short", "char", "byte")]
+[m := nn.Linear(2, 3), hook := U.weight_norm(m)._forward_pre_hooks.popitem()[1], hook.remove(m), \
+list(m.state_dict().items())][3]
 """
 
 
@@ -144,6 +161,7 @@ def test_expression(source):
     [
         "nn.Sequential(U.spectral_norm(nn.Linear(4, 4)), nn.BatchNorm1d(2), nn.Conv1d(2, 2, 1))",
         "nn.LSTM(4, 3)",
+        "nn.DataParallel(nn.Linear(4, 3))",
         "nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, 0.0), 1)",
     ],
 )
@@ -156,3 +174,15 @@ def test_whole_modules_move_between_the_libraries(source, writer, reader):
         for torch, model in ((writer, module), (reader, loaded))
     }
     assert_same(outputs[rushlight], outputs[pytorch])
+
+
+def test_layers_have_pytorchs_paths_and_signatures():
+    def described(function):
+        return [(p.name, p.kind) for p in inspect.signature(function).parameters.values()]
+
+    for name in rushlight.nn.modules.__all__:
+        ours, theirs = getattr(rushlight.nn, name), getattr(pytorch.nn.modules, name, None)
+        theirs = theirs or getattr(pytorch.nn.modules.lazy, name)
+        assert ours.__module__.partition(".")[2] == theirs.__module__.partition(".")[2]
+        if described(theirs)[0][0] != "args":
+            assert described(ours) == described(theirs), name

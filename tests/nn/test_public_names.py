@@ -37,3 +37,12 @@ def test_methods_of_module_go_by_its_path():
     for method in (nn.Module.state_dict, nn.Module.register_forward_hook):
         assert method.__module__ == nn.Module.__module__
         assert pickle.loads(pickle.dumps(method)) is method
+
+
+def test_every_layer_is_exported():
+    layers = {name for name, value in vars(nn.modules).items() if isinstance(value, type)}
+    assert layers == set(nn.modules.__all__)
+
+
+def test_pickles_that_name_data_parallel_by_its_package_open():
+    assert pickle.loads(f"c{nn.parallel.__name__}\nDataParallel\n.".encode()) is nn.DataParallel

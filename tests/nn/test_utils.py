@@ -189,3 +189,46 @@ def test_structured_initial_values():
     assert drawn.min() >= 0 and drawn.mean().item() == pytest.approx(
         math.sqrt(2 / math.pi), abs=0.03
     )
+
+
+@pytest.mark.parametrize(
+    ("action", "error"),
+    [
+        (
+            lambda x: nn.GRUCell(2, 3).bfloat16()(x(2, 2).bfloat16(), x(1, 3).bfloat16()),
+            RuntimeError,
+        ),
+        (
+            lambda x: nn.LSTMCell(2, 3).half()(x(1, 2).half(), (x(1, 3).half(), x(1, 1).half())),
+            RuntimeError,
+        ),
+        (lambda x: nn.GRU(2, 3).check_forward_args(x(4, 5, 2), x(1, 4, 3), None), RuntimeError),
+        (lambda x: nn.GRU(2, 3).check_input(x(4, 2), None), RuntimeError),
+        (lambda x: nn.GRU(2, 3).check_hidden_size(x(1, 4, 3), (1, 5, 3)), RuntimeError),
+        (
+            lambda x: nn.utils.rnn.pad_packed_sequence((x(1), torch.tensor([2]), None, None)),
+            RuntimeError,
+        ),
+        (
+            lambda x: nn.utils.fuse_linear_bn_eval(
+                nn.Linear(2, 1).eval(), nn.BatchNorm1d(3).eval()
+            ),
+            AssertionError,
+        ),
+    ],
+)
+def test_shapes_that_do_not_fit_are_refused_rather_than_broadcast(action, error):
+    with pytest.raises(error):
+        action(torch.ones)
+
+
+def test_any_true_value_makes_a_layer_bidirectional():
+    assert nn.GRU(2, 3, bidirectional=2)(torch.ones(4, 2))[0].shape == (4, 6)
+
+
+def test_functional_call_restores_after_a_bad_value():
+    layer = nn.Linear(1, 1)
+    weight = layer.weight
+    with pytest.raises(TypeError, match="bias"):
+        nn.utils.stateless.functional_call(layer, {"weight": torch.ones(1, 1), "bias": 1})
+    assert layer.weight is weight

@@ -10,6 +10,8 @@ import rushlight as torch
 from .._C import Tensor
 from . import functional as F
 
+Gradient = Callable[..., Tensor]
+
 
 def _adjoint(linear_map: Callable[[Tensor], Tensor], shape: Sequence[int], grad: Tensor) -> Tensor:
     is_recording = torch.is_grad_enabled()
@@ -18,85 +20,44 @@ def _adjoint(linear_map: Callable[[Tensor], Tensor], shape: Sequence[int], grad:
         return torch.autograd.grad(linear_map(probe), probe, grad, create_graph=is_recording)[0]
 
 
-def conv1d_input(
-    input_size: Sequence[int],
-    weight: Tensor,
-    grad_output: Tensor,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-) -> Tensor:
-    """The gradient of `conv1d` for its input."""
-    settings = (None, stride, padding, dilation, groups)
-    return _adjoint(lambda input: F.conv1d(input, weight, *settings), input_size, grad_output)
+def _named(function: Gradient, convolve: Gradient, argument: str) -> Gradient:
+    function.__name__ = function.__qualname__ = f"{convolve.__name__}_{argument}"
+    function.__doc__ = f"The gradient of `{convolve.__name__}` for its {argument}."
+    return function
 
 
-def conv1d_weight(
-    input: Tensor,
-    weight_size: Sequence[int],
-    grad_output: Tensor,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-) -> Tensor:
-    """The gradient of `conv1d` for its weight."""
-    settings = (None, stride, padding, dilation, groups)
-    return _adjoint(lambda weight: F.conv1d(input, weight, *settings), weight_size, grad_output)
+def _for_input(convolve: Gradient) -> Gradient:
+    def gradient(
+        input_size: Sequence[int],
+        weight: Tensor,
+        grad_output: Tensor,
+        stride: Any = 1,
+        padding: Any = 0,
+        dilation: Any = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        settings = (None, stride, padding, dilation, groups)
+        return _adjoint(lambda input: convolve(input, weight, *settings), input_size, grad_output)
+
+    return _named(gradient, convolve, "input")
 
 
-def conv2d_input(
-    input_size: Sequence[int],
-    weight: Tensor,
-    grad_output: Tensor,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-) -> Tensor:
-    """The gradient of `conv2d` for its input."""
-    settings = (None, stride, padding, dilation, groups)
-    return _adjoint(lambda input: F.conv2d(input, weight, *settings), input_size, grad_output)
+def _for_weight(convolve: Gradient) -> Gradient:
+    def gradient(
+        input: Tensor,
+        weight_size: Sequence[int],
+        grad_output: Tensor,
+        stride: Any = 1,
+        padding: Any = 0,
+        dilation: Any = 1,
+        groups: int = 1,
+    ) -> Tensor:
+        settings = (None, stride, padding, dilation, groups)
+        return _adjoint(lambda weight: convolve(input, weight, *settings), weight_size, grad_output)
+
+    return _named(gradient, convolve, "weight")
 
 
-def conv2d_weight(
-    input: Tensor,
-    weight_size: Sequence[int],
-    grad_output: Tensor,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-) -> Tensor:
-    """The gradient of `conv2d` for its weight."""
-    settings = (None, stride, padding, dilation, groups)
-    return _adjoint(lambda weight: F.conv2d(input, weight, *settings), weight_size, grad_output)
-
-
-def conv3d_input(
-    input_size: Sequence[int],
-    weight: Tensor,
-    grad_output: Tensor,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-) -> Tensor:
-    """The gradient of `conv3d` for its input."""
-    settings = (None, stride, padding, dilation, groups)
-    return _adjoint(lambda input: F.conv3d(input, weight, *settings), input_size, grad_output)
-
-
-def conv3d_weight(
-    input: Tensor,
-    weight_size: Sequence[int],
-    grad_output: Tensor,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-) -> Tensor:
-    """The gradient of `conv3d` for its weight."""
-    settings = (None, stride, padding, dilation, groups)
-    return _adjoint(lambda weight: F.conv3d(input, weight, *settings), weight_size, grad_output)
+conv1d_input, conv1d_weight = _for_input(F.conv1d), _for_weight(F.conv1d)
+conv2d_input, conv2d_weight = _for_input(F.conv2d), _for_weight(F.conv2d)
+conv3d_input, conv3d_weight = _for_input(F.conv3d), _for_weight(F.conv3d)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from copy import deepcopy
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, TypeGuard, cast
 
 import rushlight as torch
 
@@ -30,30 +30,31 @@ class Parameter(Tensor, metaclass=_ParameterMeta):
 
     __torch_function__: ClassVar[Any] = _dispatch.disabled_torch_function
 
-    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         if data is None:
             data = _C.empty(0)
         if not isinstance(data, Tensor):
             raise TypeError(f"Parameter() takes a Tensor, not {type(data).__name__}")
         if type(data) in (Tensor, Parameter):
-            return _C._alias_of_class(cls, data).requires_grad_(requires_grad)
+            return cast(Self, _C._alias_of_class(cls, data).requires_grad_(requires_grad))
         marked = data.detach().requires_grad_(requires_grad)
         if type(marked) is not type(data):
             raise RuntimeError(
                 f"cannot make a Parameter of a {type(data).__name__}, since its detach() returns "
                 f"a {type(marked).__name__}"
             )
-        marked._is_param = True
-        return marked
+        vars(marked)["_is_param"] = True
+        return cast(Self, marked)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         if id(self) not in memo:
             twin = _C._alias_of_class(type(self), self.data.clone())
             memo[id(self)] = twin.requires_grad_(self.requires_grad)
-            vars(twin).update(deepcopy(vars(self), memo))
+            if state := vars(self):
+                vars(twin).update(deepcopy(state, memo))
         return memo[id(self)]
 
-    def __repr__(self) -> str:
+    def __repr__(self) -> str:  # type: ignore[override]
         return f"Parameter containing:\n{super().__repr__()}"
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -75,12 +76,13 @@ class _BufferMeta(type):
 class Buffer(Tensor, metaclass=_BufferMeta):
     """Marks `data` so that assigning it to a module registers it as a buffer."""
 
-    __torch_function__ = _dispatch.disabled_torch_function
+    __torch_function__: ClassVar[Any] = _dispatch.disabled_torch_function
+    persistent: bool
 
-    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:
         if data is None:
             data = _C.empty(0)
-        marked = data.detach().requires_grad_(data.requires_grad)
+        marked: Any = data.detach().requires_grad_(data.requires_grad)
         marked.persistent, marked._is_buffer = persistent, True
         return marked
 
@@ -104,12 +106,14 @@ class UninitializedTensorMixin:
 
     @property
     def shape(self) -> Any:
+        """Raises, since the shape is not known yet."""
         raise RuntimeError(
             f"an {type(self).__name__} has no shape yet; run its module forward, or load a state "
             "dict, first"
         )
 
     def share_memory_(self) -> Any:
+        """Raises, since there are no elements yet."""
         raise RuntimeError(f"an {type(self).__name__} has no memory to share yet")
 
     def __repr__(self) -> str:
@@ -135,21 +139,21 @@ class UninitializedTensorMixin:
             return func(*args, **(kwargs or {}))
 
 
-def is_lazy(param: object) -> bool:
+def is_lazy(param: object) -> TypeGuard[UninitializedParameter | UninitializedBuffer]:
     """Whether this is a parameter or buffer that has no shape yet."""
     return isinstance(param, UninitializedTensorMixin)
 
 
-class UninitializedParameter(UninitializedTensorMixin, Parameter):
+class UninitializedParameter(UninitializedTensorMixin, Parameter):  # type: ignore[misc]
     """A parameter of a lazy module, before its first input."""
 
     cls_to_become = Parameter
 
-    def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Any:
+    def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Self:
         return Parameter.__new__(cls, _C.empty(0, device=device, dtype=dtype), requires_grad)
 
 
-class UninitializedBuffer(UninitializedTensorMixin, Tensor):
+class UninitializedBuffer(UninitializedTensorMixin, Tensor):  # type: ignore[misc]
     """A buffer of a lazy module, before its first input."""
 
     cls_to_become = Tensor
@@ -160,7 +164,7 @@ class UninitializedBuffer(UninitializedTensorMixin, Tensor):
         device: Any = None,
         dtype: Any = None,
         persistent: bool = True,
-    ) -> Any:
-        buffer = _C._alias_of_class(cls, _C.empty(0, device=device, dtype=dtype))
+    ) -> Self:
+        buffer: Any = _C._alias_of_class(cls, _C.empty(0, device=device, dtype=dtype))
         buffer.persistent, buffer._is_buffer = persistent, True
         return buffer.requires_grad_(requires_grad)

@@ -1,12 +1,10 @@
 """Layers and losses as functions, with their weights as arguments."""
 
-from ..._C import Tensor
-from ...overrides import (
-    handle_torch_function,
-    has_torch_function,
-    has_torch_function_unary,
-    has_torch_function_variadic,
-)
+from ..._C import Tensor as Tensor
+from ...overrides import handle_torch_function as handle_torch_function
+from ...overrides import has_torch_function as has_torch_function
+from ...overrides import has_torch_function_unary as has_torch_function_unary
+from ...overrides import has_torch_function_variadic as has_torch_function_variadic
 from ._activations import *  # noqa: F403
 from ._attention import *  # noqa: F403
 from ._class_losses import *  # noqa: F403

@@ -69,14 +69,10 @@ def scaled_dot_product_attention(
     query, key, value = map(widened, tensors)
     if not dropout_p and query.dim() == key.dim() == value.dim() <= 4:
         added = (None,) * (4 - query.dim())
-        fits = attn_mask is None or attn_mask.dim() <= query.dim()
-        result = (
-            _C._attention(query[added], key[added], value[added], attn_mask, is_causal, scale)
-            if fits
-            else None
-        )
-        if result is not None:
-            return result.view(result.shape[len(added) :]).to(dtype)
+        if attn_mask is None or attn_mask.dim() <= query.dim():
+            batched = (query[added], key[added], value[added])
+            if (result := _C._attention(*batched, attn_mask, is_causal, scale)) is not None:
+                return result.view(result.shape[len(added) :]).to(dtype)
     weights = _fused.attention_weights(query, key, attn_mask, is_causal, scale)
     return (dropout(weights, dropout_p) @ value).to(dtype)
 
@@ -177,7 +173,7 @@ def multi_head_attention_forward(
         )
         q, k, v = packed.permute(2, 1, 3, 0, 4).unbind()
     else:
-        matrices = (
+        matrices: Any = (
             (q_proj_weight, k_proj_weight, v_proj_weight)
             if use_separate_proj_weight
             else in_proj_weight.chunk(3)

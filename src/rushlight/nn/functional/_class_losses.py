@@ -196,7 +196,10 @@ def multi_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """How far the other classes' scores come within `margin` of the target's, to the power `p`."""
-    get_enum(reduction := chosen(size_average, reduce, reduction))
+    if size_average is not None or reduce is not None:
+        reduction = chosen(size_average, reduce, reduction)
+    if reduction != "mean":
+        get_enum(reduction)
     if p not in (1, 2):
         raise ValueError(f"multi_margin_loss: only p == 1 and p == 2 supported, got {p}")
     if weight is not None and weight.dim() != 1:
@@ -214,7 +217,11 @@ def multi_margin_loss(
     shortfalls = (margin - own_scores + rows).scatter_(1, labels, 0).relu()
     if p == 2:
         shortfalls = shortfalls.square()
-    losses = (shortfalls if weight is None else shortfalls * weight[labels]).mean(1)
+    if weight is not None:
+        shortfalls = shortfalls * weight[labels]
+    if reduction == "mean":
+        return shortfalls.mean()
+    losses = shortfalls.mean(1)
     return reduced(losses if target.dim() else losses.view(()), reduction)
 
 
@@ -235,8 +242,10 @@ def multilabel_margin_loss(
     labels = target.reshape(rows.shape)
     _check_classes("multilabel_margin_loss", labels, -1, classes := rows.size(1))
     listed = (labels < 0).cumsum(1) == 0
-    labels = labels.clamp(min=0)
-    others = torch.zeros_like(labels).scatter_add(1, labels, listed.long()) == 0
+    # Only as many columns as the longest list, or memory would grow as the square of the classes.
+    longest = int(listed.any(0).sum())
+    listed, labels = listed[:, :longest], labels[:, :longest].clamp(min=0)
+    others = labels.new_zeros(rows.shape).scatter_add_(1, labels, listed.long()) == 0
     shortfalls = (1 - rows.gather(1, labels).unsqueeze(2) + rows.unsqueeze(1)).relu()
     counted = listed.unsqueeze(2) & others.unsqueeze(1)
     losses = shortfalls.masked_fill(~counted, 0).sum((1, 2)) / classes

@@ -101,13 +101,12 @@ def smooth_l1_loss(
     """The absolute difference less `beta / 2`, joined by a parabola within `beta` of zero."""
     if beta < 0:
         raise RuntimeError(f"smooth_l1_loss does not support negative values for beta, got {beta}")
-    settings = (
-        _fused.SMOOTH_ABSOLUTE if beta else _fused.ABSOLUTE,
-        chosen(size_average, reduce, reduction),
-        beta,
-    )
-    loss = _C._pair_loss(input, target, *settings)
-    return _pair_loss("smooth_l1_loss", input, target, *settings) if loss is None else loss
+    if size_average is not None or reduce is not None:
+        reduction = chosen(size_average, reduce, reduction)
+    kind = _fused.SMOOTH_ABSOLUTE if beta else _fused.ABSOLUTE
+    if (loss := _C._pair_loss(input, target, kind, reduction, beta)) is not None:
+        return loss
+    return _pair_loss("smooth_l1_loss", input, target, kind, reduction, beta)
 
 
 @submodule_composite()
@@ -126,9 +125,9 @@ def huber_loss(
     if weight is not None:
         losses = huber_loss(input, target, "none", delta)
         return _weighted("huber_loss", losses, weight, reduction, by_count=True)
-    settings = (_fused.HUBER, reduction, delta)
-    loss = _C._pair_loss(input, target, *settings)
-    return _pair_loss("huber_loss", input, target, *settings) if loss is None else loss
+    if (loss := _C._pair_loss(input, target, _fused.HUBER, reduction, delta)) is not None:
+        return loss
+    return _pair_loss("huber_loss", input, target, _fused.HUBER, reduction, delta)
 
 
 def _check_same_shape(name: str, input: Tensor, target: Tensor) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import rushlight as torch
 from rushlight import Tensor
-from rushlight._C import _resize_linear, _resize_nearest
+from rushlight._C import _resize_linear, _resize_nearest, adaptive_avg_pool
 from rushlight._composite._define import submodule_composite
 
 __all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
@@ -82,8 +82,9 @@ def _weighted_sum(image: Tensor, dim: int, positions: Tensor, weights: Tensor) -
 def _weighted_sum_of_bytes(image: Tensor, dim: int, positions: Tensor, weights: Tensor) -> Tensor:
     """In fixed point, with as many fractional bits as leave the weights in 16."""
     # Taps that were moved onto the border are merged before they are rounded.
-    same = positions[:, :, None] == positions[:, None, :]
-    weights = (same * weights[:, None, :]).sum(2).masked_fill(same.tril(-1).any(2), 0)
+    slots = positions - positions[:, :1]
+    weights = torch.zeros_like(weights).scatter_add_(1, slots, weights)
+    positions = (positions[:, :1] + torch.arange(slots.size(1))).minimum(positions[:, -1:])
     largest = weights.max().item()
     bits = next((n for n in range(22) if int(0.5 + largest * 2 ** (n + 1)) >= 2**15), 22)
     whole_weights = (weights * 2**bits + 0.5 * weights.sign()).int()
@@ -186,8 +187,7 @@ def interpolate(
         )
     axes = _plan_axes(input, size, scale_factor, bool(recompute_scale_factor), bool(align_corners))
     if mode == "area":
-        pool = getattr(torch.nn.functional, f"adaptive_avg_pool{len(axes)}d")
-        return pool(input, [new for _, new, _ in axes])
+        return adaptive_avg_pool(input, len(axes), [new for _, new, _ in axes])
     if mode in _RADII:
         return _laid_out_like(_filter(input, axes, mode, bool(align_corners), antialias), input)
     image, dim = input, input.dim()

@@ -147,6 +147,6 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
         edge = float(count > 1) if aligned else (count - 1) / count
         return torch.linspace(-edge, edge, count, dtype=theta.dtype, device=theta.device)
 
-    axes = torch.meshgrid([centres(count) for count in size[2:]], indexing="ij")
+    axes = torch.meshgrid(*map(centres, size[2:]), indexing="ij")
     points = torch.stack([*reversed(axes), torch.ones_like(axes[0])], -1)
     return (points.view(-1, rank + 1) @ theta.mT).view(size[0], *size[2:], rank)

@@ -8,9 +8,9 @@ import rushlight as torch
 
 from ..._C import Tensor
 from .. import functional as F
-from ..init import constant_, xavier_normal_, xavier_uniform_, zeros_
+from ..init import constant_
 from ..parameter import Parameter
-from .linear import NonDynamicallyQuantizableLinear, _unset
+from ._multihead_attention import MultiheadAttention
 from .module import Module
 from .utils import _changed_settings, _settings
 
@@ -46,6 +46,9 @@ __all__ = [
     "Threshold",
 ]
 
+# Where pickles say it is.
+MultiheadAttention.__module__ = __name__
+
 
 class Threshold(Module):
     """Replaces elements that are not above `threshold` with `value`."""
@@ -63,60 +66,41 @@ class Threshold(Module):
         return _settings(self, "threshold", "value") + _changed_settings(self, inplace=False)
 
 
-class ReLU(Module):
-    """`max(x, 0)`."""
-
+class _MayOverwrite(Module):
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
         self.inplace = inplace
+
+    def extra_repr(self) -> str:
+        return "inplace=True" if self.inplace else ""
+
+
+class ReLU(_MayOverwrite):
+    """`max(x, 0)`."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.relu(input, self.inplace)
 
-    def extra_repr(self) -> str:
-        return "inplace=True" if self.inplace else ""
 
-
-class SiLU(Module):
+class SiLU(_MayOverwrite):
     """`x * sigmoid(x)`."""
-
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.silu(input, self.inplace)
 
-    def extra_repr(self) -> str:
-        return "inplace=True" if self.inplace else ""
 
-
-class Mish(Module):
+class Mish(_MayOverwrite):
     """`x * tanh(softplus(x))`."""
-
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.mish(input, self.inplace)
 
-    def extra_repr(self) -> str:
-        return "inplace=True" if self.inplace else ""
 
-
-class SELU(Module):
+class SELU(_MayOverwrite):
     """ELU with the constants that keep mean zero and variance one."""
-
-    def __init__(self, inplace: bool = False) -> None:
-        super().__init__()
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.selu(input, self.inplace)
-
-    def extra_repr(self) -> str:
-        return "inplace=True" if self.inplace else ""
 
 
 class Hardsigmoid(Module):
@@ -208,34 +192,28 @@ class Tanh(Module):
         return torch.tanh(input)
 
 
-class ELU(Module):
-    """`x` if it is positive, else `alpha * (exp(x) - 1)`."""
-
+class _Exponential(Module):
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__()
         self.alpha = alpha
         self.inplace = inplace
+
+    def extra_repr(self) -> str:
+        return _settings(self, "alpha") + _changed_settings(self, inplace=False)
+
+
+class ELU(_Exponential):
+    """`x` if it is positive, else `alpha * (exp(x) - 1)`."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.elu(input, self.alpha, self.inplace)
 
-    def extra_repr(self) -> str:
-        return _settings(self, "alpha") + _changed_settings(self, inplace=False)
 
-
-class CELU(Module):
+class CELU(_Exponential):
     """`x` if it is positive, else `alpha * (exp(x / alpha) - 1)`."""
-
-    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
-        super().__init__()
-        self.alpha = alpha
-        self.inplace = inplace
 
     def forward(self, input: Tensor) -> Tensor:
         return F.celu(input, self.alpha, self.inplace)
-
-    def extra_repr(self) -> str:
-        return _settings(self, "alpha") + _changed_settings(self, inplace=False)
 
 
 class LeakyReLU(Module):
@@ -281,32 +259,27 @@ class GELU(Module):
         return f"approximate={self.approximate!r}"
 
 
-class Hardshrink(Module):
-    """Zeroes elements within `lambd` of zero."""
-
+class _Shrinkage(Module):
     def __init__(self, lambd: float = 0.5) -> None:
         super().__init__()
         self.lambd = lambd
+
+    def extra_repr(self) -> str:
+        return str(self.lambd)
+
+
+class Hardshrink(_Shrinkage):
+    """Zeroes elements within `lambd` of zero."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.hardshrink(input, self.lambd)
 
-    def extra_repr(self) -> str:
-        return str(self.lambd)
 
-
-class Softshrink(Module):
+class Softshrink(_Shrinkage):
     """Moves elements towards zero by up to `lambd`."""
-
-    def __init__(self, lambd: float = 0.5) -> None:
-        super().__init__()
-        self.lambd = lambd
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softshrink(input, self.lambd)
-
-    def extra_repr(self) -> str:
-        return str(self.lambd)
 
 
 class LogSigmoid(Module):
@@ -345,46 +318,34 @@ class Tanhshrink(Module):
         return F.tanhshrink(input)
 
 
-class Softmax(Module):
-    """Exponentials, scaled to sum to one along `dim`."""
-
+class _AlongDimension(Module):
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
         self.dim = dim
+
+    def extra_repr(self) -> str:
+        return _settings(self, "dim")
+
+
+class Softmax(_AlongDimension):
+    """Exponentials, scaled to sum to one along `dim`."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softmax(input, self.dim)
 
-    def extra_repr(self) -> str:
-        return _settings(self, "dim")
 
-
-class Softmin(Module):
+class Softmin(_AlongDimension):
     """`Softmax` of the negated input."""
-
-    def __init__(self, dim: int | None = None) -> None:
-        super().__init__()
-        self.dim = dim
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softmin(input, self.dim)
 
-    def extra_repr(self) -> str:
-        return _settings(self, "dim")
 
-
-class LogSoftmax(Module):
+class LogSoftmax(_AlongDimension):
     """The logarithm of `Softmax`, computed stably."""
-
-    def __init__(self, dim: int | None = None) -> None:
-        super().__init__()
-        self.dim = dim
 
     def forward(self, input: Tensor) -> Tensor:
         return F.log_softmax(input, self.dim)
-
-    def extra_repr(self) -> str:
-        return _settings(self, "dim")
 
 
 class Softmax2d(Module):
@@ -416,112 +377,3 @@ class PReLU(Module):
 
     def extra_repr(self) -> str:
         return _settings(self, "num_parameters")
-
-
-class MultiheadAttention(Module):
-    """Attention in `num_heads` projections of (length, batch, features), joined by another.
-
-    Returns the output and, if `need_weights`, the attention weights. Bool masks are true where
-    attention is forbidden; floating-point masks are added to the scores.
-    """
-
-    def __init__(
-        self,
-        embed_dim: int,
-        num_heads: int,
-        dropout: float = 0.0,
-        bias: bool = True,
-        add_bias_kv: bool = False,
-        add_zero_attn: bool = False,
-        kdim: int | None = None,
-        vdim: int | None = None,
-        batch_first: bool = False,
-        device: Any = None,
-        dtype: Any = None,
-    ) -> None:
-        if embed_dim <= 0 or num_heads <= 0:
-            raise ValueError(
-                f"embed_dim and num_heads must be positive, got {embed_dim} and {num_heads}"
-            )
-        if embed_dim % num_heads:
-            raise AssertionError(
-                f"embed_dim {embed_dim} must be divisible by num_heads {num_heads}"
-            )
-        super().__init__()
-        self.embed_dim, self.num_heads, self.head_dim = embed_dim, num_heads, embed_dim // num_heads
-        self.kdim = embed_dim if kdim is None else kdim
-        self.vdim = embed_dim if vdim is None else vdim
-        self.dropout, self.batch_first, self.add_zero_attn = dropout, batch_first, add_zero_attn
-        self._qkv_same_embed_dim = packed = self.kdim == self.vdim == embed_dim
-        for name, wanted, shape in [
-            ("in_proj_weight", packed, (3 * embed_dim, embed_dim)),
-            ("q_proj_weight", not packed, (embed_dim, embed_dim)),
-            ("k_proj_weight", not packed, (embed_dim, self.kdim)),
-            ("v_proj_weight", not packed, (embed_dim, self.vdim)),
-            ("in_proj_bias", bias, (3 * embed_dim,)),
-            ("bias_k", add_bias_kv, (1, 1, embed_dim)),
-            ("bias_v", add_bias_kv, (1, 1, embed_dim)),
-        ]:
-            self.register_parameter(
-                name, _unset(*shape, device=device, dtype=dtype) if wanted else None
-            )
-        self.out_proj = NonDynamicallyQuantizableLinear(embed_dim, embed_dim, bias, device, dtype)
-        self._reset_parameters()
-
-    def _reset_parameters(self) -> None:
-        for fill, parameters in [
-            (
-                xavier_uniform_,
-                (self.in_proj_weight, self.q_proj_weight, self.k_proj_weight, self.v_proj_weight),
-            ),
-            (zeros_, (self.in_proj_bias, self.out_proj.bias)),
-            (xavier_normal_, (self.bias_k, self.bias_v)),
-        ]:
-            for parameter in parameters:
-                if parameter is not None:
-                    fill(parameter)
-
-    def forward(
-        self,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        key_padding_mask: Tensor | None = None,
-        need_weights: bool = True,
-        attn_mask: Tensor | None = None,
-        average_attn_weights: bool = True,
-        is_causal: bool = False,
-    ) -> tuple[Tensor, Tensor | None]:
-        swaps = self.batch_first and query.dim() == 3
-        if swaps and query is key is value:
-            query = key = value = query.transpose(0, 1)
-        elif swaps:
-            query, key, value = query.transpose(0, 1), key.transpose(0, 1), value.transpose(0, 1)
-        output, weights = F.multi_head_attention_forward(
-            query,
-            key,
-            value,
-            self.embed_dim,
-            self.num_heads,
-            self.in_proj_weight,
-            self.in_proj_bias,
-            self.bias_k,
-            self.bias_v,
-            self.add_zero_attn,
-            self.dropout,
-            self.out_proj.weight,
-            self.out_proj.bias,
-            self.training,
-            key_padding_mask,
-            need_weights,
-            attn_mask,
-            not self._qkv_same_embed_dim,
-            self.q_proj_weight,
-            self.k_proj_weight,
-            self.v_proj_weight,
-            None,
-            None,
-            average_attn_weights,
-            is_causal,
-        )
-        return output.transpose(0, 1) if swaps else output, weights

@@ -71,6 +71,8 @@ class AdaptiveLogSoftmaxWithLoss(Module):
                 f"{list(target_.shape)}"
             )
         input, target = input_.reshape(-1, input_.size(-1)), target_.reshape(-1)
+        if target.dtype == torch.int32:
+            target = target.long()
         if ((target < 0) | (target >= self.n_classes)).any():
             raise RuntimeError(
                 f"targets must be in [0, {self.n_classes - 1}], got {target.min().item()} to "
@@ -100,4 +102,8 @@ class AdaptiveLogSoftmaxWithLoss(Module):
 
     def predict(self, input: Tensor) -> Tensor:
         """The likeliest class of each row."""
-        return self.log_prob(input).argmax(1)
+        choices = self.head(input).argmax(1)
+        # No class of a cluster can beat a head class that beats the whole cluster.
+        if (undecided := choices >= self.shortlist_size).any():
+            choices[undecided] = self.log_prob(input[undecided]).argmax(1)
+        return choices

@@ -29,7 +29,7 @@ class _NormBase(Module):
     """The parameters and running statistics of batch and instance normalisation."""
 
     _version = 2
-    _input_ranks: ClassVar[tuple[int, ...]]
+    _input_ranks: ClassVar[tuple[int, ...]] = ()
 
     def __init__(
         self,
@@ -71,6 +71,8 @@ class _NormBase(Module):
         _reset_scale_and_shift(self)
 
     def _check_input_dim(self, input: Tensor) -> None:
+        if not self._input_ranks:
+            raise NotImplementedError(f"{type(self).__name__} does not define _check_input_dim")
         _check_rank(input, *self._input_ranks)
 
     def _load_from_state_dict(

@@ -10,7 +10,7 @@ import rushlight as torch
 from ..._C import Tensor
 from .. import functional as F
 from .. import init
-from ..parameter import Parameter, UninitializedParameter
+from ..parameter import Parameter, UninitializedParameter, is_lazy
 from .lazy import LazyModuleMixin
 from .module import Module
 from .utils import _settings
@@ -96,8 +96,9 @@ class LazyLinear(LazyModuleMixin, Linear):
     def initialize_parameters(self, input: Tensor) -> None:
         if self.has_uninitialized_params():
             self.in_features = input.shape[-1]
-            self.weight.materialize((self.out_features, self.in_features))
-            if self.bias is not None:
+            if is_lazy(self.weight):
+                self.weight.materialize((self.out_features, self.in_features))
+            if is_lazy(self.bias):
                 self.bias.materialize((self.out_features,))
             self.reset_parameters()
         self.in_features = self.weight.shape[-1]

@@ -36,6 +36,8 @@ __all__ = [
 class _MaxPoolNd(Module):
     """The settings of max pooling. The stride defaults to the window."""
 
+    _rank: ClassVar[int]
+
     def __init__(
         self,
         kernel_size: Any,
@@ -53,6 +55,17 @@ class _MaxPoolNd(Module):
         self.ceil_mode = ceil_mode
         self.stride = kernel_size if stride is None else stride
 
+    def forward(self, input: Tensor) -> Any:
+        return (F.max_pool1d, F.max_pool2d, F.max_pool3d)[self._rank - 1](
+            input,
+            self.kernel_size,
+            self.stride,
+            self.padding,
+            self.dilation,
+            self.ceil_mode,
+            self.return_indices,
+        )
+
     def extra_repr(self) -> str:
         return _settings(self, "kernel_size", "stride", "padding", "dilation", "ceil_mode")
 
@@ -60,46 +73,19 @@ class _MaxPoolNd(Module):
 class MaxPool1d(_MaxPoolNd):
     """The largest element of each window over the last dimension."""
 
-    def forward(self, input: Tensor) -> Any:
-        return F.max_pool1d(
-            input,
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.dilation,
-            self.ceil_mode,
-            self.return_indices,
-        )
+    _rank = 1
 
 
 class MaxPool2d(_MaxPoolNd):
     """The largest element of each window over the last two dimensions."""
 
-    def forward(self, input: Tensor) -> Any:
-        return F.max_pool2d(
-            input,
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.dilation,
-            self.ceil_mode,
-            self.return_indices,
-        )
+    _rank = 2
 
 
 class MaxPool3d(_MaxPoolNd):
     """The largest element of each window over the last three dimensions."""
 
-    def forward(self, input: Tensor) -> Any:
-        return F.max_pool3d(
-            input,
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.dilation,
-            self.ceil_mode,
-            self.return_indices,
-        )
+    _rank = 3
 
 
 class _MaxUnpoolNd(Module):
@@ -154,6 +140,8 @@ class MaxUnpool3d(_MaxUnpoolNd):
 class _AvgPoolNd(Module):
     """The settings of average pooling. The stride defaults to the window."""
 
+    _rank: ClassVar[int]
+
     def __init__(
         self,
         kernel_size: Any,
@@ -170,6 +158,17 @@ class _AvgPoolNd(Module):
         self.count_include_pad = count_include_pad
         self.divisor_override = divisor_override
         self.stride = kernel_size if stride is None else stride
+
+    def forward(self, input: Tensor) -> Tensor:
+        return (F.avg_pool2d if self._rank == 2 else F.avg_pool3d)(
+            input,
+            self.kernel_size,
+            self.stride,
+            self.padding,
+            self.ceil_mode,
+            self.count_include_pad,
+            self.divisor_override,
+        )
 
     def extra_repr(self) -> str:
         return _settings(self, "kernel_size", "stride", "padding")
@@ -208,31 +207,13 @@ class AvgPool1d(_AvgPoolNd):
 class AvgPool2d(_AvgPoolNd):
     """The mean of each window over the last two dimensions."""
 
-    def forward(self, input: Tensor) -> Tensor:
-        return F.avg_pool2d(
-            input,
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.ceil_mode,
-            self.count_include_pad,
-            self.divisor_override,
-        )
+    _rank = 2
 
 
 class AvgPool3d(_AvgPoolNd):
     """The mean of each window over the last three dimensions."""
 
-    def forward(self, input: Tensor) -> Tensor:
-        return F.avg_pool3d(
-            input,
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.ceil_mode,
-            self.count_include_pad,
-            self.divisor_override,
-        )
+    _rank = 3
 
 
 class _LPPoolNd(Module):
@@ -367,34 +348,24 @@ class _FractionalMaxPoolNd(Module):
             raise ValueError(f"output_ratio must be between 0 and 1 (got {output_ratio})")
         self.register_buffer("_random_samples", _random_samples)
 
+    def forward(self, input: Tensor) -> Any:
+        return (F.fractional_max_pool2d if self._rank == 2 else F.fractional_max_pool3d)(
+            input,
+            self.kernel_size,
+            self.output_size,
+            self.output_ratio,
+            self.return_indices,
+            self._random_samples,
+        )
+
 
 class FractionalMaxPool2d(_FractionalMaxPoolNd):
     """Fractional max pooling over the last two dimensions."""
 
     _rank = 2
 
-    def forward(self, input: Tensor) -> Any:
-        return F.fractional_max_pool2d(
-            input,
-            self.kernel_size,
-            self.output_size,
-            self.output_ratio,
-            self.return_indices,
-            self._random_samples,
-        )
-
 
 class FractionalMaxPool3d(_FractionalMaxPoolNd):
     """Fractional max pooling over the last three dimensions."""
 
     _rank = 3
-
-    def forward(self, input: Tensor) -> Any:
-        return F.fractional_max_pool3d(
-            input,
-            self.kernel_size,
-            self.output_size,
-            self.output_ratio,
-            self.return_indices,
-            self._random_samples,
-        )

@@ -6,15 +6,15 @@ import itertools
 import math
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import rushlight as torch
 
-from ... import _C
 from ..._C import Tensor
 from .. import functional as F
 from .. import init
 from ..functional import _fused
+from ..functional._recurrent import _run, _run_packed
 from ..utils.rnn import PackedSequence
 from .linear import _unset
 from .module import Module
@@ -24,37 +24,6 @@ __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "R
 
 _KINDS = {"RNN_TANH": _fused.TANH, "RNN_RELU": _fused.RELU, "GRU": _fused.GRU, "LSTM": _fused.LSTM}
 _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
-_FUSED_DTYPES = (torch.float32, torch.float64)
-
-
-def _run(kind: int, reverse: bool, input: Tensor, *tensors: Any) -> Any:
-    """One layer and direction. `tensors` are its two states, its weights and any projection."""
-    if input.dtype in _FUSED_DTYPES and len(tensors) == 6:
-        return _C._recurrent_layer(kind, reverse, input, *tensors)
-    return _fused.recurrent_layer(kind, reverse, input, *tensors)
-
-
-def _run_packed(
-    kind: int,
-    reverse: bool,
-    batch_sizes: list[int],
-    data: Tensor,
-    states: list[Any],
-    weights: list[Any],
-) -> Any:
-    """The same on packed data, as a dense run for each stretch in which no sequence ends."""
-    stretches = [(len(list(run)), batch) for batch, run in itertools.groupby(batch_sizes)]
-    pieces = data.split([steps * batch for steps, batch in stretches])
-    order, outputs = -1 if reverse else 1, []
-    for piece, (steps, batch) in list(zip(pieces, stretches, strict=True))[::order]:
-        active = [None if state is None else state[:, :batch] for state in states]
-        output, *ends = _run(kind, reverse, piece.unflatten(0, (steps, batch)), *active, *weights)
-        outputs.append(output.flatten(0, 1))
-        states = [
-            None if end is None else torch.cat([end, state[:, batch:]], 1)
-            for end, state in zip(ends, states, strict=True)
-        ]
-    return torch.cat(outputs[::order]), *states
 
 
 def _reset_uniformly(module: Module) -> None:
@@ -174,6 +143,36 @@ class RNNBase(Module):
             return hx.index_select(1, permutation)
         return tuple(state.index_select(1, permutation) for state in hx)
 
+    def check_input(self, input: Tensor, batch_sizes: Tensor | None) -> None:
+        """Raise unless this is a batch, or with `batch_sizes` packed data, that suits the layer."""
+        if input.dim() != (rank := 3 if batch_sizes is None else 2):
+            raise RuntimeError(f"input must have {rank} dimensions, got {input.dim()}")
+        self._check_features(input)
+
+    def get_expected_hidden_size(
+        self, input: Tensor, batch_sizes: Tensor | None
+    ) -> tuple[int, ...]:
+        """The shape of the hidden state for a batched input, or packed data."""
+        batch = input.size(0 if self.batch_first else 1) if batch_sizes is None else batch_sizes[0]
+        return self._state_shapes(int(batch))[0]
+
+    def check_hidden_size(
+        self,
+        hx: Tensor,
+        expected_hidden_size: tuple[int, ...],
+        msg: str = "Expected hidden size {}, got {}",
+    ) -> None:
+        """Raise `msg`, filled in with both shapes, if they differ."""
+        if hx.shape != expected_hidden_size:
+            raise RuntimeError(msg.format(expected_hidden_size, list(hx.shape)))
+
+    def check_forward_args(self, input: Tensor, hidden: Any, batch_sizes: Tensor | None) -> None:
+        """`check_input`, and that the states suit the input. For subclasses' own `forward`."""
+        self.check_input(input, batch_sizes)
+        self._initial_states(
+            hidden, input, self.get_expected_hidden_size(input, batch_sizes)[1], True
+        )
+
     def _state_shapes(self, batch: int) -> list[tuple[int, int, int]]:
         sizes = [self.proj_size or self.hidden_size] + [self.hidden_size] * (self.mode == "LSTM")
         return [(len(self._all_weights), batch, size) for size in sizes]
@@ -192,7 +191,7 @@ class RNNBase(Module):
         self, data: Tensor, states: list[Tensor], batch_sizes: list[int] | None
     ) -> tuple[Tensor, list[Tensor]]:
         """The last layer's output and all final states. No `states` means zeros."""
-        kind, directions = _KINDS[self.mode], 1 + self.bidirectional
+        kind, directions = _KINDS[self.mode], 2 if self.bidirectional else 1
         is_single = len(self._all_weights) == 1
         outputs, ends = [], []
         for index, names in enumerate(self._all_weights):
@@ -229,7 +228,7 @@ class RNNBase(Module):
 
     def _forward_packed(self, input: PackedSequence, hx: Any) -> tuple[Any, list[Tensor]]:
         data, batch_sizes, order, inverse = input
-        self._check_features(data)
+        self.check_input(data, batch_sizes)
         sizes = batch_sizes.tolist()
         states = self._initial_states(hx, data, sizes[0], True)
         data, states = self._run_layers(data, self.permute_hidden(states, order), sizes)
@@ -277,36 +276,58 @@ class RNN(RNNBase):
         hidden_size: int,
         num_layers: int = 1,
         nonlinearity: str = "tanh",
-        *args: Any,
-        **kwargs: Any,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Any = None,
+        dtype: Any = None,
     ) -> None:
-        super().__init__(
-            _mode_for(nonlinearity, ValueError),
-            input_size,
-            hidden_size,
-            num_layers,
-            *args,
-            **kwargs,
-        )
+        mode = _mode_for(nonlinearity, ValueError)
+        settings = (bias, batch_first, dropout, bidirectional, proj_size, device, dtype)
+        super().__init__(mode, input_size, hidden_size, num_layers, *settings)
         self.nonlinearity = nonlinearity
 
 
-class LSTM(RNNBase):
+class _GatedLayers(RNNBase):
+    _mode: ClassVar[str]
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        settings = (bias, batch_first, dropout, bidirectional, proj_size, device, dtype)
+        super().__init__(self._mode, input_size, hidden_size, num_layers, *settings)
+
+
+class LSTM(_GatedLayers):
     """Long short-term memory layers. The state is a pair, hidden and cell.
 
     Weights stack the input, forget, candidate and output gates. With `proj_size`, the hidden state
     is projected to that size at each step.
     """
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("LSTM", *args, **kwargs)
+    _mode = "LSTM"
+
+    def get_expected_cell_size(self, input: Tensor, batch_sizes: Tensor | None) -> tuple[int, ...]:
+        """The shape of the cell state for a batched input, or packed data."""
+        return (*self.get_expected_hidden_size(input, batch_sizes)[:2], self.hidden_size)
 
 
-class GRU(RNNBase):
+class GRU(_GatedLayers):
     """Gated recurrent layers. Weights stack the reset, update and candidate gates."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__("GRU", *args, **kwargs)
+    _mode = "GRU"
 
 
 class RNNCellBase(Module):
@@ -357,8 +378,9 @@ class RNNCellBase(Module):
                 f"a hidden state of shape {list(hidden.shape)} does not suit an input of "
                 f"{list(input.shape)}"
             )
-        batched = [None if x is None else x.unsqueeze(0) for x in (input, hidden, cell)]
-        return tuple(None if x is None else x.squeeze(0) for x in self._step(kind, *batched))
+        states = [None if x is None else x.unsqueeze(0) for x in (hidden, cell)]
+        ends = self._step(kind, input.unsqueeze(0), *states)
+        return tuple(None if x is None else x.squeeze(0) for x in ends)
 
     def extra_repr(self) -> str:
         return f"{self.input_size}, {self.hidden_size}{_changed_settings(self, bias=True)}"

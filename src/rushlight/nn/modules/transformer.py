@@ -11,7 +11,7 @@ import rushlight as torch
 from ..._C import Tensor
 from .. import functional as F
 from .. import init
-from .activation import MultiheadAttention
+from .activation import GELU, MultiheadAttention, ReLU
 from .container import ModuleList
 from .dropout import Dropout
 from .linear import Linear
@@ -37,6 +37,13 @@ def _get_activation_fn(activation: Any) -> Any:
     if activation not in ("relu", "gelu"):
         raise RuntimeError(f"activation should be relu/gelu, not {activation}")
     return getattr(F, activation)
+
+
+def _activation_number(activation: Any) -> int:
+    """What PyTorch reads from a pickled layer to choose its fused kernel."""
+    if activation is F.relu or isinstance(activation, ReLU):
+        return 1
+    return 2 if activation is F.gelu or isinstance(activation, GELU) else 0
 
 
 class TransformerEncoderLayer(Module):
@@ -71,7 +78,7 @@ class TransformerEncoderLayer(Module):
         self.norm1, self.norm2 = (LayerNorm(d_model, layer_norm_eps, **shared) for _ in range(2))
         self.dropout1, self.dropout2 = Dropout(dropout), Dropout(dropout)
         self.activation = _get_activation_fn(activation)
-        self.activation_relu_or_gelu = {F.relu: 1, F.gelu: 2}.get(self.activation, 0)
+        self.activation_relu_or_gelu = _activation_number(self.activation)
 
     def _sa_block(
         self,

@@ -23,7 +23,7 @@ def _listed(tensors: Any) -> list[Tensor]:
 
 
 def _gradients(parameters: Tensors) -> list[Tensor]:
-    return [parameter.grad for parameter in _listed(parameters) if parameter.grad is not None]
+    return [grad for parameter in _listed(parameters) if (grad := parameter.grad) is not None]
 
 
 def get_total_norm(

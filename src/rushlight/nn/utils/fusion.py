@@ -62,4 +62,8 @@ def fuse_conv_bn_eval(conv: Any, bn: Any, transpose: bool = False) -> Any:
 
 def fuse_linear_bn_eval(linear: Any, bn: Any) -> Any:
     """A copy of `linear` that includes `bn`."""
+    if bn.num_features not in (1, linear.out_features):
+        raise AssertionError(
+            f"cannot fuse {bn.num_features} normalised features into {linear.out_features} outputs"
+        )
     return fuse_conv_bn_eval(linear, bn)

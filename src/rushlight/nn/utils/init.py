@@ -9,7 +9,7 @@ from ..modules.module import Module
 
 def skip_init(module_cls: type[Module], *args: Any, **kwargs: Any) -> Module:
     """An instance with unset elements, made on the meta device through its `device` argument."""
-    import inspect
+    import inspect  # slow to import, and nothing else in `nn` needs it
 
     if (
         not issubclass(module_cls, Module)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..modules.conv import _ConvNd
 from ..modules.module import Module
 
 
 def _convert(module: Module, dims: int, memory_format: Any) -> Module:
-    from ..modules.conv import _ConvNd
-
     for layer in module.modules():
         if isinstance(layer, _ConvNd) and layer.weight.dim() == dims:
             layer.weight.data = layer.weight.data.clone(memory_format=memory_format)

@@ -45,9 +45,10 @@ def cached() -> Iterator[None]:
 
 
 def _register(module: Module, name: str, tensor: Tensor) -> None:
-    (module.register_parameter if isinstance(tensor, Parameter) else module.register_buffer)(
-        name, tensor
-    )
+    if isinstance(tensor, Parameter):
+        module.register_parameter(name, tensor)
+    else:
+        module.register_buffer(name, tensor)
 
 
 def _check_alike(what: str, value: Any, expected: Tensor, *, shape: bool = True) -> None:

@@ -98,6 +98,15 @@ class BasePruningMethod(ABC):
         method(module, ())
         return method
 
+    def remove(self, module: Module) -> None:
+        """Write the zeros into the parameter and drop the mask. The caller unregisters the hook."""
+        name = self._tensor_name
+        original = getattr(module, f"{name}_orig")
+        original.data = self.apply_mask(module)
+        for suffix in ("", "_orig", "_mask"):
+            delattr(module, name + suffix)
+        setattr(module, name, original)
+
 
 def _scores(tensor: Tensor, given: Tensor | None) -> Tensor:
     if given is not None and given.shape != tensor.shape:
@@ -190,6 +199,8 @@ class RandomUnstructured(BasePruningMethod):
         self.amount = _checked_amount(amount)
 
     def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
+        if _count(self.amount, t.numel()) == 0:  # PyTorch draws nothing then
+            return default_mask.clone()
         return _without(default_mask, torch.rand_like(t), self.amount, None, largest=True)
 
 
@@ -202,7 +213,10 @@ class RandomStructured(BasePruningMethod):
         self.amount, self.dim = _checked_amount(amount), dim
 
     def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:
-        ranks = torch.rand(len(_slices(t, self.dim)))
+        slices = len(_slices(t, self.dim))
+        if _count(self.amount, slices) == 0:
+            return default_mask.clone()
+        ranks = torch.rand(slices)
         return _without(default_mask, ranks, self.amount, self.dim, largest=False)
 
 
@@ -305,11 +319,7 @@ def remove(module: Module, name: str) -> Module:
     """Write the zeros into the parameter, and drop the mask and the hook."""
     if (key := _hook_key(module, name)) is None:
         raise ValueError(f"parameter '{name}' of {type(module).__name__} has not been pruned")
-    original = getattr(module, f"{name}_orig")
-    original.data = module._forward_pre_hooks.pop(key).apply_mask(module)
-    for suffix in ("", "_orig", "_mask"):
-        delattr(module, name + suffix)
-    setattr(module, name, original)
+    module._forward_pre_hooks.pop(key).remove(module)
     return module
 
 

@@ -51,9 +51,13 @@ class PackedSequence(PackedSequence_):
         data = self.data.to(*args, **kwargs)
         return self if data is self.data else self._replace(data=data)
 
-    def cpu(self) -> Self:
-        """The sequences on the CPU."""
-        return self.to("cpu")
+    def cpu(self, *args: Any, **kwargs: Any) -> Self:
+        """The sequences on the CPU. Other arguments are those of `to`."""
+        return self.to("cpu", *args, **kwargs)
+
+    def cuda(self, *args: Any, **kwargs: Any) -> Self:
+        """Raises as `Tensor.cuda` does."""
+        return self._replace(data=self.data.cuda(*args, **kwargs))
 
     def double(self) -> Self:
         """The sequences as float64."""
@@ -70,6 +74,26 @@ class PackedSequence(PackedSequence_):
     def long(self) -> Self:
         """The sequences as int64."""
         return self.to(torch.int64)
+
+    def int(self) -> Self:
+        """The sequences as int32."""
+        return self.to(torch.int32)
+
+    def short(self) -> Self:
+        """The sequences as int16."""
+        return self.to(torch.int16)
+
+    def char(self) -> Self:
+        """The sequences as int8."""
+        return self.to(torch.int8)
+
+    def byte(self) -> Self:
+        """The sequences as uint8."""
+        return self.to(torch.uint8)
+
+    def is_pinned(self) -> bool:
+        """Whether the data is in page-locked memory."""
+        return self.data.is_pinned()
 
     @property
     def is_cuda(self) -> bool:
@@ -129,6 +153,8 @@ def pad_packed_sequence(
     data, batch_sizes, _, inverse = sequence
     present = _present(batch_sizes, int(batch_sizes[0]))
     steps, batch = present.shape
+    if len(data) != (count := int(batch_sizes.sum())):
+        raise RuntimeError(f"batch_sizes add up to {count}, but the data has {len(data)} rows")
     if total_length is not None and total_length < steps:
         raise ValueError(f"total_length {total_length} is below the longest sequence's {steps}")
     padded = data.new_full((total_length or steps, batch, *data.shape[1:]), padding_value)

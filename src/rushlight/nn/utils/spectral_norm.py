@@ -58,6 +58,31 @@ class SpectralNorm:
         self.name, self.dim, self.eps = name, dim, eps
         self.n_power_iterations = _check_iterations(n_power_iterations)
 
+    @staticmethod
+    def apply(
+        module: Module, name: str, n_power_iterations: int, dim: int, eps: float
+    ) -> SpectralNorm:
+        """`spectral_norm`, which returns the hook."""
+        weight = _weight_to_replace(module, SpectralNorm, name)
+        hook = SpectralNorm(name, n_power_iterations, dim, eps)
+        u, v = _random_directions(_as_matrix(weight.detach(), hook.dim), eps)
+        delattr(module, name)
+        module.register_parameter(f"{name}_orig", weight)
+        setattr(module, name, weight.data)
+        module.register_buffer(f"{name}_u", u)
+        module.register_buffer(f"{name}_v", v)
+        module.register_forward_pre_hook(hook)
+        module._register_state_dict_hook(SpectralNormStateDictHook(hook))
+        module._register_load_state_dict_pre_hook(SpectralNormLoadStateDictPreHook(hook))
+        return hook
+
+    def remove(self, module: Module) -> None:
+        """Make the weight an ordinary parameter again. The caller unregisters the hooks."""
+        weight = self.compute_weight(module, do_power_iteration=False)
+        for suffix in ("", "_orig", "_u", "_v"):
+            delattr(module, self.name + suffix)
+        module.register_parameter(self.name, Parameter(weight))
+
     def compute_weight(self, module: Module, do_power_iteration: bool) -> Tensor:
         """The normalised weight, after improving the estimate if asked."""
         weight, u, v = (getattr(module, f"{self.name}_{part}") for part in ("orig", "u", "v"))
@@ -100,29 +125,16 @@ def spectral_norm(
     dim: int | None = None,
 ) -> Module:
     """Keep the weight's spectral norm near one. `dim` indexes its outputs."""
-    weight = _weight_to_replace(module, SpectralNorm, name)
-    hook = SpectralNorm(name, n_power_iterations, _output_dim(module, dim), eps)
-    u, v = _random_directions(_as_matrix(weight.detach(), hook.dim), eps)
-    delattr(module, name)
-    module.register_parameter(f"{name}_orig", weight)
-    setattr(module, name, weight.data)
-    module.register_buffer(f"{name}_u", u)
-    module.register_buffer(f"{name}_v", v)
-    module.register_forward_pre_hook(hook)
-    module._register_state_dict_hook(SpectralNormStateDictHook(hook))
-    module._register_load_state_dict_pre_hook(SpectralNormLoadStateDictPreHook(hook))
+    SpectralNorm.apply(module, name, n_power_iterations, _output_dim(module, dim), eps)
     return module
 
 
 def remove_spectral_norm(module: Module, name: str = "weight") -> Module:
     """Make the weight an ordinary parameter, with its normalised value."""
     hook = _take_hook(module, SpectralNorm, name)
-    weight = hook.compute_weight(module, do_power_iteration=False)
-    for suffix in ("", "_orig", "_u", "_v"):
-        delattr(module, name + suffix)
+    hook.remove(module)
     for hooks in (module._state_dict_hooks, module._load_state_dict_pre_hooks):
         for key, entry in list(hooks.items()):
             if getattr(getattr(entry, "hook", entry), "fn", None) is hook:
                 del hooks[key]
-    module.register_parameter(name, Parameter(weight))
     return module

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from ..._C import Tensor
@@ -14,13 +12,18 @@ __all__ = ["functional_call"]
 _ABSENT = object()
 
 
-def _with_tied_names(module: Module, given: dict[str, Any]) -> dict[str, Any]:
+def _with_tied_names(owners: dict[str, Module], given: dict[str, Any]) -> dict[str, Any]:
     """`given`, with each value also under every other name of the tensor that it replaces."""
     aliases: dict[int, list[str]] = {}
-    for name, tensor in _named_tensors(module):
-        aliases.setdefault(id(tensor), []).append(name)
+    for path, owner in owners.items():
+        for members in (owner._parameters, owner._buffers):
+            for name, tensor in members.items():
+                if tensor is not None:
+                    aliases.setdefault(id(tensor), []).append(f"{path}.{name}" if path else name)
     complete = dict(given)
     for names in aliases.values():
+        if len(names) == 1:
+            continue
         values = {id(given[name]): given[name] for name in names if name in given}
         if len(values) > 1:
             raise ValueError(
@@ -32,23 +35,24 @@ def _with_tied_names(module: Module, given: dict[str, Any]) -> dict[str, Any]:
     return complete
 
 
-def _named_tensors(module: Module) -> list[tuple[str, Tensor]]:
-    return [
-        *module.named_parameters(remove_duplicate=False),
-        *module.named_buffers(remove_duplicate=False),
-    ]
+def _check_same_names(module: Module, values: dict[str, Any]) -> None:
+    own = dict(module.named_parameters(remove_duplicate=False)).keys()
+    names = own | dict(module.named_buffers(remove_duplicate=False)).keys()
+    if names != values.keys():
+        missing, unexpected = sorted(names - values.keys()), sorted(values.keys() - names)
+        raise RuntimeError(
+            f"functional_call: Missing key(s) {missing}, Unexpected key(s) {unexpected}"
+        )
 
 
-def _swap(module: Module, path: str, value: Any) -> Any:
-    parent, _, name = path.rpartition(".")
-    owner = module.get_submodule(parent)
+def _swap(owner: Module, name: str, value: Any) -> Any:
     for members in (owner._parameters, owner._buffers):
         if name in members:
             old, members[name] = members[name], value
             return old
     old = getattr(owner, name, _ABSENT)
     if not (old is _ABSENT or old is None or isinstance(old, Tensor)):
-        raise TypeError(f"attribute `{path}` is not an instance of Tensor: {type(old).__name__}")
+        raise TypeError(f"attribute `{name}` is not an instance of Tensor: {type(old).__name__}")
     if value is _ABSENT:
         delattr(owner, name)
     else:
@@ -56,33 +60,46 @@ def _swap(module: Module, path: str, value: Any) -> Any:
     return old
 
 
-@contextmanager
-def _reparametrize_module(
-    module: Module,
-    parameters_and_buffers: dict[str, Any],
-    tie_weights: bool = False,
-    strict: bool = False,
-) -> Iterator[None]:
-    given = parameters_and_buffers
-    values = _with_tied_names(module, given) if tie_weights else given
-    if strict and (differing := values.keys() ^ dict(_named_tensors(module)).keys()):
-        missing, unexpected = sorted(differing - values.keys()), sorted(differing & values.keys())
-        raise RuntimeError(
-            f"functional_call: Missing key(s) {missing}, Unexpected key(s) {unexpected}"
-        )
-    originals = {}
-    try:
-        for path, value in values.items():
-            if value is not None and not isinstance(value, Tensor):
-                raise TypeError(f"the value for `{path}` is a {type(value).__name__}, not a Tensor")
-            originals[path] = _swap(module, path, value)
-        yield
-    finally:
-        for path, original in reversed(originals.items()):
+class _reparametrize_module:
+    """A block in which these tensors, by dotted name, stand in for the module's own."""
+
+    def __init__(
+        self,
+        module: Module,
+        parameters_and_buffers: dict[str, Any],
+        tie_weights: bool = False,
+        strict: bool = False,
+    ) -> None:
+        self.module, self.given = module, parameters_and_buffers
+        self.tie_weights, self.strict = tie_weights, strict
+        self.swapped: list[tuple[str, Module, str, Any]] = []
+
+    def __enter__(self) -> None:
+        module, values, owners = self.module, self.given, {}
+        if self.tie_weights:
+            owners = dict(module.named_modules(remove_duplicate=False))
+            values = _with_tied_names(owners, values)
+        if self.strict:
+            _check_same_names(module, values)
+        try:
+            for path, value in values.items():
+                if value is not None and not isinstance(value, Tensor):
+                    kind = type(value).__name__
+                    raise TypeError(f"the value for `{path}` is a {kind}, not a Tensor")
+                parent, _, name = path.rpartition(".")
+                owner = owners[parent] if parent in owners else module.get_submodule(parent)
+                self.swapped.append((path, owner, name, _swap(owner, name, value)))
+        except BaseException:
+            self.__exit__()
+            raise
+
+    def __exit__(self, *exception: object) -> None:
+        while self.swapped:
+            path, owner, name, original = self.swapped.pop()
             # The module may have assigned a new buffer, which the caller then sees.
-            latest = _swap(module, path, original)
-            if path in given and latest is not given[path]:
-                given[path] = latest
+            latest = _swap(owner, name, original)
+            if self.given.get(path, latest) is not latest:
+                self.given[path] = latest
 
 
 def functional_call(

@@ -26,7 +26,7 @@ def _find_hook(module: Module, kind: Any, name: str) -> int | None:
     return next((key for key, hook in hooks if isinstance(hook, kind) and hook.name == name), None)
 
 
-def _weight_to_replace(module: Module, kind: type, name: str) -> Tensor:
+def _weight_to_replace(module: Module, kind: type, name: str) -> Parameter:
     if _find_hook(module, kind, name) is not None:
         raise RuntimeError(
             f"Cannot register two {kind.__name__} hooks on the same parameter {name}"
@@ -49,6 +49,24 @@ class WeightNorm:
     def __init__(self, name: str, dim: int | None) -> None:
         self.name, self.dim = name, -1 if dim is None else dim
 
+    @staticmethod
+    def apply(module: Module, name: str, dim: int | None) -> WeightNorm:
+        """`weight_norm`, which returns the hook."""
+        weight, hook = _weight_to_replace(module, WeightNorm, name).detach(), WeightNorm(name, dim)
+        module.register_parameter(f"{name}_g", Parameter(_lengths(weight, hook.dim)))
+        module.register_parameter(f"{name}_v", Parameter(weight))
+        delattr(module, name)
+        hook(module, ())
+        module.register_forward_pre_hook(hook)
+        return hook
+
+    def remove(self, module: Module) -> None:
+        """Make the weight one parameter again. The caller unregisters the hook."""
+        weight = self.compute_weight(module)
+        for suffix in ("", "_g", "_v"):
+            delattr(module, self.name + suffix)
+        setattr(module, self.name, Parameter(weight))
+
     def compute_weight(self, module: Module) -> Tensor:
         """The weight that the length and direction now give."""
         lengths, direction = getattr(module, f"{self.name}_g"), getattr(module, f"{self.name}_v")
@@ -60,19 +78,11 @@ class WeightNorm:
 
 def weight_norm(module: Module, name: str = "weight", dim: int | None = 0) -> Module:
     """Learn a length for each slice along `dim`, or one for the whole if it is None."""
-    weight, hook = _weight_to_replace(module, WeightNorm, name).detach(), WeightNorm(name, dim)
-    module.register_parameter(f"{name}_g", Parameter(_lengths(weight, hook.dim)))
-    module.register_parameter(f"{name}_v", Parameter(weight))
-    delattr(module, name)
-    hook(module, ())
-    module.register_forward_pre_hook(hook)
+    WeightNorm.apply(module, name, dim)
     return module
 
 
 def remove_weight_norm(module: Module, name: str = "weight") -> Module:
     """Make the weight one parameter again."""
-    weight = _take_hook(module, WeightNorm, name).compute_weight(module)
-    for suffix in ("", "_g", "_v"):
-        delattr(module, name + suffix)
-    setattr(module, name, Parameter(weight))
+    _take_hook(module, WeightNorm, name).remove(module)
     return module

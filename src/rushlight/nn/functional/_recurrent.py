@@ -1,0 +1,52 @@
+"""One recurrent layer in one direction, by the fused loop where it fits."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+import rushlight as torch
+
+from ... import _C
+from ..._C import Tensor
+from . import _fused
+
+_FUSED_DTYPES = (torch.float32, torch.float64)
+
+
+def _run(kind: int, reverse: bool, input: Tensor, *tensors: Any) -> Any:
+    """One layer and direction. `tensors` are its two states, its weights and any projection."""
+    if input.dtype in _FUSED_DTYPES and len(tensors) == 6:
+        return _C._recurrent_layer(kind, reverse, input, *tensors)
+    hidden, cell, _, weight_hh = tensors[:4]
+    # The general formulas would broadcast a state of the wrong shape.
+    for state, size in ((hidden, weight_hh.size(1)), (cell, weight_hh.size(0) // 4)):
+        if state is not None and state.shape[-2:] != (input.size(-2), size):
+            raise RuntimeError(
+                f"a state of shape {list(state.shape)} is not for a batch of {input.size(-2)} "
+                f"and a size of {size}"
+            )
+    return _fused.recurrent_layer(kind, reverse, input, *tensors)
+
+
+def _run_packed(
+    kind: int,
+    reverse: bool,
+    batch_sizes: list[int],
+    data: Tensor,
+    states: list[Any],
+    weights: list[Any],
+) -> Any:
+    """The same on packed data, as a dense run for each stretch in which no sequence ends."""
+    stretches = [(len(list(run)), batch) for batch, run in itertools.groupby(batch_sizes)]
+    pieces = data.split([steps * batch for steps, batch in stretches])
+    order, outputs = -1 if reverse else 1, []
+    for piece, (steps, batch) in list(zip(pieces, stretches, strict=True))[::order]:
+        active = [None if state is None else state[:, :batch] for state in states]
+        output, *ends = _run(kind, reverse, piece.unflatten(0, (steps, batch)), *active, *weights)
+        outputs.append(output.flatten(0, 1))
+        states = [
+            None if end is None else torch.cat([end, state[:, batch:]], 1)
+            for end, state in zip(ends, states, strict=True)
+        ]
+    return torch.cat(outputs[::order]), *states

@@ -1,0 +1,18 @@
+"""Splitting a batch over processes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..modules.module import Module
+
+__all__ = ["DistributedDataParallel"]
+
+
+class DistributedDataParallel(Module):
+    """A name for `isinstance` checks. There are no collectives to build one on."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise NotImplementedError(
+            "DistributedDataParallel is not supported: there are no collectives"
+        )
