@@ -57,9 +57,10 @@ def _read_headers(file: IO[bytes]) -> None:
 
 
 def _lists_each_once(keys: object, expected: Collection[str]) -> bool:
-    if not isinstance(keys, list) or len(keys) != len(expected):
+    if not isinstance(keys, list) or not all(isinstance(key, str) for key in keys):
         return False
-    return all(isinstance(key, str) for key in keys) and set(keys) == set(expected)
+    # Lengths first, or one long key that is repeated would be compared each time.
+    return sorted(map(len, keys)) == sorted(map(len, expected)) and set(keys) == set(expected)
 
 
 def read(file: IO[bytes], unpickle: Unpickle, restorer: Restorer) -> Any:
