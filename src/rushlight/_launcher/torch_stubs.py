@@ -19,7 +19,9 @@ def _names_bound(body: list[ast.stmt]) -> Iterator[str]:
             case ast.AnnAssign(target=ast.Name(id=name)):
                 yield name
             case ast.Assign(targets=targets):
-                yield from (target.id for target in targets if isinstance(target, ast.Name))
+                for target in targets:
+                    parts = target.elts if isinstance(target, ast.Tuple) else [target]
+                    yield from (part.id for part in parts if isinstance(part, ast.Name))
             case ast.ImportFrom(module=module, level=level, names=aliases):
                 if level or str(module).partition(".")[0] == "rushlight":
                     yield from (alias.asname or alias.name for alias in aliases)
