@@ -95,7 +95,13 @@ PyObject* list_parameters(PyObject*, PyObject* module) {
 
 class RecursionGuard {
  public:
-  RecursionGuard() {
+  explicit RecursionGuard(int depth) {
+    // Python's own limit may have been raised past what the C stack holds.
+    constexpr int kDeepest = 2000;
+    if (depth > kDeepest) {
+      PyErr_Format(PyExc_RecursionError, "Module.train: modules nest more than %d deep", kDeepest);
+      fail_with_python_error();
+    }
     if (Py_EnterRecursiveCall(" in Module.train")) fail_with_python_error();
   }
   RecursionGuard(const RecursionGuard&) = delete;
@@ -116,9 +122,9 @@ bool stores_training_plainly(PyTypeObject* type) {
 }
 
 // The body of `Module.train`. False, with nothing done, if this module needs the one in Python.
-bool switch_mode(PyObject* module, PyObject* mode) {
+bool switch_mode(PyObject* module, PyObject* mode, int depth) {
   static Interned train("train"), children_name("children"), named_children("named_children");
-  const RecursionGuard guard;
+  const RecursionGuard guard(depth);
   const Object dict = dict_of(module);
   const Object children = registry_of(dict.get(), modules_name);
   const Object current = item_of(dict.get(), training_name);
@@ -139,7 +145,7 @@ bool switch_mode(PyObject* module, PyObject* mode) {
     PyObject* child = held.get();
     if (child == Py_None || !seen.insert(child)) continue;
     if (is_module(child) && is_original(child, dict_of(child).get(), train) &&
-        switch_mode(child, mode)) {
+        switch_mode(child, mode, depth + 1)) {
       continue;
     }
     Object::checked(PyObject_CallMethodOneArg(child, train.get(), mode));
@@ -150,7 +156,7 @@ bool switch_mode(PyObject* module, PyObject* mode) {
 PyObject* set_training(PyObject*, PyObject* const* values, Py_ssize_t count) {
   return guarded([&] {
     RL_CHECK_TYPE(count == 2 && PyBool_Check(values[1]), "expected a module and a bool");
-    return PyBool_FromLong(is_module(values[0]) && switch_mode(values[0], values[1]));
+    return PyBool_FromLong(is_module(values[0]) && switch_mode(values[0], values[1], 0));
   });
 }
 

@@ -95,11 +95,14 @@ def test_a_cycle_or_a_tower_of_modules_cannot_overflow_the_stack():
     loop.append(loop)
     assert not list(loop.parameters())
     tower = [nn.Linear(1, 1)]
-    for _ in range(12_000):
+    for _ in range(2000):
         tower.append(nn.Sequential(tower[-1]))
     for action in (loop.eval, lambda: list(tower[-1].parameters())):
         with pytest.raises(RecursionError):
             action()
+    sys.setrecursionlimit(10**7)
+    with pytest.raises(RecursionError):
+        loop.eval()
 
 
 @isolated
