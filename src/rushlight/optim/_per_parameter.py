@@ -22,6 +22,7 @@ _FORMER_BEHAVIOUR = dict.fromkeys(
 
 
 def check_non_negative(**options: Any) -> None:
+    """Raise unless each option is one number from zero up."""
     for name, value in options.items():
         if isinstance(value, Tensor) and value.numel() != 1:
             raise ValueError(f"Tensor {name} must be 1-element, not of shape {list(value.shape)}")
@@ -31,6 +32,7 @@ def check_non_negative(**options: Any) -> None:
 
 
 def check_betas(betas: Any) -> None:
+    """Raise unless these are two decay rates of one kind."""
     for index in (0, 1):
         if isinstance(betas[index], Tensor) and betas[index].numel() != 1:
             raise ValueError(f"Tensor betas[{index}] must be 1-element")
@@ -46,10 +48,12 @@ def counter(value: float = 0.0) -> Tensor:
 
 
 def counted_zeros(param: Tensor, *names: str) -> State:
+    """New state: a step count, and zeros like `param` under each name."""
     return {"step": counter()} | {name: _C.zeros_like(param) for name in names}
 
 
 def count_step(state: State) -> float:
+    """Add one to the step count, and return it."""
     return state["step"].add_(1).item()
 
 
@@ -103,6 +107,7 @@ def _plain_options(group: Group) -> Group:
 
 
 def refuse_loss_scaling(grad_scale: Tensor | None, found_inf: Tensor | None) -> None:
+    """These two serve PyTorch's fused kernels, which unscale as they step."""
     if grad_scale is not None or found_inf is not None:
         raise NotImplementedError("grad_scale and found_inf are not supported; unscale first")
 

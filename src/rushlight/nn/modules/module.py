@@ -37,6 +37,13 @@ from ._hooks import (  # noqa: F401
 from ._members import _check_member, _check_name, _is_marked, _registry, _vacate
 from ._state import _IncompatibleKeys
 
+__all__ = [
+    "Module", "register_module_backward_hook", "register_module_buffer_registration_hook",
+    "register_module_forward_hook", "register_module_forward_pre_hook",
+    "register_module_full_backward_hook", "register_module_full_backward_pre_hook",
+    "register_module_module_registration_hook", "register_module_parameter_registration_hook",
+]  # fmt: skip
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Where pickles that PyTorch reads must say they are.
