@@ -5,14 +5,12 @@ from multiprocessing import *  # noqa: F403
 from typing import TYPE_CHECKING
 
 from . import reductions
-from .spawn import (
-    ProcessContext,
-    ProcessExitedException,
-    ProcessRaisedException,
-    SpawnContext,
-    spawn,
-    start_processes,
-)
+from .spawn import ProcessContext as ProcessContext
+from .spawn import ProcessExitedException as ProcessExitedException
+from .spawn import ProcessRaisedException as ProcessRaisedException
+from .spawn import SpawnContext as SpawnContext
+from .spawn import spawn as spawn
+from .spawn import start_processes as start_processes
 
 # A type checker cannot work this out, and without it takes every public name.
 if not TYPE_CHECKING:
