@@ -1,6 +1,7 @@
 #include "ops/standardize.h"
 
 #include "core/dispatch.h"
+#include "kernels/counts.h"
 #include "kernels/normalize.h"
 #include "ops/reduction.h"
 
@@ -18,7 +19,7 @@ kernels::RowNorm row_norm(const Standardization& plan, const Tensor& input, cons
 // Bands of rows sum their own gradients of weight and bias, so threads cannot change the totals.
 void rows_backward(const Standardization& plan, const kernels::RowNorm& norm, const char* grad,
                    const StandardizationGradients& results) {
-  const int64_t rows = plan.channels > 64 ? 64 : 256, bands = (plan.batch + rows - 1) / rows;
+  const int64_t rows = plan.channels > 64 ? 64 : 256, bands = pieces_of(plan.batch, rows);
   const auto by_band = [&](const Tensor& total) {
     return bands > 1 && total.defined() ? allocate({bands, plan.channels}, norm.dtype) : total;
   };
@@ -146,8 +147,23 @@ class ChannelLines {
   }
 
   void apply(char* output) const {
-    for_each_slab(extents_, [&](int64_t at, int64_t count) {
-      kernels::line_affine(norm_, at, at + count, output);
+    if (extents_.inner == 1) {
+      return for_each_slab(extents_, [&](int64_t at, int64_t count) {
+        kernels::line_affine(norm_, at, at + count, output);
+      });
+    }
+    // Going down a whole batch would miss the cache on every row (benchmarks/sweep.py).
+    const int64_t rows = extents_.slab() < kGrainSize ? extents_.length : 8;
+    const int64_t bands = pieces_of(extents_.length, rows), band_size = rows * extents_.inner;
+    parallel_for(0, bands, grain_for(band_size), [&](int64_t first, int64_t last) {
+      for (int64_t band = first; band < last; ++band) {
+        const int64_t offset = band * band_size * sizeof(T);
+        kernels::LineNorm part = norm_;
+        part.extents.length = smaller(rows, extents_.length - band * rows);
+        part.input += offset;
+        if (part.grad) part.grad += offset;
+        kernels::line_affine(part, 0, 1, output + offset);
+      }
     });
   }
 

@@ -57,6 +57,15 @@ def test_the_gradient_of_wide_averages():
     torch.testing.assert_close(wide, tall, rtol=0, atol=1e-16)
 
 
+def test_batch_norm_of_a_long_batch():
+    x, weights = random(2, 403, 101, dtype=torch.float64)
+    x.requires_grad_()
+    fused = functional.batch_norm(x, None, None, training=True)
+    composed = (x - x.mean(0)) / (x.var(0, correction=0) + 1e-5).sqrt()
+    torch.testing.assert_close(fused, composed)
+    torch.testing.assert_close(*(torch.autograd.grad(y, x, weights) for y in (fused, composed)))
+
+
 def test_elu_does_not_depend_on_whether_its_neighbours_are_positive():
     x = torch.tensor([2.0] * 8 + [0.0] * 8 + [-0.0] * 8 + [-1.5] * 8)
     mixed = functional.elu(x.view(4, 8).T.contiguous()).T.flatten()
