@@ -22,21 +22,32 @@ using Labels = SmallVector<int8_t, 16>;
 
 constexpr LabelSet only(int label) { return LabelSet{1} << label; }
 
+// The factors of a matrix product must keep a common dtype through their sums. Where there is none
+// to keep, narrow integers are widened as usual, or they would wrap before they are promoted.
+std::optional<ScalarType> factor_dtype_of(TensorList operands) {
+  const ScalarType dtype = operands[0].dtype();
+  if (category(dtype) != Category::Integer) return std::nullopt;
+  for (const Tensor& operand : operands) {
+    if (operand.dtype() != dtype) return std::nullopt;
+  }
+  return dtype;
+}
+
 // Replaces the operand in `slot`.
 struct Step {
-  enum Kind { kDiagonal, kSelect, kSum, kSumInOwnType, kPermute, kReshape, kMultiply, kMatmul };
+  enum Kind { kDiagonal, kSelect, kSum, kSumOfFactor, kPermute, kReshape, kMultiply, kMatmul };
 
   Kind kind;
   int64_t slot;
   Dims values;  // dimensions, a shape, or the slot of a second factor
 
-  Tensor result(TensorVector& slots) const {
+  Tensor result(TensorVector& slots, std::optional<ScalarType> factor_dtype) const {
     const Tensor& x = slots[slot];
     switch (kind) {
       case kDiagonal: return diagonal(x, 0, values[0], values[1]);
       case kSelect: return select(x, values[0], 0);
       case kSum: return sum(x, IntArrayRef(values));
-      case kSumInOwnType: return sum(x, IntArrayRef(values), false, x.dtype());
+      case kSumOfFactor: return sum(x, IntArrayRef(values), false, factor_dtype);
       case kPermute: return permute(x, values);
       case kReshape: return reshape(x, values);
       case kMultiply: return mul(x, std::exchange(slots[values[0]], Tensor()));
@@ -78,7 +89,10 @@ struct Term {
 class Summation {
  public:
   Summation(std::string_view equation, TensorList operands, Plan& plan)
-      : equation_(equation), slots_(operands), plan_(plan) {
+      : equation_(equation),
+        slots_(operands),
+        factor_dtype_(factor_dtype_of(operands)),
+        plan_(plan) {
     const size_t arrow = equation.find("->");
     std::string_view rest = equation.substr(0, arrow);
     for (int64_t i = 0; i < operands.size(); ++i) {
@@ -99,7 +113,8 @@ class Summation {
       for (int label : term.labels) ++holders_[label];
     }
     const LabelSet wanted = needed_beyond(1);
-    for (Term& term : terms_) sum_unneeded_dims(term, wanted);
+    const Step::Kind sum_kind = needs_matmul() ? Step::kSumOfFactor : Step::kSum;
+    for (Term& term : terms_) sum_unneeded_dims(term, wanted, sum_kind);
     while (terms_.size() > 1) {
       const LabelSet lasting = needed_beyond(2);
       const auto [left, right] = cheapest_pair(lasting);
@@ -115,7 +130,7 @@ class Summation {
 
   void take(Step::Kind kind, const Term& term, IntArrayRef values) {
     plan_.steps.push_back({kind, term.slot, values});
-    slots_[term.slot] = plan_.steps.back().result(slots_);
+    slots_[term.slot] = plan_.steps.back().result(slots_, factor_dtype_);
   }
 
   void arrange(const Term& term, const Labels& order) {
@@ -235,13 +250,18 @@ class Summation {
     return needed;
   }
 
-  void sum_unneeded_dims(Term& term, LabelSet needed) {
+  bool needs_matmul() const {
+    for (int label = 0; label < kLetters + ellipsis_width_; ++label) {
+      if (holders_[label] > 1 && !(kept_ & only(label)) && sizes_[label] != 1) return true;
+    }
+    return false;
+  }
+
+  void sum_unneeded_dims(Term& term, LabelSet needed, Step::Kind kind) {
     if (!(term.set() & ~needed)) return;
     Dims dims;
     for (int label : term.among(~needed)) dims.push_back(term.position(label));
-    // A factor of a later matrix product must keep its dtype.
-    const bool keeps_dtype = repeated_ & ~kept_ && terms_.size() > 1;
-    take(keeps_dtype ? Step::kSumInOwnType : Step::kSum, term, dims);
+    take(kind, term, dims);
     term.labels = term.among(needed);
   }
 
@@ -306,6 +326,7 @@ class Summation {
 
   std::string_view equation_;
   TensorVector slots_;
+  std::optional<ScalarType> factor_dtype_;
   Plan& plan_;
   SmallVector<Term, 4> terms_;
   Labels output_;
@@ -333,7 +354,8 @@ Tensor evaluate(std::string_view equation, TensorList operands) {
   std::shared_ptr<const Plan>& entry = plans[hash * 0x9e3779b97f4a7c15 >> 58];
   if (const auto plan = entry; plan && plan->equation == equation && has_shapes(*plan, operands)) {
     TensorVector slots = operands;
-    for (const Step& step : plan->steps) slots[step.slot] = step.result(slots);
+    const std::optional<ScalarType> factor_dtype = factor_dtype_of(operands);
+    for (const Step& step : plan->steps) slots[step.slot] = step.result(slots, factor_dtype);
     return std::move(slots[0]);
   }
   const auto plan = std::make_shared<Plan>();

@@ -138,6 +138,20 @@ def test_coincident_points_have_no_gradient(rows):
     assert_close(points.grad, np.zeros((rows, 2)))
 
 
+@pytest.mark.parametrize("narrow", [torch.bool, torch.int8, torch.uint8])
+def test_einsum_does_not_sum_in_a_narrower_dtype_than_its_result(narrow):
+    ones = torch.ones(2, 300, dtype=narrow)
+    assert torch.einsum("ij,ik->k", ones[:1], torch.ones(1, 2)).tolist() == [300, 300]
+    assert torch.einsum("ij,ik->k", ones[:1], ones[:1, :2]).tolist() == [300, 300]
+    assert torch.einsum("ij,i->", ones, torch.tensor([1, 2])).item() == 900
+
+
+def test_einsum_keeps_the_dtype_that_integer_factors_share():
+    ones = torch.ones(2, 3, dtype=torch.int32)
+    result = torch.einsum("ij,i->", ones, ones[:, 0])
+    assert (result.dtype, result.item()) == (torch.int32, 6)
+
+
 def test_einsum_tells_apart_shapes_with_as_many_elements():
     values = np.arange(12.0)
     for shape in [(2, 6), (6, 2), (1, 12), (2, 3, 2), (2, 6)]:

@@ -64,7 +64,7 @@ def read_case(reader):
     terms, arrays = [], []
     for _ in range(count):
         term, shape = read_term(reader, sizes, batch)
-        own_dtype = reader.pick(DTYPES) if reader.chance(0.02) else dtype
+        own_dtype = reader.pick(DTYPES) if reader.chance(0.05) else dtype
         terms.append(term)
         arrays.append(read_array(reader, shape, own_dtype))
     used = sorted({subscript for term in terms for subscript in term})
@@ -103,7 +103,8 @@ def as_sublists(reader, terms, output):
 
 def expected_of(arguments_for, arrays):
     """None where NumPy refuses the call, or where the two need not agree to the last digit."""
-    if len(arrays) > 9 or {array.dtype.type for array in arrays} not in [{d} for d in EXACT_DTYPES]:
+    numbers = {array.dtype.type for array in arrays} - {np.bool_}
+    if len(arrays) > 9 or not numbers or not numbers <= set(EXACT_DTYPES):
         return None
     arguments = arguments_for(arrays)
     # NumPy stops reading at a NUL.
@@ -134,6 +135,8 @@ def exercise(data: bytes) -> None:
     log("einsum", arguments_for(operands))
     try:
         result = torch.einsum(*arguments_for(operands))
+    except UnicodeDecodeError:
+        raise  # a message was cut inside a character
     except REFUSALS as error:
         log("refused", error)
         return
