@@ -43,6 +43,18 @@ add_custom_command(
   COMMENT "Generating sources from the declarations")
 add_custom_target(generate DEPENDS ${generated}/stamp)
 
+set(package ${CMAKE_SOURCE_DIR}/src/rushlight)
+set(stubs $<IF:$<BOOL:${RUSHLIGHT_IN_PLACE}>,${package},${CMAKE_BINARY_DIR}/stubs>)
+set(stub_files ${stubs}/__init__.pyi ${stubs}/_C.pyi ${stubs}/return_types.pyi)
+file(GLOB_RECURSE stub_inputs CONFIGURE_DEPENDS codegen/*.py codegen/*.pyi src/rushlight/*.py)
+add_custom_command(
+  OUTPUT ${stub_files}
+  COMMAND Python::Interpreter -B -m codegen.stubs ${stubs}
+  DEPENDS ${stub_inputs}
+  WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
+  COMMENT "Generating type stubs")
+add_custom_target(stubs ALL DEPENDS ${stub_files})
+
 add_library(settings INTERFACE)
 target_include_directories(settings INTERFACE csrc ${CMAKE_BINARY_DIR})
 target_link_libraries(settings INTERFACE Python::Module)
@@ -96,7 +108,6 @@ endif()
 file(GLOB header_paths csrc/* csrc/api/rushlight csrc/api/torch csrc/api/ATen)
 list(APPEND header_paths ${generated})
 if(RUSHLIGHT_IN_PLACE)
-  set(package ${CMAKE_SOURCE_DIR}/src/rushlight)
   set_target_properties(_C PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
   file(MAKE_DIRECTORY ${package}/include)
   foreach(path ${header_paths})
@@ -106,4 +117,5 @@ if(RUSHLIGHT_IN_PLACE)
 endif()
 install(DIRECTORY ${header_paths} DESTINATION rushlight/include FILES_MATCHING PATTERN "*.h")
 install(TARGETS _C LIBRARY DESTINATION rushlight)
+install(FILES ${stub_files} DESTINATION rushlight)
 install(FILES src/rushlight_alias.pth DESTINATION .)

@@ -4,6 +4,10 @@
 
 #include "core/small_vector.h"
 
+#ifdef Py_GIL_DISABLED
+#error "Rushlight needs a Python with the GIL, which guards its reference counts and free lists"
+#endif
+
 namespace rushlight {
 namespace {
 
