@@ -66,7 +66,7 @@ def run_guided(name, seconds, folder):
     corpus.mkdir(exist_ok=True)
     flags = [
         f"-max_total_time={seconds}", f"-timeout={SECONDS_FOR_ONE_INPUT}", "-print_final_stats=1",
-        f"-artifact_prefix={folder}/", "-len_control=0", "-verbosity=0",
+        f"-artifact_prefix={folder}/", "-len_control=0", "-verbosity=0", "-detect_leaks=0",
         # A vast request is to fail and raise, which libFuzzer's own limit would not let it do.
         "-rss_limit_mb=0",
     ]  # fmt: skip

@@ -150,6 +150,9 @@ def test_a_warning_may_replace_the_operands():
         x[[slice(None), 900]]
     x.data = torch.ones(1000)
     assert torch.where(torch.ones(1, dtype=torch.uint8), x, x).tolist() == [7]
+    x.data = torch.ones(1000, 1)
+    assert x.var(-1).isnan().tolist() == [True] * 1000
+    assert x.tolist() == [7]
 
 
 @isolated
