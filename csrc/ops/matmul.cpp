@@ -38,15 +38,19 @@ RL_INLINE Product<T> last_matrices(const Tensor& left, const Tensor& right) {
   return product;
 }
 
+// The shape of the product of a batch.
+Dims product_shape(Dims batch, const Tensor& left, const Tensor& right) {
+  if (left.dim() > 1) batch.push_back(left.sizes()[left.dim() - 2]);
+  if (right.dim() > 1) batch.push_back(right.sizes().back());
+  return batch;
+}
+
 template <class T>
 RL_NOINLINE Tensor multiply_batches(const Tensor& left, const Tensor& right, const char* name) {
   Product<T> product = last_matrices<T>(left, right);
   const IntArrayRef left_batch = leading_sizes(left), right_batch = leading_sizes(right);
   const Dims batch = broadcast_shapes(left_batch, right_batch, name);
-  Dims shape = batch;
-  if (left.dim() > 1) shape.push_back(product.rows);
-  if (right.dim() > 1) shape.push_back(product.columns);
-  Tensor result = allocate(shape, left.dtype());
+  Tensor result = allocate(product_shape(batch, left, right), left.dtype());
   if (result.numel() == 0) return result;
   const int64_t area = product.rows * product.columns, count = result.numel() / area;
   product.result = {elements_of<T>(result), product.columns, 1, area};
@@ -89,8 +93,18 @@ RL_INLINE Tensor multiply_as(const Tensor& left, const Tensor& right, const char
   return result;
 }
 
+// Operations that take meta tensors themselves, such as tensordot, pass them on.
+RL_COLD Tensor multiply_without_data(const Tensor& left, const Tensor& right, const char* name) {
+  RL_CHECK(left.is_meta() && right.is_meta(), name,
+           ": expected all tensors to be on the same device, but found meta and cpu");
+  const Dims batch = broadcast_shapes(leading_sizes(left), leading_sizes(right), name);
+  return allocate(product_shape(batch, left, right), left.dtype(), kMeta);
+}
+
 // The product of factors that have been checked, unknown to autograd.
 Tensor multiply(const Tensor& left, const Tensor& right, const char* name) {
+  if (RL_UNLIKELY(left.is_meta() || right.is_meta()))
+    return multiply_without_data(left, right, name);
   const ScalarType dtype = left.dtype();
   if (RL_UNLIKELY(type_set(dtype) & (kHalfTypes | kIntegerTypes) & ~kProductTypes)) {
     const ScalarType wide = is_integral(dtype) ? kLong : kFloat;

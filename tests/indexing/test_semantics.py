@@ -239,3 +239,10 @@ def test_embedding_options():
     assert weight.grad.tolist() == [[1, 1], [0, 0], [0, 0]]
     bags = F.embedding_bag(t([2, 1, 1]), weight, t([0, 2, 2]), padding_idx=1)
     assert bags.tolist() == [[6, 8], [0, 0], [0, 0]]
+
+
+def test_where_has_no_indices_for_a_meta_condition():
+    condition = rl.ones(3, dtype=rl.bool, device="meta")
+    assert rl.where(condition, 1.0, 2.0).is_meta
+    with pytest.raises(RuntimeError, match="meta"):
+        rl.where(condition)

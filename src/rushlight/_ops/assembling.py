@@ -50,6 +50,6 @@ def resize_linear(input: Tensor, dim: int, length: int, step: float, align_corne
     """`length` slices along `dim` of float32 or float64, each a blend of the nearest two."""
 
 
-@private(name="_tensordot", cpp_name="tensordot")
+@private(name="_tensordot", cpp_name="tensordot", lazy_bits=False)
 def tensordot(a: Tensor, b: Tensor, dims_a: Ints, dims_b: Ints) -> Tensor:
     """`tensordot` over two lists of dimensions."""

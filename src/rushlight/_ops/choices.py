@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from ._declare import REAL, Operand, Tensor, native
+from ._declare import REAL, Meta, Operand, Tensor, native
 from ._pointwise_kinds import choosing, internal
 from ._symbols import vector
 
@@ -20,7 +20,7 @@ def choose(condition: Tensor, input: Operand, other: Operand) -> Tensor:
     """
 
 
-@native(name="where", cpp_name="indices_where", method=False)
+@native(name="where", cpp_name="indices_where", method=False, meta=Meta.HANDLED)
 def indices_where(condition: Tensor) -> tuple[Tensor, ...]: ...
 
 
