@@ -11,8 +11,29 @@ uint32_t intercept_all_calls = 0;
 
 namespace {
 
-// The callable whose next call the slow path has already dealt with.
-thread_local PyObject* cleared_callable = nullptr;
+// A call that the slow path has already dealt with, until it has been parsed.
+struct ClearedCall {
+  PyObject *callable = nullptr, *positional = nullptr, *named = nullptr;
+
+  // Parsing may run an __index__ that calls the same operation on other tensors.
+  bool has_arguments_of(const Call& call) const {
+    const Py_ssize_t receivers = call.self != nullptr;
+    const Py_ssize_t keywords = call.keywords ? PyTuple_GET_SIZE(call.keywords) : 0;
+    if (PyTuple_GET_SIZE(positional) != receivers + call.positional ||
+        PyDict_GET_SIZE(named) != keywords) {
+      return false;
+    }
+    PyObject* const* items = PySequence_Fast_ITEMS(positional);
+    bool same = !receivers || items[0] == call.self;
+    for (Py_ssize_t i = 0; i < call.positional; ++i) same &= items[receivers + i] == call.values[i];
+    PyObject* value;
+    for (Py_ssize_t position = 0, i = 0; PyDict_Next(named, &position, nullptr, &value); ++i)
+      same &= value == call.values[call.positional + i];
+    return same;
+  }
+};
+
+thread_local ClearedCall cleared;
 
 PyObject* callable_of(const Operation& operation, const Call& call) {
   return call.self ? operation.method : operation.function;
@@ -22,8 +43,8 @@ RL_NOINLINE bool needs_slow_path(const Operation& operation, const Call& call, u
   if (operation.traits & Operation::kHandlesMeta) flags &= ~TensorImpl::kMeta;
   if (operation.traits & Operation::kHandlesLazyBits)
     flags &= ~(TensorImpl::kConjugate | TensorImpl::kNegative);
-  if (cleared_callable == callable_of(operation, call)) {
-    cleared_callable = nullptr;
+  if (cleared.callable == callable_of(operation, call) && cleared.has_arguments_of(call)) {
+    cleared = {};
     return false;
   }
   return flags & TensorImpl::kSpecial;
@@ -223,9 +244,9 @@ PyObject* call_past_slow_path(PyObject*, PyObject* arguments) {
                         &named)) {
     return nullptr;
   }
-  cleared_callable = callable;
+  const ClearedCall outer = std::exchange(cleared, {callable, positional, named});
   PyObject* result = PyObject_Call(callable, positional, named);
-  cleared_callable = nullptr;
+  cleared = outer;
   return result;
 }
 

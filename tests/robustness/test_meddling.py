@@ -201,3 +201,17 @@ def test_the_collector_may_replace_operands_at_any_allocation():
             assert len(result) in (2, 6, 40, 120) and result.eq(1).all()
     gc.callbacks.clear()
     assert True in longer and False in longer
+
+
+@isolated
+def test_index_may_call_the_operation_that_is_on_the_slow_path():
+    class Subclass(torch.Tensor):
+        pass
+
+    def call_again():
+        assert torch.cumsum(torch.tensor([1j]).conj(), 0).tolist() == [-1j]
+        assert torch.cumsum(input=torch.ones(2, device="meta"), dim=0).is_meta
+
+    x, dim = torch.ones(2).as_subclass(Subclass), Index(0, call_again)
+    for result in torch.cumsum(x, dim), torch.cumsum(input=x, dim=dim):
+        assert type(result) is Subclass and result.tolist() == [1, 2]
