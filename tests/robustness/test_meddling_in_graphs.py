@@ -131,9 +131,9 @@ def test_a_computed_tensor_that_was_reshaped_behind_its_graph_is_refused_in_back
         return tensor
 
     reshapes = [
-        lambda y: setattr(y, "data", torch.ones(1 << 20)),
-        lambda y: y.set_(torch.ones(1 << 20)),
-        lambda y: torch.add(torch.ones(1 << 20), 1, out=y),
+        lambda y: setattr(y, "data", torch.ones(10_000)),
+        lambda y: y.set_(torch.ones(10_000)),
+        lambda y: torch.add(torch.ones(10_000), 1, out=y),
     ]
     uses = [lambda y: y[-1], lambda y: y.select(0, -1), lambda y: y.unbind()[-1], assign,
             lambda y: y[torch.tensor([-1])], lambda y: y.narrow(0, -2, 2), torch.sum]  # fmt: skip
@@ -143,7 +143,7 @@ def test_a_computed_tensor_that_was_reshaped_behind_its_graph_is_refused_in_back
             y = x * 2
             with torch.no_grad():
                 reshape(y)
-            with pytest.raises(RuntimeError, match=r"\[1048576\].*\[2\]"):
+            with pytest.raises(RuntimeError, match=r"\[10000\].*\[2\]"):
                 use(y).sum().backward()
     assert x.grad is None
 
