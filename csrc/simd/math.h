@@ -142,12 +142,6 @@ RL_INLINE Vec<T, N> expm1(Vec<T, N> x) {
       x > kOrdinaryExponent<T>, usual, [](double lane) { return __builtin_exp(lane); }, x);
 }
 
-// For elu, which passes zero in place of each positive number (benchmarks/sweep.py).
-template <class T, int N>
-RL_INLINE Vec<T, N> expm1_of_mostly_zeros(Vec<T, N> x) {
-  return (x != 0).any() ? expm1(x) : x;
-}
-
 template <class T, int N>
 RL_INLINE Vec<T, N> log(Vec<T, N> x) {
   return math_detail::Logarithm<T, N>(x).plus(T(-0.0));

@@ -9,7 +9,7 @@ from ._declare import FLOATING, INEXACT, Scalar, Tensor, pointwise
 from ._pointwise_kinds import ORDERED, choosing, internal
 from ._symbols import vector
 
-KERNEL_HEADERS = ["simd/complex_math.h", "simd/error_function.h"]
+KERNEL_HEADERS = ["simd/activations.h", "simd/complex_math.h", "simd/error_function.h"]
 
 # In `_C` only, with an in-place function beside it.
 activation = partial(
@@ -18,13 +18,23 @@ activation = partial(
 where = vector.where
 
 
+# A slope that is constant in pieces has a derivative of zero, rather than none. Otherwise the
+# Laplacian of a ReLU network would be refused, as a gradient that does not depend on its input.
+@internal(categories=FLOATING)
+def tied_to(gradient: Tensor, anchor: Tensor) -> Tensor:
+    return gradient.tied_to(anchor)
+
+
+tied_to.derivative(gradient=lambda grad: grad, anchor=lambda: 0)
+
+
 @pointwise(categories=ORDERED, inplace_function=True, out=False)
 def relu(input: Tensor) -> Tensor:
     """`max(input, 0)`."""
     return where(input < 0, 0, input)
 
 
-relu.derivative(input=lambda grad, result: where(result <= 0, 0, grad))
+relu.derivative(input=lambda grad, result: where(result <= 0, 0, grad).tied_to(result))
 
 
 @activation(inplace=False)
@@ -146,7 +156,9 @@ def leaky_relu(input: Tensor, negative_slope: Scalar = 0.01) -> Tensor:
 
 
 leaky_relu.derivative(
-    input=lambda grad, input, negative_slope: where(input > 0, grad, grad * negative_slope)
+    input=lambda grad, input, negative_slope: where(input > 0, grad, grad * negative_slope).tied_to(
+        input
+    )
 )
 
 
@@ -157,7 +169,7 @@ def leaky_relu_by_weight(input: Tensor, weight: Tensor) -> Tensor:
 
 
 leaky_relu_by_weight.derivative(
-    input=lambda grad, input, weight: where(input > 0, grad, grad * weight),
+    input=lambda grad, input, weight: where(input > 0, grad, grad * weight).tied_to(input),
     weight=lambda grad, input: where(input > 0, 0, grad * input),
 )
 
@@ -168,7 +180,9 @@ def thresholded(input: Tensor, threshold: Scalar, value: Scalar) -> Tensor:
     return where(input <= threshold, value, input)
 
 
-thresholded.derivative(input=lambda grad, input, threshold: where(input <= threshold, 0, grad))
+thresholded.derivative(
+    input=lambda grad, input, threshold: where(input <= threshold, 0, grad).tied_to(input)
+)
 
 
 @activation(categories=ORDERED)
@@ -180,7 +194,7 @@ def hardtanh(input: Tensor, min_val: Scalar = -1, max_val: Scalar = 1) -> Tensor
 hardtanh.derivative(
     input=lambda grad, input, min_val, max_val: where(
         (input <= min_val) | (input >= max_val), 0, grad
-    )
+    ).tied_to(input)
 )
 
 
@@ -222,5 +236,9 @@ def softshrink(input: Tensor, lambd: Scalar = 0.5) -> Tensor:
     return where(input.abs() <= lambd, 0, input - vector.copysign(lambd, input))
 
 
-hardshrink.derivative(input=lambda grad, input, lambd: where(input.abs() <= lambd, 0, grad))
-softshrink.derivative(input=lambda grad, input, lambd: where(input.abs() <= lambd, 0, grad))
+def _beyond_lambd(grad: Tensor, input: Tensor, lambd: Scalar) -> Tensor:
+    return where(input.abs() <= lambd, 0, grad).tied_to(input)
+
+
+hardshrink.derivative(input=_beyond_lambd)
+softshrink.derivative(input=_beyond_lambd)
