@@ -9,13 +9,13 @@ minutes, and are not run.
 import importlib.util
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
+from robustness.isolation import CAN_COUNT_INSTRUCTIONS
 
 from rushlight._launcher.compare import lines_agree
 
@@ -53,7 +53,7 @@ def is_as_stated(printed, stated):
 @pytest.mark.parametrize("page", [*filter(program_of, MANUAL)], ids=lambda page: page.name)
 def test_programs_run(page, tmp_path):
     program = program_of(page)
-    if "callgrind" in program and shutil.which("valgrind") is None:
+    if "callgrind" in program and not CAN_COUNT_INSTRUCTIONS:
         pytest.skip("needs valgrind")
     (tmp_path / "example.py").write_text(program, encoding="utf-8")
     done = python(["-m", "rushlight", "example.py"], tmp_path)

@@ -25,6 +25,10 @@ def environment(tmp_path):
     (site / "pip").symlink_to(Path(pip.origin).parent)
     (site / "rushlight").symlink_to(Path(rushlight.__file__).parent)
     variables = {"PATH": os.defpath, "PIP_NO_INDEX": "1", "PIP_CONFIG_FILE": os.devnull}
+    # A sanitized core cannot be loaded without these.
+    variables |= {
+        key: os.environ[key] for key in os.environ.keys() & {"LD_PRELOAD", "ASAN_OPTIONS"}
+    }
 
     def python(*arguments):
         command = [tmp_path / "bin" / Path(sys.executable).name, *arguments]

@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from pathlib import Path
 
 # "address" or "thread" when the core was built with that sanitizer.
 SANITIZER = os.environ.get("RUSHLIGHT_SANITIZER")
+# valgrind cannot run a sanitized program.
+CAN_COUNT_INSTRUCTIONS = shutil.which("valgrind") is not None and not SANITIZER
 SLOWDOWN = 10 if SANITIZER else 1
 RUN = """
 import runpy, sys

@@ -1,15 +1,15 @@
 import itertools
 import json
-import shutil
 
 import pytest
+from robustness.isolation import CAN_COUNT_INSTRUCTIONS
 
 import rushlight as torch
 from rushlight.bench.__main__ import describe_change, read_baseline
 from rushlight.utils.benchmark import Compare, FunctionCounts, Measurement, TaskSpec, Timer
 from rushlight.utils.benchmark._callgrind import parse_profile
 
-needs_valgrind = pytest.mark.skipif(shutil.which("valgrind") is None, reason="needs valgrind")
+needs_valgrind = pytest.mark.skipif(not CAN_COUNT_INSTRUCTIONS, reason="needs valgrind")
 
 
 def measurement(times, **labels):
