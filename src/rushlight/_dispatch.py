@@ -184,7 +184,11 @@ def call_unmatched(function: Function, args: Args, kwargs: Kwargs, otherwise: ob
     found = overriding((*args, *kwargs.values()), [])
     if (found or mode_is_active()) and function.__name__ not in _BOOKKEEPING:
         return hand_over(_as_published(function), found, args, kwargs)
-    return otherwise
+    # Imported here to keep `import rushlight` light.
+    from ._older_signatures import modernized
+
+    modern = modernized(function.__name__, args, kwargs)
+    return function(*modern[0], **modern[1]) if modern else otherwise
 
 
 def _is_number(value: object) -> bool:
