@@ -42,7 +42,11 @@ class Kumaraswamy(TransformedDistribution):
             concentration1, concentration0
         )
         base = Uniform(torch.zeros_like(b), torch.ones_like(b), validate_args=validate_args)
-        steps = [PowerTransform(1 / b), AffineTransform(1.0, -1.0), PowerTransform(1 / a)]
+        steps = [
+            PowerTransform(b.reciprocal()),
+            AffineTransform(1.0, -1.0),
+            PowerTransform(a.reciprocal()),
+        ]
         super().__init__(base, steps, validate_args=validate_args)
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:

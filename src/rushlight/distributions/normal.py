@@ -52,7 +52,8 @@ class Normal(ExponentialFamily):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        return _normal_log_prob(value, self.loc, self.scale)
+        # Backward keeps the difference, so `value` and `loc` may be written to meanwhile.
+        return _normal_log_prob(value - self.loc, 0, self.scale)
 
     def cdf(self, value: Tensor) -> Tensor:
         if self._validate_args:
