@@ -52,6 +52,8 @@ class _AliasImporter:
     def find_spec(
         cls, name: str, path: Sequence[str] | None, target: object = None
     ) -> ModuleSpec | None:
+        if name == "functorch":
+            return ModuleSpec(name, cls, loader_state="rushlight.func._functorch")  # type: ignore[arg-type]
         if not _is_within(name, "torch"):
             return None
         real_name = "rushlight" + name.removeprefix("torch")

@@ -43,6 +43,7 @@ def test_torch_is_provided_until_it_is_uninstalled(environment):
     assert python("-m", "rushlight", "--provide-torch").returncode == 0
     done = python("-c", "import torch.nn as nn, torch; print(torch.__spec__.name, nn.Linear)")
     assert done.stdout == "rushlight <class 'torch.nn.modules.linear.Linear'>\n", done.stderr
+    assert python("-c", "from functorch import make_functional").returncode == 0
     assert "already satisfied" in python("-m", "pip", "install", "torch>=2.8,<3").stdout
     assert python("-m", "pip", "uninstall", "-y", "torch").returncode == 0
     assert "No module named 'torch'" in python("-c", "import torch").stderr

@@ -31,6 +31,7 @@ rushlight.install()
 def _write_wheel(directory: Path) -> Path:
     files = {
         "torch/__init__.py": _PACKAGE,
+        "functorch/__init__.py": "from torch.func._functorch import *\n",
         **torch_stubs(),
         f"{_RELEASE}.dist-info/METADATA": TORCH_METADATA + "Summary: Rushlight as torch\n",
         f"{_RELEASE}.dist-info/WHEEL": _WHEEL,
