@@ -121,3 +121,14 @@ def test_threads_that_race_to_a_submodule_all_see_it_whole(tmp_path):
         with ThreadPoolExecutor(4) as pool:
             print(*pool.map(lambda _: "data" in vars(utils), range(4)))
     """) == ["True"] * 4  # fmt: skip
+
+
+def test_imports_that_head_older_scripts(tmp_path):
+    source = """
+        import torch.onnx, torch.utils.model_zoo
+        from torch.functional import F, Tensor, einsum
+        from functorch import vmap
+        print(F is torch.nn.functional, Tensor is torch.Tensor, einsum is torch.einsum)
+        print(vmap is torch.func.vmap, not torch.onnx.is_in_onnx_export())
+    """
+    assert launch(tmp_path, source) == ["True"] * 5

@@ -10,5 +10,9 @@ if TYPE_CHECKING:
     from . import data as data
     from . import dlpack as dlpack
     from . import hooks as hooks
+    from . import model_zoo as model_zoo
 
-add_placeholders(globals(), ["benchmark", "checkpoint", "cpp_extension", "data", "dlpack", "hooks"])
+add_placeholders(
+    globals(),
+    ["benchmark", "checkpoint", "cpp_extension", "data", "dlpack", "hooks", "model_zoo"],
+)

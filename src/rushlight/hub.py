@@ -1,0 +1,91 @@
+"""Checkpoints that are downloaded once, and kept in the same cache as PyTorch's."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import sys
+from typing import Any
+from urllib.parse import urlparse
+from urllib.request import Request, urlopen
+
+from .serialization import MAP_LOCATION
+from .serialization import load as _load_checkpoint
+from .serialization._files import replacing
+
+__all__ = ["download_url_to_file", "get_dir", "load_state_dict_from_url", "set_dir"]
+
+_CHUNK_BYTES = 1 << 20
+_chosen_directory: str | None = None
+
+
+def get_dir() -> str:
+    """The cache: what `set_dir` chose, or `hub` in `$TORCH_HOME` or `$XDG_CACHE_HOME/torch`."""
+    if _chosen_directory is not None:
+        return _chosen_directory
+    default = os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
+    return os.path.join(os.path.expanduser(os.environ.get("TORCH_HOME", default)), "hub")
+
+
+def set_dir(d: str | os.PathLike[str]) -> None:
+    """Keep downloads under the directory `d`."""
+    global _chosen_directory
+    _chosen_directory = os.path.expanduser(d)
+
+
+def download_url_to_file(
+    url: str, dst: str | os.PathLike[str], hash_prefix: str | None = None, progress: bool = True
+) -> None:
+    """Copy `url` to `dst`, which changes only once the whole file has come.
+
+    The file's SHA-256 must start with any `hash_prefix`. `progress` is shown on standard error.
+    """
+    digest, received = hashlib.sha256(), 0
+    request = Request(url, headers={"User-Agent": "rushlight"})
+    with urlopen(request) as response, replacing(os.path.expanduser(dst)) as file:
+        while chunk := response.read(_CHUNK_BYTES):
+            file.write(chunk)
+            digest.update(chunk)
+            received += len(chunk)
+            if progress:
+                print(f"\r{received / 1e6:.1f} MB", end="", file=sys.stderr, flush=True)
+        if progress:
+            print(file=sys.stderr)
+        # A read of a given size does not raise when the connection closes early.
+        promised = int(response.headers.get("Content-Length", received))
+        if received < promised:
+            raise OSError(f"{url} ended after {received} of {promised} bytes")
+        if not digest.hexdigest().startswith(hash_prefix or ""):
+            raise RuntimeError(
+                f"invalid hash value for {url}: expected {hash_prefix}, got {digest.hexdigest()}"
+            )
+
+
+def load_state_dict_from_url(
+    url: str,
+    model_dir: str | os.PathLike[str] | None = None,
+    map_location: MAP_LOCATION = None,
+    progress: bool = True,
+    check_hash: bool = False,
+    file_name: str | None = None,
+    weights_only: bool = False,
+) -> Any:
+    """`load` the checkpoint at `url`, downloading it into `model_dir` unless it is there already.
+
+    With `check_hash`, a download must match the start of its SHA-256 in its name, as in
+    `model-0a1b2c3d.pth`. Without `weights_only`, the file can run any code.
+    """
+    directory = os.path.join(get_dir(), "checkpoints") if model_dir is None else model_dir
+    name = file_name or os.path.basename(urlparse(url).path)
+    if not name:
+        raise ValueError(f"{url} names no file; pass file_name")
+    path = os.path.join(directory, name)
+    if not os.path.exists(path):
+        stated = re.search(r"-([0-9a-f]+)\.", name) if check_hash else None
+        if check_hash and not stated:
+            raise ValueError(f"check_hash needs a name such as model-0a1b2c3d.pth, not {name}")
+        os.makedirs(directory, exist_ok=True)
+        print(f'Downloading: "{url}" to {path}')
+        download_url_to_file(url, path, stated[1] if stated else None, progress)
+    return _load_checkpoint(path, map_location, weights_only=weights_only)
