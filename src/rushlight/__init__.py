@@ -27,6 +27,6 @@ _submodules.add_placeholders(
         "quasirandom", "random",
         "serialization", "signal", "special", "testing", "types", "utils", "version",
         "__config__", "_tensor", "_utils", "accelerator", "cpu", "mps", "xpu",
-        "_dynamo", "_jit_internal", "sparse", "functional", "hub", "onnx",
+        "_dynamo", "_jit_internal", "sparse", "functional", "fx", "hub", "onnx",
     ],
 )  # fmt: skip

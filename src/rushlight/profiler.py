@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import gzip
 import json
 import os
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -21,10 +23,12 @@ from . import _C, _dispatch
 __all__ = [
     "ProfilerAction",
     "ProfilerActivity",
+    "kineto_available",
     "profile",
     "record_function",
     "schedule",
     "supported_activities",
+    "tensorboard_trace_handler",
 ]
 
 
@@ -47,6 +51,25 @@ class ProfilerAction(enum.Enum):
 def supported_activities() -> set[ProfilerActivity]:
     """What can be profiled."""
     return {ProfilerActivity.CPU}
+
+
+def kineto_available() -> bool:
+    """True: `profile` takes schedules and writes traces, as PyTorch's does with Kineto."""
+    return True
+
+
+def tensorboard_trace_handler(
+    dir_name: str, worker_name: str | None = None, use_gzip: bool = False
+) -> Callable[[profile], None]:
+    """An `on_trace_ready` that writes each trace into `dir_name`, named as TensorBoard expects."""
+
+    def write(profiler: profile) -> None:
+        os.makedirs(dir_name, exist_ok=True)
+        worker = worker_name or f"{socket.gethostname()}_{os.getpid()}"
+        name = f"{worker}.{time.time_ns()}.pt.trace.json{'.gz' * use_gzip}"
+        profiler.export_chrome_trace(os.path.join(dir_name, name))
+
+    return write
 
 
 def schedule(
@@ -279,7 +302,10 @@ class profile:
         return self._events.key_averages(group_by_input_shape)
 
     def export_chrome_trace(self, path: str | os.PathLike[str]) -> None:
-        """Write the events in the Trace Event format, which Perfetto and Chrome open."""
+        """Write the events in the Trace Event format, which Perfetto and Chrome open.
+
+        A path that ends in `.gz` is compressed.
+        """
         events = [
             {
                 "ph": "X",
@@ -293,7 +319,8 @@ class profile:
             }
             for event in self._events
         ]
-        with open(path, "w", encoding="utf-8") as file:
+        opener = gzip.open if os.fspath(path).endswith(".gz") else open
+        with opener(path, "wt", encoding="utf-8") as file:
             json.dump({"traceEvents": events}, file)
 
 

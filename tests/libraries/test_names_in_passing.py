@@ -51,3 +51,35 @@ def test_a_size_is_a_container_of_leaves():
 
     assert tree_leaves([torch.Size([2, 3])]) == [2, 3]
     assert tree_map(str, torch.Size([2, 3])) == ("2", "3")
+
+
+def test_the_arguments_of_to_are_parsed():
+    parse, cpu = torch._C._nn._parse_to, torch.device("cpu")
+    assert parse("cpu") == (cpu, None, False, None)
+    assert parse(torch.half, True) == (None, torch.half, True, None)
+    assert parse(torch.ones(1), non_blocking=True) == (cpu, torch.float32, True, None)
+    assert parse(memory_format=torch.channels_last) == (None, None, False, torch.channels_last)
+
+
+def test_compiled_and_traced_types_have_no_instances():
+    model = torch.compile(torch.jit.script(torch.nn.ReLU()))
+    for kind in torch.ScriptModule, torch._dynamo.OptimizedModule, torch.fx.GraphModule:
+        assert not isinstance(model, kind)
+        with pytest.raises(NotImplementedError, match=kind.__name__):
+            kind()
+    assert torch.fx.wrap(len) is len and isinstance(torch.Tensor, torch._C._TensorMeta)
+
+
+def test_collectives_import_and_refuse():
+    from rushlight.distributed import ReduceOp, all_reduce
+
+    with pytest.raises(ValueError, match=r"distributed\.all_reduce"):
+        all_reduce(torch.ones(1), ReduceOp.SUM)
+
+
+def test_a_flop_counter_refuses_to_count():
+    from rushlight.utils.flop_counter import FlopCounterMode
+
+    counter = FlopCounterMode(display=False)
+    with pytest.raises(NotImplementedError, match="example_input_array"), counter:
+        pass

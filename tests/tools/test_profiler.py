@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -51,3 +52,13 @@ def test_a_step_outside_the_block_records_nothing():
     profiler.step()
     torch.zeros(1)
     assert [event.name for event in profiler.events()] == ["aten::ones"]
+
+
+@pytest.mark.parametrize(("use_gzip", "opener"), [(False, open), (True, gzip.open)])
+def test_traces_are_written_for_tensorboard(tmp_path, use_gzip, opener):
+    handler = torch.profiler.tensorboard_trace_handler(tmp_path / "logs", "first", use_gzip)
+    with torch.profiler.profile(on_trace_ready=handler):
+        torch.ones(1)
+    (path,) = (tmp_path / "logs").glob("first.*.pt.trace.json" + ".gz" * use_gzip)
+    with opener(path) as file:
+        assert [event["name"] for event in json.load(file)["traceEvents"]] == ["aten::ones"]

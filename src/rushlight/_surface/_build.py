@@ -9,13 +9,21 @@ if TYPE_CHECKING:
     from types import ModuleType
 
 has_lapack = has_spectral = True
-has_mkl = has_openmp = False
+has_cuda = has_mkl = has_mps = has_openmp = False
 legacy_contiguous_format = _constants.NAMED["contiguous_format"]
 is_vulkan_available = _absent.is_available
 
 
 class OutOfMemoryError(RuntimeError):
     """An accelerator has run out of memory."""
+
+
+class ScriptModule(_absent.Absent):
+    """A compiled module, for annotations and `isinstance`. Nothing is compiled."""
+
+
+class PyTorchFileReader(_absent.Absent):
+    """A reader of a checkpoint's records, for annotations. `load` reads checkpoints."""
 
 
 def get_device_module(device: _constants.device | str | None = None) -> ModuleType:

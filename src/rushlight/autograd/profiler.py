@@ -1,5 +1,10 @@
 """The profiler, at its older path."""
 
+from .._absent import Absent
 from ..profiler import EventList, FunctionEvent, profile, record_function
 
-__all__ = ["EventList", "FunctionEvent", "profile", "record_function"]
+__all__ = ["EventList", "FunctionEvent", "emit_nvtx", "profile", "record_function"]
+
+
+class emit_nvtx(Absent):
+    """Marks operations for NVIDIA's profiler, which needs a GPU."""

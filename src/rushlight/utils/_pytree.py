@@ -133,7 +133,7 @@ _register_builtin(
 )
 
 
-def _node_type(tree: PyTree) -> Any:
+def _get_node_type(tree: PyTree) -> Any:
     kind = type(tree)
     if kind in SUPPORTED_NODES or not isinstance(tree, tuple):
         return kind
@@ -145,7 +145,7 @@ def _node_type(tree: PyTree) -> Any:
 
 def tree_is_leaf(tree: PyTree, is_leaf: IsLeaf = None) -> bool:
     """Whether `tree` is not a registered container, or `is_leaf` says to treat it as a leaf."""
-    return (is_leaf is not None and is_leaf(tree)) or _node_type(tree) not in SUPPORTED_NODES
+    return (is_leaf is not None and is_leaf(tree)) or _get_node_type(tree) not in SUPPORTED_NODES
 
 
 @dataclass(init=False)
@@ -208,7 +208,7 @@ class TreeSpec:
         return SUPPORTED_NODES[self.type].unflatten_fn(children, self.context)
 
     def _children_of(self, tree: PyTree) -> list[Any]:
-        kind = _node_type(tree)
+        kind = _get_node_type(tree)
         if {kind, self.type} <= {dict, OrderedDict, defaultdict}:
             keys = self.context[1] if self.type is defaultdict else self.context
             if set(keys) == set(tree):
@@ -250,7 +250,7 @@ class LeafSpec(TreeSpec, metaclass=_LeafSpecMeta):
 
 
 def _flatten_into(leaves: list[Any], tree: PyTree, is_leaf: IsLeaf) -> TreeSpec:
-    node = SUPPORTED_NODES.get(_node_type(tree) if isinstance(tree, tuple) else type(tree))
+    node = SUPPORTED_NODES.get(_get_node_type(tree) if isinstance(tree, tuple) else type(tree))
     if node is None or (is_leaf is not None and is_leaf(tree)):
         leaves.append(tree)
         return _LEAF
@@ -349,7 +349,7 @@ def tree_leaves_with_path(tree: PyTree, is_leaf: IsLeaf = None) -> list[tuple[Ke
     """Each leaf, after the keys that lead to it."""
     if tree_is_leaf(tree, is_leaf):
         return [((), tree)]
-    flatten = SUPPORTED_NODES[_node_type(tree)].flatten_with_keys_fn
+    flatten = SUPPORTED_NODES[_get_node_type(tree)].flatten_with_keys_fn
     if flatten is None:
         raise ValueError(f"{type(tree)} was registered without a flatten_with_keys_fn")
     return [

@@ -146,19 +146,7 @@ def convert_own_tensors(module: Any, change: Callable[[Tensor], Tensor]) -> None
 
 def conversion(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[Tensor], Tensor]:
     """What `Module.to` does to each tensor, given the arguments of `Tensor.to`."""
-    options = dict(kwargs)
-    memory_format = options.pop("memory_format", None)
-    if "tensor" in options:
-        args = (options.pop("tensor"), *args)
-    if "copy" in options:
-        raise RuntimeError("Module.to() does not accept the copy argument")
-    # Tensor.to reads the arguments. What two unlike probes agree on afterwards was asked for.
-    first = torch.empty(0, dtype=torch.bool, device="cpu").to(*args, **options)
-    second = torch.empty(0, dtype=torch.int8, device="cpu").to(*args, **options)
-    dtype = first.dtype if first.dtype == second.dtype else None
-    places = [*args[:1], options.get("device")]
-    names_device = any(isinstance(place, (str, torch.device, Tensor)) for place in places)
-    device = first.device if names_device else None
+    device, dtype, _, memory_format = torch._C._nn._parse_to(*args, **kwargs)
     if dtype is not None and not (dtype.is_floating_point or dtype.is_complex):
         raise TypeError(f"Module.to() only accepts floating point or complex dtypes, not {dtype}")
 
