@@ -89,6 +89,9 @@ repr(nn.ModuleList([nn.ReLU(), nn.ReLU(), nn.Sequential(nn.Tanh()), nn.ModuleLis
 repr(nn.ModuleDict({"b": nn.ParameterList([x(2, 3), 1]), "a": nn.ParameterDict({"w": x(2)})}))
 [repr(nn.Parameter(torch.ones(2))), repr(nn.LazyLinear(2).weight)]
 repr(nn.Linear(1, 1).load_state_dict({}, strict=False))
+F.scaled_dot_product_attention(*[x(2, 3, 4, 5).transpose(1, 2)] * 3).transpose(1, 2).view(2, 3, 20)
+F.scaled_dot_product_attention(*x(2, 3, 3, 4, 5).permute(2, 0, 3, 1, 4), is_causal=True).stride()
+F.instance_norm(x(2, 3, 4, 5).permute(0, 3, 1, 2)).view(2, -1)
 nn.Sequential(nn.Linear(1, 1)).load_state_dict({"0": x(1), "0.bias.x": x(1), "1.w": x(1)}, False)
 nn.AdaptiveLogSoftmaxWithLoss(8, 6, [2, 4], 2.0).predict(x(40, 8) * 3)
 nn.AdaptiveLogSoftmaxWithLoss(8, 6, [2, 4], 2.0)(x(5, 8), i(6, 5).int())

@@ -232,3 +232,12 @@ def test_functional_call_restores_after_a_bad_value():
     with pytest.raises(TypeError, match="bias"):
         nn.utils.stateless.functional_call(layer, {"weight": torch.ones(1, 1), "bias": 1})
     assert layer.weight is weight
+
+
+def test_flat_weights_can_be_refreshed_but_not_replaced():
+    layer = nn.GRU(1, 1)
+    layer.bias_hh_l0 = nn.Parameter(torch.ones(3))
+    layer._flat_weights = [layer._parameters[name] for name in layer._flat_weights_names]
+    assert layer._flat_weights[3] is layer.bias_hh_l0
+    with pytest.raises(NotImplementedError, match="by name"):
+        layer._flat_weights = [weight * 2 for weight in layer._flat_weights]

@@ -32,6 +32,14 @@ def _repeat_heads(tensor: Tensor, heads: int) -> Tensor:
     return tensor.repeat_interleave(heads // tensor.size(-3), -3)
 
 
+def _with_heads_like(query: Tensor, result: Tensor) -> Tensor:
+    """Heads split from (batch, length, features) stay interleaved, so that `view` joins them."""
+    batch_step, head_step, position_step, _ = query.stride()
+    if head_step < position_step <= batch_step and result.shape == query.shape:
+        return result.transpose(1, 2).contiguous().transpose(1, 2)
+    return result
+
+
 @submodule_composite()
 def scaled_dot_product_attention(
     query: Tensor,
@@ -61,7 +69,7 @@ def scaled_dot_product_attention(
     if not dropout_p:
         result = _C._attention(query, key, value, attn_mask, is_causal, scale)
         if result is not None:
-            return result
+            return result if query.is_contiguous() else _with_heads_like(query, result)
     tensors = (query, key, value)
     if not dtype.is_floating_point or any(x.dtype != dtype or x.dim() < 2 for x in tensors):
         given = ", ".join(f"{x.dtype} {list(x.shape)}" for x in tensors)

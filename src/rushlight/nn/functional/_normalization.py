@@ -59,6 +59,7 @@ def instance_norm(
     """`batch_norm` with statistics for each sample. The running ones follow their mean."""
     if use_input_stats:
         _check_several_values("instance_norm", input, input.shape[2:].numel())
+    input = input.contiguous()  # as PyTorch's result is, whatever the layout
     return _C.instance_norm(
         input, weight, bias, running_mean, running_var, use_input_stats, momentum, eps, False
     )

@@ -128,6 +128,15 @@ class RNNBase(Module):
     def _flat_weights(self) -> list[Tensor]:
         return [getattr(self, name) for name in self._flat_weights_names]
 
+    @_flat_weights.setter
+    def _flat_weights(self, weights: list[Tensor]) -> None:
+        # Libraries that swap weights refresh PyTorch's copy of them. Here each call reads them.
+        current = [getattr(self, name, None) for name in self._flat_weights_names]
+        if list(map(id, weights)) != list(map(id, current)):
+            raise NotImplementedError(
+                "_flat_weights can only list the layer's current weights; assign them by name"
+            )
+
     def __getstate__(self) -> dict[str, Any]:
         # PyTorch keeps this list as an attribute, and reads it when it loads a pickle.
         state = super().__getstate__()
