@@ -1,11 +1,14 @@
 """No result depends on the number of threads. Under TSan, this also looks for races in kernels."""
 
+import runpy
+from pathlib import Path
+
 import pytest
 from reductions.support import with_threads
-from sweep_cases import SETUP, STATEMENTS
 
 import rushlight as torch
 
+SWEEP = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/sweep_cases.py"))
 SIDE = 384  # enough for most kernels to split
 BATCHES = """
 batch = x.reshape(12, 3, 64, 64); volume = x.reshape(4, 4, 16, 24, 24)
@@ -13,7 +16,8 @@ filters = y[:8, :27].reshape(8, 3, 3, 3); sequences = x.reshape(48, 96, 32)
 systems = x.reshape(-1, 8, 8) + 8 * torch.eye(8); lengths = torch.full([96], 48)
 """
 # The first has no values to compare, and the second no derivative for its first argument.
-ON_MATRICES = [s for s in STATEMENTS if s not in ("torch.empty_like(x)", "torch.igamma(x, y)")]
+LEFT_OUT = {"torch.empty_like(x)", "torch.igamma(x, y)"}
+ON_MATRICES = [statement for statement in SWEEP["STATEMENTS"] if statement not in LEFT_OUT]
 ON_BATCHES = [
     "F.conv2d(batch, filters, padding=1)",
     "F.conv2d(batch, filters[:3, :1], groups=3)",
@@ -43,7 +47,7 @@ def bits_of(statement):
     torch.manual_seed(0)
     x, y = ((torch.rand(SIDE, SIDE) * 0.8 + 0.1).requires_grad_() for _ in range(2))
     names = {"torch": torch, "x": x, "y": y}
-    exec(SETUP + BATCHES, names)
+    exec(SWEEP["SETUP"] + BATCHES, names)
     result = eval(statement, names)
     results = [
         torch.as_tensor(part) for part in (result if isinstance(result, tuple) else [result])
