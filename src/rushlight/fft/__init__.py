@@ -16,9 +16,10 @@ from typing import Any
 
 import rushlight as torch
 
-from .._C import Tensor
+from .._C import Tensor, _small_fft
 from .._composite._define import composite, submodule_composite
-from ._transform import Kind, transform
+from ._numpy_transforms import Kind
+from ._transform import POWERS, is_inverse, transform
 
 __all__ = [
     "Tensor", "fft", "fft2", "fftfreq", "fftn", "fftshift", "hfft", "hfft2", "hfftn", "ifft",
@@ -28,23 +29,41 @@ __all__ = [
 
 _Ints = int | Sequence[int] | None
 _Transform = Callable[..., Tensor]
+_LAST_TWO = (-2, -1)
 
 
 def _family(
     name: str, kind: Kind, what: str, hermitian: bool = False
 ) -> tuple[_Transform, _Transform, _Transform]:
     """One transform over one, two and any number of dimensions."""
+    takes_real, gives_real, inverse = kind == "rfft", kind == "irfft", is_inverse(kind, hermitian)
+    powers = {norm: pair[inverse] for norm, pair in POWERS.items()}
 
     def along_one(
         input: Tensor, n: int | None = None, dim: int = -1, norm: str | None = None
     ) -> Tensor:
+        is_plain = type(dim) is int and (n is None or type(n) is int) and norm in powers
+        if is_plain and isinstance(input, Tensor):
+            small = _small_fft(input, n, dim, takes_real, gives_real, inverse, powers[norm])
+            if small:
+                return small[0]
         if n == -1:
             raise RuntimeError(f"{name}: Invalid number of data points ({n}) specified")
         return transform(name, kind, hermitian, input, n, dim, norm)
 
+    def small_two(input: Tensor, power: float) -> tuple[Tensor, ...]:
+        if gives_real:
+            first = _small_fft(input, None, -2, False, False, inverse, power)
+            return first and _small_fft(first[0], None, -1, False, True, inverse, power)
+        first = _small_fft(input, None, -1, takes_real, False, inverse, power)
+        return first and _small_fft(first[0], None, -2, False, False, inverse, power)
+
     def along_two(
-        input: Tensor, s: _Ints = None, dim: _Ints = (-2, -1), norm: str | None = None
+        input: Tensor, s: _Ints = None, dim: _Ints = _LAST_TWO, norm: str | None = None
     ) -> Tensor:
+        is_plain = s is None and dim is _LAST_TWO and norm in powers
+        if is_plain and isinstance(input, Tensor) and (small := small_two(input, powers[norm])):
+            return small[0]
         return transform(f"{name}2", kind, hermitian, input, s, dim, norm)
 
     def along_any(
@@ -95,6 +114,8 @@ def rfftfreq(n: int, d: float = 1.0, **options: Any) -> Tensor:
 
 
 def _roll_by_half(input: Tensor, dim: _Ints, direction: int) -> Tensor:
+    if type(dim) is int or (dim is None and input.dim() == 1):
+        return input.roll(direction * (input.size(dim or 0) // 2), dim or 0)
     dims = range(input.dim()) if dim is None else dim if isinstance(dim, Sequence) else [dim]
     if not dims:
         return input.clone()

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from .. import return_types
-from .._C import Tensor
+from .._C import Tensor, _small_qr, linalg_solve_triangular
 from .._composite._define import submodule_composite
 from ._lapack import run_lapack
-from ._support import check_matrices, check_same_dtype, identity_like, with_derivative
+from ._support import check_matrices, check_same_dtype, identity_like, named, with_derivative
 
 _Qr = return_types._define("linalg_qr", "Q R")
+# Applying several reflections at once takes the products of all pairs of their vectors.
+_REFLECTIONS_AT_A_TIME = 32
 
 
 @submodule_composite(out=True)
@@ -17,21 +19,26 @@ def qr(A: Tensor, mode: str = "reduced") -> return_types.linalg_qr:
 
     `mode` is "reduced", "complete" for a square `Q`, or "r" for an empty one.
     """
+    is_known = mode in ("reduced", "complete", "r")
+    if is_known and isinstance(A, Tensor) and (small := _small_qr(A, mode)):
+        return named(_Qr, small)
     check_matrices("linalg.qr", A)
-    if mode not in ("reduced", "complete", "r"):
+    if not is_known:
         raise RuntimeError(
             f"linalg.qr: expected mode to be 'reduced', 'complete' or 'r', but got {mode!r}"
         )
-    parts = run_lapack("linalg.qr", "qr", A, mode=mode)
+    parts = run_lapack("linalg.qr", "qr", A, mode)
     if mode == "r":
         parts.insert(0, A.new_empty(0))
-    return _Qr(with_derivative("LinalgQrBackward0", [A], parts, parts))
+    return named(_Qr, with_derivative("LinalgQrBackward0", [A], parts, parts))
 
 
 def packed_qr(A: Tensor) -> tuple[Tensor, ...]:
     """`R` with the reflections' vectors below it, and their scales."""
     check_matrices("geqrf", A)
-    packed, scales = run_lapack("geqrf", "qr", A, mode="raw")
+    if small := _small_qr(A, "raw"):
+        return small
+    packed, scales = run_lapack("geqrf", "qr", A, "raw")
     return with_derivative("GeqrfBackward0", [A], [packed.mT.contiguous(), scales], [])
 
 
@@ -39,11 +46,9 @@ def check_reflections(name: str, vectors: Tensor, tau: Tensor) -> None:
     """Raise unless `tau` has a scale for some of the columns of each matrix of `vectors`."""
     check_matrices(name, vectors)
     check_same_dtype(name, vectors, tau)
-    if (
-        tau.dim() == 0
-        or tau.shape[:-1] != vectors.shape[:-2]
-        or tau.shape[-1] > min(vectors.shape[-2:])
-    ):
+    *batch, rows, columns = vectors.shape
+    sizes = [*tau.shape]
+    if not sizes or sizes.pop() > min(rows, columns) or sizes != batch:
         raise RuntimeError(
             f"{name}: tau of shape {list(tau.shape)} does not fit reflections of shape "
             f"{list(vectors.shape)}"
@@ -52,14 +57,22 @@ def check_reflections(name: str, vectors: Tensor, tau: Tensor) -> None:
 
 def reflect(packed: Tensor, tau: Tensor, target: Tensor, *, adjoint: bool = False) -> Tensor:
     """The product of the reflections, or its adjoint, times `target`."""
-    count = tau.shape[-1]
-    vectors = packed.tril(-1) + identity_like(packed, *packed.shape[-2:])
-    scaled = vectors[..., :count] * (tau.conj() if adjoint else tau).unsqueeze(-2)
-    # The product of no columns is zero, and ties the result to every input even with no steps.
-    target = target + scaled[..., :0] @ target[..., :0, :]
-    steps = range(count if target.numel() else 0)
-    for i in steps if adjoint else reversed(steps):
-        target = target - scaled[..., i : i + 1] * (vectors[..., i : i + 1].mH @ target)
+    count = tau.size(-1)
+    vectors = packed.tril(-1) + identity_like(packed, packed.size(-2), packed.size(-1))
+    scales = (tau.conj() if adjoint else tau).unsqueeze(-1)
+    if count == 0 or target.numel() == 0:
+        # The product of no columns is zero, and ties the result to every input.
+        return target + vectors[..., :0] @ (scales[..., :0, :] * target[..., :0, :])
+    starts = range(0, count, _REFLECTIONS_AT_A_TIME)
+    for start in starts if adjoint else reversed(starts):
+        width = min(count - start, _REFLECTIONS_AT_A_TIME)
+        block = vectors.narrow(-1, start, width)
+        scaled = scales.narrow(-2, start, width) * block.mH
+        # How much of a vector is taken out depends on how much was of those applied before it.
+        amounts = linalg_solve_triangular(
+            scaled @ block, scaled @ target, upper=not adjoint, unitriangular=True
+        )
+        target = target - block @ amounts
     return target
 
 
@@ -67,9 +80,10 @@ def reflect(packed: Tensor, tau: Tensor, target: Tensor, *, adjoint: bool = Fals
 def householder_product(input: Tensor, tau: Tensor) -> Tensor:
     """The first columns of the product of the reflections that `geqrf` returns."""
     check_reflections("linalg.householder_product", input, tau)
-    if input.shape[-2] < input.shape[-1]:
+    rows, columns = input.size(-2), input.size(-1)
+    if rows < columns:
         raise RuntimeError(
             "linalg.householder_product: the input must have at least as many rows as columns, "
             f"but has shape {list(input.shape)}"
         )
-    return reflect(input, tau, identity_like(input, *input.shape[-2:]))
+    return reflect(input, tau, identity_like(input, rows, columns))

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import rushlight as torch
-
 from .. import return_types
 from .._C import Tensor
 from .._composite._define import submodule_composite
 from ._lapack import check_finite, run_lapack
-from ._support import check_matrices, is_recorded, with_derivative
+from ._support import check_matrices, is_recorded, named, with_derivative
 
 _Svd = return_types._define("linalg_svd", "U S Vh")
 _Eig = return_types._define("linalg_eig", "eigenvalues eigenvectors")
@@ -32,8 +30,8 @@ def svd(
     vectors are not followed.
     """
     _check_for_svd("linalg.svd", A, driver)
-    parts = run_lapack("linalg.svd", "svd", A, full_matrices=full_matrices)
-    return _Svd(with_derivative("LinalgSvdBackward0", [A], parts, parts))
+    parts = run_lapack("linalg.svd", "svd", A, full_matrices, True)
+    return named(_Svd, with_derivative("LinalgSvdBackward0", [A], parts, parts))
 
 
 @submodule_composite(out=True)
@@ -42,14 +40,14 @@ def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
     _check_for_svd("linalg.svdvals", A, driver)
     if is_recorded(A):
         return svd(A, full_matrices=False)[1]
-    return run_lapack("linalg.svdvals", "svd", A, compute_uv=False)[0]
+    return run_lapack("linalg.svdvals", "svd", A, False, False)[0]
 
 
 def _check_hermitian(name: str, A: Tensor, UPLO: str) -> None:
     check_matrices(name, A, square=True)
     if UPLO not in ("L", "U", "l", "u"):
         raise RuntimeError(f"{name}: expected UPLO to be 'L' or 'U', but got {UPLO!r}")
-    check_finite(name, A.tril() if UPLO in "Ll" else A.triu())
+    check_finite(name, A, UPLO)
 
 
 @submodule_composite(out=True)
@@ -59,8 +57,8 @@ def eigh(input: Tensor, UPLO: str = "L") -> return_types.linalg_eigh:
     Only the triangle that `UPLO` names is read.
     """
     _check_hermitian("linalg.eigh", input, UPLO)
-    parts = run_lapack("linalg.eigh", "eigh", input, UPLO=UPLO)
-    return _Eigh(with_derivative("LinalgEighBackward0", [input], parts, parts))
+    parts = run_lapack("linalg.eigh", "eigh", input, UPLO)
+    return named(_Eigh, with_derivative("LinalgEighBackward0", [input], parts, parts))
 
 
 @submodule_composite(out=True)
@@ -69,22 +67,24 @@ def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     _check_hermitian("linalg.eigvalsh", input, UPLO)
     if is_recorded(input):
         return eigh(input, UPLO)[0]
-    return run_lapack("linalg.eigvalsh", "eigvalsh", input, UPLO=UPLO)[0]
+    return run_lapack("linalg.eigvalsh", "eigvalsh", input, UPLO)[0]
 
 
 def _solve_eigenproblem(routine: str, A: Tensor) -> list[Tensor]:
     name = f"linalg.{routine}"
     check_matrices(name, A, square=True)
     check_finite(name, A)
-    dtype = torch.promote_types(A.dtype, torch.complex64)
-    return [part.to(dtype) for part in run_lapack(name, routine, A)]
+    parts = run_lapack(name, routine, A)
+    # NumPy's results are real when all of the eigenvalues are.
+    return parts if parts[0].is_complex() else [part.to(A.dtype.to_complex()) for part in parts]
 
 
 @submodule_composite(out=True)
 def eig(input: Tensor) -> return_types.linalg_eig:
     """The eigenvalues, in no set order, and unit eigenvectors as columns. Both are complex."""
     parts = _solve_eigenproblem("eig", input)
-    return _Eig(with_derivative("LinalgEigBackward0", [input], parts, parts, input.is_complex()))
+    is_complex = int(input.is_complex())
+    return named(_Eig, with_derivative("LinalgEigBackward0", [input], parts, parts, is_complex))
 
 
 @submodule_composite(out=True)

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import rushlight as torch
 
 from .._C import Tensor, _with_linalg_formula
 
 _FULL_PRECISION = (torch.float32, torch.float64, torch.complex64, torch.complex128)
+
+# Makes a named result from a sequence of the right length, without its constructor's check.
+named: Callable[[Any, Sequence[Tensor]], Any] = tuple.__new__
 
 
 def check_matrices(name: str, A: Tensor, *, square: bool = False, half: bool = False) -> None:
@@ -19,7 +23,7 @@ def check_matrices(name: str, A: Tensor, *, square: bool = False, half: bool = F
         raise RuntimeError(
             f"{name}: the input must have at least 2 dimensions, but has shape {list(A.shape)}"
         )
-    if square and A.shape[-1] != A.shape[-2]:
+    if square and A.size(-1) != A.size(-2):
         raise RuntimeError(
             f"{name}: the input must be batches of square matrices, but has shape {list(A.shape)}"
         )
@@ -46,8 +50,10 @@ def with_derivative(
     *options: int,
 ) -> tuple[Tensor, ...]:
     """`outputs`, whose derivative is the formula that _derivatives.py has for `node_name`."""
+    if len(inputs) == 1 and not inputs[0].requires_grad:
+        return tuple(outputs)
     attach: Callable[..., tuple[Tensor, ...]] = _with_linalg_formula
-    return attach(node_name, inputs, outputs, saved, [int(option) for option in options])
+    return attach(node_name, inputs, outputs, saved, options)
 
 
 def is_recorded(A: Tensor) -> bool:
