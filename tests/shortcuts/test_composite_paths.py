@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import rushlight as rl
+from rushlight.linalg import _least_squares
 from rushlight.testing import assert_close
 
 
@@ -43,7 +44,17 @@ def test_factorisations_of_meta_tensors_have_the_real_shapes(shape):
             assert (part.is_meta, part.shape, part.dtype) == (True, real.shape, real.dtype)
 
 
-@pytest.mark.parametrize("sides", [(1, 3, 3, 3, 5), (5, 3, 3, 3, 1), (5, 2, 2, 2, 5), (2, 5, 3, 4)])
+@pytest.mark.parametrize(
+    "sides",
+    [
+        (1, 3, 3, 3, 5),
+        (5, 3, 3, 3, 1),
+        (5, 2, 2, 2, 5),
+        (2, 5, 3, 4),
+        (4, 3, 5, 2),
+        (2, 5, 3, 4, 6),
+    ],
+)
 def test_multi_dot_in_any_order(sides):
     chain = [rl.rand(shape, dtype=rl.float64) for shape in itertools.pairwise(sides)]
     assert_close(rl.linalg.multi_dot(chain), reduce(rl.matmul, chain))
@@ -92,7 +103,7 @@ def test_combinations(length, r, with_replacement):
 
 
 def test_triangle_indices_are_those_of_the_mask():
-    for rows, columns, offset in itertools.product(range(4), range(4), range(-5, 6)):
+    for rows, columns, offset in itertools.product(*[[0, 1, 2, 3, 40]] * 2, range(-5, 6)):
         ones = rl.ones(rows, columns)
         assert rl.equal(rl.tril_indices(rows, columns, offset), ones.tril(offset).nonzero().t())
         assert rl.equal(rl.triu_indices(rows, columns, offset), ones.triu(offset).nonzero().t())
@@ -116,3 +127,74 @@ def test_infinite_bounds_are_refused():
         rl.rrelu(rl.ones(1), 0, math.inf)
     with pytest.raises(RuntimeError, match="cannot go"):
         rl.range(0, math.inf)
+
+
+@pytest.mark.parametrize("atol", [None, -1.0, 0.0, 0.5, math.nan])
+@pytest.mark.parametrize("rtol", [None, 0.0, 1e-3, math.inf, math.nan])
+def test_tolerances_as_numbers_and_as_tensors(atol, rtol):
+    A = rl.diag_embed(rl.tensor([[4, 0.5, 1e-3, 1e-9], [0, 0, 0, 0]]))
+    numbers = {"atol": atol, "rtol": rtol}
+    tensors = {key: rl.tensor(x, dtype=rl.float64) for key, x in numbers.items() if x is not None}
+    if not tensors:
+        tensors["atol"] = rl.tensor(0.0)
+    for function in (rl.linalg.matrix_rank, rl.linalg.pinv):
+        assert_close(function(A, **numbers), function(A, **tensors), equal_nan=True)
+
+
+@pytest.mark.parametrize("size", [2, 70])
+def test_only_values_that_are_read_must_be_finite(size):
+    A = rl.eye(size) * 3e38  # whose sum overflows
+    A[0, 1] = math.nan
+    assert rl.equal(rl.linalg.eigvalsh(A), A.diagonal())
+    assert rl.equal(rl.linalg.svdvals(A.tril()), A.diagonal())
+    for call in (lambda: rl.linalg.eigh(A, "U"), lambda: rl.linalg.svd(A * 1j)):
+        with pytest.raises(rl.linalg.LinAlgError, match="non-finite"):
+            call()
+
+
+@pytest.mark.parametrize("name", ["eigh", "eig", "svd"])
+def test_widening_for_numpy_changes_no_result(name):
+    A = rl.randn(3, 5, 5)
+    expected = getattr(np.linalg, name)(A.numpy())
+    for part, array in zip(getattr(rl.linalg, name)(A), expected, strict=True):
+        np.testing.assert_array_equal(part.numpy(), array, strict=True)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (4, 4), (7, 3), (3, 7), (2, 5, 3)])
+@pytest.mark.parametrize("dtype", [rl.float32, rl.float64])
+@pytest.mark.parametrize("weakest", [1, 1e-2, 0])
+@pytest.mark.parametrize("rcond", [None, 0.1])
+def test_least_squares_with_and_without_singular_values(shape, dtype, weakest, rcond, monkeypatch):
+    U, S, Vh = rl.linalg.svd(rl.randn(shape, dtype=rl.float64), False)
+    S = rl.ones_like(S).index_fill(-1, rl.tensor(0), weakest)
+    A = (U * S.unsqueeze(-2) @ Vh).to(dtype).requires_grad_()
+    b = rl.randn(*shape[:-1], 2, dtype=dtype)
+
+    def results():
+        found = [rl.linalg.pinv(A, rcond), rl.linalg.pinv(A, atol=rcond)]
+        for driver in ("gelsy", "gels") if weakest else ("gelsy",):
+            found += rl.linalg.lstsq(A, b, rcond, driver=driver)
+        return found + [rl.autograd.grad(found[i].sum(), A)[0] for i in (0, 2)]
+
+    if weakest == 1 and shape[-2] >= shape[-1] and rcond is None:
+        assert _least_squares._full_rank_qr(A, None, rcond)
+    ours = results()
+    monkeypatch.setattr(_least_squares, "_small_qr", lambda *arguments: ())
+    for part, expected in zip(ours, results(), strict=True):
+        scale = max([1, *expected.abs().flatten().tolist()])
+        assert_close(part, expected, rtol=0, atol=1000 * rl.finfo(dtype).eps * scale)
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-160, 1e160])
+def test_the_rank_is_not_taken_to_be_full_when_norms_overflow(scale):
+    A = rl.tensor([scale, scale * 1e-17], dtype=rl.float64).diag()
+    assert rl.linalg.lstsq(A, A).rank == 1
+
+
+@pytest.mark.parametrize("dtype", [rl.float64, rl.complex128])
+def test_reflections_in_several_blocks(dtype):
+    A, other = rl.randn(2, 75, 70, dtype=dtype), rl.randn(2, 75, 3, dtype=dtype)
+    packed, Q = rl.geqrf(A), rl.linalg.qr(A, "complete").Q
+    assert_close(rl.linalg.householder_product(*packed), Q[..., :70])
+    assert_close(rl.ormqr(*packed, other), Q @ other)
+    assert_close(rl.ormqr(*packed, other, transpose=True), Q.mH @ other)

@@ -288,7 +288,7 @@ def _tall_pseudoinverse(grad: Tensor, A: Tensor, P: Tensor) -> Tensor:
 def _least_squares(
     needs: Needs, grad: Tensor, A: Tensor, B: Tensor, X: Tensor, cutoff: Tensor
 ) -> Gradients:
-    P = pinv(A, rtol=cutoff)
+    P = pinv(A, rtol=cutoff if cutoff.is_meta else float(cutoff))
     grad_B = P.mH @ grad
     if not needs[0]:
         return None, grad_B

@@ -91,7 +91,13 @@ def _cheapest_splits(sides: list[int]) -> dict[tuple[int, int], int]:
 
 
 def _cheapest_product(chain: list[Tensor]) -> Tensor:
-    sides = [len(chain[0])] + [matrix.size(1) for matrix in chain]
+    if len(chain) == 3:
+        head, middle, tail = chain
+        rows, (left, right), columns = head.size(0), middle.shape, tail.size(1)
+        if rows * right * (left + columns) <= left * columns * (rows + right):
+            return head @ middle @ tail
+        return head @ (middle @ tail)
+    sides = [chain[0].size(0)] + [matrix.size(1) for matrix in chain]
     # Through square matrices it is best to start from a thin end, which needs no cubic search.
     if len(set(sides[1:-1])) == 1 and min(sides[0], sides[-1]) <= sides[1]:
         if sides[0] <= sides[-1]:
@@ -118,7 +124,10 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     if {*map(Tensor.dim, chain)} != {2}:
         shapes = [list(tensor.shape) for tensor in tensors]
         raise RuntimeError(f"linalg.multi_dot: only the ends may be 1D and the rest 2D: {shapes}")
-    return _cheapest_product(chain).view((*head.shape[:-1], *tail.shape[1:]))
+    result = _cheapest_product(chain)
+    if chain[0] is head and chain[-1] is tail:
+        return result
+    return result.view((*head.shape[:-1], *tail.shape[1:]))
 
 
 @submodule_composite(out=True)

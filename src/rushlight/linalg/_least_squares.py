@@ -1,4 +1,4 @@
-"""Rank, the pseudoinverse and least squares, all from singular values."""
+"""Rank, the pseudoinverse and least squares, from singular values unless the rank is full."""
 
 from __future__ import annotations
 
@@ -7,23 +7,31 @@ from typing import TypeAlias
 import rushlight as torch
 
 from .. import return_types
-from .._C import Tensor
+from .._C import Tensor, _small_qr, linalg_solve_triangular, linalg_vector_norm
 from .._composite._define import submodule_composite
 from ._spectral import eigh, eigvalsh, svd, svdvals
-from ._support import check_matrices, check_same_dtype, with_derivative
+from ._support import check_matrices, check_same_dtype, identity_like, named, with_derivative
 
 Tolerance: TypeAlias = float | Tensor | None
 
 _Lstsq = return_types._define("linalg_lstsq", "solution residuals rank singular_values")
 _DRIVERS = ("gels", "gelsy", "gelsd", "gelss")
+_EPSILONS = {dtype: torch.finfo(dtype).eps for dtype in (torch.float32, torch.float64)}
+_PLAIN_TOLERANCES = (float, type(None))
 
 
 def _rounding_level(A: Tensor) -> float:
-    return float(torch.finfo(A.dtype).eps * max(A.shape[-2:]))
+    return _EPSILONS[A.dtype.to_real()] * max(A.size(-2), A.size(-1))
 
 
 def _above_tolerance(A: Tensor, values: Tensor, atol: Tolerance, rtol: Tolerance) -> Tensor:
     """Which singular values or eigenvalues of `A` count as other than zero."""
+    sizes = values.abs().double()
+    largest = sizes.amax(-1, True) if sizes.size(-1) else sizes
+    if isinstance(atol, _PLAIN_TOLERANCES) and isinstance(rtol, _PLAIN_TOLERANCES):
+        least = atol or 0.0
+        share = (least <= 0) * _rounding_level(A) if rtol is None else rtol
+        return sizes > (largest * share).clamp(least)
 
     def per_matrix(tolerance: float | Tensor) -> Tensor:
         dtype = None if isinstance(tolerance, Tensor) else torch.float64
@@ -34,13 +42,39 @@ def _above_tolerance(A: Tensor, values: Tensor, atol: Tolerance, rtol: Tolerance
 
     absolute = per_matrix(0.0 if atol is None else atol)
     relative = (absolute <= 0).double() * _rounding_level(A) if rtol is None else per_matrix(rtol)
-    sizes = values.abs()
-    largest = sizes.amax(-1, keepdim=True) if sizes.shape[-1] else sizes
     return sizes > torch.maximum(absolute, relative * largest)
+
+
+def _full_rank_qr(A: Tensor, atol: Tolerance, rtol: Tolerance) -> tuple[Tensor, ...]:
+    """`Q` and `R` in float64, if `A` is small and tall, and its rank is clearly full. Else none.
+
+    A norm of `R` bounds the singular values from above, and one of its inverse from below.
+    """
+    if not (isinstance(atol, _PLAIN_TOLERANCES) and isinstance(rtol, _PLAIN_TOLERANCES)):
+        return ()
+    if A.is_complex() or A.size(-2) < A.size(-1):
+        return ()
+    factors = _small_qr(A.detach().double(), "reduced")
+    if not factors:
+        return ()
+    R = factors[1]
+    inverse = linalg_solve_triangular(R, identity_like(R, R.size(-1)), upper=True)
+    largest = linalg_vector_norm(R).item()
+    tolerance = abs(atol or 0.0) + largest * (abs(rtol or 0.0) + _rounding_level(A))
+    return factors if tolerance * linalg_vector_norm(inverse).item() < 0.5 else ()
 
 
 def _reciprocals(values: Tensor, is_kept: Tensor) -> Tensor:
     return torch.where(is_kept, values.reciprocal(), 0).unsqueeze(-2)
+
+
+def _inverse_within_rank(A: Tensor, hermitian: bool, atol: Tolerance, rtol: Tolerance) -> Tensor:
+    if hermitian:
+        values, U = eigh(A)
+        Vh = U.mH
+    else:
+        U, values, Vh = svd(A, False)
+    return (Vh.mH * _reciprocals(values, _above_tolerance(A, values, atol, rtol))) @ U.mH
 
 
 @submodule_composite(out=True)
@@ -83,12 +117,13 @@ def pinv(
         rtol = rcond
     if input.numel() == 0:
         return input.mT.clone()
-    if hermitian:
-        values, U = eigh(input.detach())
-        Vh = U.mH
+    is_wide = input.size(-2) < input.size(-1)
+    factors = () if hermitian else _full_rank_qr(input.mT if is_wide else input, atol, rtol)
+    if factors:
+        inverse = linalg_solve_triangular(factors[1], factors[0].mT, upper=True).to(input.dtype)
+        inverse = inverse.mT.clone(memory_format=torch.contiguous_format) if is_wide else inverse
     else:
-        U, values, Vh = svd(input.detach(), full_matrices=False)
-    inverse = (Vh.mH * _reciprocals(values, _above_tolerance(input, values, atol, rtol))) @ U.mH
+        inverse = _inverse_within_rank(input.detach(), hermitian, atol, rtol)
     return with_derivative("LinalgPinvBackward0", [input], [inverse], [input, inverse])[0]
 
 
@@ -114,29 +149,34 @@ def lstsq(
         raise RuntimeError(
             f"{name}: incompatible shapes of input and b ({list(input.shape)} and {list(b.shape)})"
         )
-    rows, columns = input.shape[-2:]
+    rows, columns = input.size(-2), input.size(-1)
     if rcond is None:
         rcond = _rounding_level(input)
     elif rcond < 0:
         rcond = torch.finfo(input.dtype).eps / 2
-    cutoff = torch.tensor(
-        0.0 if driver == "gels" else rcond, dtype=torch.float64, device=input.device
-    )
+    cutoff = 0.0 if driver == "gels" else float(rcond)
 
-    U, values, Vh = svd(input.detach(), full_matrices=False)
-    is_kept = _above_tolerance(input, values, None, cutoff)
-    X = (Vh.mH * _reciprocals(values, is_kept)) @ (U.mH @ targets.detach())
-    (X,) = with_derivative(
-        "LinalgLstsqBackward0", [input, targets], [X], [input, targets, X, cutoff]
-    )
+    has_values = driver in ("gelsd", "gelss")
+    if not has_values and (factors := _full_rank_qr(input, None, cutoff)):
+        projected = factors[0].mT @ targets.detach().double()
+        X = linalg_solve_triangular(factors[1], projected, upper=True).to(input.dtype)
+        values, rank = X.new_empty(0), X.new_full((), columns, dtype=torch.int64)
+    else:
+        U, values, Vh = svd(input.detach(), False)
+        is_kept = _above_tolerance(input, values, None, cutoff)
+        X = (Vh.mH * _reciprocals(values, is_kept)) @ (U.mH @ targets.detach())
+        rank = is_kept.sum(-1)
+    if input.requires_grad or b.requires_grad:
+        saved = [input, targets, X, input.new_full((), cutoff, dtype=torch.float64)]
+        (X,) = with_derivative("LinalgLstsqBackward0", [input, targets], [X], saved)
 
-    batch, nothing = X.shape[:-2], values.new_empty(0)
-    rank = is_kept.sum(-1).expand(batch).contiguous()
+    batch = X.shape[:-2]
     has_residuals = rows > columns and driver != "gelsy"
-    has_residuals = has_residuals and (driver == "gels" or input.is_meta or bool(is_kept.all()))
-    return _Lstsq([
+    if has_residuals and driver != "gels" and not input.is_meta:
+        has_residuals = bool((rank == columns).all())
+    return named(_Lstsq, [
         X.squeeze(-1) if is_vector else X,
-        (input @ X - targets).abs().square().sum(-2) if has_residuals else nothing,
-        rank.new_empty(0) if driver == "gels" else rank,
-        values.expand(*batch, -1).contiguous() if driver in ("gelsd", "gelss") else nothing.clone(),
+        (input @ X - targets).abs().square().sum(-2) if has_residuals else values.new_empty(0),
+        rank.new_empty(0) if driver == "gels" else rank.expand(batch).contiguous(),
+        values.expand(*batch, -1).contiguous() if has_values else values.new_empty(0),
     ])  # fmt: skip

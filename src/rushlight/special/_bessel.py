@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
+from functools import cache
+from typing import Any
+
 from .. import _C
 from .._C import Tensor
 from .._composite._define import submodule_composite
 from .._composite._shared import as_inexact, check_real
 
 
-def _from_scipy(operation: str, scipy_name: str, input: Tensor) -> Tensor:
-    check_real(operation, input)
+@cache
+def _scipy_function(operation: str, scipy_name: str) -> Any:
     try:
         import scipy.special
     except ImportError as error:
         raise ImportError(f"special.{operation} needs SciPy: pip install scipy") from error
-    result = _C.empty_like(as_inexact(input.detach()))
-    if not input.is_meta:
-        values = getattr(scipy.special, scipy_name)(input.detach().double().numpy().reshape(-1))
-        first = values[0] if isinstance(values, tuple) else values
-        result.copy_(_C.from_numpy(first).view(input.shape))
-    return result
+    return getattr(scipy.special, scipy_name)
+
+
+def _from_scipy(operation: str, scipy_name: str, input: Tensor) -> Tensor:
+    check_real(operation, input)
+    function, input = _scipy_function(operation, scipy_name), input.detach()
+    result = _C.empty_like(as_inexact(input))
+    if input.is_meta:
+        return result
+    values = function(input.double().numpy(force=True))
+    first = values[0] if isinstance(values, tuple) else values
+    # NumPy turns a result with no dimensions into a number.
+    return result.copy_(_C.from_numpy(first)) if input.dim() else result.fill_(float(first))
 
 
 @submodule_composite(out=True)

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-_INT32, _INT64 = NAMED["int32"], NAMED["int64"]
+_BOOL, _INT32, _INT64 = NAMED["bool"], NAMED["int32"], NAMED["int64"]
 _POSITIONS_AT_A_TIME = 1 << 16
+# Up to this side, it is quickest to find a triangle's elements by looking at every one.
+_LONGEST_SCANNED = 32
 
 
 @composite(method=False)
@@ -82,7 +84,7 @@ def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
 @composite(method=False)
 def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, ...]:
     """The coordinates, in a tensor of `shape`, of positions in its flattened form."""
-    if indices.is_floating_point() or indices.is_complex() or indices.dtype is NAMED["bool"]:
+    if indices.is_floating_point() or indices.is_complex() or indices.dtype is _BOOL:
         raise TypeError(f"unravel_index: expected integer indices, but got {indices.dtype}")
     sizes = (shape,) if isinstance(shape, int) else shape
     if not isinstance(sizes, tuple | list) or not all(isinstance(size, int) for size in sizes):
@@ -104,6 +106,10 @@ def _triangle_indices(
     options["dtype"] = options.get("dtype") or _INT64
     if options["dtype"] not in (_INT32, _INT64):
         raise NotImplementedError(f"{operation} gives int32 or int64, not {options['dtype']}")
+    if row <= _LONGEST_SCANNED and -row <= offset <= col <= _LONGEST_SCANNED:
+        mask = _C.ones(row, col, dtype=_BOOL, device="cpu")
+        places = (mask.triu(offset) if upper else mask.tril(offset)).nonzero()
+        return _C.empty(2, places.size(0), **options).copy_(places.t())
     counting: dict[str, Any] = {"device": "cpu", "dtype": _INT64}
     # Only the rows that have an element are visited, as there may be very many others.
     offset = min(max(offset, -row), col)

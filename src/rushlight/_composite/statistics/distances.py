@@ -8,6 +8,9 @@ from .._define import composite
 from ..arrangement.grids import triu_indices
 from ..products.distances import check_room, pair_distances, rows_at_a_time
 
+# Up to this many differences, it is quickest to gather both rows of each pair.
+_MOST_GATHERED = 1 << 14
+
 
 @composite(method=False)
 def pairwise_distance(
@@ -26,6 +29,10 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
             f"{input.dtype} {list(input.shape)} and {p}"
         )
     count = len(input)
+    if 0 < count * input.numel() <= _MOST_GATHERED and not input.is_meta:
+        first, second = input.new_ones((count, count)).triu(1).nonzero().unbind(1)
+        differences = input.index_select(0, first) - input.index_select(0, second)
+        return _C.linalg_vector_norm(differences, p, 1)
     check_room(input, (count * (count - 1) // 2,))
     rows, pieces = rows_at_a_time(count * max(input.size(1), 1)), []
     for top in range(0, max(count, 1), rows):

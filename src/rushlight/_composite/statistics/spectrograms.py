@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import rushlight as torch
+
 from ... import _C
 from ..._C import Tensor
 from .._define import composite
@@ -61,8 +63,6 @@ def stft(
     Frame `t` starts at sample `t * hop_length`, or is centred on it if `center`. With
     `align_to_window`, it is the window and not the frame that starts there.
     """
-    from ... import fft
-
     is_inexact = input.is_floating_point() or input.is_complex()
     if input.dim() not in (1, 2) or not is_inexact or input.numel() == 0:
         raise RuntimeError(
@@ -83,7 +83,7 @@ def stft(
         input = _padded(input, (n_fft - length) // 2, (n_fft - length + 1) // 2)
     if input.size(-1) < n_fft:
         raise RuntimeError(f"stft: n_fft={n_fft} is longer than the {input.size(-1)} samples")
-    transform = fft.fft if is_complex or onesided is False else fft.rfft
+    transform = torch.fft.fft if is_complex or onesided is False else torch.fft.rfft
     spectra = transform(input.unfold(-1, n_fft, hop) * window, norm="ortho" if normalized else None)
     return _C.view_as_real(spectra.mT) if return_complex is False else spectra.mT
 
@@ -109,8 +109,6 @@ def istft(
     return_complex: bool = False,
 ) -> Tensor:
     """The signal whose `stft` is nearest to `input`, cut or padded with zeros to `length`."""
-    from ... import fft
-
     if input.dim() not in (2, 3) or not input.is_complex() or input.numel() == 0:
         raise RuntimeError(
             f"istft: expected complex frequencies x frames, or a batch, but got {input.dtype} "
@@ -130,7 +128,7 @@ def istft(
         )
     if length is not None and length < 0:
         raise RuntimeError(f"istft: length cannot be negative, but got {length}")
-    transform = fft.ifft if return_complex else fft.irfft
+    transform = torch.fft.ifft if return_complex else torch.fft.irfft
     frames = transform(input.mT, n_fft, norm="ortho" if normalized else None) * window
     signal = _overlap_add(frames, hop)
     envelope = _overlap_add((window * window).expand(input.size(-1), n_fft), hop)
