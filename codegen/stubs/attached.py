@@ -103,8 +103,10 @@ def _add_value(stub: Stub, owner: str | None, name: str, value: Any, modules: Mo
     elif not isinstance(value, type):
         stub.add(f"{name}: {_type_text(stub, type(value), modules)}", owner=owner)
     elif value.__name__ != name:
-        stub.scope.defined.add(value.__name__)
-        stub.add(f"{name} = {value.__name__}")
+        is_in_stub = _holds(stub.module, value.__name__, value, modules)
+        if is_in_stub:
+            stub.scope.defined.add(value.__name__)
+        stub.add(f"{name} = {value.__name__ if is_in_stub else _type_text(stub, value, modules)}")
     else:
         # `FloatTensor` is used in annotations, and what it makes is a Tensor.
         base = (

@@ -183,6 +183,17 @@ def nonzero(
 def nonzero(input: Tensor, *, as_tuple: Literal[True]) -> tuple[Tensor, ...]: ...
 @overload
 def nonzero(input: Tensor, *, as_tuple: bool) -> Any: ...
+def grad(
+    outputs: Any,
+    inputs: Any,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool | None = None,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool | None = None,
+    materialize_grads: bool | None = None,
+) -> tuple[Tensor, ...]: ...
 
 @final
 class Size(tuple[int, ...]):

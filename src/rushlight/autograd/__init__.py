@@ -1,21 +1,25 @@
 """Reverse-mode differentiation."""
 
-from .._C import grad
+from .._C import grad as grad
 from .._submodules import add_placeholders
-from ..overrides import handle_torch_function, has_torch_function, is_tensor_like
-from . import anomaly_mode, function, grad_mode
+from ..overrides import handle_torch_function as handle_torch_function
+from ..overrides import has_torch_function as has_torch_function
+from ..overrides import is_tensor_like as is_tensor_like
+from . import anomaly_mode as anomaly_mode
+from . import function as function
+from . import grad_mode
 from ._passes import backward
-from .anomaly_mode import detect_anomaly, set_detect_anomaly
+from .anomaly_mode import detect_anomaly as detect_anomaly
+from .anomaly_mode import set_detect_anomaly as set_detect_anomaly
 from .function import Function
-from .grad_mode import (
-    enable_grad,
-    inference_mode,
-    is_multithreading_enabled,
-    no_grad,
-    set_grad_enabled,
-    set_multithreading_enabled,
-)
-from .gradcheck import gradcheck, gradgradcheck
+from .grad_mode import enable_grad as enable_grad
+from .grad_mode import inference_mode as inference_mode
+from .grad_mode import is_multithreading_enabled as is_multithreading_enabled
+from .grad_mode import no_grad as no_grad
+from .grad_mode import set_grad_enabled as set_grad_enabled
+from .grad_mode import set_multithreading_enabled as set_multithreading_enabled
+from .gradcheck import gradcheck as gradcheck
+from .gradcheck import gradgradcheck as gradgradcheck
 from .variable import Variable
 
 TYPE_CHECKING = False

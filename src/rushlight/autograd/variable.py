@@ -11,6 +11,12 @@ __all__ = ["Variable", "VariableMeta"]
 class VariableMeta(type):
     """Makes every tensor an instance of `Variable`."""
 
+    # `type` has no signature for `help()` to inherit.
+    def __init__(
+        cls, name: str, bases: tuple[type, ...], namespace: dict[str, object], /, **options: object
+    ) -> None:
+        super().__init__(name, bases, namespace, **options)
+
     def __instancecheck__(cls, instance: object) -> bool:
         return isinstance(instance, Tensor)
 
