@@ -1,0 +1,17 @@
+"""The modules of the package that programs may import."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import rushlight
+
+PACKAGE = Path(rushlight.__file__).parent
+
+
+def importable_public_modules():
+    for path in sorted(PACKAGE.rglob("*.py")):
+        parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
+        parts = parts[:-1] if parts[-1] == "__init__" else parts
+        lacks_dependency = "tensorboard" in parts and not find_spec("tensorboardX")
+        if not lacks_dependency and not any(part.startswith("_") for part in parts):
+            yield ".".join(parts)
