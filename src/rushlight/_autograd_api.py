@@ -26,7 +26,27 @@ __all__ = [
 __all__ += _foreach.FUNCTIONS
 globals().update(_foreach.FUNCTIONS)
 
+
+def _rebuild_context(kind: Any, mode: bool) -> Any:
+    """A context of this class, without a subclass's `__init__` or any effect on this thread."""
+    context = kind.__new__(kind)
+    base: Any
+    for base in (inference_mode, set_grad_enabled):
+        if isinstance(context, base):
+            base.__init__(context, mode)
+    if isinstance(context, set_grad_enabled):
+        set_grad_enabled.__exit__(context, None, None, None)
+    return context
+
+
+def _reduce_context(self: Any) -> tuple[Any, ...]:
+    """A decorated function holds its context, and Ray and joblib pickle the two together."""
+    mode = getattr(self, "mode", True)
+    return _rebuild_context, (type(self), mode), getattr(self, "__dict__", None)
+
+
 for _context in (enable_grad, inference_mode, no_grad, set_grad_enabled):
+    attach(_context, __reduce__=_reduce_context)
     _context.__module__ = f"{__name__.rpartition('.')[0]}.autograd.grad_mode"
 
 

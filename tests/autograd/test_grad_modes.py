@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import pytest
 
 import rushlight as torch
@@ -81,3 +84,30 @@ def test_contexts_can_be_subclassed():
     with Frozen(True, "x"):
         assert not torch.is_grad_enabled()
     assert torch.is_grad_enabled()
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+@pytest.mark.parametrize(
+    ("make", "inside"),
+    [
+        (torch.no_grad, (False, False)),
+        (torch.enable_grad, (True, False)),
+        (torch.inference_mode, (False, True)),
+        (lambda: torch.inference_mode(False), (True, False)),
+        (lambda: torch.set_grad_enabled(False), (False, False)),
+    ],
+)
+def test_a_copy_of_a_context_acts_only_once_it_is_entered(make, inside, duplicate):
+    with (context := make()):
+        pass
+    twin = duplicate(context)
+    assert torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
+    with twin:
+        assert (torch.is_grad_enabled(), torch.is_inference_mode_enabled()) == inside
+    assert torch.is_grad_enabled()
+
+
+def test_a_decorated_function_can_be_sent_to_a_worker():
+    cloudpickle = pytest.importorskip("cloudpickle")
+    act = torch.no_grad()(lambda x: x * 2)
+    assert not pickle.loads(cloudpickle.dumps(act))(torch.ones(1, requires_grad=True)).requires_grad
