@@ -106,6 +106,9 @@ def expected_of(arguments_for, arrays):
     numbers = {array.dtype.type for array in arrays} - {np.bool_}
     if len(arrays) > 9 or not numbers or not numbers <= set(EXACT_DTYPES):
         return None
+    # NumPy 2.4 has given zeros for a letter that is repeated 62 times, though not 33.
+    if max(array.ndim for array in arrays) > 33:
+        return None
     arguments = arguments_for(arrays)
     # NumPy stops reading at a NUL.
     if isinstance(arguments[0], str) and "\0" in arguments[0]:
