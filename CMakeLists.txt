@@ -18,9 +18,9 @@ if(RUSHLIGHT_SANITIZERS)
   set(RUSHLIGHT_CHECKED ON)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -fno-omit-frame-pointer")
   # The run-time library is preloaded into Python, so nothing is linked. vptr and function would
-  # need a C++ one as well, and check what the code does not use.
+  # need a C++ one as well. ASan finds what null and object-size do, and they double the build time.
   add_compile_options(-fsanitize=${RUSHLIGHT_SANITIZERS} -fno-sanitize-recover=all
-    -fno-sanitize=vptr $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+    -fno-sanitize=vptr,null,object-size $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endif()
 
 # Generated sources: a header, bindings and kernels for each family of declarations.

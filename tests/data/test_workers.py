@@ -38,13 +38,22 @@ def epoch(loader):
 
 
 @pytest.fixture(autouse=True)
+def workers_are_forked():
+    """Lambdas reach them no other way, and from Python 3.14 it is not the default."""
+    before = multiprocessing.get_start_method()
+    multiprocessing.set_start_method("fork", force=True)
+    yield
+    multiprocessing.set_start_method(before, force=True)
+
+
+@pytest.fixture(autouse=True)
 def no_worker_is_left():
     before = set(multiprocessing.active_children())
     yield
     assert set(multiprocessing.active_children()) <= before
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
 def test_workers_give_the_batches_of_one_process(method):
     def batches(**options):
         rl.manual_seed(0)

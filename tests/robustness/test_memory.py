@@ -124,8 +124,9 @@ def growth(calls, failing, watched, rounds):
         gc.collect()
         return [sys.getrefcount(value) for value in watched], used_bytes()
 
-    # Long enough to fill the free lists, whose tensors keep their references to the type.
-    (counts, memory), (later_counts, later_memory) = run(min(rounds, 6000)), run(rounds)
+    # The first run fills the free lists, whose tensors keep their references to the type, and takes
+    # the interpreter's heap to its peak.
+    (counts, memory), (later_counts, later_memory) = run(rounds), run(rounds)
     return [a - b for a, b in zip(later_counts, counts, strict=True)], later_memory - memory
 
 

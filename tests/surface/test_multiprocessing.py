@@ -69,10 +69,13 @@ def test_sharing_moves_every_view_and_leaves_arrays_valid(size):
             tensor.resize_(2 * size)
 
 
-def test_descriptors_close_with_their_tensors():
+@pytest.mark.parametrize("has_memfd", [True, False])
+def test_descriptors_close_with_their_tensors(has_memfd, monkeypatch):
+    if not has_memfd:
+        monkeypatch.delattr(os, "memfd_create", raising=False)
     before = len(os.listdir("/dev/fd"))
     for _ in range(20):
-        rl.ones(2).share_memory_()
+        assert rl.ones(2).share_memory_().tolist() == [1, 1]
     assert len(os.listdir("/dev/fd")) <= before
 
 

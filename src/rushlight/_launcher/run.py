@@ -69,14 +69,18 @@ def _run(arguments: list[str], main: dict[str, object]) -> None:
     else:
         source = _read_script(path)
         _set_first_path(os.path.dirname(os.path.realpath(path)))
-        main.update(__file__=path, __cached__=None, __loader__=SourceFileLoader("__main__", path))
+        main.update(__file__=path, __loader__=SourceFileLoader("__main__", path))
+        if sys.version_info < (3, 15):
+            main["__cached__"] = None
     exec(compile(source, path, "exec", dont_inherit=True), main)
 
 
 def run_as_main(arguments: list[str]) -> None:
     """`arguments` are what would follow `python`."""
     main = sys.modules["__main__"] = ModuleType("__main__")
-    vars(main).update(__builtins__=builtins, __loader__=BuiltinImporter, __annotations__={})
+    vars(main).update(__builtins__=builtins, __loader__=BuiltinImporter)
+    if sys.version_info < (3, 14):
+        main.__annotations__ = {}
     try:
         _run(arguments, vars(main))
     except SystemExit:

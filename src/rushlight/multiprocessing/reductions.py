@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import tempfile
 from multiprocessing.reduction import DupFd, ForkingPickler
 from typing import IO, Any
@@ -13,13 +12,13 @@ from .._C import Tensor
 from .._mapped_memory import SharedMapping, map_shared
 from ..storage import TypedStorage, UntypedStorage, _with_dtype
 
-if sys.platform == "linux":
 
-    def _anonymous_file() -> IO[bytes]:
+def _anonymous_file() -> IO[bytes]:
+    # Containers give /dev/shm little room, but a Python built for an old glibc, as conda's is,
+    # has no memfd_create.
+    if hasattr(os, "memfd_create"):
         return open(os.memfd_create("rushlight"), "r+b")
-
-else:
-    _anonymous_file = tempfile.TemporaryFile
+    return tempfile.TemporaryFile(dir="/dev/shm")
 
 
 def shared_copy(memory: memoryview) -> SharedMapping | bytearray:
