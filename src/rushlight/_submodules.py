@@ -24,8 +24,8 @@ _loading_threads: dict[str, int] = {}
 after_loading: list[Callable[[ModuleType], None]] = []
 
 
-def _load(placeholder: ModuleType, attribute: str) -> None:
-    name = ModuleType.__getattribute__(placeholder, "__name__")
+def _load(module: ModuleType, attribute: str) -> None:
+    name = ModuleType.__getattribute__(module, "__name__")
     loader = _loading_threads.get(name)
     # The import system reads `__spec__` to learn that it has to wait for the loading thread.
     if loader != get_ident() and not (loader and attribute == "__spec__"):
@@ -81,11 +81,14 @@ class _Finder:
 sys.meta_path.insert(0, _Finder)
 
 
+def placeholder(name: str) -> ModuleType:
+    """The module of this full name, which need not have been loaded."""
+    if name in sys.modules:
+        return sys.modules[name]
+    return _placeholders.setdefault(name, _Placeholder(name))
+
+
 def add_placeholders(namespace: dict[str, object], names: list[str]) -> None:
     """Give the package whose globals are `namespace` these submodules."""
     for name in names:
-        full_name = f"{namespace['__package__']}.{name}"
-        if full_name in sys.modules:
-            namespace[name] = sys.modules[full_name]
-        else:
-            namespace[name] = _placeholders.setdefault(full_name, _Placeholder(full_name))
+        namespace[name] = placeholder(f"{namespace['__package__']}.{name}")

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import rushlight as torch
-
 from ... import _C
 from ..._C import Tensor
+from ..._submodules import placeholder
 from ...return_types import _define
 from .._define import composite
 from .._shared import spread_or_listed
@@ -14,17 +13,21 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from ... import linalg
+else:
+    linalg = placeholder("rushlight.linalg")
+
 
 @composite(out=True)
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """The same as `linalg.matrix_power`."""
-    return torch.linalg.matrix_power(input, n)
+    return linalg.matrix_power(input, n)
 
 
 @composite()
 def matrix_exp(input: Tensor) -> Tensor:
     """The same as `linalg.matrix_exp`."""
-    return torch.linalg.matrix_exp(input)
+    return linalg.matrix_exp(input)
 
 
 @composite(method=False, out=True)
@@ -34,22 +37,22 @@ def chain_matmul(*matrices: Tensor | Sequence[Tensor]) -> Tensor:
     if not chain or any(matrix.dim() != 2 for matrix in chain):
         shapes = [list(matrix.shape) for matrix in chain]
         raise RuntimeError(f"chain_matmul: expected one or more matrices, but got shapes {shapes}")
-    return torch.linalg.multi_dot(chain) if len(chain) > 1 else chain[0].clone()
+    return linalg.multi_dot(chain) if len(chain) > 1 else chain[0].clone()
 
 
 @composite()
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     """`linalg.pinv` with `rcond` as the relative tolerance."""
-    return torch.linalg.pinv(input, rtol=rcond)
+    return linalg.pinv(input, rtol=rcond)
 
 
 @composite(out=True)
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tensor, ...]:
     """`linalg.svd`, reduced if `some`, with `V` for `Vh`. Vectors not computed are zeros."""
     if compute_uv:
-        U, S, Vh = torch.linalg.svd(input, not some)
+        U, S, Vh = linalg.svd(input, not some)
         return tuple.__new__(_define("svd", "U S V"), (U, S, Vh.mH))
-    S = torch.linalg.svdvals(input)
+    S = linalg.svdvals(input)
     U, V = (input.new_zeros(*input.shape[:-2], side, side) for side in input.shape[-2:])
     return _define("svd", "U S V")([U, S, V])
 
@@ -57,7 +60,7 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tens
 @composite(out=True)
 def qr(input: Tensor, some: bool = True) -> tuple[Tensor, ...]:
     """`linalg.qr`, reduced if `some` and otherwise complete."""
-    return _define("qr", "Q R")(torch.linalg.qr(input, "reduced" if some else "complete"))
+    return _define("qr", "Q R")(linalg.qr(input, "reduced" if some else "complete"))
 
 
 @composite(out=True)
@@ -71,7 +74,7 @@ def geqrf(input: Tensor) -> tuple[Tensor, ...]:
 @composite(out=True)
 def orgqr(input: Tensor, input2: Tensor) -> Tensor:
     """The same as `linalg.householder_product`."""
-    return torch.linalg.householder_product(input, input2)
+    return linalg.householder_product(input, input2)
 
 
 @composite(out=True)

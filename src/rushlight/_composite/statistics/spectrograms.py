@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-import rushlight as torch
-
 from ... import _C
 from ..._C import Tensor
+from ..._submodules import placeholder
 from .._define import composite
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ... import fft
+else:
+    fft = placeholder("rushlight.fft")
 
 # Below this, the overlapped squares of a window are taken to be zero.
 _LEAST_ENVELOPE = 1e-11
@@ -83,7 +88,7 @@ def stft(
         input = _padded(input, (n_fft - length) // 2, (n_fft - length + 1) // 2)
     if input.size(-1) < n_fft:
         raise RuntimeError(f"stft: n_fft={n_fft} is longer than the {input.size(-1)} samples")
-    transform = torch.fft.fft if is_complex or onesided is False else torch.fft.rfft
+    transform = fft.fft if is_complex or onesided is False else fft.rfft
     spectra = transform(input.unfold(-1, n_fft, hop) * window, norm="ortho" if normalized else None)
     return _C.view_as_real(spectra.mT) if return_complex is False else spectra.mT
 
@@ -128,7 +133,7 @@ def istft(
         )
     if length is not None and length < 0:
         raise RuntimeError(f"istft: length cannot be negative, but got {length}")
-    transform = torch.fft.ifft if return_complex else torch.fft.irfft
+    transform = fft.ifft if return_complex else fft.irfft
     frames = transform(input.mT, n_fft, norm="ortho" if normalized else None) * window
     signal = _overlap_add(frames, hop)
     envelope = _overlap_add((window * window).expand(input.size(-1), n_fft), hop)
