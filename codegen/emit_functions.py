@@ -11,10 +11,10 @@ from .model import Family, Op, Parameter, cpp_literal
 OWNED = {"IntArrayRef": "Dims", "std::string_view": "std::string"}
 
 
-def cpp_parameters(op: Op, *, defaults: bool, start: int = 0) -> str:
+def cpp_parameters(op: Op, *, defaults: bool, start: int = 0, required: int = 0) -> str:
     spelled: list[str] = []
-    for parameter in reversed(op.parameters[start:]):
-        defaults = defaults and parameter.cpp_default is not None
+    for index, parameter in reversed(list(enumerate(op.parameters))[start:]):
+        defaults = defaults and index >= required and parameter.cpp_default is not None
         default = f" = {parameter.cpp_default}" if defaults else ""
         spelled.insert(0, f"{parameter.cpp_type} {parameter.name}{default}")
     return ", ".join(spelled)
@@ -24,8 +24,24 @@ def names(op: Op) -> list[str]:
     return [parameter.name for parameter in op.parameters]
 
 
-def prototype(op: Op, *, defaults: bool = True, scope: str = "") -> str:
-    return f"{op.cpp_result} {scope}{op.cpp_name}({cpp_parameters(op, defaults=defaults)})"
+def prototype(op: Op, *, defaults: bool = True, scope: str = "", required: int = 0) -> str:
+    parameters = cpp_parameters(op, defaults=defaults, required=required)
+    return f"{op.cpp_result} {scope}{op.cpp_name}({parameters})"
+
+
+def arguments_to_tell_apart(op: Op, earlier: list[Op]) -> int:
+    """How many a call must give, so that no earlier overload takes them and defaults the rest."""
+    needed = [
+        index + 1
+        for other in earlier
+        if other.cpp_name == op.cpp_name
+        for index, (ours, theirs) in enumerate(zip(op.parameters, other.parameters, strict=False))
+        if ours.cpp_type != theirs.cpp_type
+        and all(later.cpp_default is not None for later in other.parameters[index:])
+        and [p.cpp_type for p in op.parameters[:index]]
+        == [p.cpp_type for p in other.parameters[:index]]
+    ]
+    return max(needed, default=0)
 
 
 def call_with_destination(op: Op, destination: str, arguments: list[str]) -> str:
@@ -74,9 +90,11 @@ def emit_header(family: Family) -> str:
             implementations.append(f"Tensor {op.cpp_name}({parameters}, Destination destination);")
         elif op.derivatives:
             implementations.append(prototype(op, defaults=False) + ";")
-    for op in family.forms:
+    forms = family.forms
+    for index, op in enumerate(forms):
+        head = prototype(op, required=arguments_to_tell_apart(op, forms[:index]))
         body = inline_body(op)
-        functions.append(f"inline {prototype(op)} {{ {body} }}" if body else f"{prototype(op)};")
+        functions.append(f"inline {head} {{ {body} }}" if body else f"{head};")
     return "\n".join([
         "#pragma once", f'#include "{include}"', "namespace rushlight {",
         "namespace pointwise_ops {", *tables, "}",

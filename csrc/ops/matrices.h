@@ -9,7 +9,7 @@ namespace rushlight {
 // The caller has checked that T is the element type.
 template <class T>
 RL_INLINE T* elements_of(const Tensor& tensor) {
-  return reinterpret_cast<T*>(tensor.unchecked_bytes());
+  return reinterpret_cast<T*>(tensor.bytes());
 }
 
 // All dimensions but the last `trailing`.

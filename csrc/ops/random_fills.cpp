@@ -21,7 +21,7 @@ int64_t count_reals(const Tensor& tensor) { return tensor.numel() << tensor.is_c
 
 template <class T>
 T* reals_of(const Tensor& dense) {
-  return reinterpret_cast<T*>(dense.unchecked_bytes());
+  return reinterpret_cast<T*>(dense.bytes());
 }
 
 double rounded_to(ScalarType dtype, double value) {
