@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 import torch
-from sweep_cases import SETUP, STATEMENTS
+from sweep_cases import SETUP, SMALL_ONLY, STATEMENTS
 
 import rushlight
 
@@ -89,8 +89,11 @@ def main() -> None:
     warnings.simplefilter("ignore")
     for library in (torch, rushlight):
         library.set_num_threads(options.threads)
-    statements = [statement for statement in STATEMENTS if re.search(options.k, statement)]
     for size in options.sizes or SIDES:
+        known = STATEMENTS + SMALL_ONLY if size == "10" else STATEMENTS
+        statements = [statement for statement in known if re.search(options.k, statement)]
+        if not statements:
+            parser.error(f"no statement at {size} elements matches {options.k!r}")
         cases = sorted(speed_ups(statements, SIDES[size], options.quick), key=lambda case: case[2])
         worst: dict[str, str] = {}
         for statement, variant, ratio in cases:

@@ -1,8 +1,8 @@
 """What sweep.py times: for each way of calling, the operations that are called that way.
 
 `x` and `y` are square matrices of values between 0.1 and 0.9, and the other names are in SETUP.
-Operations that NumPy or SciPy compute (FFTs, QR, SVD, eigenproblems, rare special functions) are
-not here.
+Operations that NumPy or SciPy compute at large sizes are in SMALL_ONLY, apart from the rare special
+functions, which are not here.
 """
 
 SETUP = """
@@ -77,6 +77,22 @@ F.interpolate(image, scale_factor=2); F.interpolate(image, scale_factor=2, mode=
 F.batch_norm(x, None, None, training=True); F.group_norm(x, 1); F.kl_div(x, y, reduction="sum")
 F.scaled_dot_product_attention(image, image, image)
 """
+SMALL_CALLS = {
+    "torch.fft.{}(x)": "fft ifft rfft irfft hfft fft2 rfft2 fftshift",
+    "torch.linalg.{}(square)": "qr pinv cond svd svdvals eigvals matrix_rank",
+    "torch.linalg.{}(positive)": "eigh eigvalsh",
+}
+SMALL_OTHERS = """
+torch.linalg.lstsq(square, y); torch.linalg.matrix_exp(x / n); torch.linalg.matrix_power(x, 3)
+torch.linalg.multi_dot([x, y, y]); torch.ormqr(x, row / n, y); torch.pdist(x)
+torch.tril_indices(n, n); torch.hann_window(n * n); torch.stft(flat, 8, return_complex=True)
+"""
 
-STATEMENTS = [form.format(name) for form, names in CALLS.items() for name in names.split()]
-STATEMENTS += [statement for line in OTHERS.strip().splitlines() for statement in line.split("; ")]
+
+def statements(calls: dict[str, str], others: str) -> list[str]:
+    formed = [form.format(name) for form, names in calls.items() for name in names.split()]
+    return formed + [each for line in others.strip().splitlines() for each in line.split("; ")]
+
+
+STATEMENTS = statements(CALLS, OTHERS)
+SMALL_ONLY = statements(SMALL_CALLS, SMALL_OTHERS)
