@@ -4,6 +4,7 @@
 // Its classes get their call and attribute slots replaced instead. CPython puts the general slots
 // back whenever `__call__` or `__getattr__` is assigned on a class or one of its bases.
 #include "core/small_vector.h"
+#include "python/dict_version.h"
 #include "python/module_class.h"
 #include "python/registration.h"
 
@@ -92,18 +93,15 @@ RL_INLINE PyObject* follow(const CallPlan& plan, PyObject* const* values, size_t
   return PyObject_VectorcallMethod(general.get(), values, count, keywords);
 }
 
-#if PY_VERSION_HEX < 0x030C0000
-// A dict's version is unique in the process and changes with every write (PEP 509), and so does a
-// type's while it is not zero. Later releases withdraw the first.
+// A type's version is unique in the process and changes with every write, while it is not zero.
 struct Versions {
-  uint64_t dict;
+  DictVersion dict;
   unsigned int type;
   bool operator==(const Versions&) const = default;
 };
 
 RL_INLINE Versions versions_of(PyObject* module) {
-  return {reinterpret_cast<PyDictObject*>(dict_of(module).get())->ma_version_tag,
-          Py_TYPE(module)->tp_version_tag};
+  return {version_of(dict_of(module).get()), Py_TYPE(module)->tp_version_tag};
 }
 
 PyObject* call_module(PyObject* const* values, size_t count, PyObject* keywords) {
@@ -111,19 +109,16 @@ PyObject* call_module(PyObject* const* values, size_t count, PyObject* keywords)
     Versions versions;
     CallPlan plan;
   } cache[256];
-  auto& entry = cache[reinterpret_cast<uintptr_t>(values[0]) * 0x9E3779B97F4A7C15u >> 56];
-  const Versions before = versions_of(values[0]);
+  PyObject* module = values[0];
+  auto& entry = cache[slot_of(module)];
+  const Versions before = versions_of(module);
   if (RL_LIKELY(entry.versions == before && before.type != 0))
     return follow(entry.plan, values, count, keywords);
-  const HeldPlan fresh = plan_call(values[0]);
-  if (versions_of(values[0]) == before) entry = {before, fresh.plan};
+  const bool can_keep = keep_version(dict_of(module).get());
+  const HeldPlan fresh = plan_call(module);
+  if (can_keep && versions_of(module) == before) entry = {before, fresh.plan};
   return follow(fresh.plan, values, count, keywords);
 }
-#else
-PyObject* call_module(PyObject* const* values, size_t count, PyObject* keywords) {
-  return follow(plan_call(values[0]).plan, values, count, keywords);
-}
-#endif
 
 PyObject* call_method(PyObject*, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
   return guarded([&] {

@@ -170,6 +170,34 @@ def test_later_patches_of_an_instance_are_obeyed(name):
     assert output(module) == 2
 
 
+class PlainStores(nn.Module):
+    __setattr__ = object.__setattr__
+
+    def forward(self, x):
+        return x
+
+    def set_hooks(self, hooks):
+        self._forward_hooks = hooks
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        PlainStores.set_hooks,
+        lambda module, hooks: object.__setattr__(module, "_forward_hooks", hooks),
+        lambda module, hooks: vars(module).update(_forward_hooks=hooks),
+        lambda module, hooks: setattr(module, "__dict__", vars(module) | {"_forward_hooks": hooks}),
+    ],
+)
+def test_a_call_sees_every_kind_of_write_to_the_modules_dict(write):
+    module, kept = PlainStores(), []
+    # Often enough for the interpreter to specialise the write.
+    for step in range(100):
+        kept.append({0: lambda *_, step=step: step} if step % 2 else {})
+        write(module, kept[-1])
+        assert module(-1) == module(-1) == (step if step % 2 else -1)
+
+
 def test_class_attributes_come_before_members():
     class Shadowed(nn.Module):
         child = None
