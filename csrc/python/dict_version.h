@@ -5,9 +5,10 @@
 
 namespace rushlight::python {
 
-// One of 256 places in a table that is keyed by identity.
-RL_INLINE uint8_t slot_of(const PyObject* object) {
-  return reinterpret_cast<uintptr_t>(object) * 0x9E3779B97F4A7C15u >> 56;
+// An object's place in a table that is keyed by identity.
+inline constexpr int kSlotBits = 9, kSlots = 1 << kSlotBits;
+RL_INLINE size_t slot_of(const PyObject* object) {
+  return reinterpret_cast<uintptr_t>(object) * 0x9E3779B97F4A7C15u >> (64 - kSlotBits);
 }
 
 // Two versions are equal only if they are of one dict, unchanged in between, provided that
@@ -32,7 +33,7 @@ struct DictVersion {
 };
 
 // Freeing a dict counts as a write, so that another at its address has another version.
-inline uint64_t dict_writes[256];
+inline uint64_t dict_writes[kSlots];
 
 RL_INLINE DictVersion version_of(PyObject* dict) { return {dict, dict_writes[slot_of(dict)]}; }
 

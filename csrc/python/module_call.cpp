@@ -104,20 +104,34 @@ RL_INLINE Versions versions_of(PyObject* module) {
   return {version_of(dict_of(module).get()), Py_TYPE(module)->tp_version_tag};
 }
 
-PyObject* call_module(PyObject* const* values, size_t count, PyObject* keywords) {
-  static struct {
-    Versions versions;
-    CallPlan plan;
-  } cache[256];
+struct KeptPlan {
+  Versions versions;
+  CallPlan plan;
+};
+
+// Two to a slot, the newer first. With one, two layers of a small model often took turns to evict
+// each other, which cost a neural ODE a tenth more instructions.
+KeptPlan kept_plans[kSlots][2];
+
+RL_NOINLINE PyObject* plan_and_follow(PyObject* const* values, size_t count, PyObject* keywords) {
   PyObject* module = values[0];
-  auto& entry = cache[slot_of(module)];
   const Versions before = versions_of(module);
-  if (RL_LIKELY(entry.versions == before && before.type != 0))
-    return follow(entry.plan, values, count, keywords);
   const bool can_keep = keep_version(dict_of(module).get());
   const HeldPlan fresh = plan_call(module);
-  if (can_keep && versions_of(module) == before) entry = {before, fresh.plan};
+  if (can_keep && versions_of(module) == before) {
+    KeptPlan* kept = kept_plans[slot_of(module)];
+    kept[1] = std::exchange(kept[0], {before, fresh.plan});
+  }
   return follow(fresh.plan, values, count, keywords);
+}
+
+RL_INLINE PyObject* call_module(PyObject* const* values, size_t count, PyObject* keywords) {
+  const Versions now = versions_of(values[0]);
+  const KeptPlan* kept = kept_plans[slot_of(values[0])];
+  if (RL_UNLIKELY(kept->versions != now)) ++kept;
+  if (RL_UNLIKELY(kept->versions != now || now.type == 0))
+    return plan_and_follow(values, count, keywords);
+  return follow(kept->plan, values, count, keywords);
 }
 
 PyObject* call_method(PyObject*, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
