@@ -31,7 +31,7 @@ def test_check_lists_missing_names_with_their_lines(tmp_path, capsys, encoding, 
     found = [line.rpartition(".py:")[2] for line in capsys.readouterr().out.splitlines()[:-1]]
     assert found == [
         "4: torch.Tensor.unheard_of",
-        "2: torch.fx",
+        "2: torch.fx.passes",
         "3: torch.no_such",
         "4: torch.utils.absent",
     ]
