@@ -113,5 +113,6 @@ def test_airy_function_underflows_to_zero():
 
 def test_a_missing_scipy_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "scipy.special", None)
+    special._bessel._scipy_function.cache_clear()
     with pytest.raises(ImportError, match=r"bessel_j0.*pip install scipy"):
         special.bessel_j0(doubles(1))
