@@ -9,12 +9,17 @@ import rushlight as rl
 from rushlight._constants import DTYPES
 from rushlight.utils import dlpack
 
+# Before this, NumPy has no flags to send or receive, and makes every import read-only.
+NUMPY_HAS_FLAGS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
+needs_flags = pytest.mark.skipif(not NUMPY_HAS_FLAGS, reason="needs DLPack 1.0, from NumPy 2.1")
+
 
 @pytest.mark.parametrize("code", "?bBhHiIlLefdFD")
 def test_round_trip_through_numpy(code):
     array = np.arange(12).reshape(3, 4).astype(code).T[1:, ::2]
     tensor = rl.from_dlpack(array)
     assert tensor.tolist() == array.tolist()
+    array.flags.writeable = NUMPY_HAS_FLAGS
     assert np.from_dlpack(tensor).__array_interface__ == array.__array_interface__
 
 
@@ -48,6 +53,7 @@ def test_producer_is_released_with_the_tensor():
     assert watcher() is None
 
 
+@needs_flags
 def test_read_only_flag_travels_both_ways():
     array = np.ones(2)
     array.flags.writeable = False
@@ -68,6 +74,11 @@ def test_copy_flag_and_old_producers():
     for source in (array, Old()):
         assert rl.from_dlpack(source, copy=False).data_ptr() == array.ctypes.data
         assert rl.from_dlpack(source, copy=True).data_ptr() != array.ctypes.data
+
+
+@needs_flags
+def test_a_consumer_can_ask_for_a_copy():
+    array = np.ones(2)
     assert not np.shares_memory(np.from_dlpack(rl.from_numpy(array), copy=True), array)
 
 
