@@ -87,7 +87,7 @@ def errors(tmp_path_factory):
     programs = [directory / "names.py", *(HERE / "programs").glob("*.py"), *EXAMPLES]
     command = [sys.executable, "-m", "mypy", *programs]
     done = subprocess.run(command, cwd=directory, capture_output=True, text=True)
-    assert done.returncode == 1, done.stdout + done.stderr
+    assert "errors in" in done.stdout, done.stdout + done.stderr
     found = {program.name: [] for program in programs}
     for name, line, message in re.findall(r"([^/\n]+):(\d+): error: (.*)", done.stdout):
         found[name].append((int(line), message))

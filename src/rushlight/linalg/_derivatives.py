@@ -292,8 +292,11 @@ def _least_squares(
     grad_B = P.mH @ grad
     if not needs[0]:
         return None, grad_B
-    in_kernel = grad.mH - grad_B.mH @ A
-    return (B - A @ X) @ (P @ grad_B).mH + P.mH @ X @ in_kernel - grad_B @ X.mH, grad_B
+    grad_A = (B - A @ X) @ (P @ grad_B).mH - grad_B @ X.mH
+    # The trace of `P @ A` is the rank. With no kernel, its term would be only magnified rounding.
+    if A.is_meta or not ((P.mT * A).sum((-2, -1)).real > A.shape[-1] - 0.5).all():
+        grad_A = grad_A + P.mH @ X @ (grad.mH - grad_B.mH @ A)
+    return grad_A, grad_B
 
 
 @_formula("GeqrfBackward0")
