@@ -41,8 +41,7 @@ RL_INLINE bool read_value(PyObject* object, T& value) {
   if constexpr (std::is_same_v<T, Tensor>) {
     if (!is_tensor(object)) return false;
     value = Tensor::in(object);
-    if (value.has(TensorImpl::kConjugate | TensorImpl::kNegative))
-      value = resolve_neg(resolve_conj(value));
+    if (value.has(TensorImpl::kLazyBits)) value = resolve_neg(resolve_conj(value));
   } else if constexpr (std::is_same_v<T, Scalar>) {
     return read_number(object, value);
   } else if constexpr (std::is_arithmetic_v<T>) {

@@ -158,7 +158,7 @@ Tensor borrow(PyObject* capsule, Managed* managed, bool read_only) {
 
 Object to_dlpack(const Tensor& input, bool versioned, bool copied) {
   RL_CHECK_AS(Buffer, !input.is_meta(), "a meta tensor has no data to export through DLPack");
-  RL_CHECK_AS(Buffer, !input.has(TensorImpl::kConjugate | TensorImpl::kNegative),
+  RL_CHECK_AS(Buffer, !input.has(TensorImpl::kLazyBits),
               "DLPack cannot describe a conjugate or negated view; resolve it first");
   const bool read_only = input.storage()->flags & StorageImpl::kReadOnly;
   if (!versioned) {

@@ -82,8 +82,7 @@ bool detail::read_other_number(PyObject* object, Scalar& value) {
 Scalar only_element(const Tensor& tensor) {
   RL_CHECK(tensor.numel() == 1, "a Tensor with ", tensor.numel(),
            " elements cannot be converted to Scalar");
-  if (RL_UNLIKELY(tensor.has(TensorImpl::kConjugate | TensorImpl::kNegative)))
-    return only_element(clone(tensor));
+  if (RL_UNLIKELY(tensor.has(TensorImpl::kLazyBits))) return only_element(clone(tensor));
   return Scalar::load(tensor.bytes(), tensor.dtype());
 }
 

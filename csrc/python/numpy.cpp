@@ -143,7 +143,7 @@ Tensor from_numpy(PyObject* ndarray) {
 
 Object to_numpy(const Tensor& input, bool force) {
   require_api();
-  if (RL_UNLIKELY(input.has(TensorImpl::kMeta | TensorImpl::kConjugate | TensorImpl::kNegative))) {
+  if (RL_UNLIKELY(input.has(TensorImpl::kMeta | TensorImpl::kLazyBits))) {
     RL_CHECK_TYPE(force || !input.is_meta(),
                   "can't convert a meta tensor to numpy: it has no data");
     RL_CHECK(force, "Can't call numpy() on Tensor that has the conjugate or negative bit set. Use ",

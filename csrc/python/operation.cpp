@@ -41,8 +41,7 @@ PyObject* callable_of(const Operation& operation, const Call& call) {
 
 RL_NOINLINE bool needs_slow_path(const Operation& operation, const Call& call, uint32_t flags) {
   if (operation.traits & Operation::kHandlesMeta) flags &= ~TensorImpl::kMeta;
-  if (operation.traits & Operation::kHandlesLazyBits)
-    flags &= ~(TensorImpl::kConjugate | TensorImpl::kNegative);
+  if (operation.traits & Operation::kHandlesLazyBits) flags &= ~TensorImpl::kLazyBits;
   if (cleared.callable == callable_of(operation, call) && cleared.has_arguments_of(call)) {
     cleared = {};
     return false;
