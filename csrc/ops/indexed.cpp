@@ -111,7 +111,8 @@ const Tensor& scatter_values(const Tensor& input, int64_t dim, const Tensor& ind
     scatter_into(input, dim, index, source, combine, "scatter", "ScatterBackward0");
     return input;
   }
-  return copy_(input, scatter_nonlinear(clone(input), dim, index, source, combine, "scatter"));
+  const Tensor factors = source.dim() == 0 ? expand(source, index.sizes()) : source;
+  return copy_(input, scatter_nonlinear(clone(input), dim, index, factors, combine, "scatter"));
 }
 
 // Writes slice `i` of `source` to slice `index[i]` of `input`.
