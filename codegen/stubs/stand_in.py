@@ -82,6 +82,7 @@ def import_over_stand_in(core: Stub) -> Modules:
     # A process that the launcher started has the real package loaded already.
     for name in [name for name in sys.modules if name.partition(".")[0] == "rushlight"]:
         del sys.modules[name]
+    sys.meta_path[:] = [each for each in sys.meta_path if "rushlight" not in repr(each)]
     spec = spec_from_file_location("rushlight", PACKAGE_DIRECTORY / "__init__.py")
     assert spec and spec.loader
     sys.modules[core.module] = _imitate(core)

@@ -20,8 +20,10 @@ int outermost_depth = 1;
 
 }  // namespace
 
+PyObject* module_loader = nullptr;
+
 PyObject* Imported::load() {
-  const Object module = Object::checked(PyImport_ImportModule(module_));
+  const Object module = Object::checked(PyObject_CallFunction(module_loader, "s", module_));
   return value_ = Object::checked(PyObject_GetAttrString(module.get(), name_)).release();
 }
 

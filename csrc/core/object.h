@@ -95,6 +95,9 @@ Object call(PyObject* callable, Arguments... arguments) {
       callable, values + 1, sizeof...(arguments) | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr));
 }
 
+// The package's function from a module's name to the module, set when the core is imported.
+extern PyObject* module_loader;
+
 // An attribute of a Python module, imported on first use and then kept. Declare it `static`.
 class Imported {
  public:

@@ -2,7 +2,8 @@
 
 from math import e, inf, nan, pi
 
-from . import _C, _constants, _deferred, _dispatch, _private_names, _size, _submodules, return_types
+from . import _submodules  # isort: skip
+from . import _C, _constants, _deferred, _dispatch, _private_names, _size, return_types
 from ._alias import install
 from ._autograd_api import *  # noqa: F403
 from ._C import *  # noqa: F403
@@ -19,6 +20,7 @@ newaxis = None
 
 globals().update(_constants.NAMED)
 globals().update(_define.FUNCTIONS)
+_submodules.keep("rushlight")
 _submodules.add_placeholders(
     globals(),
     [

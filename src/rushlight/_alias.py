@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib import import_module
 from importlib.machinery import ModuleSpec
 
 from . import _submodules
@@ -48,32 +47,24 @@ def _take_torch_names(module: ModuleType) -> None:
 
 
 class _AliasImporter:
-    @classmethod
+    @staticmethod
     def find_spec(
-        cls, name: str, path: Sequence[str] | None, target: object = None
+        name: str, path: Sequence[str] | None, target: object = None
     ) -> ModuleSpec | None:
         if name == "functorch":
-            return ModuleSpec(name, cls, loader_state="rushlight.func._functorch")  # type: ignore[arg-type]
-        if not _is_within(name, "torch"):
+            real_name = "rushlight.func._functorch"
+        elif _is_within(name, "torch"):
+            real_name = "rushlight" + name.removeprefix("torch")
+            if real_name not in sys.modules and not _submodules.Finder.find_spec(real_name, path):
+                return None
+        else:
             return None
-        real_name = "rushlight" + name.removeprefix("torch")
-        found = real_name in sys.modules or _submodules.find_source(real_name, path)
-        return ModuleSpec(name, cls, loader_state=real_name) if found else None  # type: ignore[arg-type]
-
-    @staticmethod
-    def create_module(spec: ModuleSpec) -> None:
-        # Imported before a stand-in enters sys.modules, where a circular import would find it.
-        import_module(spec.loader_state)
-
-    @staticmethod
-    def exec_module(stand_in: ModuleType) -> None:
-        assert stand_in.__spec__ is not None
-        sys.modules[stand_in.__name__] = sys.modules[stand_in.__spec__.loader_state]
+        return ModuleSpec(name, _submodules.Substitute, loader_state=real_name)  # type: ignore[arg-type]
 
     @staticmethod
     def find_distributions(context: DistributionFinder.Context) -> Iterator[Distribution]:
         """Libraries ask the metadata for PyTorch's version before they import it."""
-        if context.name == "torch":
+        if (context.name or "").lower() == "torch":
             from importlib.metadata import Distribution
 
             class Provided(Distribution):
