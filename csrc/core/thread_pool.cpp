@@ -1,7 +1,6 @@
 #include "core/thread_pool.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 
 #include <algorithm>
@@ -15,6 +14,7 @@
 #include <thread>
 
 #include "core/error.h"
+#include "core/processors.h"
 
 namespace rushlight {
 namespace {
@@ -27,14 +27,12 @@ int default_thread_count() {
   if (const char* text = std::getenv("OMP_NUM_THREADS"); text && std::atoi(text) > 0) {
     return std::min(std::atoi(text), kMostThreads);
   }
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return static_cast<int>(std::max(1u, std::thread::hardware_concurrency()));
+  return std::min(usable_processors(), kMostThreads);
 }
 
-std::atomic<int> thread_count = default_thread_count();
+// Zero until it is first needed: under the launcher, the core loads before the program can set
+// OMP_NUM_THREADS.
+std::atomic<int> thread_count = 0;
 
 struct Job {
   function_ref<void(int64_t)> task;
@@ -128,7 +126,10 @@ Pool* pool = [] {
 
 }  // namespace
 
-int get_num_threads() { return thread_count.load(std::memory_order_relaxed); }
+int get_num_threads() {
+  const int count = thread_count.load(std::memory_order_relaxed);
+  return RL_LIKELY(count) ? count : thread_count = default_thread_count();
+}
 
 void set_num_threads(int count) {
   RL_CHECK(count > 0 && count <= kMostThreads, "set_num_threads expects a number from 1 to ",

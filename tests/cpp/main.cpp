@@ -4,6 +4,7 @@
 #include "empty_test.h"
 #include "iterator_test.h"
 #include "options_test.h"
+#include "processors_test.h"
 #include "scalar_test.h"
 
 RUSHLIGHT_MODULE(TORCH_EXTENSION_NAME, m) {
