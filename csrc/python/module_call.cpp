@@ -16,28 +16,6 @@ Interned hook_names[kHookKinds] = {Interned("_forward_pre_hooks"), Interned("_fo
 Interned forward_name("forward"), call_name("__call__"), call_impl_name("_call_impl"),
     compiled_name("_compiled_call_impl");
 
-// Whether the module's parameters are mirrored exactly when its class needs them to be.
-bool mirror_is_current(PyObject* module, PyObject* dict) {
-  static Interned followed_name("_mirrored"), buffers_name("_buffers"), owners_name("owners");
-  const bool is_wanted = Py_TYPE(module)->tp_getattro == PyObject_GenericGetAttr;
-  const Object followed = item_of(dict, followed_name), parameters = item_of(dict, parameters_name);
-  if (!followed) return !is_wanted || !parameters;
-  if (!is_wanted || !PyTuple_Check(followed.get()) || PyTuple_GET_SIZE(followed.get()) != 3 ||
-      PyTuple_GET_ITEM(followed.get(), 0) != parameters.get() ||
-      PyTuple_GET_ITEM(followed.get(), 1) != item_of(dict, buffers_name).get() ||
-      PyTuple_GET_ITEM(followed.get(), 2) != item_of(dict, modules_name).get() ||
-      !Py_IS_TYPE(parameters.get(), setup.members_type)) {
-    return false;
-  }
-  // The dict may have been filled from another module's.
-  const Object owners = Object::checked(PyObject_GetAttr(parameters.get(), owners_name.get()));
-  const Object reference = Object::checked(PyWeakref_NewRef(module, nullptr));
-  for (Py_ssize_t i = 0; PyTuple_Check(owners.get()) && i < PyTuple_GET_SIZE(owners.get()); ++i) {
-    if (PyTuple_GET_ITEM(owners.get(), i) == reference.get()) return true;
-  }
-  return false;
-}
-
 // What a call has to know. The pointers are borrowed from the module's dict and class.
 struct CallPlan {
   bool is_patched;
@@ -53,7 +31,6 @@ struct HeldPlan {
 };
 
 RL_NOINLINE HeldPlan plan_call(PyObject* module) {
-  if (!mirror_is_current(module, dict_of(module).get())) call(setup.update_mirror, module);
   const Object dict = dict_of(module);
   HeldPlan result;
   auto& [plan, held] = result;
@@ -67,7 +44,7 @@ RL_NOINLINE HeldPlan plan_call(PyObject* module) {
   held[kHookKinds] = Object::borrow(_PyType_Lookup(Py_TYPE(module), forward_name.get()));
   plan.forward = held[kHookKinds].get();
   if (!plan.forward || !PyFunction_Check(plan.forward) || item_of(dict.get(), forward_name) ||
-      Py_TYPE(module)->tp_getattro != PyObject_GenericGetAttr) {
+      Py_TYPE(module)->tp_getattro != get_attribute) {
     plan.forward = nullptr;
   }
   return result;
@@ -178,11 +155,10 @@ PyObject* call_in_turn(PyObject*, PyObject* const* values, Py_ssize_t count) {
 }
 
 PyObject* set_up(PyObject*, PyObject* arguments) {
-  PyTypeObject *module_type, *members_type, *dict = &PyDict_Type;
-  PyObject *hooks[kHookKinds], *update_mirror;
-  if (!PyArg_ParseTuple(arguments, "O!(O!O!O!O!)O!O", &PyType_Type, &module_type, dict, &hooks[0],
-                        dict, &hooks[1], dict, &hooks[2], dict, &hooks[3], &PyType_Type,
-                        &members_type, &update_mirror)) {
+  PyTypeObject *module_type, *dict = &PyDict_Type;
+  PyObject* hooks[kHookKinds];
+  if (!PyArg_ParseTuple(arguments, "O!(O!O!O!O!)", &PyType_Type, &module_type, dict, &hooks[0],
+                        dict, &hooks[1], dict, &hooks[2], dict, &hooks[3])) {
     return nullptr;
   }
   return guarded([&] {
@@ -191,24 +167,23 @@ PyObject* set_up(PyObject*, PyObject* arguments) {
     Object global_hooks =
         Object::checked(PyTuple_Pack(kHookKinds, hooks[0], hooks[1], hooks[2], hooks[3]));
     Py_INCREF(module_type);
-    Py_INCREF(members_type);
-    setup = {module_type, methods.release(), global_hooks.release(), members_type,
-             Py_NewRef(update_mirror)};
+    setup = {module_type, methods.release(), global_hooks.release()};
     return none().release();
   });
 }
 
 PyObject* tune_class(PyObject*, PyObject* arguments) {
+  static Interned fallback("__getattr__"), lookup("__getattribute__");
   PyTypeObject* type;
-  int mirrors;
-  if (!PyArg_ParseTuple(arguments, "O!p", &PyType_Type, &type, &mirrors)) return nullptr;
+  if (!PyArg_ParseTuple(arguments, "O!", &PyType_Type, &type)) return nullptr;
   return guarded([&] {
     RL_CHECK_TYPE(setup.methods && _PyType_Lookup(type, call_impl_name.get()) &&
                       !PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE),
                   "expected a subclass of Module, not ", type->tp_name);
     if (class_inherits(type, call_name)) type->tp_call = call_slot;
-    if (mirrors && type->tp_getattro != PyObject_GenericGetAttr) {
-      type->tp_getattro = PyObject_GenericGetAttr;
+    if (type->tp_getattro != get_attribute && class_inherits(type, fallback) &&
+        _PyType_Lookup(type, lookup.get()) == _PyType_Lookup(&PyBaseObject_Type, lookup.get())) {
+      type->tp_getattro = get_attribute;
       PyType_Modified(type);
     }
     return none().release();

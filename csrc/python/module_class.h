@@ -12,12 +12,10 @@ struct Setup {
   PyTypeObject* module_type;
   PyObject* methods;       // Module's attributes before anything was patched
   PyObject* global_hooks;  // a tuple of dicts
-  PyTypeObject* members_type;
-  PyObject* update_mirror;
 };
 inline Setup setup;
 
-inline Interned parameters_name("_parameters"), modules_name("_modules");
+inline Interned parameters_name("_parameters"), buffers_name("_buffers"), modules_name("_modules");
 
 // Owned, since the next look-up may run the `__eq__` of a key, which can change the dict.
 inline Object item_of(PyObject* dict, Interned& name) {
@@ -38,5 +36,8 @@ inline bool class_inherits(PyTypeObject* type, Interned& name) {
 inline bool is_original(PyObject* module, PyObject* dict, Interned& name) {
   return class_inherits(Py_TYPE(module), name) && !item_of(dict, name);
 }
+
+// The attribute slot of a class that has Module's `__getattr__` and object's `__getattribute__`.
+PyObject* get_attribute(PyObject* module, PyObject* name);
 
 }  // namespace rushlight::python::modules

@@ -48,9 +48,7 @@ bool is_module(PyObject* object) {
 // One of a module's registries, or null if another kind of mapping has taken its place.
 Object registry_of(PyObject* dict, Interned& name) {
   Object members = item_of(dict, name);
-  const bool is_usual =
-      members && Py_IS_TYPE(members.get(), setup.members_type) && PyDict_Check(members.get());
-  return is_usual ? members : Object();
+  return members && PyDict_CheckExact(members.get()) ? members : Object();
 }
 
 class ParameterWalk {

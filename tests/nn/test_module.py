@@ -22,13 +22,6 @@ class Scale(nn.Module):
         return x * self.weight + self.shift + extra
 
 
-@pytest.fixture(autouse=True)
-def _scale_keeps_its_mirror():
-    """Otherwise the tests that follow would try only the general path."""
-    yield
-    assert "weight" in vars(Scale())
-
-
 def parameter(value):
     return nn.Parameter(torch.tensor([value]))
 
@@ -121,6 +114,54 @@ def test_a_registry_replaced_inside_the_dict_is_seen_by_the_next_call():
     module = Own()
     module.__dict__["_parameters"] = {"weight": parameter(4.0)}
     assert output(module) == 4
+
+
+def test_registries_and_hook_tables_are_of_the_standard_types():
+    for module in (Scale(), copy.deepcopy(Scale()), pickle.loads(pickle.dumps(Scale()))):
+        tables = {name: type(x) for name, x in vars(module).items() if isinstance(x, dict)}
+        assert [tables.pop(name) for name in ("_parameters", "_buffers", "_modules")] == [dict] * 3
+        assert set(tables.values()) == {OrderedDict} and "weight" not in vars(module)
+
+
+def test_a_remembered_lookup_sees_whatever_comes_to_hide_it():
+    class Own(nn.Module):
+        pass
+
+    module = Own()
+    module.part = child = nn.Identity()
+    seen = [module.part, module.part]
+    for place in (module._buffers, module._parameters, vars(module)):
+        place["part"] = len(seen)
+        seen.append(module.part)
+    Own.part = property(lambda self: "of the class")
+    assert [*seen, module.part] == [child, child, 2, 3, 4, "of the class"]
+
+
+def test_a_property_that_raises_attribute_error_gives_way_to_a_member():
+    class Own(Scale):
+        @property
+        def weight(self):
+            raise AttributeError
+
+    assert output(Own()) == 2
+
+
+def test_members_stored_twice_by_format_version_1_are_loaded_once():
+    source, module = Scale(), Scale.__new__(Scale)
+    registries = tuple(OrderedDict(vars(source)[name]) for name in ("_parameters", "_buffers"))
+    module.__setstate__(vars(source) | {"weight": source.weight, "_mirrored": registries})
+    module._parameters["weight"] = parameter(5.0)
+    assert output(module) == 5
+
+
+def test_an_override_of_register_buffer_need_not_take_persistent():
+    class Own(nn.Module):
+        def register_buffer(self, name, tensor):
+            super().register_buffer(name, tensor + 1)
+
+    module = Own()
+    module.steps = nn.Buffer(torch.zeros(1))
+    assert module.state_dict()["steps"].item() == 1
 
 
 class Intercepting(Scale):
@@ -383,13 +424,6 @@ def test_train_reaches_each_child_once_and_obeys_overrides():
     plain.train = events.append
     tree.eval()
     assert events[-1] is False and plain[0].training and not tree.training
-
-
-def test_shallow_copies_leave_nothing_behind():
-    module = Scale()
-    for _ in range(50):
-        copy.copy(module)
-    assert len(module._parameters.owners) <= 2
 
 
 def test_a_deep_copy_has_its_own_hooks_and_handles():

@@ -7,7 +7,6 @@ import warnings
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable
-from copy import deepcopy
 from typing import Any
 
 import rushlight as torch
@@ -28,26 +27,6 @@ _global_forward_hooks: Hooks = OrderedDict()
 _global_forward_hooks_always_called: Hooks = OrderedDict()
 _global_forward_hooks_with_kwargs: Hooks = OrderedDict()
 _global_backward_hooks_not_full: Hooks = OrderedDict()
-
-
-class HookTable(OrderedDict[int, Any]):
-    """One kind of a module's hooks.
-
-    A module has eleven, mostly empty. Copying them as plain OrderedDicts takes longer than copying
-    the rest of a small module.
-    """
-
-    __slots__ = ()
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> HookTable:
-        twin = memo[id(self)] = HookTable()
-        for key, hook in self.items():
-            twin[key] = deepcopy(hook, memo)
-        return twin
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        # Pickles name only classes that PyTorch can load too.
-        return OrderedDict, (), None, None, iter(self.items())
 
 
 def add_hook(

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from . import _mirror
-
 if TYPE_CHECKING:
     from .module import Module
+
+REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 
 def _is_marked(tensor: object) -> bool:
@@ -18,7 +18,6 @@ def _is_marked(tensor: object) -> bool:
 def _registry(module: Module, registry: str, kind: str) -> dict[str, Any]:
     if registry not in module.__dict__:
         raise AttributeError(f"cannot assign {kind} before Module.__init__() call")
-    _mirror.ensure_attached(module)
     members: dict[str, Any] = module.__dict__[registry]
     return members
 
@@ -42,7 +41,7 @@ def _check_member(value: object, expected: type, kind: str, name: str) -> None:
 
 def _vacate(module: Module, name: str, keep: dict[str, Any]) -> None:
     """Forget whatever else goes by `name`, before it becomes one of the members in `keep`."""
-    for registry in _mirror.REGISTRIES:
+    for registry in REGISTRIES:
         if (members := module.__dict__[registry]) is not keep:
             members.pop(name, None)
     module.__dict__.pop(name, None)

@@ -10,7 +10,6 @@ import rushlight as torch
 
 from ..._C import Tensor
 from ..parameter import Parameter, is_lazy
-from . import _mirror
 
 EXTRA_STATE_KEY = "_extra_state"
 
@@ -120,7 +119,6 @@ def load_tree(root: Any, state: Mapping[str, Any], strict: bool, assign: bool) -
 
 def convert_own_tensors(module: Any, change: Callable[[Tensor], Tensor]) -> None:
     """Apply `change` to a module's tensors. Parameters keep their identity on one device."""
-    _mirror.ensure_attached(module)
     for name, old in module._parameters.items():
         if old is None:
             continue

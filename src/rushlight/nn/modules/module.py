@@ -11,7 +11,7 @@ import rushlight as torch
 from ... import _C
 from ..._C import Tensor
 from ..parameter import Buffer, Parameter
-from . import _hook_methods, _hooks, _mirror, _state, _state_methods
+from . import _hook_methods, _hooks, _state, _state_methods
 from ._hooks import (  # noqa: F401
     Hook,
     _global_backward_hooks,
@@ -34,7 +34,7 @@ from ._hooks import (  # noqa: F401
     register_module_module_registration_hook,
     register_module_parameter_registration_hook,
 )
-from ._members import _check_member, _check_name, _is_marked, _registry, _vacate
+from ._members import REGISTRIES, _check_member, _check_name, _is_marked, _registry, _vacate
 from ._state import _IncompatibleKeys
 
 __all__ = [
@@ -56,7 +56,6 @@ _HOOK_DICTS = (
     "_state_dict_hooks", "_state_dict_pre_hooks", "_load_state_dict_pre_hooks",
     "_load_state_dict_post_hooks",
 )  # fmt: skip
-_MOVES_MIRROR = frozenset({*_mirror.REGISTRIES, "__class__", "__dict__"})
 # Their instances are never members by type, and isinstance() against a metaclass is slow.
 _PLAIN_TYPES = frozenset({int, float, bool, str, tuple, list, dict, type(None)})
 
@@ -105,17 +104,17 @@ class Module:
             given = ", ".join([*map(repr, args), *kwargs])
             raise TypeError(f"{type(self).__name__}.__init__() got unexpected arguments: {given}")
         attributes = self.__dict__
-        if "_parameters" in attributes:
-            _mirror.detach(self)
         attributes.update(
-            {registry: _mirror.Members() for registry in _mirror.REGISTRIES},
             training=True,
+            _parameters={},
+            _buffers={},
+            _modules={},
             _non_persistent_buffers_set=set(),
             _is_full_backward_hook=None,
         )
         for name in _HOOK_DICTS:
-            attributes[name] = _hooks.HookTable()
-        _mirror.attach(self)
+            attributes[name] = OrderedDict()
+        _C._tune_module_class(type(self))
         if self.call_super_init:
             super().__init__(*args, **kwargs)
 
@@ -157,7 +156,7 @@ class Module:
 
     def __getattr__(self, name: str) -> Any:
         attributes = self.__dict__
-        for registry in _mirror.REGISTRIES:
+        for registry in REGISTRIES:
             if name in attributes.get(registry, ()):
                 return attributes[registry][name]
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
@@ -175,25 +174,21 @@ class Module:
             _check_member(value, Module, "child module", name)
             _vacate(self, name, children := _registry(self, "_modules", "module"))
             children[name] = _hooks.filtered(_global_module_registration_hooks, self, name, value)
-        elif not plain and isinstance(value, Buffer):
-            self.register_buffer(name, value, value.persistent)
-        elif name in attributes.get("_buffers", ()):
-            if name in self._non_persistent_buffers_set:
-                self.register_buffer(name, value, False)
-            else:  # overrides of register_buffer need not take a third argument
+        elif (is_new := not plain and isinstance(value, Buffer)) or name in attributes.get(
+            "_buffers", ()
+        ):
+            if value.persistent if is_new else name not in self._non_persistent_buffers_set:
+                # An override need not take a third argument.
                 self.register_buffer(name, value)
-        elif name in _MOVES_MIRROR and (name == "__dict__" or "_modules" in attributes):
-            _mirror.detach(self)
-            try:
-                super().__setattr__(name, value)
-            finally:
-                if isinstance(self, Module) and "_modules" in self.__dict__:
-                    _mirror.update(self)
+            else:
+                self.register_buffer(name, value, False)
         else:
             super().__setattr__(name, value)
+            if name == "__class__" and isinstance(self, Module):
+                _C._tune_module_class(value)
 
     def __delattr__(self, name: str) -> None:
-        for registry in _mirror.REGISTRIES:
+        for registry in REGISTRIES:
             if name in self.__dict__.get(registry, ()):
                 del _registry(self, registry, "a member")[name]
                 self._non_persistent_buffers_set.discard(name)
@@ -205,23 +200,26 @@ class Module:
         return sorted(name for name in names if not name[0].isdigit())
 
     def __getstate__(self) -> dict[str, Any]:
-        state = _mirror.without_copies(self.__dict__)
+        state = self.__dict__.copy()
         state.pop("_compiled_call_impl", None)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        _mirror.detach(self)
         attributes = self.__dict__
-        attributes.update(_mirror.without_copies(state))
+        attributes.update(state)
+        # Format version 1: a class's own `__getstate__` also stored each member as an attribute.
+        for members in attributes.pop("_mirrored", ()):
+            for name in members:
+                attributes.pop(name, None)
         for name in _HOOK_DICTS:
             if name not in attributes:
-                attributes[name] = _hooks.HookTable()
+                attributes[name] = OrderedDict()
         attributes.setdefault("_non_persistent_buffers_set", set())
         attributes.setdefault("_is_full_backward_hook", None)
-        for registry in _mirror.REGISTRIES:
-            if type(members := attributes.get(registry, {})) in (dict, OrderedDict):
-                attributes[registry] = _mirror.Members(members)
-        _mirror.attach(self)
+        for registry in REGISTRIES:
+            if type(members := attributes.setdefault(registry, {})) is OrderedDict:
+                attributes[registry] = dict(members)
+        _C._tune_module_class(type(self))
 
     def get_submodule(self, target: str) -> Module:
         """The descendant with this dotted name. The empty name is the module itself."""
@@ -482,7 +480,6 @@ class Module:
         return _addindent("\n".join([f"{self._get_name()}(", *lines]), 2) + "\n)"
 
 
-_mirror.remember_usual_class(Module)
 _C._set_up_modules(
     Module,
     (
@@ -491,6 +488,4 @@ _C._set_up_modules(
         _global_backward_pre_hooks,
         _global_backward_hooks,
     ),
-    _mirror.Members,
-    _mirror.update,
 )
