@@ -63,7 +63,12 @@ RL_INLINE void apply(Node& node, Backward& backward, const Tensor* results) {
 // A derivative holds shapes and addresses that a hook could spoil, so every hook runs before it.
 RL_COLD void unpack_and_apply(Node& node, Backward& backward, const Tensor* results) {
   TensorVector unpacked;
-  for (int64_t slot = 0; slot < node.saved.size(); ++slot) unpacked.push_back(backward.saved(slot));
+  for (int64_t slot = 0; slot < node.saved.size(); ++slot) {
+    const Tensor tensor = backward.saved(slot);
+    // The next hook may hold the tensor that this one gave, and change its shape.
+    const bool is_exposed = tensor.defined() && !tensor.requires_grad();
+    unpacked.push_back(is_exposed ? without_lazy_bits(alias(tensor)) : tensor);
+  }
   check_unchanged(node, &backward.grad());
   backward.use_unpacked(unpacked.data());
   apply(node, backward, results);
@@ -186,7 +191,10 @@ class Pass {
     Tensor* grads = &buffers_[step.first_buffer];
     const bool hooked = has_hooks(node);
     if (RL_UNLIKELY(hooked)) run_tensor_hooks(node, grads);
-    if (!step.runs) return;
+    if (!step.runs) {
+      if (RL_UNLIKELY(hooked) && options_.accumulate) run_pre_hooks(node, grads);
+      return;
+    }
     TensorVector captured;
     const bool captures = step.is_input && !options_.accumulate;
     if (captures) captured.append({grads, node.outputs.size()});

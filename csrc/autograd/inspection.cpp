@@ -52,6 +52,8 @@ Tensor unpack_packed(Node& node, int64_t slot, bool differentiable) {
   const Object unpacked = call(parts[0]);
   RL_CHECK_TYPE(is_tensor(unpacked.get()), "an unpack hook must return a Tensor, not ",
                 Py_TYPE(unpacked.get())->tp_name);
+  const bool is_constant = saved.output == Saved::kInput && parts[1] == Py_None;
+  if (is_constant && !Tensor::in(unpacked).requires_grad()) return Tensor::in(unpacked);
   const Tensor tensor = without_lazy_bits(alias(Tensor::in(unpacked)));
   if (!differentiable) return tensor;
   if (saved.output != Saved::kInput) {

@@ -119,8 +119,8 @@ void Recording::rebase(const Tensor& written) {
   const Edge previous{written.impl()->grad_fn, written.impl()->output_index};
   attach_view(written);
   if (!is_differentiable(written.dtype())) return;
-  if (written.base().defined()) pass_history_to_base(written);
   if (written.has(TensorImpl::kRetainsGrad)) move_retained_grad(written, previous);
+  if (written.base().defined()) pass_history_to_base(written);
 }
 
 void detail::check_restricted_storage(const Tensor& tensor, const char* operation) {
@@ -144,8 +144,9 @@ void check_in_place(const Tensor& tensor, const char* operation) {
              ": this view was created inside a custom Function and is being modified inplace; "
              "clone() the Function's output");
     RL_CHECK(
-        !base.requires_grad() || base.impl()->grad_fn, operation,
+        !tensor.requires_grad() || base.impl()->grad_fn, operation,
         ": a view of a leaf Variable that requires grad is being used in an in-place operation.");
+    bypass_hooks_of_view(tensor);
   }
   RL_CHECK(!tensor.requires_grad() || grad_fn_of(tensor), operation,
            ": a leaf Variable that requires grad is being used in an in-place operation.");

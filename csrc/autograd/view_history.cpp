@@ -77,6 +77,18 @@ void pass_history_to_base(const Tensor& view) {
     backward.set(0, whole.from_storage(extent.read(memory, whole.window())));
   });
   node.rebase(base);
+  // The node of the write gets the gradients of the base and of other views too, so it is not
+  // the view's own.
+  --view.impl()->view_version;
+  if (view.has(TensorImpl::kRetainsGrad)) rebuild_view_history(view);
+}
+
+void bypass_hooks_of_view(const Tensor& view) {
+  const Node* origin = view.base().impl()->grad_fn.get();
+  for (const Node* node = grad_fn_of(view); node && node != origin && !node->edges.empty();
+       node = node->edges[0].node.get()) {
+    if (node->hooks) return rebuild_view_history(view);
+  }
 }
 
 }  // namespace rushlight

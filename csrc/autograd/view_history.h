@@ -9,5 +9,7 @@ namespace rushlight {
 void rebuild_view_history(const Tensor& view);
 // The base becomes its old self with the view's new values in their place.
 void pass_history_to_base(const Tensor& view);
+// Before a write: its gradient goes to the base without passing the hooks of the old values.
+void bypass_hooks_of_view(const Tensor& view);
 
 }  // namespace rushlight

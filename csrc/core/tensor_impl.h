@@ -31,6 +31,7 @@ struct TensorImpl {
     // From the first `set_` on, which unlike `.data =` spoils the graphs that saved the tensor.
     kRepointed = 1 << 13,
     kReshaped = 1 << 14,  // in place, so its history may describe another shape or dtype
+    kHasEarlierWrites = 1 << 15,
 
     kLazyBits = kConjugate | kNegative,  // the elements are not what the memory holds
     // The bindings send a call with any of these to its slow path.
@@ -57,9 +58,10 @@ struct TensorImpl {
   PyObject* dict;
 
   PyObject* weak_references;
-  Node* accumulator;      // of a leaf; the node owns the tensor and clears this when it dies
-  uint32_t output_index;  // among the outputs of grad_fn
-  uint32_t view_version;  // the storage's version when grad_fn was made
+  Node* accumulator;        // of a leaf; the node owns the tensor and clears this when it dies
+  uint32_t output_index;    // among the outputs of grad_fn
+  uint32_t view_version;    // the storage's version when grad_fn was made
+  uint32_t earlier_writes;  // what `_version` adds to that of a storage given by `.data =`
 
   RL_INLINE void track() {
     if (flags & kTracked) return;

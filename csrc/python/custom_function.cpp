@@ -131,8 +131,8 @@ Tensor alias_in_class(const Tensor& tensor) {
 // number `start` were recorded inside `forward`.
 Tensor own_output(const Tensor& output, bool is_argument, const Node& context, uint64_t start) {
   const Node* history = output.impl()->grad_fn.get();
-  if (history && history != &context && history->sequence > start && !is_argument &&
-      !output.base().defined()) {
+  if (history == &context) return output;
+  if (history && history->sequence > start && !is_argument && !output.base().defined()) {
     return alias_in_class(output);
   }
   Tensor owned = output;

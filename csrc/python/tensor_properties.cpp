@@ -43,9 +43,24 @@ Object read_grad_fn(const Tensor& self) { return node_object(grad_fn_of(self)); 
 int64_t read_output_nr(const Tensor& self) {
   return grad_fn_of(self) ? self.impl()->output_index : 0;
 }
-int64_t read_version(const Tensor& self) { return self.storage()->version; }
+int64_t read_version(const Tensor& self) {
+  const Tensor& base = self.base();
+  const Tensor& owner =
+      base.defined() && base.storage().get() == self.storage().get() ? base : self;
+  return self.storage()->version +
+         (owner.has(TensorImpl::kHasEarlierWrites) ? owner.impl()->earlier_writes : 0);
+}
 Tensor read_base(const Tensor& self) { return self.base(); }
 Tensor read_grad(const Tensor& self) { return self.grad(); }
+Tensor read_grad_or_warn(const Tensor& self) {
+  if (RL_UNLIKELY(self.impl()->grad_fn) && !self.grad().defined() &&
+      !self.has(TensorImpl::kRetainsGrad)) {
+    warn(
+        {"The .grad attribute of a Tensor that is not a leaf Tensor is being accessed. Backward "
+         "fills it in only after retain_grad()."});
+  }
+  return self.grad();
+}
 Object read_hooks(const Tensor& self) { return self.impl()->hooks ? self.impl()->hooks : none(); }
 Object read_class(const Tensor& self) { return Object::checked(PyObject_Type(self.object())); }
 
@@ -114,7 +129,10 @@ void write_data(const Tensor& self, PyObject* value) {
       !self.requires_grad() || is_differentiable(data.dtype()),
       "data set to a tensor that requires gradients must be floating point or complex dtype, not ",
       data.dtype());
+  const uint32_t version = read_version(self);
   repoint(self, data);
+  self.impl()->flags |= TensorImpl::kHasEarlierWrites;
+  self.impl()->earlier_writes = version - self.storage()->version;
 }
 
 }  // namespace
@@ -151,7 +169,7 @@ PyGetSetDef* tensor_properties() {
       {"is_leaf", get<read_is_leaf>, nullptr, "Whether no recorded operation made this tensor."},
       {"grad_fn", get<read_grad_fn>, nullptr, "The graph node that made this tensor, or None."},
       {"output_nr", get<read_output_nr>, nullptr, "Which output of grad_fn this is."},
-      {"grad", get<read_grad>, set<write_grad>,
+      {"grad", get<read_grad_or_warn>, set<write_grad>,
        "The gradient that backward() has accumulated, or None."},
       {"_grad", get<read_grad>, set<write_grad>},
       {"data", get<read_data>, set<write_data>,

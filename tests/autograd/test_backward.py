@@ -114,3 +114,40 @@ def test_detach_in_place_makes_a_leaf():
 def test_variable_is_any_tensor():
     x = torch.autograd.Variable(torch.ones(1), requires_grad=True)
     assert type(x) is torch.Tensor and x.requires_grad and isinstance(x, torch.autograd.Variable)
+
+
+def test_the_version_goes_on_counting_after_data_is_replaced():
+    x, other = torch.zeros(2).add_(1), torch.zeros(3).add_(1).add_(1).add_(1)
+    x.data = other
+    assert (x._version, x[0]._version, other._version) == (1, 1, 3)
+    assert x.mul_(2)._version == 2
+
+
+def test_backward_to_a_computed_tensor_runs_its_nodes_prehooks_and_keeps_the_rest():
+    x, seen = leaf(0), []
+    y = x.exp()
+    y.grad_fn.register_prehook(lambda grads: seen.append(grads[0].item()))
+    (3 * y).backward(inputs=y)
+    assert (seen, y.grad.item(), x.grad) == ([3], 3, None)
+
+
+def test_grad_of_a_computed_tensor_warns_unless_it_is_retained(recwarn):
+    y = leaf(1) * 2
+    assert y.grad is None and "not a leaf" in str(recwarn.pop(UserWarning).message)
+    y.retain_grad()
+    assert y.grad is None and not recwarn
+
+
+def test_a_function_that_returns_one_tensor_twice_gets_both_gradients():
+    class Twice(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: (x * 2,) * 2)
+        backward = staticmethod(lambda ctx, first, second: 2 * (first + second))
+
+    x = leaf(1)
+    first, second = Twice.apply(x)
+    assert first is second and grad(first + 10 * second, x)[0].item() == 22
+
+
+def test_gradcheck_refuses_outputs_that_change_form():
+    with pytest.raises(AssertionError, match="changed the outputs"):
+        torch.autograd.gradcheck(lambda x: x[x >= 1], leaf(1, 2))

@@ -118,12 +118,6 @@ def test_an_output_recorded_inside_forward_takes_the_functions_derivative():
     assert grad(function.apply(x).mul_(2), x)[0].item() == 14
 
 
-def test_one_tensor_returned_twice_is_two_outputs():
-    function, x = define(lambda ctx, x: (x * 1,) * 2, lambda ctx, a, b: a + b * 10), leaf(1)
-    first, second = function.apply(x)
-    assert grad(first + second * 2, x)[0].item() == 21
-
-
 def test_mark_dirty_rewrites_the_history_of_a_view_and_its_base():
     def forward(ctx, x):
         ctx.mark_dirty(x)

@@ -104,6 +104,12 @@ class _Check:
                 values.append([y.detach().clone() for y in self.evaluate()])
         finally:
             data.copy_(original)
+        for moved in values:
+            forms = [[(y.dtype, list(y.shape)) for y in each] for each in (self.outputs, moved)]
+            if forms[0] != forms[1]:
+                raise AssertionError(
+                    f"gradcheck: a step of {eps} changed the outputs from {forms[0]} to {forms[1]}"
+                )
         return [(above - below) / (2 * eps) for above, below in zip(*values, strict=True)]
 
     def backward(self, output: Tensor, seeds: list[Tensor]) -> list[Tensor]:

@@ -180,7 +180,7 @@ class _Region:
                 raise CheckpointError(
                     "checkpoint: the second run saved more tensors than the first"
                 )
-            value = tensor.detach()
+            value = tensor.detach() if tensor.requires_grad else tensor
             if (slot := pending.pop()()) is not None:
                 if (found := (tensor.dtype, list(tensor.shape))) != slot.metadata:
                     raise CheckpointError(
