@@ -69,13 +69,14 @@ clean:
 
 $(VENV)/has-build-tools: Makefile
 	$(PYTHON) -m venv $(VENV)
-	$(python) -m pip install --quiet cmake ninja 'numpy>=2.0'
+	$(python) -m pip install --quiet cmake ninja 'numpy>=2.0' 'packaging>=22'
 	site=$$($(python) -c 'import sysconfig; print(sysconfig.get_path("purelib"))') && \
 	  echo "$(CURDIR)/src" | cat - src/rushlight_alias.pth > "$$site/rushlight_alias.pth"
 	touch $@
 
 $(VENV)/has-test-tools: $(VENV)/has-build-tools
-	$(python) -m pip install --quiet pytest pytest-xdist hypothesis mpmath scipy mypy==2.5.0
+	$(python) -m pip install --quiet pytest pytest-xdist hypothesis mpmath scipy mypy==2.5.0 \
+	  matplotlib 'tensorboard>=2.20'
 	touch $@
 
 $(VENV)/has-lint-tools: $(VENV)/has-test-tools

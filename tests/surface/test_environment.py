@@ -22,6 +22,12 @@ def test_version_compares_as_a_version():
     assert rl.__version__ != "parrots"
 
 
+@pytest.mark.parametrize("spelling", ["2.1.0RC1", "2.1-c1", "v2.1.0_preview.1", " 0!2.1rc01\n"])
+def test_every_spelling_of_a_version_is_the_same_version(spelling):
+    assert rl.torch_version.TorchVersion("2.1.0rc1") == spelling
+    assert spelling < rl.__version__ < "1!0.1"
+
+
 def test_labels_of_versions_are_ordered():
     texts = ["2.0.dev1", "2.0.dev2", "2.0a1.dev1", "2.0a1", "2.0rc2", "2.0rc10", "2.0"]
     texts += ["2.0.post1.dev1", "2.0.post1", "2.0.post2"]
