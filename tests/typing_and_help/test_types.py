@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import venv
-import zipfile
 from pathlib import Path
 
 import numpy
@@ -15,7 +14,7 @@ import pytest
 from public_modules import importable_public_modules
 
 import rushlight
-from rushlight._launcher.provide import _write_wheel
+from rushlight._launcher.provide import write_distribution
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
@@ -79,7 +78,7 @@ def errors(tmp_path_factory):
     # An environment of its own, or mypy would look in the real PyTorch for what Rushlight lacks.
     venv.create(directory / "environment", symlinks=True)
     (site,) = directory.glob("environment/lib/*/site-packages")
-    zipfile.ZipFile(_write_wheel(directory)).extractall(site)
+    write_distribution(site)
     for package in (numpy, rushlight):
         (site / package.__name__).symlink_to(Path(package.__file__).parent)
     (directory / "mypy.ini").write_text(SETTINGS)

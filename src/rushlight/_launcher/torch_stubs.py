@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent.parent
-# These have no counterparts in PyTorch.
-_OWN = {"__main__", "_composite", "_launcher", "_ops", "_surface", "include"}
 
 
 def _names_bound(body: list[ast.stmt]) -> Iterator[str]:
@@ -35,7 +33,8 @@ def torch_stubs() -> dict[str, str]:
     # A module's stub comes last, and so replaces its source.
     for path in [*sorted(_PACKAGE.rglob("*.py")), *sorted(_PACKAGE.glob("*.pyi"))]:
         parts = path.relative_to(_PACKAGE).with_suffix("").parts
-        if _OWN.intersection(parts):
+        # The private folders are the implementation, and have no counterparts in PyTorch.
+        if parts == ("__main__",) or (len(parts) > 1 and parts[0].startswith("_")):
             continue
         module = ".".join(["rushlight", *parts]).removesuffix(".__init__")
         # The star alone would miss names such as `_BatchNorm`, which programs do import.
