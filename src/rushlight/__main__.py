@@ -44,14 +44,14 @@ def main(arguments: list[str]) -> None:
         from rushlight._launcher.check import check
 
         sys.exit(check(arguments[1:]))
-    elif first == "--compare" and as_program(arguments[1:]):
+    elif first == "--compare" and (program := as_program(arguments[1:])):
         from rushlight._launcher.compare import compare
 
-        sys.exit(compare(arguments[1:]))
+        sys.exit(compare(program))
     elif arguments == ["--provide-torch"]:
         from rushlight._launcher.provide import provide_torch
 
-        sys.exit(provide_torch())
+        provide_torch()
     elif program := as_program(arguments):
         rushlight.install()
         run_as_main(program)

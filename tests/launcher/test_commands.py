@@ -1,21 +1,15 @@
-"""--check, --compare and --version."""
+"""--compare and --version."""
 
-import json
+import importlib.util
 import os
 import subprocess
 import sys
 
 import pytest
 
-from rushlight._launcher.check import check
-from rushlight._launcher.compare import lines_agree, report_differences
+from rushlight._launcher.compare import lines_agree
 
-SCRIPT = """\
-import torch as th, os.path
-import torch.fx.passes
-from torch import utils as u, no_such
-raise SystemExit(th.ones(1) + th.Tensor.unheard_of + u.benchmark.Timer + u.absent.deeper + os.gone)
-"""
+needs_pytorch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch")
 
 
 def launcher(*arguments, **options):
@@ -24,107 +18,67 @@ def launcher(*arguments, **options):
     )
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
-def test_check_lists_missing_names_with_their_lines(tmp_path, capsys, encoding, newline):
-    (tmp_path / "script.py").write_text(SCRIPT, encoding, newline=newline)
-    assert check([str(tmp_path)]) == 1
-    found = [line.rpartition(".py:")[2] for line in capsys.readouterr().out.splitlines()[:-1]]
-    assert found == [
-        "4: torch.Tensor.unheard_of",
-        "2: torch.fx.passes",
-        "3: torch.no_such",
-        "4: torch.utils.absent",
-    ]
+def compare(code, **options):
+    """`ours` is true in Rushlight's runs."""
+    prelude = "import os, sys, time, timeit; ours = 'rushlight' in sys.modules\n"
+    return launcher("--compare", "-c", prelude + code, **options)
 
 
-def test_check_passes_clean_code_and_names_what_it_cannot_read(tmp_path, capsys):
-    (tmp_path / "good.py").write_text("import torch\ntorch.ones(1)")
-    assert check([str(tmp_path / "good.py"), "json"]) == 0
-    (tmp_path / "bad.py").write_text("def (")
-    assert check([str(tmp_path)]) == check(["no_such_package"]) == 2
-    assert "bad.py cannot be read" in capsys.readouterr().err
+@needs_pytorch
+@pytest.mark.parametrize("text", ["mean {} min 0", "{} m/s", "time: {}", "the fall took {} s"])
+def test_a_result_counts_however_like_a_timing_it_reads(text):
+    done = compare(f"print(time.time() - time.time()); print({text!r}.format(1.5 + ours))")
+    assert done.returncode == 1 and "1 of 2 lines differ" in done.stdout
+    assert f"line 2:\n  PyTorch:   {text.format(1.5)}" in done.stdout
 
 
-def found_by_check(path, capsys, status=1):
-    assert check([str(path)]) == status
-    return [line.partition(":")[2] for line in capsys.readouterr().out.splitlines()[:-1]]
-
-
-def test_check_follows_scopes_and_aliases(tmp_path, capsys):
-    (tmp_path / "script.py").write_text("""\
-try:
-    import torch
-except ImportError:
-    torch = object(); F = None
-from torch.utils import data
-import rushlight as own
-F = torch.nn.functional
-def batch(data): return data.of_a_parameter, F.first
-def picture():
-    from pictures import functional as F
-    return F.of_another_library, own.second
-class Holder:
-    data = 1
-    def method(self, x): return data.third, x.to_sparse(), x.values()
-rows = [data.of_a_loop for data in ()]
-torch.version.cuda.split(), torch.jit.save, "\\d"
-""")
-    assert found_by_check(tmp_path, capsys) == [
-        "14: torch.Tensor.to_sparse",
-        "8: torch.nn.functional.first",
-        "11: torch.second",
-        "14: torch.utils.data.third",
-        "16: torch.jit.save exists, but raises if it is called",
-    ]
-
-
-def test_check_reads_notebooks(tmp_path, capsys):
-    sources = [
-        ["!pip install \\\n", "  torch\n", "%matplotlib inline\n", "import torch; torch.a"],
-        "%%bash\nls -l torch.no",
-        "%%time\nif True:\n    files = !ls\n    %timeit -n 5 torch.b()\ntorch.ones?\n",
-        "  await torch.c(1\n  % 2)",
-        "this is not Python at all",
-    ]
-    cells = [{"cell_type": "code", "source": source} for source in sources]
-    cells.insert(1, {"cell_type": "markdown", "source": "torch.no"})
-    (tmp_path / "book.ipynb").write_text(json.dumps({"cells": cells}), "utf-8-sig")
-    found = found_by_check(tmp_path, capsys, status=2)
-    assert found == ["cell 1:4: torch.a", "cell 4:4: torch.b", "cell 5:1: torch.c"]
-    (tmp_path / "book.ipynb").write_text("[]")
-    assert check([str(tmp_path)]) == 2 and "not a notebook" in capsys.readouterr().err
-
-
-def test_check_leaves_out_environments_and_refuses_a_folder_without_code(tmp_path, capsys):
-    for folder in ".hidden", "env":
-        (tmp_path / folder).mkdir()
-        (tmp_path / folder / "other.py").write_text("import torch.fx")
-    (tmp_path / "env" / "pyvenv.cfg").touch()
-    assert check([str(tmp_path)]) == 2 and "no scripts" in capsys.readouterr().err
-
-
-def test_check_finds_part_of_a_package_without_importing_it(tmp_path, capsys, monkeypatch):
-    (tmp_path / "some_library").mkdir()
-    (tmp_path / "some_library" / "__init__.py").write_text("import torch.a; raise SystemExit")
-    (tmp_path / "some_library" / "part.py").write_text("import torch.b")
-    monkeypatch.syspath_prepend(tmp_path)
-    assert found_by_check("some_library.part", capsys) == ["1: torch.b"]
-    assert found_by_check("some-library", capsys) == ["1: torch.a", "1: torch.b"]
-
-
+@needs_pytorch
 @pytest.mark.parametrize(
-    ("ours", "theirs", "count"),
-    [
-        ("9 steps in 0.52 s: 12,345 steps a second", "9 steps in 7.10 s: 900 steps a second", 0),
-        ("| time_elapsed | 3 | 80.1it/s, 2ms", "| time_elapsed | 41 | 7.9it/s, 31ms", 0),
-        ("loss 0.5, time: 1.2", "loss 0.7, time: 9.9", 1),
-        ("0.5,3s", "0.7,9s", 1),
-        ("3 steps", "4 steps", 1),
-    ],
+    "clock", ["time.time", "time.monotonic", "time.perf_counter_ns", "timeit.default_timer"]
 )
-def test_timings_are_shown_but_not_counted(ours, theirs, count, capsys):
-    assert report_differences([ours], [theirs]) == count
-    assert f"Rushlight: {ours}" in capsys.readouterr().out
+def test_a_timing_is_shown_and_not_counted_however_it_reads(clock):
+    code = f"start = {clock}(); time.sleep(0.2 * ours); print('score', {clock}() - start)"
+    done = compare(code)
+    assert done.returncode == 0 and "line 1, in a timing" in done.stdout
+    assert "0 of 1 lines differ beyond rounding, and 1 only in timings" in done.stdout
+
+
+@needs_pytorch
+def test_a_result_beside_a_timing_counts():
+    done = compare("start = time.time(); print(time.time() - start, 's, loss', 0.5 + ours)")
+    assert done.returncode == 1 and "1 of 1 lines differ" in done.stdout
+
+
+@needs_pytorch
+def test_the_replay_repeats_no_date_and_no_error_output(tmp_path):
+    code = """
+start = time.time(); time.sleep(0.2 * ours); print(time.time() - start)
+os.mkdir(str(start)); print("noise", file=sys.stderr)"""
+    done = compare(code, cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "noise\n" * 2)
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+@needs_pytorch
+def test_timings_count_if_the_replay_fails(tmp_path):
+    code = "start = time.time(); time.sleep(0.2 * ours); print(time.time() - start)\n"
+    done = compare(code + "os.mkdir(str(ours))", cwd=tmp_path)
+    assert done.returncode == 1 and "ended with status 1" in done.stdout
+
+
+@needs_pytorch
+def test_a_program_that_agrees_runs_twice_and_can_use_clocks_as_it_likes(tmp_path):
+    (tmp_path / "program.py").write_text("""
+import pickle, sys, time
+class Watch:
+    now = time.perf_counter
+assert Watch().now() > 0 and pickle.loads(pickle.dumps(time.time)) is time.time
+print(sys.argv, sys.path[0], __name__)
+print("ran", file=sys.stderr)
+""")
+    for program in ["program.py", "-x"], ["-mprogram"]:
+        done = launcher("--compare", *program, cwd=tmp_path)
+        assert (done.returncode, done.stderr) == (0, "ran\n" * 2) and "again" not in done.stdout
 
 
 def test_only_differences_beyond_rounding_count():
@@ -140,8 +94,8 @@ def test_only_differences_beyond_rounding_count():
         assert not lines_agree(ours, theirs)
 
 
+@needs_pytorch
 def test_compare_runs_both_libraries():
-    pytest.importorskip("torch")
     done = launcher(
         "--compare", "-c", "import torch; print(torch.ones(2) / 3); print(torch.__spec__.name)"
     )
@@ -149,8 +103,8 @@ def test_compare_runs_both_libraries():
     assert "line 2:\n  PyTorch:   torch\n  Rushlight: rushlight" in done.stdout
 
 
+@needs_pytorch
 def test_compare_gives_both_runs_the_same_input_and_names_a_failure():
-    pytest.importorskip("torch")
     code = "import sys; assert len(sys.stdin.read()) == 10**6; print(sys.argv, set('abcdefgh'))"
     done = launcher("--compare", "-c", code, "-x", input="a" * 10**6)
     assert done.returncode == 0 and "0 of 1 lines differ" in done.stdout
@@ -159,8 +113,8 @@ def test_compare_gives_both_runs_the_same_input_and_names_a_failure():
     assert "Speed-up" not in done.stdout
 
 
+@needs_pytorch
 def test_compare_does_not_wait_for_input_that_the_program_leaves():
-    pytest.importorskip("torch")
     reading, writing = os.pipe()
     with open(reading, "rb") as stdin, open(writing, "wb", buffering=0) as open_end:
         open_end.write(b"7\n")

@@ -10,9 +10,12 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
 
 from .._alias import ENVIRONMENT_VARIABLE
 
@@ -20,15 +23,7 @@ from .._alias import ENVIRONMENT_VARIABLE
 RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-4, 1e-7
 _NUMBER = re.compile(r"([-+]?(?:\d+\.\d*|\.\d+|\d+)(?:[eE][-+]?\d{1,4})?)")
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-f]+")
-# A number before a unit of time or a rate, or after a word for one.
-_TIMING = re.compile(
-    r"""(?<![\d.]) \d++ (?:,\d{3}){0,4} (?:\.\d++)? (?:e[-+]\d++)?
-        (?= \ ? (?: [nuµm]?s | secs? | (?:milli|micro|nano)?seconds? | min | minutes? | fps ) \b
-          | \ ? [a-z]{0,20} (?: /s | /sec | \ (?:a|per)\ second ) \b )
-      | (?<![a-z]) (?: time | runtime | elapsed | took | duration | fps ) [\s:=|]{1,40} [\d:.]++
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
+_CLOCKS = str(Path(__file__).with_name("clocks.py"))
 _MOST_SHOWN = 20
 
 
@@ -76,7 +71,13 @@ class _Input:
                 pipe.flush()
 
 
-def _run(label: str, arguments: list[str], source: _Input) -> tuple[float, list[str], int]:
+class _Run(NamedTuple):
+    seconds: float
+    lines: list[str]
+    status: int
+
+
+def _run(arguments: list[str], source: _Input, stderr: int | None = None) -> _Run:
     reading, writing = os.pipe()
     threading.Thread(target=source.feed, args=[writing], daemon=True).start()
     start = time.perf_counter()
@@ -85,51 +86,70 @@ def _run(label: str, arguments: list[str], source: _Input) -> tuple[float, list[
             [sys.executable, *arguments],
             # The seed gives sets of strings one order.
             env={"PYTHONHASHSEED": "0", **os.environ, ENVIRONMENT_VARIABLE: "0"},
-            stdin=stdin, stdout=subprocess.PIPE, text=True, errors="backslashreplace", check=False,
+            stdin=stdin, stdout=subprocess.PIPE, stderr=stderr,
+            text=True, errors="backslashreplace", check=False,
         )  # fmt: skip
-    seconds = time.perf_counter() - start
-    status = f", exit status {done.returncode}" if done.returncode else ""
-    print(f"{label:10}{seconds:8.2f} s{status}", flush=True)
-    return seconds, done.stdout.splitlines(), done.returncode
+    return _Run(time.perf_counter() - start, done.stdout.splitlines(), done.returncode)
 
 
-def report_differences(ours: list[str], theirs: list[str]) -> int:
-    """Print the lines that differ, and return how many do so in more than a timing."""
-    results: list[str] = []
-    timings: list[str] = []
-    pairs = itertools.zip_longest(ours, theirs, fillvalue="(no line)")
-    for number, (mine, other) in enumerate(pairs, 1):
-        if not lines_agree(mine, other):
-            is_timing = lines_agree(_TIMING.sub("#", mine), _TIMING.sub("#", other))
-            title = f"line {number}{', in what looks like a timing' * is_timing}"
-            text = f"{title}:\n  PyTorch:   {other}\n  Rushlight: {mine}"
-            (timings if is_timing else results).append(text)
-    for text in [*results, *timings][:_MOST_SHOWN]:
+def _announce(label: str, run: _Run) -> _Run:
+    status = f", exit status {run.status}" if run.status else ""
+    print(f"{label:10}{run.seconds:8.2f} s{status}", flush=True)
+    return run
+
+
+def _differences(ours: _Run, theirs: _Run) -> dict[int, str]:
+    """Both versions of each line that differs, by its number."""
+    pairs = itertools.zip_longest(ours.lines, theirs.lines, fillvalue="(no line)")
+    return {
+        number: f"  PyTorch:   {other}\n  Rushlight: {mine}"
+        for number, (mine, other) in enumerate(pairs, 1)
+        if not lines_agree(mine, other)
+    }
+
+
+def _report(results: dict[int, str], timings: dict[int, str], total: int) -> None:
+    shown = [f"line {number}:\n{text}" for number, text in results.items()]
+    shown += [f"line {number}, in a timing:\n{text}" for number, text in timings.items()]
+    for text in shown[:_MOST_SHOWN]:
         print(text)
-    if not ours and not theirs:
-        print("The program printed nothing to compare")
-    else:
+    if total:
         aside = f", and {len(timings)} only in timings" if timings else ""
-        print(
-            f"{len(results)} of {max(len(ours), len(theirs))} lines differ beyond rounding{aside}"
-        )
+        print(f"{len(results)} of {total} lines differ beyond rounding{aside}")
+    else:
+        print("The program printed nothing to compare")
     if results:
-        print("A program that draws random numbers must set its seeds to be compared")
-    return len(results)
+        print("To be compared, a program must set its seeds and take its timings from `time`")
 
 
-def compare(arguments: list[str]) -> int:
-    """The status is 0 if both runs succeed and agree."""
+def compare(program: list[str]) -> int:
+    """The status is 0 if both runs succeed and agree.
+
+    No wording tells a timing from a result: "took 1.5 s" may be a simulated fall. So a difference
+    is excused only if it vanishes when Rushlight's run is told the times that PyTorch's was.
+    """
     versions = [found.version for found in importlib.metadata.distributions(name="torch")]
     if all(version.endswith("+rushlight") for version in versions):
-        sys.exit("--compare needs the real PyTorch: pip install torch==2.13.0")
-    source = _Input()
-    their_time, theirs, their_status = _run("PyTorch", arguments, source)
-    our_time, ours, our_status = _run("Rushlight", ["-m", "rushlight", *arguments], source)
-    differences = report_differences(ours, theirs)
-    if our_status or their_status:
-        where = "both" if our_status and their_status else "Rushlight" if our_status else "PyTorch"
+        first = "pip uninstall torch; " if versions else ""
+        sys.exit(f"--compare needs the real PyTorch: {first}pip install torch==2.13.0")
+    source, launched = _Input(), ["-m", "rushlight", *program]
+    with tempfile.TemporaryDirectory() as scratch:
+        readings = os.path.join(scratch, "readings")
+        theirs = _announce("PyTorch", _run([_CLOCKS, "record", readings, *program], source))
+        ours = _announce("Rushlight", _run(launched, source))
+        results = differences = _differences(ours, theirs)
+        if differences and os.path.exists(readings) and not (ours.status or theirs.status):
+            print("Running on Rushlight again, with PyTorch's timings", flush=True)
+            again = _run([_CLOCKS, "replay", readings, *launched], source, subprocess.DEVNULL)
+            if again.status:
+                print(f"That run ended with status {again.status}, so timings count as differences")
+            else:
+                results = _differences(again, theirs)
+    timings = {number: text for number, text in differences.items() if number not in results}
+    _report(results, timings, max(len(ours.lines), len(theirs.lines), *results))
+    if ours.status or theirs.status:
+        where = "PyTorch" if not ours.status else "both" if theirs.status else "Rushlight"
         print(f"The program failed on {where}, so the times cannot be compared")
         return 1
-    print(f"Speed-up of the whole process, start-up included: {their_time / our_time:.1f}x")
-    return int(bool(differences))
+    print(f"Speed-up of the whole process, start-up included: {theirs.seconds / ours.seconds:.1f}x")
+    return int(bool(results))
