@@ -1,3 +1,6 @@
+import os
+import shlex
+import shutil
 import subprocess
 import sys
 
@@ -98,3 +101,73 @@ def test_processes_can_build_at_once(bare_source):
         for _ in range(3)
     ]
     assert [build.communicate(timeout=120)[0] for build in builds] == [b"one\n"] * 3
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_headers_are_followed_whatever_their_folder_is_called(tmp_path, monkeypatch, compiler):
+    if not shutil.which(compiler):
+        pytest.skip(f"needs {compiler}")
+    monkeypatch.setenv("CXX", compiler)
+    # Clang writes a backslash as a slash.
+    folder = tmp_path / ("a\tb: #é$ \u2003" + "\\ c\\d" * (compiler == "g++"))
+    folder.mkdir()
+    (folder / "bare.cpp").write_text(BARE)
+    for answer in "one", "two":
+        (folder / "answer.h").write_text(f'#define ANSWER "{answer}"')
+        assert load("bare", folder / "bare.cpp", build_directory=folder).__doc__ == answer
+
+
+def test_a_relative_include_path_follows_the_working_directory(tmp_path, monkeypatch):
+    (tmp_path / "bare.cpp").write_text(BARE)
+    for answer in "one", "two":
+        (tmp_path / answer).mkdir()
+        (tmp_path / answer / "answer.h").write_text(f'#define ANSWER "{answer}"')
+        monkeypatch.chdir(tmp_path / answer)
+        assert load("bare", tmp_path / "bare.cpp", ["-I."]).__doc__ == answer
+
+
+def test_the_cache_follows_a_linked_object(bare_source, tmp_path):
+    bare_source.with_name("answer.h").write_text("extern const char ANSWER[];")
+    for answer in "one", "two":
+        text = f'extern const char ANSWER[] = "{answer}";'
+        command = ["c++", "-fPIC", "-c", "-xc++", "-", "-o", tmp_path / "answer.o"]
+        subprocess.run(command, input=text, text=True, check=True)
+        assert load("bare", bare_source, extra_ldflags=[f"{tmp_path}/answer.o"]).__doc__ == answer
+
+
+def edit_after_each_compilation(header, command, monkeypatch):
+    compiler = header.parent.parent / "compiler"
+    edit = f"{command} {shlex.quote(str(header))}"
+    compiler.write_text(f'#!/bin/sh\nc++ "$@" || exit\ncase " $* " in *" -c "*) {edit};; esac\n')
+    compiler.chmod(0o755)
+    monkeypatch.setenv("CXX", str(compiler))
+
+
+def test_a_header_edited_during_the_build_is_not_taken_for_what_was_built(bare_source, monkeypatch):
+    header = bare_source.with_name("answer.h")
+    edit_after_each_compilation(header, "sed -i s/one/two/", monkeypatch)
+    assert [load("bare", bare_source).__doc__ for _ in range(2)] == ["two", "two"]
+
+
+def test_sources_that_never_settle_are_an_error(bare_source, monkeypatch):
+    edit_after_each_compilation(bare_source.with_name("answer.h"), "echo >>", monkeypatch)
+    with pytest.raises(RuntimeError, match="keep changing"):
+        load("bare", bare_source)
+
+
+def test_a_module_made_in_phases_is_executed_and_cached_under_the_umask(tmp_path):
+    text = """
+    #include <Python.h>
+    static int describe(PyObject* self) { return PyModule_SetDocString(self, "executed"); }
+    static PyModuleDef_Slot phases[] = {{Py_mod_exec, (void*)describe}, {}};
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "phased", "", 0, nullptr, phases};
+    PyMODINIT_FUNC PyInit_phased() { return PyModuleDef_Init(&definition); }
+    """
+    before = os.umask(0o027)
+    try:
+        module = load_inline("phased", text, no_implicit_headers=True, build_directory=tmp_path)
+    finally:
+        os.umask(before)
+    assert module.__doc__ == "executed"
+    modes = {path.suffix: path.stat().st_mode & 0o777 for path in tmp_path.glob("*/*")}
+    assert modes == {".cpp": 0o640, ".json": 0o640, ".so": 0o750}

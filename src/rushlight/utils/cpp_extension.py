@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import hashlib
@@ -36,6 +37,7 @@ _FLAGS = [
 ]
 # With the core's handler, a daemon thread inside the extension is safe at exit.
 _LINK_FLAGS = ["-Wl,--wrap=__gxx_personality_v0"] if sys.platform == "linux" else []
+_MOST_BUILDS = 3
 
 StrPath = str | os.PathLike[str]
 
@@ -83,22 +85,25 @@ def _run_compiler(name: str, command: list[str], verbose: bool) -> None:
         print(done.stdout + done.stderr, end="", file=sys.stderr)
 
 
-def _own_headers(dependencies: Path) -> list[str]:
-    """The files that the compiler read, from its Makefile rule. System headers are not in it."""
-    rule = dependencies.read_text(errors="surrogateescape").replace("\\\n", " ").partition(": ")[2]
-    paths = [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in re.findall(r"(?:\\ |\S)+", rule)]
-    return [os.path.abspath(path) for path in paths]
+def _prerequisites(rule_file: Path) -> list[str]:
+    """The files in the compiler's Makefile rule, which leaves out system headers."""
+    rule = os.fsdecode(rule_file.read_bytes()).replace(" \\\n", " ").partition(":")[2]
+    # A tab is part of a name, though only GCC escapes it.
+    words = re.findall(r"(?:\\ |[^ \n])+", rule.partition("\n")[0])
+    # The backslashes before an escaped blank are doubled.
+    return [re.sub(r"(\\*)\1\\([ \t])|\\(#)|\$(\$)", r"\1\2\3\4", word) for word in words]
 
 
 def _library_for(directory: Path, inputs: Sequence[str]) -> Path:
-    contents = (Path(path).read_bytes() if os.path.exists(path) else b"" for path in inputs)
-    return directory / f"{_digest(contents)}.so"
+    return directory / f"{_digest(Path(path).read_bytes() for path in inputs)}.so"
 
 
 def _replace(path: Path, text: str) -> None:
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.write(text)
-    os.replace(file.name, path)
+    # A temporary file itself would be readable by its owner only, whatever the umask.
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        draft = Path(scratch, path.name)
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
 
 
 def _build(
@@ -114,24 +119,35 @@ def _build(
     Files appear only by renaming, so processes that build at once each see whole ones.
     """
     manifest = directory / "inputs.json"
-    if (
-        manifest.exists()
-        and (library := _library_for(directory, json.loads(manifest.read_text()))).exists()
-    ):
-        return library
-    compiler, inputs = _compiler(), []
+    with contextlib.suppress(FileNotFoundError):
+        if (library := _library_for(directory, json.loads(manifest.read_bytes()))).exists():
+            return library
+    compiler = _compiler()
     with tempfile.TemporaryDirectory(dir=directory) as scratch:
         objects = [f"{scratch}/{index}.o" for index in range(len(sources))]
-        for source, output in zip(sources, objects, strict=True):
-            _run_compiler(name, [*compiler, *flags, "-MMD", "-c", source, "-o", output], verbose)
-            inputs += _own_headers(Path(output).with_suffix(".d"))
-        _run_compiler(
-            name, [*compiler, "-shared", *objects, *link_flags, "-o", f"{scratch}/built"], verbose
-        )
-        library = _library_for(directory, inputs)
-        os.replace(f"{scratch}/built", library)
-    _replace(manifest, json.dumps(inputs))
-    return library
+        rule, built = Path(scratch, "rule"), Path(scratch, "built")
+
+        def run_on_sources(*mode: str) -> list[str]:
+            """Returns the files that go into the library."""
+            read = [word for word in link_flags if os.path.isfile(word)]
+            for source, output in zip(sources, objects, strict=True):
+                options = [*mode, "-MT", "rule", "-MF", str(rule), "-o", output]
+                _run_compiler(name, [*compiler, *flags, *options, source], verbose)
+                read += _prerequisites(rule)
+            return read
+
+        # A library is filed under its inputs only if they were the same before and after.
+        inputs = run_on_sources("-MM")
+        for _ in range(_MOST_BUILDS):
+            library = _library_for(directory, inputs)
+            inputs = run_on_sources("-MMD", "-c")
+            link = [*compiler, "-shared", *objects, *link_flags, "-o", str(built)]
+            _run_compiler(name, link, verbose)
+            if _library_for(directory, inputs) == library:
+                built.replace(library)
+                _replace(manifest, json.dumps(inputs))
+                return library
+    raise RuntimeError(f"Error building extension '{name}': its sources keep changing")
 
 
 def import_library(name: str, library: StrPath) -> ModuleType:
@@ -139,8 +155,10 @@ def import_library(name: str, library: StrPath) -> ModuleType:
     # Makes the loaded core's symbols visible, so that the extension shares all of its state.
     ctypes.CDLL(_C.__file__, os.RTLD_NOLOAD | os.RTLD_GLOBAL)
     spec = importlib.util.spec_from_file_location(name, library)
-    assert spec is not None
-    return importlib.util.module_from_spec(spec)
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def _load(
