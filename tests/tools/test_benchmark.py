@@ -5,6 +5,7 @@ import pytest
 from robustness.isolation import CAN_COUNT_INSTRUCTIONS
 
 import rushlight as torch
+from rushlight.bench import measure
 from rushlight.bench.__main__ import describe_change, read_baseline
 from rushlight.utils.benchmark import Compare, FunctionCounts, Measurement, TaskSpec, Timer
 from rushlight.utils.benchmark._callgrind import parse_profile
@@ -124,3 +125,23 @@ def test_a_file_that_is_no_saved_run_is_refused(tmp_path, text):
     (tmp_path / "run.json").write_text(text)
     with pytest.raises(SystemExit, match="not a run saved"):
         read_baseline(tmp_path / "run.json")
+
+
+@pytest.mark.parametrize(
+    ("rows", "total"),
+    [
+        (["700;;{}:u;50;100.00;;"], 700),
+        (["700;;{};25;50.00;1.2;GHz"], 1400),
+        (["700;;cpu_core/{}:u/;35;70.00;;", "200;;cpu_atom/{}/u;15;30.00;;"], 900),
+        (["<not counted>;;cpu_core/{}:u/;0;0.00;;", "200;;cpu_atom/{}:u/;50;100.00;;"], 200),
+    ],
+    ids=["plain", "multiplexed", "both kinds of core", "one kind of core"],
+)
+def test_counters_are_totalled_over_the_run(rows, total):
+    report = "\n".join(row.format(event) for row in rows for event in measure.EVENTS)
+    assert measure.read_counters(report) == pytest.approx(dict.fromkeys(measure.EVENTS, total))
+
+
+def test_absent_counters_are_named():
+    with pytest.raises(OSError, match="no hardware counters"):
+        measure.read_counters("<not supported>;;cycles:u;0;100.00;;\n5;;branches:u;9;100.00;;")

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -41,6 +43,8 @@ CPP = {
     ),
 }
 EVENTS = ["cycles", "instructions", "branches", "branch-misses"]
+# The count, its unit, the event, its time on a counter, and that as a percentage of the run.
+_COUNTER_ROW = re.compile(r"^(\d+);[^;]*;(?:\w+/)?([\w-]+)[^;]*;\d+;([\d.]+)", re.MULTILINE)
 BLOCKS, BLOCK_SECONDS = 30, 0.01
 
 # Runs beside this file's cases in a process that has the other library and not this one.
@@ -129,22 +133,36 @@ def instructions_per_call(jobs: list[Job], number: int = 200) -> list[float]:
     ]
 
 
+def read_counters(report: str) -> Figures:
+    """The totals in the CSV of `perf stat --no-scale`.
+
+    A processor with two kinds of core has a row for each, as `cpu_atom/cycles:u/`. The rows' shares
+    of the run fall short of the whole only when the events had to take turns on the counters.
+    """
+    counts: defaultdict[str, float] = defaultdict(float)
+    shares: defaultdict[str, float] = defaultdict(float)
+    for count, event, percent in _COUNTER_ROW.findall(report):
+        counts[event] += int(count)
+        shares[event] += float(percent) / 100
+    if not all(shares[event] for event in EVENTS):
+        raise OSError("this machine has no hardware counters that perf can read")
+    return {event: counts[event] / min(shares[event], 1) for event in EVENTS}
+
+
 def _perf_totals(job: Job) -> Figures:
     if shutil.which("perf") is None:
         raise OSError("perf is not installed; on Debian, `apt install linux-perf`")
+    events = ",".join(f"{event}:u" for event in EVENTS)
     with tempfile.TemporaryDirectory() as scratch:
         command, environment = command_for([job], Path(scratch))
-        perf = ["perf", "stat", "-x", ";", "-e", ",".join(f"{event}:u" for event in EVENTS), "--"]
         done = subprocess.run(
-            [*perf, *command], env=environment, capture_output=True, text=True, check=False
-        )
-    rows = [line.split(";") for line in done.stderr.splitlines()]
-    totals = {
-        row[2].partition(":")[0]: float(row[0]) for row in rows if len(row) > 2 and row[0].isdigit()
-    }
-    if set(totals) != set(EVENTS):
-        raise OSError("this machine has no hardware counters that perf can read")
-    return totals
+            ["perf", "stat", "--no-scale", "-x", ";", "-e", events, "--", *command],
+            # Other locales write a decimal comma.
+            env=environment | {"LC_ALL": "C"}, capture_output=True, text=True, check=False,
+        )  # fmt: skip
+    if done.returncode != 0:
+        raise OSError(f"perf ended with status {done.returncode}:\n{done.stderr}")
+    return read_counters(done.stderr)
 
 
 def counters_per_call(job: Job, nanoseconds: float) -> Figures:
