@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from timing import best_seconds
 
 import rushlight
 
@@ -28,9 +29,7 @@ def compiled_rollout(state: tuple[Any, Any]) -> Any:
 
 
 def microseconds(work: Callable[[], object]) -> float:
-    work()
-    number = int(0.02 / timeit.timeit(work, number=1)) + 1
-    return min(timeit.repeat(work, number=number, repeat=5)) / number * 1e6
+    return best_seconds(timeit.Timer(work), rounds=5, block_seconds=0.02) * 1e6
 
 
 def compare(name: str, size: int, ours: Callable[[Any], Any], theirs: Callable[[Any], Any]) -> None:

@@ -11,6 +11,7 @@ import sys
 import timeit
 
 import torch
+from timing import time_rounds
 
 import rushlight
 from rushlight.utils.cpp_extension import load_inline
@@ -64,12 +65,7 @@ torch.randn_like(v); torch.randint(5, (4,)); torch.multinomial(v, 1)
 def measure(call: str, spaces: list[dict[str, object]]) -> list[list[float]]:
     """Seconds per call in each namespace, from rounds that alternate between them."""
     timers = [timeit.Timer(call, globals=names) for names in spaces]
-    numbers = [int(ROUND_SECONDS * 50 / min(timer.repeat(2, 50))) + 1 for timer in timers]
-    rounds = [
-        [timer.timeit(n) / n for timer, n in zip(timers, numbers, strict=True)]
-        for _ in range(ROUNDS)
-    ]
-    return [list(times) for times in zip(*rounds, strict=True)]
+    return time_rounds(timers, ROUNDS, ROUND_SECONDS)
 
 
 def main() -> None:

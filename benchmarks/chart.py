@@ -7,6 +7,7 @@ from types import ModuleType
 
 import matplotlib.pyplot as plt
 import torch
+from timing import best_seconds
 
 import rushlight
 
@@ -27,8 +28,7 @@ def seconds(library: ModuleType, statement: str, side: int, threads: int) -> flo
     names["w"].requires_grad_()
     timer = timeit.Timer(statement, globals=names)
     time.sleep(0.03)  # the other library's workers may still be spinning
-    number = int(0.004 / min(timer.repeat(3, 1))) + 1
-    return min(timer.repeat(5, number)) / number
+    return best_seconds(timer, rounds=5, block_seconds=0.004)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ import timeit
 from typing import Any
 
 import numpy
+from timing import best_seconds
 
 # A shape for `a`, a positive-definite matrix, and the statements to time with it. `v` is a vector
 # and `b` a column that fit it, and `w` a 64 x 64 weight.
@@ -48,9 +49,7 @@ def microseconds(library: Any, statement: str, arrays: dict[str, Any]) -> float:
     else:
         names["F"] = importlib.import_module(f"{library.__name__}.nn.functional")
         names |= {name: library.tensor(array) for name, array in arrays.items()}
-    timer = timeit.Timer(statement, globals=names)
-    calls = max(1, int(0.003 / min(timer.repeat(3, 1))))
-    best = min(timer.repeat(7, calls)) / calls
+    best = best_seconds(timeit.Timer(statement, globals=names), rounds=7, block_seconds=0.003)
     # A library's workers spin for a while after a large call, on the cores that the next needs.
     if best > 2e-5:
         time.sleep(0.12 if library is numpy else 0.02)

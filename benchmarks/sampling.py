@@ -7,6 +7,8 @@ import importlib.util
 import timeit
 from types import ModuleType
 
+from timing import best_seconds
+
 SETUP = """
 loc, scale, chances, large = torch.randn(8), torch.rand(8) + 1, torch.rand(1, 4), torch.empty(2**18)
 normal, policy = Normal(loc, scale), Categorical(logits=chances)
@@ -43,8 +45,7 @@ def nanoseconds(library: ModuleType, statement: str) -> float:
     """The best time of one call, over a few runs of about 20 ms."""
     names = {**vars(importlib.import_module(f"{library.__name__}.distributions")), "torch": library}
     timer = timeit.Timer(statement, SETUP, globals=names)
-    calls = max(1, int(0.02 / min(timer.repeat(3, 5)) * 5))
-    return min(timer.repeat(5, calls)) / calls * 1e9
+    return best_seconds(timer, rounds=5, block_seconds=0.02) * 1e9
 
 
 def main() -> None:

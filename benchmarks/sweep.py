@@ -15,11 +15,12 @@ from typing import Any
 
 import torch
 from sweep_cases import SETUP, SMALL_ONLY, STATEMENTS
+from timing import best_seconds
 
 import rushlight
 
 SIDES = {"10": 3, "10k": 100, "1M": 1000}
-BLOCK_SECONDS, LONG_SECONDS = 2e-4, 5e-3
+
 Names = dict[str, Any]
 
 
@@ -49,11 +50,7 @@ def timer_for(statement: str, names: Names) -> timeit.Timer | None:
 
 
 def seconds(timer: timeit.Timer) -> float:
-    once = timer.timeit(1)
-    if once > LONG_SECONDS:
-        return once if once > 10 * LONG_SECONDS else min(once, timer.timeit(1))
-    number = int(BLOCK_SECONDS / timer.timeit(1)) + 1
-    return min(timer.repeat(2, number)) / number
+    return best_seconds(timer, rounds=2, block_seconds=2e-4)
 
 
 def speed_ups(statements: list[str], side: int, quick: bool) -> Iterator[tuple[str, str, float]]:
