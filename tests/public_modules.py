@@ -12,6 +12,6 @@ def importable_public_modules():
     for path in sorted(PACKAGE.rglob("*.py")):
         parts = path.relative_to(PACKAGE.parent).with_suffix("").parts
         parts = parts[:-1] if parts[-1] == "__init__" else parts
-        lacks_dependency = "tensorboard" in parts and not find_spec("tensorboardX")
+        lacks_dependency = "tensorboard" in parts and not find_spec("tensorboard")
         if not lacks_dependency and not any(part.startswith("_") for part in parts):
             yield ".".join(parts)

@@ -5,7 +5,9 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, NoReturn, Self
+    from typing import Any, NoReturn, Self, TypeVar
+
+    Marked = TypeVar("Marked")
 
 
 def is_available() -> bool:
@@ -32,6 +34,17 @@ def bytes_in_use(device: object = None) -> int:
     return 0
 
 
+def only_raises(target: Marked) -> Marked:
+    """Mark a function or class that imports but cannot be used, so `--check` counts it missing."""
+    target._only_raises = True  # type: ignore[attr-defined]
+    return target
+
+
+def is_unusable(value: object) -> bool:
+    """Whether `value`, or a base of it, is marked with `only_raises`."""
+    return getattr(value, "_only_raises", None) is True
+
+
 def _refusal(name: str) -> str:
     return f"torch.{name} is not available: Rushlight runs eagerly, on one machine's CPU"
 
@@ -39,6 +52,7 @@ def _refusal(name: str) -> str:
 def refusing(name: str, error: type[Exception]) -> Callable[..., Any]:
     """A function that raises `error`, naming itself as out of scope."""
 
+    @only_raises
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
         raise error(_refusal(name))
 
@@ -47,6 +61,7 @@ def refusing(name: str, error: type[Exception]) -> Callable[..., Any]:
     return refuse
 
 
+@only_raises
 class Absent:
     """A base for classes that serve annotations and `isinstance`, and have no instances."""
 

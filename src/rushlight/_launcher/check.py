@@ -9,32 +9,35 @@ from types import ModuleType
 
 import rushlight
 
-from .. import _absent
+from .._absent import is_unusable
 from .sources import find_files, parse_file
 from .uses import torch_names_used
 
 _MISSING = object()
-_REFUSAL = _absent.refusing("", RuntimeError).__code__
 
 
 @functools.cache
-def _look_up(dotted: str) -> tuple[str, object]:
-    """What a name under `torch` stands for, or else its shortest prefix that does not exist."""
+def _find_lack(dotted: str) -> str | None:
+    """The shortest prefix of a name under `torch` that cannot be used, and why if it exists."""
     found: object = rushlight
     parts = dotted.split(".")
     for depth, part in enumerate(parts[1:], 2):
         # Such as `version.cuda`, which is a string in other builds.
         if found is None:
             break
+        name = ".".join(parts[:depth])
         owner, found = found, getattr(found, part, _MISSING)
         if found is _MISSING and isinstance(owner, ModuleType):
             try:
-                found = importlib.import_module(".".join(["rushlight", *parts[1:depth]]))
-            except ImportError:
-                found = _MISSING
+                found = importlib.import_module("rushlight" + name.removeprefix("torch"))
+            except ImportError as error:
+                if error.name and not error.name.startswith("rushlight"):
+                    return f"{name} needs the {error.name} package"
         if found is _MISSING:
-            return ".".join(parts[:depth]), found
-    return dotted, found
+            return name
+        if is_unusable(found):
+            return f"{name} exists, but raises when it is used"
+    return None
 
 
 def check(targets: list[str]) -> int:
@@ -45,7 +48,6 @@ def check(targets: list[str]) -> int:
         print(error, file=sys.stderr)
         return 2
     missing: dict[str, str] = {}
-    refused: dict[str, str] = {}
     files, unreadable = 0, False
     for path in paths:
         trees, faults = parse_file(path)
@@ -54,14 +56,9 @@ def check(targets: list[str]) -> int:
         files += not faults
         unreadable |= bool(faults)
         for place, used in torch_names_used(trees):
-            name, found = _look_up(used)
-            if found is _MISSING:
-                missing.setdefault(name, place)
-            elif getattr(found, "__code__", None) is _REFUSAL:
-                refused.setdefault(name, place)
-    for name, place in sorted(missing.items()):
-        print(f"{place}: {name}")
-    for name, place in sorted(refused.items()):
-        print(f"{place}: {name} exists, but raises if it is called")
+            if lack := _find_lack(used):
+                missing.setdefault(lack, place)
+    for lack, place in sorted(missing.items()):
+        print(f"{place}: {lack}")
     print(f"Missing names: {len(missing)}. Files read: {files}. Most methods cannot be checked.")
     return 2 if unreadable else int(bool(missing))

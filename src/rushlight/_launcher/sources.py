@@ -6,19 +6,12 @@ import ast
 import importlib.util
 import json
 import os
-import re
-import textwrap
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-_SUFFIXES = ".py", ".ipynb"
-# IPython's additions: magics, shell commands and requests for help.
-_TIMED = re.compile(r"^([ \t]*)%time(?:it)?(?: +-[nr] *\d+| +-[oqtc])* +", re.MULTILINE)
-_COMMAND = re.compile(
-    r"^([ \t]*)(?:(?:\w+ *= *)?(?:%[%\w]|![^=]|\?)(?:.*\\\n)*.*|[\w.]+\?+ *)$", re.MULTILINE
-)
-_PYTHON_CELL_MAGICS = "%%time", "%%capture", "%%prun"
+from .ipython_syntax import parse_cell, parse_script
+
+_SUFFIXES = ".py", ".pyw", ".ipy", ".ipynb"
 
 
 def _files_in(folder: Path) -> Iterator[Path]:
@@ -30,7 +23,7 @@ def _files_in(folder: Path) -> Iterator[Path]:
             if not child.startswith(".") and not Path(parent, child, "pyvenv.cfg").exists()
         )
         visible = (name for name in sorted(names) if not name.startswith("."))
-        yield from (Path(parent, name) for name in visible if name.endswith(_SUFFIXES))
+        yield from (Path(parent, name) for name in visible if name.lower().endswith(_SUFFIXES))
 
 
 def _raise(error: OSError) -> None:
@@ -61,50 +54,59 @@ def find_files(target: str) -> list[Path]:
     return files
 
 
-def _parse(source: str | bytes, label: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):
-        return ast.parse(source, label)
-
-
-def _parse_cell(source: str, label: str) -> ast.Module:
-    source = textwrap.dedent(source)
-    if source.lstrip().startswith("%%") and not source.lstrip().startswith(_PYTHON_CELL_MAGICS):
-        return _parse("", label)
+def _text_of(script: Path) -> str:
     try:
-        return _parse(source, label)
-    except SyntaxError:
-        # A command's continuation lines are kept as empty ones, for the line numbers' sake.
-        python = _COMMAND.sub(
-            lambda command: f"{command[1]}pass" + "\n" * command[0].count("\n"),
-            _TIMED.sub(r"\1", source),
-        )
-        return _parse(python, label)
+        return importlib.util.decode_source(script.read_bytes())
+    except (SyntaxError, UnicodeError) as error:
+        raise ValueError(f"{error}; save it as UTF-8, or declare its encoding") from None
 
 
-def _code_cells(path: Path) -> Iterator[tuple[str, str]]:
-    match json.loads(path.read_bytes()):
+def _cells(notebook: object) -> list[object]:
+    match notebook:
         case {"cells": list(cells)}:
-            for number, cell in enumerate(cells, 1):
-                match cell:
-                    case {"cell_type": "code", "source": str() | list() as text}:
-                        yield f"{path}:cell {number}", "".join(map(str, text))
-        case _:
-            raise ValueError("it is not a notebook of format 4")
+            return cells
+        case {"worksheets": list(sheets)}:
+            return [cell for sheet in sheets for cell in _cells(sheet)]
+    raise ValueError("it is not a notebook")
+
+
+def _is_in_another_language(notebook: object) -> bool:
+    match notebook:
+        case {"metadata": {"kernelspec": {"language": str(name)}}} if name:
+            return "python" not in name.lower()
+    return False
+
+
+def _code_of(cell: object) -> str:
+    match cell:
+        case {"cell_type": "code", "source": str(text)} | {"cell_type": "code", "input": str(text)}:
+            return text
+        case {"cell_type": "code", "source": list(pieces)}:
+            return "".join(map(str, pieces))
+        case {"cell_type": "code", "input": list(lines)}:
+            # Before format 4, lines were saved with their ends or without.
+            return "\n".join(str(line).removesuffix("\n") for line in lines)
+        case {"cell_type": "markdown" | "raw" | "heading" | "html" | "plaintext"}:
+            return ""
+    raise ValueError("it has an unknown type or no source")
 
 
 def parse_file(path: Path) -> tuple[dict[str, ast.Module], list[str]]:
     """The parts of a file that share their globals, by label, and what could not be read."""
-    trees, faults, label = {}, [], str(path)
+    trees, faults = {}, []
     errors = OSError, SyntaxError, ValueError, RecursionError, MemoryError
     try:
-        if path.suffix != ".ipynb":
-            return {label: _parse(path.read_bytes(), label)}, []
-        cells = list(_code_cells(path))
+        if path.suffix.lower() != ".ipynb":
+            return {str(path): parse_script(_text_of(path))}, []
+        cells = _cells(notebook := json.loads(path.read_bytes()))
+    except json.JSONDecodeError as error:
+        return {}, [f"{path} cannot be read, since a notebook must be JSON: {error}"]
     except errors as error:
-        return {}, [f"{label} cannot be read as Python: {error}"]
-    for label, source in cells:
+        return {}, [f"{path} cannot be read: {error}"]
+    for number, cell in enumerate(cells, 1):
+        label = f"{path}:cell {number}"
         try:
-            trees[label] = _parse_cell(source, label)
+            trees[label] = parse_cell(_code_of(cell))
         except errors as error:
-            faults.append(f"{label} cannot be read as Python: {error}")
-    return trees, faults
+            faults.append(f"{label} cannot be read: {error}")
+    return trees, [] if _is_in_another_language(notebook) else faults

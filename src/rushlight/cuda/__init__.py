@@ -1,7 +1,7 @@
 """CUDA, which is absent. Questions get answers, and any use raises as in PyTorch's CPU build."""
 
 from .. import _absent
-from .._absent import Absent, bytes_in_use, for_each_device, refusing
+from .._absent import Absent, bytes_in_use, for_each_device, only_raises, refusing
 from .._legacy import make_tensor_types
 from .._surface._build import OutOfMemoryError as OutOfMemoryError
 from . import amp as amp
@@ -82,7 +82,9 @@ set_rng_state = refusing("cuda.set_rng_state", AssertionError)
 stream = refusing("cuda.stream", AssertionError)
 synchronize = refusing("cuda.synchronize", AssertionError)
 
-_TYPES = make_tensor_types("rushlight.cuda", "cuda")
+_TYPES = {
+    name: only_raises(kind) for name, kind in make_tensor_types("rushlight.cuda", "cuda").items()
+}
 BoolTensor = _TYPES["BoolTensor"]
 ByteTensor = _TYPES["ByteTensor"]
 CharTensor = _TYPES["CharTensor"]

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
+from .._absent import only_raises
+
 __all__ = ["FlopCounterMode"]
 
 
+@only_raises
 class FlopCounterMode:
     """A counter that raises NotImplementedError when it is entered, and so stays empty."""
 

@@ -15,6 +15,7 @@ from typing import Any
 
 import rushlight
 
+from ..._absent import only_raises
 from ._callgrind import CopyIfCallgrind, count_instructions, parse_profile, require_valgrind
 from ._counts import CallgrindStats
 from ._cpp_loops import compile_loops
@@ -127,6 +128,7 @@ class Timer:
             self._time_block(max(number // 100, 2))
             return Measurement(number, [self._time_block(number)], self._task_spec)
 
+    @only_raises
     def autorange(self, callback: Callback | None = None) -> None:
         """Raises, as in PyTorch."""
         raise NotImplementedError("use Timer.blocked_autorange")
