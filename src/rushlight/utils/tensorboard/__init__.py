@@ -1,10 +1,14 @@
-"""Logs for TensorBoard, written by the tensorboardX package."""
+"""Logs for TensorBoard, written with the `tensorboard` package."""
 
 try:
-    from tensorboardX import FileWriter, RecordWriter, SummaryWriter
-except ImportError as error:
-    raise ImportError(
-        "torch.utils.tensorboard needs tensorboardX: pip install tensorboardX"
+    from tensorboard.summary.writer.record_writer import RecordWriter
+except ModuleNotFoundError as error:
+    if error.name != "tensorboard":
+        raise
+    raise ModuleNotFoundError(
+        "torch.utils.tensorboard needs TensorBoard: pip install tensorboard", name=error.name
     ) from error
+
+from .writer import FileWriter, SummaryWriter
 
 __all__ = ["FileWriter", "RecordWriter", "SummaryWriter"]
