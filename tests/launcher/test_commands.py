@@ -45,8 +45,10 @@ def test_a_timing_is_shown_and_not_counted_however_it_reads(clock):
 
 @needs_pytorch
 def test_a_result_beside_a_timing_counts():
-    done = compare("start = time.time(); print(time.time() - start, 's, loss', 0.5 + ours)")
+    code = "start = time.time(); time.sleep(0.2 * ours); print(time.time() - start, 0.5 + ours)"
+    done = compare(code)
     assert done.returncode == 1 and "1 of 1 lines differ" in done.stdout
+    assert float(done.stdout.partition("Rushlight: ")[2].split()[0]) > 0.19
 
 
 @needs_pytorch

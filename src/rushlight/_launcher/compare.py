@@ -144,7 +144,9 @@ def compare(program: list[str]) -> int:
             if again.status:
                 print(f"That run ended with status {again.status}, so timings count as differences")
             else:
-                results = _differences(again, theirs)
+                # Lines are shown as they were printed under the true clock.
+                remaining = _differences(again, theirs)
+                results = {line: differences.get(line, text) for line, text in remaining.items()}
     timings = {number: text for number, text in differences.items() if number not in results}
     _report(results, timings, max(len(ours.lines), len(theirs.lines), *results))
     if ours.status or theirs.status:
