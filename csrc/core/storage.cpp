@@ -19,6 +19,8 @@ StorageImpl* detail::allocate_storage_header() {
 }
 
 void detail::destroy_storage(StorageImpl* storage) {
+  if (storage->flags & StorageImpl::kHasObject)
+    return release_iteratively(Object::steal(storage->owner));
   Object owner = Object::steal(std::exchange(storage->owner, nullptr));
   if (storage->flags & StorageImpl::kOwnsBlock) free_block(storage->data, storage->nbytes);
   if (!free_storages.push(storage)) PyMem_Free(storage);
@@ -38,6 +40,13 @@ Storage Storage::foreign(void* data, int64_t nbytes, Object owner, bool read_onl
   storage->owner = owner.release();
   storage->flags |= StorageImpl::kForeign;
   if (read_only) storage->flags |= StorageImpl::kReadOnly;
+  return storage;
+}
+
+Storage Storage::of_object(StorageImpl* impl) {
+  if (impl->references++ == 0) Py_INCREF(impl->owner);
+  Storage storage;
+  storage.impl_ = impl;
   return storage;
 }
 

@@ -18,6 +18,7 @@ struct StorageImpl {
     kInference = 1 << 3,  // made in inference mode
     kMeta = 1 << 4,       // has a size and no data
     kShared = 1 << 5,     // mapped into other processes too
+    kHasObject = 1 << 6,  // `owner` is its Python object, which frees it once no handle is left
   };
 
   char* data;
@@ -52,7 +53,8 @@ class Storage {
   }
   RL_INLINE ~Storage() {
     if (!impl_ || --impl_->references != 0) return;
-    const bool owns_more = impl_->flags & (StorageImpl::kOwnsBlock | StorageImpl::kForeign);
+    const bool owns_more =
+        impl_->flags & (StorageImpl::kOwnsBlock | StorageImpl::kForeign | StorageImpl::kHasObject);
     if (owns_more || !detail::free_storages.push(impl_)) detail::destroy_storage(impl_);
   }
 
@@ -67,6 +69,8 @@ class Storage {
   static Storage meta(int64_t nbytes);
   // Memory that belongs to `owner`, which is released with the storage.
   static Storage foreign(void* data, int64_t nbytes, Object owner, bool read_only);
+  // A handle to a storage with `kHasObject`, which may have none at present.
+  static Storage of_object(StorageImpl* impl);
 
   // Changes the size, keeping the contents. Raises if the data may not move.
   void resize(int64_t nbytes) const;

@@ -106,6 +106,10 @@ int detail::traverse_tensor(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(tensor->grad.object());
   Py_VISIT(tensor->hooks.object());
   Py_VISIT(tensor->dict);
+  // The storage's one reference to its object belongs to no tensor while several share it.
+  const StorageImpl* storage = tensor->storage.get();
+  if (storage && storage->flags & StorageImpl::kHasObject && storage->references == 1)
+    Py_VISIT(storage->owner);
   return 0;
 }
 

@@ -8,6 +8,8 @@
 #include "ops/copy_elements.h"
 #include "python/numbers.h"
 #include "python/numpy.h"
+#include "python/results.h"
+#include "python/storage_object.h"
 
 namespace rushlight {
 namespace {
@@ -235,12 +237,22 @@ Tensor read_nested(PyObject* data, TensorOptions options) {
   return RL_LIKELY(options.device() == kCPU) ? std::move(result) : to(result, options.device());
 }
 
-// Undefined unless `data` is a tensor or an array.
-RL_INLINE Tensor existing_memory(PyObject* data) {
+// Undefined unless `data` is a storage, or lends its memory through DLPack.
+RL_NOINLINE Tensor lent_memory(PyObject* data, std::optional<ScalarType> dtype) {
+  static Interned protocol("__dlpack__");
+  static Imported borrow("rushlight._surface._memory", "borrow");
+  if (!python::is_storage_object(data) && !PyObject_HasAttr(data, protocol.get())) return {};
+  const Object wanted = dtype ? Object::checked(python::wrap(*dtype)) : none();
+  const Object view = call(borrow.get(), data, wanted.get());
+  return is_tensor(view.get()) ? Tensor::in(view.get()) : Tensor();
+}
+
+// Undefined unless `data` has memory that a tensor can show.
+RL_INLINE Tensor existing_memory(PyObject* data, std::optional<ScalarType> dtype) {
   if (is_plain_sequence(data) || is_plain_number(data)) return {};
   if (is_tensor(data)) return Tensor::in(data);
   const numpy::Array* array = as_array(data);
-  return array ? python::view_of_array(*array) : Tensor();
+  return array ? python::view_of_array(*array) : lent_memory(data, dtype);
 }
 
 }  // namespace
@@ -249,7 +261,7 @@ Tensor tensor_from(PyObject* data, TensorOptions options) {
   RL_CHECK_TYPE(!options.has_memory_format(),
                 "tensor() got an unexpected keyword argument 'memory_format'");
   if (!data) data = Py_None;
-  const Tensor source = existing_memory(data);
+  const Tensor source = existing_memory(data, options.dtype_opt());
   if (!source.defined()) return finish_factory(read_nested(data, options), options);
   Tensor copy = allocate_like(source, options.dtype_opt().value_or(source.dtype()),
                               options.with_guards().device_opt().value_or(source.device()));
@@ -260,7 +272,7 @@ Tensor tensor_from(PyObject* data, TensorOptions options) {
 Tensor as_tensor(PyObject* data, std::optional<ScalarType> dtype, std::optional<Device> device) {
   const TensorOptions options = TensorOptions().dtype(dtype).device(device);
   if (!data) data = Py_None;
-  const Tensor source = existing_memory(data);
+  const Tensor source = existing_memory(data, options.dtype_opt());
   if (!source.defined()) return finish_factory(read_nested(data, options), options);
   return to(source, options.with_guards().device_opt(), dtype);
 }

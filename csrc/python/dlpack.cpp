@@ -98,7 +98,8 @@ template <class Managed>
 Object lend(const Tensor& tensor, Managed managed) {
   auto* loan = new Loan<Managed>{managed, tensor.sizes(), tensor.strides(),
                                  python::exported_storage(tensor.storage())};
-  loan->managed.tensor = {tensor.data_ptr(),
+  // DLPack asks for no address when there are no elements.
+  loan->managed.tensor = {tensor.numel() > 0 ? tensor.data_ptr() : nullptr,
                           kDeviceCPU,
                           0,
                           static_cast<int32_t>(tensor.dim()),

@@ -1,28 +1,22 @@
 // Resizing tensors, and what Python's storage classes are made of.
 #include "generated/ops/storages.h"
 
+#include <cstring>
+
 #include "autograd/record.h"
 #include "core/empty.h"
 #include "core/geometry.h"
 #include "core/parallel.h"
 #include "python/exported_storage.h"
 #include "python/lazy_views.h"
-#include "python/registration.h"
 #include "python/results.h"
+#include "python/storage_object.h"
 
 namespace rushlight {
 namespace {
 
-Tensor all_bytes(const Storage& storage) {
-  return tensor_over(storage, kByte, {storage->nbytes}, {1}, 0);
-}
-
-PyObject* storage_bytes(PyObject*, PyObject* tensor) {
-  return guarded([&] {
-    RL_CHECK_TYPE(is_tensor(tensor), "expected a Tensor, not ", Py_TYPE(tensor)->tp_name);
-    return all_bytes(Tensor::in(tensor).storage()).release();
-  });
-}
+using python::all_bytes;
+using python::foreign_owner;
 
 // The view keeps the buffer's owner from freeing or moving the memory.
 Storage storage_over_buffer(PyObject* buffer) {
@@ -32,15 +26,6 @@ Storage storage_over_buffer(PyObject* buffer) {
                  " is not contiguous");
   return Storage::foreign(memory->buf, memory->len, std::move(view), memory->readonly);
 }
-
-const python::Registration kRegistration([](PyObject* module) {
-  // Not a declared operation, whose result a subclass would turn into one of its own.
-  static PyMethodDef functions[] = {
-      {"_storage_bytes", storage_bytes, METH_O,
-       "_storage_bytes(tensor, /)\n--\n\nA plain uint8 tensor over the whole storage."},
-      {}};
-  check_status(PyModule_AddFunctions(module, functions));
-});
 
 }  // namespace
 
@@ -97,7 +82,6 @@ void resize_storage(const Tensor& storage, int64_t nbytes) {
   RL_CHECK(nbytes > block->nbytes || block->references == 1, "resize_: a storage of ",
            block->nbytes, " bytes cannot shrink to ", nbytes, " while tensors are over it");
   block.resize(nbytes);
-  point_at(storage, all_bytes(block));
 }
 
 void move_to_shared_memory(const Tensor& storage, PyObject* mapping) {
@@ -105,18 +89,21 @@ void move_to_shared_memory(const Tensor& storage, PyObject* mapping) {
   const Storage block = storage.storage();
   const Tensor former = all_bytes(target);
   const Object owners = Object::checked(PyTuple_Pack(2, target->owner, former.object()));
+  // From here no other thread runs, so none can write between the copy and the move.
   wait_for_running_kernels();
+  if (block->flags & StorageImpl::kShared) return;
   RL_CHECK(!storage.is_meta() && !(target->flags & StorageImpl::kReadOnly) &&
                target->nbytes == block->nbytes,
            "share_memory_: expected a writable buffer of ", block->nbytes, " bytes");
+  if (block->nbytes > 0) std::memcpy(target->data, block->data, block->nbytes);
   // The two storages trade memory. The old bytes stay alive only if an array still points there.
   constexpr uint32_t kOwnership =
       StorageImpl::kOwnsBlock | StorageImpl::kForeign | StorageImpl::kReadOnly;
   std::swap(block->data, target->data);
-  std::swap(block->owner, target->owner);
+  std::swap(foreign_owner(block), target->owner);
   target->flags = block->flags & kOwnership;
   block->flags = (block->flags & ~kOwnership) | StorageImpl::kForeign | StorageImpl::kShared;
-  if (block->exports > 0) Py_SETREF(block->owner, Py_NewRef(owners.get()));
+  if (block->exports > 0) Py_SETREF(foreign_owner(block), Py_NewRef(owners.get()));
 }
 
 Tensor from_buffer(PyObject* buffer, bool shared) {
@@ -134,12 +121,11 @@ Object describe_storage(const Tensor& storage) {
   const Storage block = storage.storage();
   PyObject* shared = Py_None;
   if (block->flags & StorageImpl::kShared) {
-    shared = PyTuple_Check(block->owner) ? PyTuple_GET_ITEM(block->owner, 0) : block->owner;
-    shared = PyMemoryView_GET_BASE(shared);
+    PyObject* owner = foreign_owner(block);
+    shared = PyMemoryView_GET_BASE(PyTuple_Check(owner) ? PyTuple_GET_ITEM(owner, 0) : owner);
   }
   const bool resizable = !(block->flags & StorageImpl::kForeign) && block->exports == 0;
-  return Object::checked(
-      Py_BuildValue("(NNO)", PyLong_FromVoidPtr(block.get()), python::wrap(resizable), shared));
+  return Object::checked(Py_BuildValue("(NO)", python::wrap(resizable), shared));
 }
 
 }  // namespace rushlight

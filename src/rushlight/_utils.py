@@ -54,7 +54,7 @@ def _rebuild_tensor_v3(
     dtype: _constants.dtype,
     metadata: Mapping[str, bool] | None = None,
 ) -> Tensor:
-    tensor = _C._window_on_storage(storage.untyped()._anchor, dtype, storage_offset, size, stride)
+    tensor = _C._window_on_storage(storage.untyped()._bytes(), dtype, storage_offset, size, stride)
     if metadata and metadata.get("conj"):
         tensor = tensor.conj().detach()
     if metadata and metadata.get("neg"):

@@ -6,13 +6,13 @@ import os
 import sys
 from _weakref import ref
 
-from . import _C, _constants
+from . import _C, _constants, _submodules
 from ._C import Tensor
 from ._constants import DTYPES, LEGACY_NAMES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
     from typing import Any, Self
 
     from ._constants import device as Device
@@ -20,17 +20,8 @@ if TYPE_CHECKING:
 
 _BYTE = DTYPES["uint8"]
 _SHARED_READ_ONLY_FROM = 1 << 20
-# The live wrapper of each storage, so that `pickle` and `copy` can tell when tensors share one.
-_wrappers: dict[object, ref[Any]] = {}
-
-
-def _unique_wrapper(key: object, make: Callable[[], Any]) -> Any:
-    known = _wrappers.get(key)
-    wrapper = known() if known else None
-    if wrapper is None:
-        wrapper = make()
-        _wrappers[key] = ref(wrapper, lambda _, forget=_wrappers.pop: forget(key, None))  # type: ignore[misc]
-    return wrapper
+# By storage and dtype, so that `pickle` and `copy` can tell when tensors share their elements.
+_typed_storages: dict[tuple[int, DType], ref[TypedStorage]] = {}
 
 
 def _elements_from(args: tuple[Any, ...], dtype: DType, device: Device | str | None) -> Tensor:
@@ -59,20 +50,20 @@ class _StorageBase:
 
     @property
     def _cdata(self) -> int:
-        return _C._describe_storage(self.untyped()._anchor)[0]
+        return id(self.untyped())
 
     @property
     def device(self) -> Device:
         """Where the memory is."""
-        return self.untyped()._anchor.device
+        return self.untyped()._bytes().device
 
     def data_ptr(self) -> int:
         """The address of the first byte, or 0 if there is none."""
-        return self.untyped()._elements().data_ptr()
+        return self.untyped()._bytes().data_ptr()
 
     def nbytes(self) -> int:
         """The size in bytes."""
-        return self.untyped()._elements().numel()
+        return self.untyped()._bytes().numel()
 
     def size(self) -> int:
         """The number of elements."""
@@ -117,13 +108,13 @@ class _StorageBase:
 
     def clone(self) -> Self:
         """A copy with memory of its own."""
-        return self._like(self.untyped()._elements().clone())
+        return self._like(self.untyped()._bytes().clone())
 
     __copy__ = clone
 
     def to(self, *, device: Device | str, non_blocking: bool = False) -> Self:
         """This storage if it is on `device`, else a copy that is."""
-        elements = self.untyped()._elements()
+        elements = self.untyped()._bytes()
         moved = elements.to(device, non_blocking=non_blocking)
         return self if moved is elements else self._like(moved)
 
@@ -133,15 +124,15 @@ class _StorageBase:
 
     def new(self) -> Self:
         """An empty storage of the same kind."""
-        return self._like(self.untyped()._anchor.new_empty(0))
+        return self._like(self.untyped()._bytes().new_empty(0))
 
     def resizable(self) -> bool:
         """Whether the memory may move: no array, file or other process shares it."""
-        return _C._describe_storage(self.untyped()._anchor)[1]
+        return _C._describe_storage(self.untyped()._bytes())[0]
 
     def resize_(self, size: int) -> Self:
         """Change the number of elements. A storage cannot shrink while tensors are over it."""
-        _C._resize_storage(self.untyped()._anchor, size * self.element_size())
+        _C._resize_storage(self.untyped()._bytes(), size * self.element_size())
         return self
 
     def is_pinned(self) -> bool:
@@ -149,7 +140,7 @@ class _StorageBase:
         return False
 
     def _shared_buffer(self) -> Any:
-        return _C._describe_storage(self.untyped()._anchor)[2]
+        return _C._describe_storage(self.untyped()._bytes())[1]
 
     def is_shared(self) -> bool:
         """Whether other processes can map this memory."""
@@ -157,11 +148,9 @@ class _StorageBase:
 
     def share_memory_(self) -> Self:
         """Move the bytes to shared memory. Arrays that showed them keep the old values."""
-        if not self.is_shared():
-            from .multiprocessing.reductions import shared_copy
+        from .multiprocessing._shared_memory import share
 
-            untyped = self.untyped()
-            _C._move_to_shared_memory(untyped._anchor, shared_copy(untyped._memory()))
+        share(self.untyped())
         return self
 
     def _text(self, details: str) -> str:
@@ -170,25 +159,11 @@ class _StorageBase:
         return "\n".join([*rows, f"[{kind} of size {self.size()}]"])
 
 
-class UntypedStorage(_StorageBase):
+class UntypedStorage(_C._StorageObject, _StorageBase):
     """The bytes that a tensor and its views share. Takes a size, or a sequence of bytes."""
 
-    # Any tensor over the storage: its shape goes stale when another tensor grows the storage.
-    _anchor: Tensor
-
-    def __new__(cls, *args: Any, device: Device | str | None = None) -> UntypedStorage:
+    def __new__(cls, *args: Any, device: Device | str | None = None) -> Self:
         return cls._of(_elements_from(args, _BYTE, device))
-
-    @classmethod
-    def _of(cls, tensor: Tensor) -> UntypedStorage:
-        anchor = _C._storage_bytes(tensor)
-
-        def wrap() -> UntypedStorage:
-            storage = object.__new__(cls)
-            storage._anchor = anchor
-            return storage
-
-        return _unique_wrapper(_C._describe_storage(anchor)[0], wrap)
 
     @classmethod
     def from_file(
@@ -217,27 +192,29 @@ class UntypedStorage(_StorageBase):
         return self
 
     def _elements(self) -> Tensor:
-        return _C._storage_bytes(self._anchor)
+        return self._bytes()
 
     def _like(self, elements: Tensor) -> UntypedStorage:
         return UntypedStorage._of(elements)
 
     def _memory(self) -> memoryview:
-        return memoryview(_C._export_storage(self._anchor))
+        return memoryview(_C._export_storage(self._bytes()))
 
     def _as(self, dtype: DType) -> TypedStorage:
-        return _unique_wrapper(
-            (self._cdata, dtype), lambda: TypedStorage(wrap_storage=self, dtype=dtype)
-        )
+        key = id(self), dtype
+        known = _typed_storages.get(key)
+        typed = known() if known else None
+        if typed is None:
+            typed = TypedStorage(wrap_storage=self, dtype=dtype)
+            _typed_storages[key] = ref(typed, lambda _, pop=_typed_storages.pop: pop(key, None))  # type: ignore[misc]
+        return typed
 
     def byteswap(self, dtype: DType) -> None:
         """Reverse the bytes of each number of this dtype."""
         width, memory = dtype.to_real().itemsize, self._memory()
         if len(memory) % width:
             raise RuntimeError(f"byteswap: {len(memory)} bytes are not a whole number of {dtype}")
-        original = bytes(memory)
-        for position in range(width):
-            memory[position::width] = original[width - 1 - position :: width]
+        _submodules.load("numpy").frombuffer(memory, f"u{width}").byteswap(inplace=True)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> UntypedStorage:
         return self.clone()
@@ -277,7 +254,7 @@ class TypedStorage(_StorageBase):
 
     def _elements(self) -> Tensor:
         count = self.nbytes() // self.dtype.itemsize
-        return _C._window_on_storage(self._untyped_storage._anchor, self.dtype, 0, count, 1)
+        return _C._window_on_storage(self._untyped_storage._bytes(), self.dtype, 0, count, 1)
 
     def _like(self, elements: Tensor) -> Any:
         return UntypedStorage._of(elements)._as(self.dtype)

@@ -1,5 +1,7 @@
 """Memory shared through DLPack."""
 
+import ctypes
+import types
 import weakref
 
 import numpy as np
@@ -90,3 +92,32 @@ def test_what_cannot_be_described_is_refused():
         rl.ones(1).__dlpack__(dl_device=(2, 0))
     with pytest.raises(BufferError, match="negative"):
         rl.from_dlpack(np.arange(3)[::-1])
+
+
+def test_constructors_take_any_producer():
+    values = np.arange(6, dtype="i2").reshape(2, 3).T
+    producer = types.SimpleNamespace(__dlpack__=values.__dlpack__)
+    shown, copied, cast = (
+        rl.as_tensor(producer),
+        rl.tensor(producer),
+        rl.ones(1).new_tensor(producer),
+    )
+    values[0, 0] = 9
+    assert (shown.dtype, shown.tolist()) == (rl.int16, values.tolist())
+    assert (cast.dtype, copied.tolist()) == (rl.float32, [[0, 3], [1, 4], [2, 5]])
+
+
+def test_a_sequence_that_cannot_lend_its_memory_is_still_read():
+    class Unwilling(list):
+        def __dlpack__(self, **options):
+            raise BufferError("no")
+
+    assert rl.tensor(Unwilling([1, 2])).tolist() == [1, 2]
+
+
+def test_a_tensor_with_no_elements_has_no_address():
+    read_pointer = ctypes.pythonapi["PyCapsule_GetPointer"]
+    read_pointer.restype = ctypes.POINTER(ctypes.c_size_t)
+    capsule = rl.to_dlpack(rl.ones(4, 3)[2:2])
+    assert read_pointer(ctypes.py_object(capsule), b"dltensor")[0] == 0
+    assert rl.from_dlpack(capsule).shape == np.from_dlpack(rl.ones(0, 3)).shape == (0, 3)

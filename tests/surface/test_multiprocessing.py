@@ -82,5 +82,5 @@ def test_descriptors_close_with_their_tensors(has_memfd, monkeypatch):
 def test_what_cannot_be_honoured_is_refused():
     with pytest.raises(RuntimeError, match="non-leaf"):
         ForkingPickler.dumps(rl.ones(1, requires_grad=True) * 2)
-    with pytest.raises(AssertionError, match="file_system"):
-        multiprocessing.set_sharing_strategy("file_system")
+    with pytest.raises(AssertionError, match="carrier_pigeon"):
+        multiprocessing.set_sharing_strategy("carrier_pigeon")

@@ -2,7 +2,10 @@
 
 import array
 import copy
+import gc
+import os
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -198,3 +201,77 @@ def test_backward_notices_that_a_saved_tensor_was_set():
     factor.set_(rl.zeros(2))
     with pytest.raises(RuntimeError, match="inplace"):
         loss.backward()
+
+
+@pytest.mark.parametrize("size", [2, 1000])
+def test_a_storage_object_lives_as_long_as_any_tensor_over_it(size):
+    base = rl.ones(size)
+    base.untyped_storage().note = "kept"
+    watched, view = weakref.ref(base.untyped_storage()), base[1:].detach()
+    del base
+    gc.collect()
+    assert view.share_memory_().untyped_storage() is watched()
+    assert watched().note == "kept"
+    del view
+    assert watched() is None
+    assert not hasattr(rl.ones(size).untyped_storage(), "note")
+
+
+def test_a_storage_object_outlives_its_tensors_and_can_have_new_ones():
+    class Labelled(rl.UntypedStorage):
+        pass
+
+    storage = Labelled([1, 2, 3])
+    watched, tensor = weakref.ref(storage), rl.empty(0, dtype=rl.uint8).set_(storage)
+    del storage
+    assert (type(tensor.untyped_storage()), tensor.tolist()) == (Labelled, [1, 2, 3])
+    del tensor
+    assert watched() is None
+
+
+def test_a_storage_object_releases_borrowed_memory():
+    numbers = bytearray(4)
+    storage = rl.from_numpy(np.frombuffer(numbers, "u1")).untyped_storage()
+    with pytest.raises(BufferError):
+        numbers.append(0)
+    del storage
+    numbers.append(0)
+
+
+def test_a_cycle_through_a_storages_attribute_is_collected():
+    tensor = rl.ones(2)
+    tensor.untyped_storage().holder = tensor
+    watched = weakref.ref(tensor)
+    gc.collect()
+    assert tensor.untyped_storage().holder is tensor
+    del tensor
+    gc.collect()
+    assert watched() is None
+
+
+def test_constructors_read_an_untyped_storage_as_their_dtype():
+    source = rl.tensor([0.25, -3.0], dtype=rl.float64)
+    storage = source.untyped_storage()
+    copied, shared = rl.tensor(storage, dtype=rl.float64), rl.as_tensor(storage, dtype=rl.int64)
+    assert copied.tolist() == source.new_tensor(storage).tolist() == [0.25, -3]
+    assert shared.tolist() == source.numpy().view("i8").tolist()
+    assert shared.data_ptr() == source.data_ptr() != copied.data_ptr()
+    assert bytes(rl.tensor(storage).numpy()) == source.numpy().tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64", "complex128"])
+def test_byteswap_reverses_each_real_number(dtype):
+    values = np.arange(5).astype(dtype)
+    storage = rl.tensor(values).untyped_storage()
+    storage.byteswap(getattr(rl, dtype))
+    assert bytes(storage.tolist()) == values.byteswap().tobytes()
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_mapped_file_is_private_and_holds_no_descriptor(tmp_path, shared):
+    rl.from_file(tmp_path / "numbers", shared=True, size=50).fill_(3)
+    assert (tmp_path / "numbers").stat().st_mode & 0o077 == 0
+    before = len(os.listdir("/dev/fd"))
+    tensors = [rl.from_file(tmp_path / "numbers", shared, size) for size in range(1, 50)]
+    assert len(os.listdir("/dev/fd")) <= before
+    assert tensors[-1].sum().item() == 147

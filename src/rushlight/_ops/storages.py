@@ -41,7 +41,7 @@ def resize_storage(storage: Tensor, nbytes: int) -> None:
 
 @primitive(name="_move_to_shared_memory", cpp_name="move_to_shared_memory")
 def move_to_shared_memory(storage: Tensor, mapping: object) -> None:
-    """Point every tensor over the storage at `mapping`, a shared buffer with the same bytes."""
+    """Move the storage's bytes to `mapping`, a shared buffer, unless it is shared already."""
 
 
 @primitive(name="_from_buffer", cpp_name="from_buffer")
@@ -56,7 +56,7 @@ def export_storage(storage: Tensor) -> object:
 
 @primitive(name="_describe_storage", cpp_name="describe_storage")
 def describe_storage(storage: Tensor) -> object:
-    """Its identity, whether it may be resized, and its buffer if that is shared, or None."""
+    """Whether it may be resized, and its buffer if that is shared, or None."""
 
 
 @primitive(name="_to_dlpack", cpp_name="to_dlpack")

@@ -1,5 +1,6 @@
 """The Python side of tensors, and the names at the top of the package that go with it."""
 
+from .. import _queue_sharing
 from .._legacy import make_tensor_types, set_default_tensor_type, typename
 from ..storage import STORAGE_TYPES, TypedStorage, UntypedStorage
 from ..torch_version import __version__

@@ -42,7 +42,7 @@ def _window(
     needed = offset * dtype.itemsize + UntypedStorage._of(shape).nbytes()
     if offset >= 0 and shape.numel() > 0 and needed > storage.nbytes():
         storage.resize_(needed)
-    return _C._window_on_storage(storage._anchor, dtype, offset, size, shape.stride())
+    return _C._window_on_storage(storage._bytes(), dtype, offset, size, shape.stride())
 
 
 @method
@@ -130,6 +130,19 @@ def from_file(
         raise RuntimeError("from_file: a file can be mapped only on the CPU")
     storage = UntypedStorage.from_file(filename, bool(shared), (size or 0) * model.itemsize)
     return storage._as(model.dtype)._elements().requires_grad_(model.requires_grad)
+
+
+def borrow(data: Any, dtype: DType | None) -> Tensor | None:
+    """For `tensor` and `as_tensor`: a view of an untyped storage, or of a DLPack producer."""
+    if isinstance(data, UntypedStorage):
+        return data._bytes() if dtype is None else data._as(dtype)._elements()
+    try:
+        return from_dlpack(data)
+    except BufferError:
+        # Memory that cannot be lent, such as a reversed array's, can still be read as a sequence.
+        if hasattr(data, "__getitem__"):
+            return None
+        raise
 
 
 def _shared_view(obj: Any, dtype: DType | None) -> Tensor | None:

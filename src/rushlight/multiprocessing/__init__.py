@@ -4,7 +4,7 @@ import multiprocessing
 from multiprocessing import *  # noqa: F403
 from typing import TYPE_CHECKING
 
-from . import reductions
+from . import _shared_memory, reductions
 from .spawn import ProcessContext as ProcessContext
 from .spawn import ProcessExitedException as ProcessExitedException
 from .spawn import ProcessRaisedException as ProcessRaisedException
@@ -20,20 +20,24 @@ if not TYPE_CHECKING:
         "start_processes", *multiprocessing.__all__,
     ]  # fmt: skip
 
-_STRATEGY = "file_descriptor"
-
 
 def get_all_sharing_strategies() -> set[str]:
     """The ways in which shared memory can be passed between processes."""
-    return {_STRATEGY}
+    return set(_shared_memory.STRATEGIES)
 
 
 def get_sharing_strategy() -> str:
     """How shared memory is passed between processes."""
-    return _STRATEGY
+    return _shared_memory.strategy or "file_descriptor"
 
 
 def set_sharing_strategy(new_strategy: str) -> None:
-    """Choose one of `get_all_sharing_strategies()`."""
-    if new_strategy != _STRATEGY:
-        raise AssertionError(f"the only sharing strategy is {_STRATEGY!r}, not {new_strategy!r}")
+    """Choose what this process and its forks make new shared memory of.
+
+    With "file_descriptor" each storage keeps a descriptor open, and its sender must live until it
+    is received. With "file_system" it is a file in /dev/shm, and neither holds.
+    """
+    if new_strategy not in _shared_memory.STRATEGIES:
+        known = sorted(_shared_memory.STRATEGIES)
+        raise AssertionError(f"the sharing strategies are {known}, not {new_strategy!r}")
+    _shared_memory.strategy = new_strategy

@@ -1,52 +1,86 @@
-"""Sends storages to other processes as descriptors of shared memory."""
+"""Sends storages to other processes as references to shared memory."""
 
 from __future__ import annotations
 
+# `DupFd` would import the first two on a queue's thread, and a process forked meanwhile would hang
+# on their locks. A fork waits for what this package imports.
+import hmac  # noqa: F401
+import multiprocessing.resource_sharer  # noqa: F401
 import os
-import tempfile
-from multiprocessing.reduction import DupFd, ForkingPickler
-from typing import IO, Any
+from multiprocessing.reduction import DupFd
+from typing import Any
 
-from .. import _C
+from .. import _C, _mapped_memory
 from .._C import Tensor
-from .._mapped_memory import SharedMapping, map_shared
+from .._mapped_memory import Identity, identity_of, map_shared
 from ..storage import TypedStorage, UntypedStorage, _with_dtype
+from . import _named_files, _shared_memory
+
+# What a pipe holds. A program may well read a larger message only while its sender lives.
+_ALWAYS_KEPT_BYTES = 1 << 16
 
 
-def _anonymous_file() -> IO[bytes]:
-    # Containers give /dev/shm little room, but a Python built for an old glibc, as conda's is,
-    # has no memfd_create.
-    if hasattr(os, "memfd_create"):
-        return open(os.memfd_create("rushlight"), "r+b")
-    return tempfile.TemporaryFile(dir="/dev/shm")
+def _over(mapping: _mapped_memory.Mapping) -> UntypedStorage:
+    return UntypedStorage._of(_C._from_buffer(mapping, True))
 
 
-def shared_copy(memory: memoryview) -> SharedMapping | bytearray:
-    """These bytes in memory that lasts until no process maps it."""
-    if not memory:
-        return bytearray()
-    with _anonymous_file() as file:
-        # Written and not copied into the mapping, so that a lack of space raises, and is no signal.
-        file.write(memory)
-        file.flush()
-        return map_shared(file.fileno(), len(memory))
+def _sender_has_ended() -> RuntimeError:
+    return RuntimeError(
+        "a tensor cannot be received, since the process that sent it has ended. Keep that process "
+        "alive until then, or have it call "
+        "torch.multiprocessing.set_sharing_strategy('file_system')"
+    )
 
 
-def rebuild_storage(handle: Any, nbytes: int) -> UntypedStorage:
-    """The receiving end of `reduce_storage`."""
-    if nbytes == 0:
-        return UntypedStorage().share_memory_()
-    descriptor = handle.detach()
+def _rebuild_empty() -> UntypedStorage:
+    return UntypedStorage().share_memory_()
+
+
+def _rebuild_from_descriptor(handle: Any, nbytes: int) -> UntypedStorage:
     try:
-        return UntypedStorage._of(_C._from_buffer(map_shared(descriptor, nbytes), True))
+        descriptor = handle.detach()
+    except (FileNotFoundError, ConnectionError, EOFError) as error:
+        raise _sender_has_ended() from error
+    return _over(_shared_memory.map_and_hold(descriptor, nbytes))
+
+
+def _rebuild_from_ticket(ticket: str, nbytes: int) -> UntypedStorage:
+    try:
+        return _over(_named_files.redeem(ticket, nbytes))
+    except FileNotFoundError as error:
+        raise _sender_has_ended() from error
+
+
+def _rebuild_from_file(path: str, identity: Identity | None, nbytes: int) -> UntypedStorage:
+    refusal = f"a tensor over {path} cannot be received, since that file was removed or replaced"
+    try:
+        descriptor = os.open(path, os.O_RDWR)
+    except FileNotFoundError as error:
+        raise RuntimeError(refusal) from error
+    try:
+        status = os.fstat(descriptor)
+        if identity_of(status) != identity or status.st_size < nbytes:
+            raise RuntimeError(refusal)
+        mapping = map_shared(descriptor, nbytes)
     finally:
         os.close(descriptor)
+    mapping.path = path
+    return _over(mapping)
 
 
 def reduce_storage(storage: UntypedStorage) -> tuple[Any, ...]:
-    """Move a storage to shared memory, and describe it. The sender must outlive its receipt."""
-    nbytes = storage.share_memory_().nbytes()
-    return rebuild_storage, (DupFd(storage._shared_buffer().descriptor) if nbytes else None, nbytes)
+    """Move a storage to shared memory, and describe it to one receiver."""
+    _shared_memory.share(storage, to_send=True)
+    mapping, nbytes = storage._shared_buffer(), storage.nbytes()
+    if nbytes == 0:
+        return _rebuild_empty, ()
+    if mapping.descriptor is not None and mapping.identity is not None:
+        return _rebuild_from_descriptor, (DupFd(mapping.descriptor), nbytes)
+    if not mapping.is_temporary:
+        return _rebuild_from_file, (mapping.path, mapping.identity, nbytes)
+    # Otherwise every queue that is abandoned with large tensors in it would keep their memory.
+    expires = nbytes > _ALWAYS_KEPT_BYTES and _shared_memory.strategy != "file_system"
+    return _rebuild_from_ticket, (_named_files.issue_ticket(mapping.path, expires=expires), nbytes)
 
 
 def reduce_typed_storage(storage: TypedStorage) -> tuple[Any, ...]:
@@ -62,8 +96,3 @@ def reduce_tensor(tensor: Tensor) -> Any:
             "graph cannot; detach() it first"
         )
     return tensor.__reduce_ex__(4)
-
-
-ForkingPickler.register(UntypedStorage, reduce_storage)
-ForkingPickler.register(TypedStorage, reduce_typed_storage)
-ForkingPickler.register(Tensor, reduce_tensor)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import multiprocessing
+import shutil
 import signal
 import sys
 import tempfile
+import threading
 import time
 import traceback
 from collections.abc import Callable
@@ -13,8 +15,12 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
+from ._orphans import end_with_parent
+
 # How long a process has to obey SIGTERM before it is killed.
 _SECONDS_TO_TERMINATE = 30
+# How long it has to obey SIGINT once its parent has ended.
+_SECONDS_AFTER_PARENT = 2
 
 
 class ProcessException(Exception):
@@ -47,8 +53,16 @@ class ProcessExitedException(ProcessException):
         self.exit_code, self.signal_name = exit_code, signal_name
 
 
+def _interrupt(reports: Path) -> None:
+    """The parent has gone: let `finally` blocks run, as after Ctrl-C."""
+    shutil.rmtree(reports, ignore_errors=True)
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    time.sleep(_SECONDS_AFTER_PARENT)
+
+
 def _run(fn: Callable[..., object], index: int, args: tuple[Any, ...], report: Path) -> None:
     try:
+        end_with_parent(lambda: _interrupt(report.parent))
         fn(index, *args)
     except KeyboardInterrupt:
         # The parent got the interrupt too, and is the one to report it.
@@ -119,7 +133,10 @@ def start_processes(
     daemon: bool = False,
     start_method: str = "spawn",
 ) -> ProcessContext | None:
-    """Call `fn(index, *args)` in `nprocs` processes. Without `join`, return at once."""
+    """Call `fn(index, *args)` in `nprocs` processes. Without `join`, return at once.
+
+    If this process ends first, they are interrupted and then ended.
+    """
     context: Any = multiprocessing.get_context(start_method)
     reports = tempfile.TemporaryDirectory()
     processes = [
