@@ -5,14 +5,18 @@ from __future__ import annotations
 import hashlib
 import os
 import re
+import shutil
 import sys
+import tempfile
+import zipfile
 from typing import Any
 from urllib.parse import urlparse
 from urllib.request import Request, urlopen
 
 from .serialization import MAP_LOCATION
 from .serialization import load as _load_checkpoint
-from .serialization._files import replacing
+from .serialization._replacing import replacing
+from .serialization._zip_format import SIGNATURE
 
 __all__ = ["download_url_to_file", "get_dir", "load_state_dict_from_url", "set_dir"]
 
@@ -62,6 +66,21 @@ def download_url_to_file(
             )
 
 
+def _load_download(path: str, map_location: MAP_LOCATION, weights_only: bool) -> Any:
+    with open(path, "rb") as file:
+        is_zip = file.read(len(SIGNATURE)) == SIGNATURE
+    if is_zip and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+            # A checkpoint in the zip format has several.
+            if len(members) == 1:
+                with tempfile.TemporaryFile() as unpacked, archive.open(members[0]) as packed:
+                    shutil.copyfileobj(packed, unpacked, _CHUNK_BYTES)
+                    unpacked.seek(0)
+                    return _load_checkpoint(unpacked, map_location, weights_only=weights_only)
+    return _load_checkpoint(path, map_location, weights_only=weights_only)
+
+
 def load_state_dict_from_url(
     url: str,
     model_dir: str | os.PathLike[str] | None = None,
@@ -69,12 +88,13 @@ def load_state_dict_from_url(
     progress: bool = True,
     check_hash: bool = False,
     file_name: str | None = None,
-    weights_only: bool = False,
+    weights_only: bool = True,
 ) -> Any:
     """`load` the checkpoint at `url`, downloading it into `model_dir` unless it is there already.
 
     With `check_hash`, a download must match the start of its SHA-256 in its name, as in
-    `model-0a1b2c3d.pth`. Without `weights_only`, the file can run any code.
+    `model-0a1b2c3d.pth`. With `weights_only=False`, the file can run any code. A zip file with
+    one member stands for that member.
     """
     directory = os.path.join(get_dir(), "checkpoints") if model_dir is None else model_dir
     name = file_name or os.path.basename(urlparse(url).path)
@@ -88,4 +108,4 @@ def load_state_dict_from_url(
         os.makedirs(directory, exist_ok=True)
         print(f'Downloading: "{url}" to {path}')
         download_url_to_file(url, path, stated[1] if stated else None, progress)
-    return _load_checkpoint(path, map_location, weights_only=weights_only)
+    return _load_download(path, map_location, weights_only)

@@ -154,10 +154,13 @@ def test_a_checkpoint_cannot_claim_more_storage_than_it_holds():
 @isolated
 def test_tuples_in_a_checkpoint():
     assert torch.load(with_pickle(pickle.dumps(nested(200, tuple), 2))) == nested(200, tuple)
+    deepest = pickle.NONE + pickle.TUPLE1 * 1000
+    assert len(torch.load(with_pickle(deepest + pickle.STOP))) == 1
     with caps():
-        for value in nested(201, tuple), nested(40, tuple, width=2):
+        too_deep = deepest + pickle.TUPLE1 + pickle.STOP
+        for program in too_deep, pickle.dumps(nested(40, tuple, width=2), 2):
             with pytest.raises(pickle.UnpicklingError, match="tuples nest"):
-                torch.load(with_pickle(pickle.dumps(value, 2)))
+                torch.load(with_pickle(program))
 
 
 @isolated

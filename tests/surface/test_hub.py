@@ -2,7 +2,10 @@
 
 import hashlib
 import http.server
+import pickle
 import threading
+import zipfile
+from fractions import Fraction
 
 import pytest
 
@@ -56,3 +59,19 @@ def test_a_download_that_is_cut_short_leaves_no_file(tmp_path, monkeypatch):
         with pytest.raises(OSError, match="3 of 9"):
             hub.download_url_to_file(f"http://127.0.0.1:{server.server_port}/m", tmp_path / "m")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_a_download_may_name_other_classes_only_if_the_caller_allows(tmp_path, is_zipped):
+    path = tmp_path / "third.pt"
+    torch.save(Fraction(1, 3), path, _use_new_zipfile_serialization=not is_zipped)
+    if is_zipped:
+        with zipfile.ZipFile(tmp_path / "third.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.write(path, "../elsewhere.pt")
+        path = tmp_path / "third.zip"
+    cache = tmp_path / "cache"
+    with pytest.raises(pickle.UnpicklingError, match="Fraction"):
+        hub.load_state_dict_from_url(path.as_uri(), cache)
+    assert hub.load_state_dict_from_url(path.as_uri(), cache, weights_only=False) == Fraction(1, 3)
+    assert list(cache.iterdir()) == [cache / path.name]
+    assert not (tmp_path / "elsewhere.pt").exists()

@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from .. import _constants
-from . import _stream_format, _zip_format
+from . import _safetensors_format, _stream_format, _zip_format
 from ._allowed import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
-from ._files import CountingWriter, replacing
+from ._files import CountingWriter, PiecewiseReader, read_fully
+from ._open_files import open_to_load
+from ._replacing import replacing
 from ._restricted import RestrictedUnpickler
 from ._storages import Restorer, default_restore_location, location_tag
 from ._torch_names import unpickler_with_our_names
@@ -22,6 +24,8 @@ __all__ = [
 ]  # fmt: skip
 
 DEFAULT_PROTOCOL = 2
+# Enough to tell the formats apart.
+_HEAD_BYTES = 9
 FileLike = FILE_LIKE = str | os.PathLike | IO[bytes]
 MAP_LOCATION = Callable[[Any, str], Any] | _constants.device | str | Mapping[str, str] | None
 
@@ -44,8 +48,8 @@ def save(
 ) -> None:
     """Write `obj` as a checkpoint that PyTorch can read too. Tensors keep sharing their memory.
 
-    `f` is a path or a binary file, which need not be seekable. A file at a path is replaced only
-    once the new one is complete.
+    `f` is a path or a binary file, which need not be seekable. A file at a path changes only once
+    the new contents are whole on the disk, and keeps its links, owner and permissions.
     """
     write = _zip_format.write if _use_new_zipfile_serialization else _stream_format.write
     if isinstance(f, str | os.PathLike):
@@ -60,7 +64,7 @@ def save(
 @contextmanager
 def _opened(f: Any) -> Iterator[IO[bytes]]:
     if isinstance(f, str | os.PathLike):
-        with open(f, "rb") as file:
+        with open_to_load(f) as file:
             yield file
     elif hasattr(f, "seek") and hasattr(f, "tell"):
         yield f
@@ -95,30 +99,35 @@ def load(
     Unless `weights_only` is False, the file may name only tensors, plain containers and what
     `add_safe_globals` has allowed; otherwise it can run any code. `map_location` is a device, a
     mapping between device names, or a function of a storage and the name of its saved device.
-    With `mmap`, tensors read the file on demand and their checksums are not verified.
+    With `mmap`, tensors read the file on demand and their checksums are not verified. A file object
+    is left at the end of the checkpoint. A safetensors file gives a dict of its tensors.
     """
     weights_only = _is_restricted(weights_only, pickle_module)
     if weights_only and pickle_module is not None:
         raise RuntimeError("load: weights_only=True cannot be combined with a pickle_module")
     if mmap and not isinstance(f, str | os.PathLike):
         raise ValueError("load: mmap=True needs a path, not a file object")
-    base = (
-        RestrictedUnpickler if weights_only else unpickler_with_our_names(pickle_module or pickle)
-    )
+    kind: Any = RestrictedUnpickler
+    if not weights_only:
+        kind = unpickler_with_our_names((pickle_module or pickle).Unpickler)
 
-    def unpickle(file: IO[bytes], persistent_load: Callable[[Any], Any]) -> Any:
-        unpickler = type("Unpickler", (base,), {"persistent_load": staticmethod(persistent_load)})
-        return unpickler(file, **{"encoding": "utf-8"} | pickle_load_args).load()
+    def unpickle(file: IO[bytes], load_storage: Callable[[Any], Any]) -> Any:
+        source = file if weights_only or hasattr(file, "readline") else PiecewiseReader(file)
+        unpickler = kind(source, **{"encoding": "utf-8"} | pickle_load_args)
+        unpickler.load_storage = load_storage
+        return unpickler.load()
 
     restorer = Restorer(map_location)
     with _opened(f) as file:
         start = file.tell()
-        is_zip = file.read(len(_zip_format.SIGNATURE)) == _zip_format.SIGNATURE
+        head = read_fully(file, _HEAD_BYTES)
         file.seek(start)
-        if is_zip:
+        if head.startswith(_zip_format.SIGNATURE):
             return _zip_format.read(
                 file, unpickle, restorer, mapped=bool(mmap), trusted=not weights_only
             )
+        if _safetensors_format.is_start_of_one(head):
+            return _safetensors_format.read(file, restorer, mapped=bool(mmap))
         if mmap:
             raise RuntimeError("load: mmap=True needs a checkpoint in the zip format")
         return _stream_format.read(file, unpickle, restorer)

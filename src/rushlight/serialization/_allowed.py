@@ -14,13 +14,14 @@ from ._torch_names import as_torch
 
 PYTHON_GLOBALS: dict[str, Any] = {
     f"{value.__module__}.{value.__name__}": value
-    for value in (Counter, OrderedDict, bytearray, bytes, codecs.encode, complex, set)
+    for value in (Counter, OrderedDict, bytearray, bytes, codecs.encode, complex, frozenset, set)
 }
 _REBUILDERS = "tensor tensor_v2 tensor_v3 meta_tensor_no_storage parameter parameter_with_state"
 TORCH_GLOBALS = {
     "torch.Size", "torch.Tensor", "torch.device", "torch.nn.parameter.Parameter",
     "torch.serialization._get_layout", "torch.storage.TypedStorage", "torch.storage.UntypedStorage",
-    "torch._tensor._rebuild_from_type_v2",
+    "torch._tensor._rebuild_from_type_v2", "torch.contiguous_format", "torch.preserve_format",
+    "torch.channels_last", "torch.channels_last_3d",
     *(f"torch._utils._rebuild_{name}" for name in _REBUILDERS.split()),
     *(f"torch.{name}" for name in DTYPES),
     *(

@@ -6,21 +6,56 @@ Each such step is paid for before it runs, in units of about a byte of memory or
 
 from __future__ import annotations
 
+import pickletools
 import sys
 from collections.abc import Collection, Iterable
+from itertools import islice
 from typing import IO, Any, NamedTuple
 
 from ._allowed import refusal
 
 # Hashing a tuple recurses in C with no check, and visits a shared part each time that it occurs.
-DEEPEST_TUPLE = 200
-MOST_TUPLES_WITHIN_ONE = 10**7
+# The pickler stops short of this depth, at Python's default limit on recursion.
+DEEPEST_TUPLE = 1000
+MOST_TUPLES_WITHIN_ONE = 10**9
 
 FREE_UNITS = 1 << 25
 # One byte of a pickle can make an empty set, which takes about as much.
 UNITS_PER_BYTE = 256
 _COPY_UNITS = 128
-_HASH_UNITS = 4
+_HASH_UNITS = 1
+
+# A byte of pickle can take hundreds once it is loaded, so a deflated one may unpack only so far.
+_FREE_PICKLE_BYTES, _PICKLE_BYTES_PER_BYTE = 1 << 20, 16
+# Numbers and strings take about ten times their bytes, and long runs of them deflate best.
+_FREE_PLAIN_BYTES = 1 << 27
+_PLAIN_OPCODES = frozenset({
+    "NONE", "NEWTRUE", "NEWFALSE", "BININT", "BININT1", "BININT2", "LONG1", "LONG4", "BINFLOAT",
+    "BINUNICODE", "SHORT_BINUNICODE", "BINBYTES", "SHORT_BINBYTES", "BINGET", "LONG_BINGET",
+})  # fmt: skip
+
+
+def _longest_pickle(file_size: int) -> int:
+    return _FREE_PICKLE_BYTES + _PICKLE_BYTES_PER_BYTE * file_size
+
+
+def check_inflated_size(size: int, file_size: int) -> None:
+    """Refuse a pickle that is too long for its file, whatever it holds."""
+    if size > _FREE_PLAIN_BYTES + _longest_pickle(file_size):
+        raise refusal(f"a file of {file_size} bytes is deflated from a pickle of {size}")
+
+
+def check_inflated_contents(data: bytes, file_size: int) -> None:
+    """Refuse a pickle with too many steps for its file, not counting numbers and strings."""
+    allowed = _longest_pickle(file_size)
+    if len(data) <= allowed:
+        return
+    costly = (each for each, _, _ in pickletools.genops(data) if each.name not in _PLAIN_OPCODES)
+    if next(islice(costly, allowed, None), None):
+        raise refusal(
+            f"a file of {file_size} bytes is deflated from a pickle of {len(data)}, which builds "
+            "too many objects"
+        )
 
 
 class _Nest(NamedTuple):
@@ -34,8 +69,10 @@ class _Nest(NamedTuple):
 class Budget:
     """What one pickle has spent, against how much of it has been read."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], file_size: int | None) -> None:
         self._file, self._start = file, file.tell()
+        # Bytes that came of deflating do not all earn an allowance.
+        self._longest = sys.maxsize if file_size is None else _longest_pickle(file_size)
         self._spent, self._allowance = 0, FREE_UNITS
         self._nests: dict[int, _Nest] = {}
         # By the hash as text, since a file cannot make strings collide.
@@ -45,13 +82,13 @@ class Budget:
         self._spent += units
         if self._spent > self._allowance:
             length = self._file.tell() - self._start
-            self._allowance = FREE_UNITS + UNITS_PER_BYTE * length
+            self._allowance = FREE_UNITS + UNITS_PER_BYTE * min(length, self._longest)
             if self._spent > self._allowance:
                 raise refusal(f"{length} bytes of pickle ask for too much copying and hashing")
 
     def _hash_units(self, value: object) -> int:
         if isinstance(value, int):
-            return _HASH_UNITS + value.bit_length() // 16
+            return _HASH_UNITS + value.bit_length() // 64
         if isinstance(value, (str, bytes)):
             return _HASH_UNITS + len(value) // 64
         nest = self._nests.get(id(value))

@@ -68,6 +68,7 @@ _ARGUMENTS: dict[object, tuple[Test, ...]] = {
     codecs.encode: (_TEXT, _latin1),
     complex: (_number, _number),
     set: (_row_of(_ANY),),
+    frozenset: (_row_of(_ANY),),
     Counter: (lambda counts: type(counts) is dict,),
     # As Python 2 wrote it.
     OrderedDict: (_row_of(_pair),),
@@ -114,7 +115,7 @@ def check_call(budget: Budget, function: Any, arguments: object, keywords: objec
             )
     if not arguments:
         return
-    if function is set or function is Counter:
+    if function is set or function is frozenset or function is Counter:
         budget.pay_to_insert(arguments[0])
     elif function is OrderedDict:
         budget.pay_to_insert(key for key, _ in arguments[0])

@@ -1,33 +1,50 @@
-"""Reading and writing files so that a failure loses nothing and a false length costs nothing."""
+"""Adapters for the file objects that callers pass, which may do no more than they must."""
 
 from __future__ import annotations
 
 import errno
 import io
-import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from functools import partial
 from typing import IO, Any
 
 PIECE_BYTES = 1 << 20
 
 
+def read_fully(file: IO[bytes], size: int) -> bytes:
+    """`size` bytes, or all that are left.
+
+    A raw file may give fewer than it is asked for, and any file first sets aside room for all.
+    """
+    data = file.read(min(size, PIECE_BYTES))
+    if len(data) == size:
+        return data
+    pieces = [data]
+    while pieces[-1] and (size := size - len(pieces[-1])):
+        pieces.append(file.read(min(size, PIECE_BYTES)))
+    return b"".join(pieces)
+
+
 class PiecewiseReader:
-    """Reads like `file`, which would set aside all that it is asked for before it reads any."""
+    """Reads like `file`, but by `read_fully`, and needs no `readline` of it."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self.readline = file, file.readline
+        self.read = partial(read_fully, file)
+        self.readline = getattr(file, "readline", None) or partial(_read_line, file)
 
-    def read(self, size: int) -> bytes:
-        if size <= PIECE_BYTES:
-            return self._file.read(size)
-        pieces = []
-        while size and (piece := self._file.read(min(size, PIECE_BYTES))):
-            pieces.append(piece)
-            size -= len(piece)
-        return b"".join(pieces)
+
+def _read_line(file: IO[bytes]) -> bytes:
+    line = bytearray()
+    while not line.endswith(b"\n") and (byte := file.read(1)):
+        line += byte
+    return bytes(line)
+
+
+class InflatedPickle(io.BytesIO):
+    """A pickle in memory, with the size of the file that it came from."""
+
+    def __init__(self, data: bytes, file_size: int) -> None:
+        super().__init__(data)
+        self.file_size = file_size
 
 
 class CountingWriter:
@@ -35,12 +52,13 @@ class CountingWriter:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._position = file, 0
+        self._is_raw = isinstance(file, io.RawIOBase)
 
     def write(self, data: Any) -> int:
         remaining = memoryview(data)
         size = len(remaining)
         # A raw file may take only part.
-        while isinstance(self._file, io.RawIOBase) and remaining:
+        while self._is_raw and remaining:
             taken = self._file.write(remaining)
             if not taken:
                 raise BlockingIOError(errno.EAGAIN, "save: the file takes no more data")
@@ -58,27 +76,32 @@ class CountingWriter:
             self._file.flush()
 
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A new file that takes the place of `path` if the block succeeds."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        # A pipe or a device has no contents to protect, and must stay what it is.
-        with open(path, "wb") as file:
-            yield file
-        return
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise RuntimeError(f"save: Parent directory {target.parent} does not exist")
-    if target.exists() and not os.access(target, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
-    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+class FilePart:
+    """A range of a file, as a file of its own. It needs only `read` and `seek` of the whole."""
+
+    def __init__(self, file: IO[bytes], start: int, size: int) -> None:
+        self._file, self._position = file, 0
+        self.start, self.size = start, size
+
+    def seekable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, self.size)[whence]
+        if position < 0:
+            raise OSError(errno.EINVAL, "a position is before the start of the file")
+        self._position = position
+        return position
+
+    def read(self, size: int = -1) -> bytes:
+        available = self.size - self._position
+        size = available if size < 0 else min(size, available)
+        if size <= 0:
+            return b""
+        self._file.seek(self.start + self._position)
+        data = read_fully(self._file, size)
+        self._position += len(data)
+        return data

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _compat_pickle
 import io
 import pickle
 from collections import Counter, OrderedDict
@@ -13,7 +14,7 @@ from ..storage import TypedStorage, UntypedStorage
 from ._allowed import PYTHON_GLOBALS, TORCH_GLOBALS, added_by_name, refusal
 from ._budget import Budget
 from ._calls import check_call, check_method, check_state
-from ._files import PiecewiseReader
+from ._files import InflatedPickle, PiecewiseReader
 from ._torch_names import find_torch_global
 
 Step = Callable[[Any], None]
@@ -55,13 +56,16 @@ class RestrictedUnpickler(pickle._Unpickler):
     # What has been pushed since the last mark, and the stacks that the marks set aside.
     stack: list[Any]
     metastack: list[list[Any]]
+    proto: int
+    fix_imports: bool
+    load_storage: Callable[[Any], Any] | None = None
 
     def __init__(self, file: IO[bytes], **options: Any) -> None:
-        super().__init__(file if type(file) is io.BytesIO else PiecewiseReader(file), **options)
+        super().__init__(file if isinstance(file, io.BytesIO) else PiecewiseReader(file), **options)
         self.memo = _Memo()
         self._added = added_by_name()
         self._stateful = {OrderedDict, Counter, *self._added.values()}
-        self._budget = Budget(file)
+        self._budget = Budget(file, file.file_size if isinstance(file, InflatedPickle) else None)
 
     def load(self) -> Any:
         try:
@@ -75,7 +79,13 @@ class RestrictedUnpickler(pickle._Unpickler):
             raise pickle.UnpicklingError(f"load: the checkpoint is corrupt: {cause}") from error
 
     def find_class(self, module: str, name: str) -> Any:
-        full_name = f"{'builtins' if module == '__builtin__' else module}.{name}"
+        if f"{module}.{name}" in self._added:
+            return self._added[f"{module}.{name}"]
+        if self.proto < 3 and self.fix_imports:
+            # Such a pickle has Python 2's names, as `xrange` for `range`.
+            moved = _compat_pickle.IMPORT_MAPPING.get(module, module), name
+            module, name = _compat_pickle.NAME_MAPPING.get((module, name), moved)
+        full_name = f"{module}.{name}"
         if full_name in self._added:
             return self._added[full_name]
         if full_name in PYTHON_GLOBALS:
@@ -83,6 +93,11 @@ class RestrictedUnpickler(pickle._Unpickler):
         if full_name in TORCH_GLOBALS:
             return find_torch_global(module, name)
         raise refusal(f"Unsupported global: GLOBAL {full_name:.200} is not allowed by default")
+
+    def persistent_load(self, persistent_id: Any) -> Any:
+        if self.load_storage is None:
+            raise refusal("a storage is out of place")
+        return self.load_storage(persistent_id)
 
     def get_extension(self, code: int) -> None:
         raise refusal(f"the extension code {code} is not allowed")

@@ -5,17 +5,21 @@ from __future__ import annotations
 import io
 import pickle
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import IO, Any, NamedTuple
 
 from .. import _constants
-from ..storage import STORAGE_TYPES, TypedStorage, UntypedStorage
+from ..storage import STORAGE_TYPES, TypedStorage, UntypedStorage, _StorageBase
 from ._files import PIECE_BYTES
 from ._torch_names import with_torch_names
 
 Storage = TypedStorage | UntypedStorage
 # Reads one pickle from a file, with this function for its persistent ids.
 Unpickle = Callable[[IO[bytes], Callable[[Any], Any]], Any]
+
+# Small enough to stay in the processor's cache for its checksum and its write.
+_SNAPSHOT_BYTES = 1 << 18
 
 _DTYPES: dict[object, _constants.dtype] = {kind: dtype for dtype, kind in STORAGE_TYPES.items()}
 _DTYPES[UntypedStorage] = _constants.DTYPES["uint8"]
@@ -36,30 +40,66 @@ def default_restore_location(storage: Any, location: str) -> Any:
     return storage.to(device=location)
 
 
+class Saved(NamedTuple):
+    """A storage, and its size when the pickle was written."""
+
+    storage: Storage
+    elements: int
+    nbytes: int
+
+    def pieces(self) -> Iterator[bytes]:
+        """Copies, since another thread may change the memory between a checksum and a write."""
+        untyped = self.storage.untyped()
+        for start in range(0, self.nbytes, _SNAPSHOT_BYTES):
+            yield untyped._snapshot(start, min(start + _SNAPSHOT_BYTES, self.nbytes))
+
+
+# A class is freed only by the collector, so what one save refers to is kept on its instance.
+@lru_cache(maxsize=8)
+def _pickler_class(base: type) -> Any:
+    class Pickler(base):
+        def persistent_id(self, value: Any) -> Any:
+            if issubclass(type(value), _StorageBase):
+                return self.refer_to(value)
+            return None
+
+    return Pickler
+
+
 def pickle_apart(
     obj: object, pickle_module: Any, protocol: int, id_suffix: tuple[None, ...] = ()
-) -> tuple[bytes, dict[str, Storage]]:
+) -> tuple[bytes, dict[str, Saved]]:
     """The pickle of `obj`, and the storages that it refers to by key."""
     keys: dict[int, str] = {}
-    storages: dict[str, Storage] = {}
+    storages: dict[str, Saved] = {}
 
-    class Pickler(pickle_module.Pickler):
-        def persistent_id(self, value: Any) -> tuple[Any, ...] | None:
-            if not isinstance(value, Storage):
-                return None
-            if isinstance(value, TypedStorage) and value.dtype not in STORAGE_TYPES:
-                raise RuntimeError(f"save: a storage of {value.dtype} must be saved untyped")
-            key = keys.setdefault(value._cdata, str(len(keys)))
-            first = storages.setdefault(key, value)
-            if _kind(first) is not _kind(value) and value.nbytes():
-                raise RuntimeError(
-                    "Cannot save multiple tensors or storages that view the same data as "
-                    f"different types: {_kind(first).__name__} and {_kind(value).__name__}"
-                )
-            return "storage", _kind(value), key, location_tag(value), value.size(), *id_suffix
+    def refer_to(value: Storage) -> tuple[Any, ...]:
+        if protocol == 0:
+            raise ValueError("save: pickle_protocol=0 cannot refer to a storage; use 2 or later")
+        if isinstance(value, TypedStorage) and value.dtype not in STORAGE_TYPES:
+            raise RuntimeError(f"save: a storage of {value.dtype} must be saved untyped")
+        if (location := location_tag(value)) == "meta":
+            raise NotImplementedError("save: a meta storage has no data")
+        key = keys.setdefault(value._cdata, str(len(keys)))
+        if key not in storages:
+            nbytes = value.nbytes()
+            count, stray = divmod(nbytes, _DTYPES[_kind(value)].itemsize)
+            # Bytes that are no whole element would make the record too long to load.
+            storages[key] = Saved(value, count, nbytes - stray)
+        first = storages[key]
+        if _kind(first.storage) is not _kind(value) and value.nbytes():
+            raise RuntimeError(
+                "Cannot save multiple tensors or storages that view the same data as "
+                f"different types: {_kind(first.storage).__name__} and {_kind(value).__name__}"
+            )
+        return "storage", _kind(value), key, location, first.elements, *id_suffix
 
     buffer = io.BytesIO()
-    Pickler(buffer, protocol=protocol).dump(obj)
+    pickler = _pickler_class(pickle_module.Pickler)(buffer, protocol=protocol)
+    pickler.refer_to = refer_to
+    pickler.dump(obj)
+    # With its memo, which is larger than the pickle.
+    del pickler
     return with_torch_names(buffer.getvalue()), storages
 
 
@@ -67,6 +107,23 @@ def _kind(storage: Storage) -> type:
     # PyTorch's reader of the older format does not know UntypedStorage.
     dtype = storage.dtype if isinstance(storage, TypedStorage) else _DTYPES[UntypedStorage]
     return STORAGE_TYPES[dtype]
+
+
+def _as_text(value: object) -> object:
+    """Python 2 wrote strings that `encoding="bytes"` leaves undecoded."""
+    return value.decode("latin1") if type(value) is bytes and len(value) < 100 else value
+
+
+def with_text(persistent_id: Any) -> Any:
+    """A persistent id in which the tag, the key and the location are text."""
+    if type(persistent_id) is not tuple or len(persistent_id) > 6:
+        return persistent_id
+    return tuple(map(_as_text, persistent_id))
+
+
+def keys_as_text(keys: object) -> Any:
+    """The same for the older format's list of keys."""
+    return list(map(_as_text, keys)) if type(keys) is list else keys
 
 
 class Reference(NamedTuple):
@@ -79,7 +136,7 @@ class Reference(NamedTuple):
 
     @classmethod
     def parse(cls, persistent_id: Any) -> Reference:
-        match persistent_id:
+        match with_text(persistent_id):
             # The older format adds None.
             case (str("storage"), type() as kind, str(key), str(location), int(count)) | (
                 str("storage"),

@@ -9,9 +9,9 @@ from collections.abc import Collection
 from typing import IO, Any
 
 from ..storage import TypedStorage, UntypedStorage
-from ._files import CountingWriter
+from ._files import CountingWriter, read_fully
 from ._restricted import RestrictedUnpickler
-from ._storages import Reference, Restorer, Unpickle, fill, pickle_apart
+from ._storages import Reference, Restorer, Unpickle, fill, keys_as_text, pickle_apart, with_text
 
 _MAGIC_NUMBER = 0x1950A86A20F9469CFC6C
 _VERSION = 1001
@@ -29,9 +29,10 @@ def write(obj: object, file: CountingWriter, pickle_module: Any, protocol: int) 
         file.write(pickle.dumps(header, protocol))
     file.write(data)
     file.write(pickle.dumps(list(storages), protocol))
-    for storage in storages.values():
-        file.write(storage.size().to_bytes(_COUNT_BYTES, "little"))
-        file.write(storage.untyped()._memory())
+    for saved in storages.values():
+        file.write(saved.elements.to_bytes(_COUNT_BYTES, "little"))
+        for piece in saved.pieces():
+            file.write(piece)
     file.flush()
 
 
@@ -73,7 +74,7 @@ def read(file: IO[bytes], unpickle: Unpickle, restorer: Restorer) -> Any:
 
     def persistent_load(persistent_id: Any) -> TypedStorage | type:
         nonlocal unclaimed
-        match persistent_id:
+        match with_text(persistent_id):
             case (str("module"), type() as module_class, *_):
                 return module_class
         reference = Reference.parse(persistent_id)
@@ -88,12 +89,12 @@ def read(file: IO[bytes], unpickle: Unpickle, restorer: Restorer) -> Any:
         return unfilled[reference.key][1]._as(reference.dtype)
 
     result = unpickle(file, persistent_load)
-    keys = RestrictedUnpickler(file).load()
+    keys = keys_as_text(RestrictedUnpickler(file).load())
     if not _lists_each_once(keys, unfilled):
         raise RuntimeError("load: the checkpoint is corrupt; its list of storages is wrong")
     for key in keys:
         reference, storage = unfilled[key]
-        count = file.read(_COUNT_BYTES)
+        count = read_fully(file, _COUNT_BYTES)
         if len(count) < _COUNT_BYTES:
             raise RuntimeError(f"load: the checkpoint is truncated before storage {key}")
         nbytes = int.from_bytes(count, "little") * reference.dtype.itemsize

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import pickle
-import pickletools
 import sys
-from functools import reduce
+from functools import lru_cache, reduce
 from importlib import import_module
 from typing import Any
+
+from ._opcodes import globals_and_frames
 
 _FUNCTION_MODULES = ("nn.functional", "linalg", "special", "fft")
 # Where PyTorch's pickles find its native functions: the public module, and the names' prefix.
@@ -54,29 +56,23 @@ def with_torch_names(data: bytes) -> bytes:
 
     `pickle` writes only names that it can import, so they are changed afterwards.
     """
-    operations = list(pickletools.genops(data))
-    ends = [position for _, _, position in operations[1:]] + [len(data)]
-    pieces = []
-    # STACK_GLOBAL takes its two names from the latest strings, which may come from the memo.
-    below: Any = None
-    top: Any = None
-    memo: dict[object, Any] = {}
-    for (opcode, argument, start), end in zip(operations, ends, strict=True):
-        piece = data[start:end]
-        if opcode.name == "FRAME":
-            # Frames are optional, and their lengths would no longer hold.
-            continue
-        if opcode.name in ("GLOBAL", "STACK_GLOBAL"):
-            on_stack = opcode.name == "STACK_GLOBAL"
-            names = (below, top) if on_stack else tuple(piece[1:].decode().split("\n")[:2])
-            line = "{}\n{}\n".format(*_public_name(*names)).encode()
-            piece = pickle.POP * 2 * on_stack + pickle.GLOBAL + line
-        if opcode.name == "MEMOIZE" or opcode.name.endswith("PUT"):
-            memo[len(memo) if argument is None else argument] = top
-        else:
-            below, top = top, memo[argument] if opcode.name.endswith("GET") else argument
-        pieces.append(piece)
-    return b"".join(pieces)
+    if b"rushlight" not in data and b"torch" not in data:
+        return data
+    whole, copied = memoryview(data), 0
+    renamed = io.BytesIO()
+    for start, end, names in globals_and_frames(data):
+        # Frames are optional, and their lengths would no longer hold.
+        replacement = b""
+        if names is not None:
+            if (public := _public_name(*names)) == names:
+                continue
+            on_stack = data.startswith(pickle.STACK_GLOBAL, start)
+            line = "{}\n{}\n".format(*public).encode()
+            replacement = pickle.POP * 2 * on_stack + pickle.GLOBAL + line
+        renamed.writelines((whole[copied:start], replacement))
+        copied = end
+    renamed.write(whole[copied:])
+    return renamed.getvalue()
 
 
 def find_torch_global(module: str, name: str) -> Any:
@@ -96,13 +92,18 @@ def find_torch_global(module: str, name: str) -> Any:
         raise pickle.UnpicklingError(message) from error
 
 
-def unpickler_with_our_names(pickle_module: Any) -> type:
-    """That module's Unpickler, finding `torch.*` in this package."""
+@lru_cache(maxsize=8)
+def unpickler_with_our_names(base: type) -> type:
+    """That class of unpickler, finding `torch.*` in this package."""
 
-    class Unpickler(pickle_module.Unpickler):
+    class Unpickler(base):
         def find_class(self, module: str, name: str) -> Any:
             if module.partition(".")[0] == "torch":
                 return find_torch_global(module, name)
             return super().find_class(module, name)
+
+        # The native unpickler looks for this before the instance can be given `load_storage`.
+        def persistent_load(self, persistent_id: Any) -> Any:
+            return self.load_storage(persistent_id)
 
     return Unpickler

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import io
-import mmap
 import struct
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
 from .. import _C
+from .._mapped_memory import map_private
 from ..storage import TypedStorage, UntypedStorage
-from ._allowed import refusal
-from ._files import CountingWriter
+from ._budget import check_inflated_contents, check_inflated_size
+from ._files import CountingWriter, InflatedPickle
 from ._storages import Reference, Restorer, Unpickle, fill, pickle_apart
+from ._zip_extent import archive_at_position
 
 SIGNATURE = b"PK\x03\x04"
 _ALIGNMENT = 64
@@ -28,31 +28,29 @@ _ZIP64_EXTRA_BYTES = 20
 _ZIP64_FROM = 1 << 30
 # The most bytes that one byte of a record can stand for.
 _BEST_RATIOS = {zipfile.ZIP_STORED: 1, zipfile.ZIP_DEFLATED: 1032}
-# A byte of pickle can take hundreds once it is loaded, so it may not be deflated as far.
-_FREE_PICKLE_BYTES, _BEST_PICKLE_RATIO = 1 << 20, 16
 
 
-def _write_record(archive: zipfile.ZipFile, position: int, name: str, data: Any) -> None:
+def _write_record(
+    archive: zipfile.ZipFile, position: int, name: str, nbytes: int, pieces: Iterable[bytes]
+) -> None:
     record = zipfile.ZipInfo(f"archive/{name}")
-    is_large = len(data) >= _ZIP64_FROM
+    is_large = nbytes >= _ZIP64_FROM
     header = _LOCAL_HEADER.size + len(record.filename) + _EXTRA_HEADER.size
     padding = -(position + header + is_large * _ZIP64_EXTRA_BYTES) % _ALIGNMENT
     record.extra = _EXTRA_HEADER.pack(b"FB", padding) + bytes(padding)
     with archive.open(record, "w", force_zip64=is_large) as file:
-        file.write(data)
+        for piece in pieces:
+            file.write(piece)
 
 
 def write(obj: object, file: CountingWriter, pickle_module: Any, protocol: int) -> None:
     data, storages = pickle_apart(obj, pickle_module, protocol)
-    records = {
-        "data.pkl": data,
-        "byteorder": sys.byteorder.encode(),
-        **{f"data/{key}": storage.untyped()._memory() for key, storage in storages.items()},
-        "version": b"3\n",
-    }
     with zipfile.ZipFile(file, "w") as archive:  # type: ignore[call-overload]
-        for name, contents in records.items():
-            _write_record(archive, file.tell(), name, contents)
+        for name, contents in ("data.pkl", data), ("byteorder", sys.byteorder.encode()):
+            _write_record(archive, file.tell(), name, len(contents), [contents])
+        for key, saved in storages.items():
+            _write_record(archive, file.tell(), f"data/{key}", saved.nbytes, saved.pieces())
+        _write_record(archive, file.tell(), "version", 2, [b"3\n"])
 
 
 @contextmanager
@@ -77,7 +75,7 @@ def _check_apart(records: list[zipfile.ZipInfo], file_size: int) -> None:
 def _records_by_name(records: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
     """A checkpoint's records are in one folder, of any name."""
     paths = [record.filename.partition("/") for record in records]
-    folders = {folder for folder, _, name in paths if name == "data.pkl"}
+    folders = [folder for folder, _, name in paths if name == "data.pkl"]
     if len(folders) > 1:
         raise RuntimeError(f"load: the zip file holds {len(folders)} checkpoints, not one")
     pairs = zip(paths, records, strict=True)
@@ -86,17 +84,18 @@ def _records_by_name(records: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInf
 
 class _Archive:
     def __init__(self, file: IO[bytes], *, mapped: bool) -> None:
-        self._size = file.seek(0, io.SEEK_END) or file.tell()
-        self._zip = zipfile.ZipFile(file)
-        _check_apart(self._zip.infolist(), self._size)
+        part = archive_at_position(file)
+        self.size, self.end = part.size, part.start + part.size
+        self._zip = zipfile.ZipFile(part)
+        if all(record.header_offset != 0 for record in self._zip.infolist()):
+            raise ValueError("its directory is that of a later zip file")
+        _check_apart(self._zip.infolist(), self.size)
         self.records = _records_by_name(self._zip.infolist())
         for record in self.records.values():
             if record.CRC == 0:
                 # The writer's checksums were off. zipfile verifies only a record that has one.
                 del record.CRC
-        self._mapping = (
-            memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)) if mapped else None
-        )
+        self._mapping = map_private(file.fileno(), self.size).view() if mapped else None
 
     def _find(self, name: str) -> zipfile.ZipInfo:
         if name not in self.records:
@@ -115,9 +114,12 @@ class _Archive:
 
     def read_pickle(self, *, trusted: bool) -> bytes:
         size = self._find("data.pkl").file_size
-        if not trusted and size > _FREE_PICKLE_BYTES + _BEST_PICKLE_RATIO * self._size:
-            raise refusal(f"a file of {self._size} bytes is deflated from a pickle of {size}")
-        return self._read("data.pkl", size)
+        if not trusted:
+            check_inflated_size(size, self.size)
+        data = self._read("data.pkl", size)
+        if not trusted:
+            check_inflated_contents(data, self.size)
+        return data
 
     def read_byte_order(self) -> str:
         order = self._read("byteorder", 16).decode() if "byteorder" in self.records else "little"
@@ -138,7 +140,7 @@ class _Archive:
             return storage
         signature, *lengths = _LOCAL_HEADER.unpack_from(self._mapping, record.header_offset)
         start = record.header_offset + _LOCAL_HEADER.size + sum(lengths)
-        if signature != SIGNATURE or start + nbytes > self._size:
+        if signature != SIGNATURE or start + nbytes > self.size:
             raise ValueError(f"storage {reference.key} is not where the directory says")
         return UntypedStorage._of(_C._from_buffer(self._mapping[start : start + nbytes]))
 
@@ -164,4 +166,7 @@ def read(
             loaded[reference.key] = restorer.restore(storage, reference.location)
         return loaded[reference.key]._as(reference.dtype)
 
-    return unpickle(io.BytesIO(data), persistent_load)
+    result = unpickle(InflatedPickle(data, archive.size), persistent_load)
+    # Where a checkpoint that was appended to this one starts.
+    file.seek(archive.end)
+    return result
