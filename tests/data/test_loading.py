@@ -136,3 +136,36 @@ def test_seeded_orders_are_pytorchs():
         return found, module.random_split(items, [3, 4])[0].indices, library.rand(1).item()
 
     assert orders(rl) == orders(torch)
+
+
+@pytest.mark.parametrize(("parts", "each"), [(9, 7), (11, 3), (20, 1)])
+def test_equal_fractions_need_not_sum_to_exactly_one(parts, each):
+    subsets = data.random_split(range(parts * each), [1 / parts] * parts)
+    assert [len(subset) for subset in subsets] == [each] * parts
+    assert sorted(index for subset in subsets for index in subset) == list(range(parts * each))
+    with pytest.raises(ValueError, match="do not divide"):
+        data.random_split(range(100), [0.5, 0.501])
+
+
+class Claiming(data.IterableDataset):
+    """Ten samples, shared among any workers."""
+
+    def __init__(self, length):
+        self.length = length
+
+    def __len__(self):
+        return self.length
+
+    def __iter__(self):
+        worker = data.get_worker_info()
+        return iter(range(worker.id, 10, worker.num_workers) if worker else range(10))
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("batch_size", [None, 2])
+def test_a_stream_warns_once_it_passes_the_length_that_it_gave(batch_size, workers, recwarn):
+    for length, asks, expected in (10, True, 0), (4, False, 0), (4, True, 1):
+        loader = data.DataLoader(Claiming(length), batch_size, num_workers=workers)
+        assert not asks or len(loader)
+        assert sum(rl.as_tensor(batch).sum().item() for batch in loader) == 45
+        assert sum("Length of IterableDataset" in str(each) for each in recwarn) == expected

@@ -1,9 +1,11 @@
 """Worker processes: order, seeds, and every way that one can fail."""
 
+import functools
 import multiprocessing
 import os
 import random
 import signal
+import socket
 import threading
 import time
 
@@ -172,3 +174,77 @@ def test_a_stuck_worker_ends_when_its_parent_is_killed():
     with pytest.raises(EOFError):
         ours.recv()
     parent.join()
+
+
+class Marked(rl.Tensor):
+    pass
+
+
+@pytest.mark.parametrize("kind", ["subclass", "parameter", "attribute", "gradient", "uint16"])
+def test_every_kind_of_view_travels_alone(kind):
+    whole = rl.arange(600.0).view(200, 3)
+
+    def column_part():
+        part = whole[5:7, 1]
+        if kind == "attribute":
+            part.label = "kept"
+        return {
+            "subclass": part.as_subclass(Marked),
+            "parameter": rl.nn.Parameter(part),
+            "gradient": part.detach().requires_grad_(),
+            "uint16": whole.to(rl.uint16)[5:7, 1],
+        }.get(kind, part)
+
+    expected = column_part()
+    found = list(data.DataLoader(Calling(column_part), None, num_workers=1))[3]
+    assert (type(found), vars(found)) == (type(expected), vars(expected))
+    assert (found.tolist(), found.requires_grad) == ([16, 19], expected.requires_grad)
+    assert found.untyped_storage().nbytes() == found.nbytes
+
+
+class Reusing(data.Dataset):
+    """Large samples of changing sizes, all made in one buffer."""
+
+    sizes = (20_000, 10, 50_000, 20_000, 90_001, 0, 30_000) * 3
+
+    @functools.cached_property
+    def buffer(self):
+        return rl.empty(40_001, dtype=rl.uint8)
+
+    def __getitem__(self, index):
+        fresh = rl.full((self.sizes[index],), index / 2, dtype=rl.float64)
+        return self.buffer.fill_(index), fresh, fresh
+
+    def __len__(self):
+        return len(self.sizes)
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_large_batches_have_memory_of_their_own(method):
+    loader = data.DataLoader(
+        Reusing(), None, num_workers=2, persistent_workers=True, multiprocessing_context=method
+    )
+    socket.setdefaulttimeout(5)
+    try:
+        next(iter(loader))
+        descriptors = len(os.listdir("/dev/fd"))
+        batches = list(loader)
+    finally:
+        socket.setdefaulttimeout(None)
+    assert len(os.listdir("/dev/fd")) <= descriptors
+    assert len(batches) == len(Reusing.sizes)
+    for index, (reused, fresh, again) in enumerate(batches):
+        assert reused.unique().tolist() == [index]
+        assert fresh.equal(rl.full((Reusing.sizes[index],), index / 2, dtype=rl.float64))
+        assert again is fresh and fresh.untyped_storage().resizable()
+
+
+def test_shared_memory_for_batches_is_reused_and_then_released():
+    def mappings():
+        with open("/proc/self/maps") as file:
+            return file.read().count("memfd:rushlight")
+
+    before = mappings()
+    batches = iter(data.DataLoader(rl.ones(40, 10_000), num_workers=1, prefetch_factor=2))
+    assert max(mappings() for _ in batches) <= before + 2
+    assert mappings() <= before

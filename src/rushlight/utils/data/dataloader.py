@@ -8,13 +8,13 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import rushlight as torch
 
 from ._utils.collate import default_collate, default_convert
 from ._utils.fetch import _DatasetKind
-from ._utils.worker import Outcome, Recipe, decode, get_worker_info, number_of
+from ._utils.worker import Outcome, Recipe, get_worker_info
 from .dataset import Dataset, IterableDataset
 from .sampler import (
     BatchSampler,
@@ -24,6 +24,9 @@ from .sampler import (
     count_batches,
     draw_seed,
 )
+
+if TYPE_CHECKING:
+    from ._utils.replies import Reply
 
 __all__ = [
     "BatchSampler", "DataLoader", "Dataset", "IterableDataset", "RandomSampler", "Sampler",
@@ -62,6 +65,8 @@ class DataLoader(Generic[_T_co]):
     """
 
     __initialized = False
+    # The length that a stream gave when this loader was last asked for its own.
+    _IterableDataset_len_called: int | None = None
 
     def __init__(
         self,
@@ -187,7 +192,19 @@ class DataLoader(Generic[_T_co]):
     def __len__(self) -> int:
         if self._dataset_kind == _DatasetKind.Map:
             return len(self._index_sampler)
-        return count_batches(len(self.dataset), self.batch_size or 1, self.drop_last)
+        length = self._IterableDataset_len_called = len(self.dataset)
+        return count_batches(length, self.batch_size or 1, self.drop_last)
+
+
+def _promised_batches(loader: DataLoader[Any]) -> int | None:
+    """The most batches that a stream of its reported length can give, if it has reported one."""
+    length = loader._IterableDataset_len_called
+    if length is None:
+        return None
+    # Each worker may end on a short batch of its own.
+    workers = 1 if loader.drop_last else max(loader.num_workers, 1)
+    batches = count_batches(length, loader.batch_size or 1, loader.drop_last)
+    return min(batches + workers - 1, length)
 
 
 class _BaseDataLoaderIter:
@@ -207,10 +224,12 @@ class _BaseDataLoaderIter:
         # Drawn with or without workers, so that their number does not change later draws.
         self._base_seed = draw_seed(loader.generator)
         self._num_yielded = 0
+        self._promised_batches = _promised_batches(loader)
 
     def _reset(self, loader: DataLoader[Any]) -> None:
         self._sampler_iter = iter(self._index_sampler)
         self._num_yielded = 0
+        self._promised_batches = _promised_batches(loader)
 
     def _next_index(self) -> Any:
         return next(self._sampler_iter)
@@ -224,6 +243,13 @@ class _BaseDataLoaderIter:
     def __next__(self) -> Any:
         batch = self._next_data()
         self._num_yielded += 1
+        if self._num_yielded - 1 == self._promised_batches:
+            warnings.warn(
+                f"Length of IterableDataset {type(self._dataset).__name__} was reported to be "
+                f"enough for {self._promised_batches} batches, but more have been fetched. With "
+                "workers, each iterates its own copy: use get_worker_info() to divide the stream",
+                stacklevel=2,
+            )
         return batch
 
     def __len__(self) -> int:
@@ -274,7 +300,7 @@ class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
         self._rota = collections.deque(range(len(self._workers)))
         # By task number: the worker of each task that is not yet yielded, oldest first.
         self._pending: dict[int, int] = {}
-        self._replies: dict[int, bytes] = {}
+        self._replies: dict[int, Reply] = {}
         for _ in range((loader.prefetch_factor or 2) * len(self._workers)):
             self._send_task()
 
@@ -310,8 +336,8 @@ class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
                 raise RuntimeError(f"DataLoader timed out after {self._timeout} seconds")
             for reply in self._pool.receive(seconds):
                 # Any other is left over from an epoch that was abandoned.
-                if number_of(reply) in self._pending:
-                    self._replies[number_of(reply)] = reply
+                if reply.number in self._pending:
+                    self._replies[reply.number] = reply
         return number
 
     def _next_data(self) -> Any:
@@ -321,7 +347,7 @@ class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
             number = self._wait_for_reply()
             worker = self._pending.pop(number)
             self._send_task()
-            outcome, payload = decode(self._replies.pop(number))
+            outcome, payload = self._replies.pop(number).contents()
             if outcome is Outcome.BATCH:
                 return payload
             if outcome is Outcome.FAILURE:

@@ -180,7 +180,7 @@ def random_split(
 ) -> list[Subset[Any]]:
     """Disjoint random subsets, of these lengths or of these fractions of the whole."""
     total = len(dataset)
-    if math.isclose(sum(lengths), 1) and sum(lengths) <= 1:
+    if math.isclose(sum(lengths), 1):
         lengths = _lengths_from_fractions(lengths, total)
     if sum(lengths) != total or min(lengths, default=0) < 0:
         raise ValueError(f"random_split: lengths {list(lengths)} do not divide up {total} samples")

@@ -9,10 +9,12 @@ import signal
 import time
 import weakref
 from collections.abc import Callable
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import wait
 from typing import Any, NoReturn
 
-from .worker import Recipe, serve
+from .replies import Receiver, Reply
+from .serving import serve
+from .worker import Recipe
 
 # How long workers have to finish the batch that they are on, before they are killed.
 _SECONDS_TO_STOP = 2.0
@@ -20,15 +22,15 @@ _SECONDS_TO_STOP = 2.0
 _SECONDS_BETWEEN_CHECKS = 1.0
 
 
-def _stop(owner: int, processes: list[Any], connections: list[Connection], grace: float) -> None:
+def _stop(owner: int, processes: list[Any], receivers: list[Receiver], grace: float) -> None:
     # A forked process has a copy of the pool, and the workers are not its own.
     if os.getpid() != owner:
         return
-    for connection in connections:
+    for receiver in receivers:
         with contextlib.suppress(OSError):
-            os.set_blocking(connection.fileno(), False)
-            connection.send_bytes(b"")
-        connection.close()
+            os.set_blocking(receiver.connection.fileno(), False)
+            receiver.connection.send_bytes(b"")
+        receiver.close()
     deadline = time.monotonic() + grace
     for process in processes:
         process.join(max(deadline - time.monotonic(), 0))
@@ -49,14 +51,14 @@ class WorkerPool:
         worker_init_fn: Callable[[int], None] | None,
     ) -> None:
         self.processes: list[Any] = []
-        self._connections: list[Connection] = []
+        self._receivers: list[Receiver] = []
         self._owner = os.getpid()
         self.close = weakref.finalize(
-            self, _stop, self._owner, self.processes, self._connections, _SECONDS_TO_STOP
+            self, _stop, self._owner, self.processes, self._receivers, _SECONDS_TO_STOP
         )
         for worker_id in range(count):
             ours, theirs = context.Pipe()
-            self._connections.append(ours)
+            self._receivers.append(Receiver(ours))
             # Once only the worker has its end, its death is the end of the file.
             with theirs:
                 arguments = (theirs, recipe, worker_id, count, base_seed, worker_init_fn)
@@ -73,16 +75,17 @@ class WorkerPool:
         """Queue a task. If the worker has died, `receive` says so."""
         message = pickle.dumps(task, pickle.HIGHEST_PROTOCOL)
         with contextlib.suppress(ConnectionError):
-            self._connections[worker_id].send_bytes(message)
+            self._receivers[worker_id].connection.send_bytes(message)
 
-    def receive(self, seconds: float) -> list[bytes]:
+    def receive(self, seconds: float) -> list[Reply]:
         """The replies that have arrived, after waiting at most this long for the first."""
-        ready = wait(self._connections, min(seconds, _SECONDS_BETWEEN_CHECKS))
+        connections = [receiver.connection for receiver in self._receivers]
+        ready = wait(connections, min(seconds, _SECONDS_BETWEEN_CHECKS))
         replies = []
-        for process, connection in zip(self.processes, self._connections, strict=True):
-            if connection in ready:
+        for process, receiver in zip(self.processes, self._receivers, strict=True):
+            if receiver.connection in ready:
                 try:
-                    replies.append(connection.recv_bytes())
+                    replies.append(receiver.receive())
                 except (EOFError, OSError):
                     self._report_death(process)
                 except BaseException:
@@ -96,7 +99,7 @@ class WorkerPool:
     def abort(self) -> None:
         """Close without waiting for the workers to finish anything."""
         if self.close.detach():
-            _stop(self._owner, self.processes, self._connections, 0)
+            _stop(self._owner, self.processes, self._receivers, 0)
 
     def _report_death(self, process: Any) -> NoReturn:
         process.join(_SECONDS_TO_STOP)
