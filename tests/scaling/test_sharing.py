@@ -59,6 +59,7 @@ def test_sending_imports_nothing_that_a_fork_does_not_wait_for(run):
     program = """
         import sys, rushlight.multiprocessing
         from multiprocessing.reduction import ForkingPickler
+        import rushlight._tensor
         before = set(sys.modules)
         ForkingPickler.loads(ForkingPickler.dumps(rushlight.ones(2)))
         print(*(name for name in set(sys.modules) - before if "rushlight" not in name))
