@@ -18,7 +18,9 @@ def emit_source(family: Family, pointwise: PointwiseFamily, families: list[Famil
     headers, wrappers = emit_wrappers(family, families)
     headers |= pointwise.headers | {
         f"generated/ops/{family.name}.h",
+        "ops/deliver.h",
         "python/operation.h",
+        "python/out_argument.h",
         "simd/instruction_set.h",
     }
     bindings = Bindings(family)

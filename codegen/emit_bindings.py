@@ -33,34 +33,52 @@ def read_argument(parameter: Parameter, index: int) -> str:
     return f"a.has({index}) ? {kind}({value}) : {kind}({default})"
 
 
-def invocation(op: Op, named_tuple: str | None) -> str:
-    arguments, index = [], 0
+def read_arguments(op: Op) -> dict[str, str]:
+    arguments, index = {}, 0
     for parameter in op.parameters:
-        arguments.append(read_argument(parameter, index))
+        arguments[parameter.name] = read_argument(parameter, index)
         index += len(OPTION_PARAMETERS) if parameter.annotation == "Options" else 1
-    checks = ""
-    if op.takes_out and not op.takes_destination:
-        given, out = (
-            f"a.has({index}) && is_tensor(a.object({index}))",
-            f"Tensor::in(a.object({index}))",
-        )
-        # A factory computes in the dtype of `out`, unless it is given another.
-        if op.parameters[-1].annotation == "Options":
-            arguments[-1] += f".over({given} ? {out}.options() : TensorOptions())"
-        if op.declaration.out_like_input:
-            checks = (
-                f"RL_CHECK(!({given}) || {out}.dtype() == a.tensor(0).dtype(), "
-                f'"{op.name}: out must have dtype ", a.tensor(0).dtype(), '
-                f'", not ", {out}.dtype()); '
-            )
-    call = f"rushlight::{op.cpp_name}({', '.join(arguments)})"
-    if op.takes_out and op.takes_destination:
-        call = call_with_destination(op, f"Destination::out(a.optional_tensor({index}))", arguments)
+    return arguments
+
+
+def wrapped_call(op: Op, arguments: dict[str, str], named_tuple: str | None) -> str:
+    call = f"rushlight::{op.cpp_name}({', '.join(arguments.values())})"
+    return f"wrap({call}, &{named_tuple})" if named_tuple else f"wrap({call})"
+
+
+def invocation(op: Op, named_tuple: str | None) -> str:
+    arguments = read_arguments(op)
     if op.cpp_result == "void":
-        return f"{call}; return none().release();"
-    return checks + (
-        f"return wrap({call}, &{named_tuple});" if named_tuple else f"return wrap({call});"
-    )
+        return (
+            f"rushlight::{op.cpp_name}({', '.join(arguments.values())}); return none().release();"
+        )
+    if not (op.takes_out and op.takes_destination):
+        return f"return {wrapped_call(op, arguments, named_tuple)};"
+    out, check = f"a.optional_tensor({len(op.python_parameters) - 1})", ""
+    if op.declaration.out == "exact":
+        is_predicate = op.is_pointwise and op.declaration.returns_bool
+        dtype = "kBool" if is_predicate else "a.tensor(0).dtype()"
+        check = f'if ({out}.defined()) check_out_dtype({out}, {dtype}, "{op.name}"); '
+    call = call_with_destination(op, f"Destination::out({out})", list(arguments.values()))
+    return f"{check}return wrap({call});"
+
+
+def invocation_with_out(op: Op, named_tuple: str | None) -> str:
+    """For an operation that makes new tensors, which are then copied."""
+    arguments, rule = read_arguments(op), op.declaration.out
+    enumerator = "Casts" if rule is True else rule.title().replace("_", "")
+    lines = [
+        f'OutArgument out(a.object({len(op.python_parameters) - 1}), "{op.name}", '
+        f"OutRule::{enumerator});",
+        *(f"out.check_apart_from({arguments[name]});" for name in op.declaration.out_apart_from),
+    ]
+    if rule in ("sets_dtype", "flat"):
+        name = "dtype" if "dtype" in arguments else "options"
+        arguments[name] = f"out.settle({arguments[name]})"
+    elif rule == "widens":
+        name = op.parameters[0].name
+        arguments[name] = f"out.widened({arguments[name]})"
+    return " ".join([*lines, f"return out.receive({wrapped_call(op, arguments, named_tuple)});"])
 
 
 def tensor_check(op: Op) -> str:
@@ -148,9 +166,18 @@ class Bindings:
         label, parameters = f"{op.identifier}_{len(self.overloads)}", op.python_parameters
         if op.fields:
             self.lines.append(f'NamedTupleType result_of_{label}("{op.name}", "{op.fields}");')
-        body = tensor_check(op) + invocation(op, f"result_of_{label}" if op.fields else None)
+        named_tuple = f"result_of_{label}" if op.fields else None
+        body = invocation(op, named_tuple)
+        if op.takes_out and not op.takes_destination:
+            self.lines.append(
+                f"RL_NOINLINE PyObject* invoke_{label}_with_out(const Arguments& a) "
+                f"{{ {invocation_with_out(op, named_tuple)} }}"
+            )
+            given = f"RL_UNLIKELY(a.has({len(parameters) - 1}))"
+            body = f"if ({given}) return invoke_{label}_with_out(a); {body}"
         self.lines.append(
-            f"PyObject* invoke_{label}([[maybe_unused]] const Arguments& a) {{ {body} }}"
+            f"PyObject* invoke_{label}([[maybe_unused]] const Arguments& a) "
+            f"{{ {tensor_check(op)}{body} }}"
         )
         table = ", ".join(
             f'{{"{p.name}", Kind::{p.type.kind}, {cpp_literal(p.accepts_none)}}}'
@@ -164,7 +191,6 @@ class Bindings:
             len(parameters),
             len(positional),
             cpp_literal(op.spread is not None),
-            cpp_literal(op.takes_out and not op.takes_destination),
             bits([parameter.default is NO_DEFAULT for parameter in parameters]),
             f"invoke_{label}",
             cpp_literal(typed_signature(op)),
@@ -189,6 +215,8 @@ class Bindings:
         form = "kPublicFunction" if first.declaration.public else "kPrivateFunction"
         if method:
             form = "kProperty" if first.is_property else "kMethod"
+            if first.is_property and first.declaration.assignable:
+                form = "kAssignableProperty"
         for spelling in operation.spellings:
             text = cpp_literal(documentation(spelling, operation))
             self.rows.append(

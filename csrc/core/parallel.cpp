@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <utility>
+
 #include "core/object.h"
 
 namespace rushlight {
@@ -16,6 +18,8 @@ namespace {
 constexpr int64_t kPiecesPerThread = 4;
 
 thread_local bool inside_parallel_body = false;
+// Between the start and the end of the outermost kernel, which alone deals with the GIL.
+thread_local bool inside_kernel = false;
 
 // Other threads' kernels do not exist in a forked child. Holds are left counted, since one may be
 // the forking thread's own, and too many only make kernels keep the GIL.
@@ -37,20 +41,27 @@ void detail::run_in_parallel(int64_t begin, int64_t end, int64_t grain,
   };
 
   PyThreadState* thread = nullptr;
-  if (interpreter_lock_holds == 0) {
+  const bool is_nested = std::exchange(inside_kernel, true);
+  if (!is_nested && interpreter_lock_holds == 0) {
     ++running_kernels;
     thread = PyEval_SaveThread();
   }
   std::exception_ptr error;
   try {
-    run_tasks(pieces, [&](int64_t piece) {
-      inside_parallel_body = true;
-      body(boundary(piece), boundary(piece + 1));
-    });
+    // A lone piece, such as a batch of one matrix, leaves the threads to the loops inside it.
+    if (pieces <= 1) {
+      body(begin, end);
+    } else {
+      run_tasks(pieces, [&](int64_t piece) {
+        inside_parallel_body = true;
+        body(boundary(piece), boundary(piece + 1));
+      });
+    }
   } catch (...) {
     error = std::current_exception();
   }
   inside_parallel_body = false;
+  inside_kernel = is_nested;
   if (thread) {
     PyEval_RestoreThread(thread);
     --running_kernels;

@@ -9,9 +9,11 @@ namespace rushlight {
 // Elements of cheap arithmetic that are worth handing to another thread.
 inline constexpr int64_t kGrainSize = 32768;
 
-// The grain for a loop whose every step handles about `elements` such elements.
+// The grain for a loop whose every step handles about `elements` such elements. It is zero where
+// even one step is long enough to give up the GIL for.
 constexpr int64_t grain_for(int64_t elements) {
-  return elements >= kGrainSize ? 1 : kGrainSize / (elements > 0 ? elements : 1);
+  if (elements >= kGrainSize) return elements < 2 * kGrainSize;
+  return kGrainSize / (elements > 0 ? elements : 1);
 }
 
 namespace detail {
@@ -34,6 +36,19 @@ RL_INLINE void parallel_for(int64_t begin, int64_t end, int64_t grain, const Bod
   } else {
     detail::run_in_parallel(begin, end, grain, body);
   }
+}
+
+// Calls `body()` on this thread and without the GIL, under the same rules.
+template <class Body>
+RL_NOINLINE void run_unlocked(const Body& body) {
+  detail::run_in_parallel(0, 1, 0, [&](int64_t, int64_t) { body(); });
+}
+
+// The same for a loop over about `elements` that cannot be split. A short one keeps the GIL.
+template <class Body>
+RL_INLINE void run_serially(int64_t elements, const Body& body) {
+  if (RL_LIKELY(elements < 2 * kGrainSize)) body();
+  else run_unlocked(body);
 }
 
 // Call before changing the shape or storage of an existing tensor. It returns once no other

@@ -1,10 +1,14 @@
 #include "generated/ops/choices.h"
 
 #include "core/empty.h"
+#include "core/geometry.h"
+#include "core/promotion.h"
 #include "generated/ops/arithmetic.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/joining.h"
+#include "generated/ops/sums.h"
 #include "generated/ops/views.h"
+#include "ops/deliver.h"
 #include "ops/lookup.h"
 
 namespace rushlight {
@@ -36,6 +40,36 @@ RL_INLINE Tensor clamp_one_side(const PointwiseOp& op, const Tensor& input, Oper
                             : pointwise(op, input, bound);
 }
 
+RL_NOINLINE Tensor choose_to_out(const Tensor& condition, Operand input, Operand other,
+                                 Destination destination) {
+  check_out_dtype(*destination.tensor, result_type(input, other), "where");
+  return pointwise_to(destination, pointwise_ops::where, condition, input, other);
+}
+
+bool is_expanded(const Tensor& input, int64_t dim) {
+  return input.strides()[dim] == 0 && input.sizes()[dim] > 1;
+}
+
+bool is_expanded(const Tensor& input) {
+  for (int64_t d = 0; !input.is_contiguous() && d < input.dim(); ++d) {
+    if (is_expanded(input, d)) return true;
+  }
+  return false;
+}
+
+// A location is filled if the mask is true for any of the elements that it stands for.
+RL_COLD Tensor fill_expanded(const Tensor& input, const Tensor& mask, Operand value) {
+  warn(
+      {"masked_fill_ on expanded tensors is deprecated, as it fills every element that shares a "
+       "location with a masked one; clone() the tensor first"});
+  Tensor once = input, flags = expand(mask, input.sizes());
+  for (int64_t d = 0; d < input.dim(); ++d) {
+    if (is_expanded(input, d)) once = narrow(once, d, 0, 1), flags = any(flags, d, true);
+  }
+  masked_fill_(once, flags, value);
+  return input;
+}
+
 }  // namespace
 
 Tensor native::choose(const Tensor& condition, Operand input, Operand other,
@@ -46,7 +80,8 @@ Tensor native::choose(const Tensor& condition, Operand input, Operand other,
   }
   check_number_fits(input, other);
   check_number_fits(other, input);
-  return pointwise_to(destination, pointwise_ops::where, condition, input, other);
+  if (RL_UNLIKELY(destination.tensor)) return choose_to_out(condition, input, other, destination);
+  return pointwise_to({}, pointwise_ops::where, condition, input, other);
 }
 
 Tensor native::keep_where(const Tensor& input, const Tensor& condition, Operand other,
@@ -60,6 +95,8 @@ TensorVector indices_where(const Tensor& condition) {
 
 Tensor native::masked_fill(const Tensor& input, const Tensor& mask, Operand value,
                            Destination destination) {
+  if (destination.in_place && mask.dtype() == kBool && is_expanded(input))
+    return fill_expanded(input, mask, value);
   Tensor filler;
   if (value.is_tensor()) {
     RL_CHECK(value.tensor().dim() == 0,

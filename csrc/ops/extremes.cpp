@@ -28,8 +28,16 @@ RL_INLINE ScalarType compared_as(const Tensor& input, DimSet dims, const char* o
 }
 
 Tensor extreme(const Tensor& input, Reducer reducer, DimSet dims, bool keepdim, const char* name) {
-  return packed(Lines(input, dims, compared_as(input, dims, name)).reduce(reducer, keepdim),
-                input.dtype());
+  const ScalarType wide = compared_as(input, dims, name);
+  if (RL_LIKELY(wide == input.dtype())) return Lines(input, dims, wide).reduce(reducer, keepdim);
+  return packed(reduce_as(input, dims, wide, wide, reducer, keepdim), input.dtype());
+}
+
+RL_NOINLINE ValuesAndIndices widened_extremes(const Tensor& input, Reducer reducer, DimSet dims,
+                                              ScalarType wide, bool keepdim) {
+  const Lines lines(input, dims, input.dtype());
+  const Tensor values = lines.reduce_widened(wide, wide, reducer, keepdim);
+  return {packed(values, input.dtype()), lines.locate_widened(values)};
 }
 
 // Writes each line's extreme to `targets`, and returns where they are.
@@ -50,7 +58,10 @@ RL_INLINE Tensor locate_extremes(const Lines& lines, Reducer reducer, char* targ
 
 ValuesAndIndices extreme_and_place(const Tensor& input, Reducer reducer, DimSet dims, bool keepdim,
                                    const char* name) {
-  const Lines lines(input, dims, compared_as(input, dims, name));
+  const ScalarType wide = compared_as(input, dims, name);
+  if (RL_UNLIKELY(wide != input.dtype()) && is_widened_in_pieces(input))
+    return widened_extremes(input, reducer, dims, wide, keepdim);
+  const Lines lines(input, dims, wide);
   const Tensor values = lines.allocate_results(lines.elements().dtype(), keepdim);
   Tensor indices = locate_extremes(lines, reducer, values.bytes(), keepdim);
   return {packed(values, input.dtype()), std::move(indices)};
@@ -66,7 +77,10 @@ Tensor place_of_extreme(const Tensor& input, Reducer reducer, std::optional<int6
     return place_of_extreme(packed_copy(input, input.dtype()), reducer, dim, keepdim, name);
   }
   const DimSet dims = dim ? DimSet::only(*dim, input.dim()) : DimSet::all();
-  const Lines lines(input, dims, compared_as(input, dims, name));
+  const ScalarType wide = compared_as(input, dims, name);
+  if (RL_UNLIKELY(wide != input.dtype()) && is_widened_in_pieces(input))
+    return std::get<1>(widened_extremes(input, reducer, dims, wide, keepdim));
+  const Lines lines(input, dims, wide);
   Scratch<int64_t, 64> targets(lines.extents.lines());
   return locate_extremes(lines, reducer, reinterpret_cast<char*>(targets.data()), keepdim);
 }

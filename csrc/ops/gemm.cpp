@@ -77,8 +77,9 @@ void detail::general_gemm(const Product<T>& given) {
   const auto steps_worth_a_thread = [&](int64_t height, int64_t width) {
     // In floating point, since the depth of an expanded factor is not bounded by memory.
     const double work = (height + 3.0) * (width + 3.0) * (product.depth + 1.0);
-    return 1 + static_cast<int64_t>(kSerialProductWork / 2 /
-                                    (std::is_floating_point_v<T> ? work : 16 * work));
+    const double steps = kSerialProductWork / 2 / (std::is_floating_point_v<T> ? work : 16 * work);
+    // As from grain_for, zero lets other threads run during a single long step.
+    return steps < 1.0 / 32 ? 0 : 1 + static_cast<int64_t>(steps);
   };
   if (product.count >= 4) {
     return parallel_for(

@@ -1,5 +1,8 @@
 #include "ops/generator.h"
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include <cmath>
 
 #include "core/empty.h"
@@ -28,29 +31,56 @@ bool is_valid(const SavedState& saved) {
          saved.position <= kWords && (saved.left == 1 || saved.left + saved.position == kWords + 1);
 }
 
+// The lockers of every generator. A fork waits for them, which need no GIL to finish, or else its
+// child would get a state in mid-change behind a mutex that nobody unlocks.
+std::atomic<int> all_lockers = 0;
+[[maybe_unused]] const int kForkHandler = pthread_atfork(
+    [] {
+      while (all_lockers != 0) usleep(50);
+    },
+    nullptr, nullptr);
+
 }  // namespace
 
 GeneratorImpl* default_generator = nullptr;
 
-void GeneratorImpl::set_seed(uint64_t value) {
-  seed = value;
-  state[0] = static_cast<uint32_t>(value);
-  for (uint32_t i = 1; i < kWords; ++i) {
-    state[i] = 1812433253u * (state[i - 1] ^ state[i - 1] >> 30) + i;
-  }
-  position = kWords;
-  has_turned = has_spare_normal = false;
+void GeneratorImpl::draw_under_mutex(function_ref<void()> draw) {
+  struct Leaving {
+    std::atomic<int>& lockers;
+    ~Leaving() { --lockers, --all_lockers; }
+  };
+  // Counted before the GIL goes, so that no short draw can start without the mutex.
+  ++lockers, ++all_lockers;
+  run_unlocked([&] {
+    const Leaving leaving{lockers};
+    const std::lock_guard lock(mutex);
+    draw();
+  });
 }
 
-Tensor GeneratorImpl::get_state() const {
+void GeneratorImpl::set_seed(uint64_t value) {
+  exclusively(0, [&] {
+    seed = value;
+    state[0] = static_cast<uint32_t>(value);
+    for (uint32_t i = 1; i < kWords; ++i) {
+      state[i] = 1812433253u * (state[i - 1] ^ state[i - 1] >> 30) + i;
+    }
+    position = kWords;
+    has_turned = has_spare_normal = false;
+  });
+}
+
+Tensor GeneratorImpl::get_state() {
   SavedState saved{};
-  saved.seed = seed;
-  saved.left = kWords + 1 - position;
-  saved.is_seeded = 1;
-  saved.position = has_turned ? position : 0;
-  for (int i = 0; i < kWords; ++i) saved.state[i] = state[i];
-  saved.has_spare_normal = has_spare_normal;
-  if (has_spare_normal) saved.spare_normal = spare_normal;
+  exclusively(0, [&] {
+    saved.seed = seed;
+    saved.left = kWords + 1 - position;
+    saved.is_seeded = 1;
+    saved.position = has_turned ? position : 0;
+    for (int i = 0; i < kWords; ++i) saved.state[i] = state[i];
+    saved.has_spare_normal = has_spare_normal;
+    if (has_spare_normal) saved.spare_normal = spare_normal;
+  });
   Tensor bytes = allocate({int64_t{sizeof saved}}, kByte);
   std::memcpy(bytes.bytes(), &saved, sizeof saved);
   return bytes;
@@ -66,13 +96,15 @@ void GeneratorImpl::set_state(const Tensor& bytes) {
   RL_CHECK(bytes.is_contiguous(), "set_state: RNG state must be contiguous");
   std::memcpy(&saved, bytes.bytes(), sizeof saved);
   RL_CHECK(is_valid(saved), "set_state: Invalid mt19937 state");
-  seed = saved.seed;
-  position = kWords + 1 - saved.left;
-  has_turned = saved.position != 0;
-  has_spare_normal = saved.has_spare_normal;
-  spare_normal = saved.spare_normal;
-  for (int i = 0; i < kWords; ++i) state[i] = static_cast<uint32_t>(saved.state[i]);
-  kernels::temper(words, state);
+  exclusively(0, [&] {
+    seed = saved.seed;
+    position = kWords + 1 - saved.left;
+    has_turned = saved.position != 0;
+    has_spare_normal = saved.has_spare_normal;
+    spare_normal = saved.spare_normal;
+    for (int i = 0; i < kWords; ++i) state[i] = static_cast<uint32_t>(saved.state[i]);
+    kernels::temper(words, state);
+  });
 }
 
 void GeneratorImpl::turn() {

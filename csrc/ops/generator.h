@@ -1,12 +1,16 @@
 // The random stream, which docs/random.md describes. This struct is the Python object.
 #pragma once
 
+#include <atomic>
+#include <mutex>
+
+#include "core/parallel.h"
 #include "core/tensor.h"
 #include "kernels/random.h"
 
 namespace rushlight {
 
-// Draws keep the GIL, which makes each operation's run of them atomic.
+// Each operation makes all its draws in one call of exclusively(), so threads take turns whole.
 struct GeneratorImpl {
   static constexpr int kWords = kernels::kTwisterWords;
   static constexpr uint64_t kDefaultSeed = 67280421310721;
@@ -19,10 +23,20 @@ struct GeneratorImpl {
   double spare_normal;
   uint32_t words[kWords];
   uint32_t state[kWords];
+  // Threads that hold or want the mutex. While there are none, the GIL is lock enough.
+  std::atomic<int> lockers;
+  std::mutex mutex;
+
+  // Calls `draw`, which makes about `count` draws, under the rules of parallel_for.
+  template <class Draw>
+  RL_INLINE void exclusively(int64_t count, const Draw& draw) {
+    if (RL_LIKELY(count < kGrainSize && lockers.load(std::memory_order_acquire) == 0)) draw();
+    else draw_under_mutex(draw);
+  }
 
   void set_seed(uint64_t value);
   // As 5,056 bytes in PyTorch's layout, so that its checkpoints resume the stream.
-  Tensor get_state() const;
+  Tensor get_state();
   void set_state(const Tensor& bytes);
 
   RL_INLINE uint32_t word() {
@@ -45,6 +59,7 @@ struct GeneratorImpl {
 
  private:
   void turn();
+  void draw_under_mutex(function_ref<void()> draw);
 };
 
 // `rushlight.default_generator`, set when the module is imported.

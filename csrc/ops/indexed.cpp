@@ -4,6 +4,7 @@
 #include "autograd/record.h"
 #include "core/empty.h"
 #include "core/geometry.h"
+#include "core/parallel.h"
 #include "generated/ops/arithmetic.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/factories.h"
@@ -263,6 +264,9 @@ Tensor index_fill(const Tensor& input, int64_t dim, const Tensor& index, Operand
 const Tensor& index_put_(const Tensor& input, TensorList indices, const Tensor& values,
                          bool accumulate) {
   RL_CHECK_INDEX(!indices.empty(), "index_put_(): at least one index must be given");
+  for (const Tensor& index : indices) {
+    if (index.dtype() == kByte) warn_of_byte_mask();
+  }
   Subscripts subscripts(input, "index_put_");
   int64_t dim = 0;
   for (const Tensor& index : indices) dim += subscripts.add(dim, index);
@@ -286,8 +290,8 @@ Tensor masked_select(const Tensor& input, const Tensor& mask) {
 Tensor take(const Tensor& input, const Tensor& index) {
   RL_CHECK(index.dtype() == kLong, "take(): Expected a long tensor for index, but got ",
            index.dtype());
-  return look_up(flatten(input), Addressing::along("take", Addressing::kSlices, 0), index,
-                 "TakeBackward0");
+  return look_up(flatten(input), Addressing::along("take", Addressing::kSlices, 0),
+                 contiguous(index), "TakeBackward0");
 }
 
 Tensor take_along_dim(const Tensor& input, const Tensor& indices, std::optional<int64_t> dim) {
@@ -302,7 +306,9 @@ Tensor take_along_dim(const Tensor& input, const Tensor& indices, std::optional<
   Dims sizes(input.sizes());
   sizes[along] = indices.sizes()[along];
   sizes = broadcast_shapes(sizes, indices.sizes(), "take_along_dim");
-  const Tensor index = indices.sizes() == sizes ? indices : expand(indices, sizes);
+  // A copy, so that the caller may write to the indices before backward.
+  const Tensor kept = should_record(input) ? clone(indices) : indices;
+  const Tensor index = kept.sizes() == sizes ? kept : expand(kept, sizes);
   sizes[along] = length;
   return look_up(input.sizes() == sizes ? input : expand(input, sizes),
                  Addressing::along("take_along_dim", Addressing::kWrappingElements, along), index,
@@ -341,10 +347,13 @@ Tensor one_hot(const Tensor& tensor, int64_t num_classes) {
   const Tensor classes = contiguous(tensor);
   const int64_t* values = classes.data_ptr<int64_t>();
   int64_t largest = -1;
-  for (int64_t i = 0; i < classes.numel(); ++i) {
-    RL_CHECK(values[i] >= 0, "one_hot: Class values must be non-negative, but got ", values[i]);
-    if (values[i] > largest) largest = values[i];
-  }
+  const int64_t count = classes.numel();
+  run_serially(count, [&largest, values, count] {
+    for (const int64_t value : IntArrayRef(values, count)) {
+      RL_CHECK(value >= 0, "one_hot: Class values must be non-negative, but got ", value);
+      if (value > largest) largest = value;
+    }
+  });
   RL_CHECK(classes.numel() > 0 || num_classes > 0,
            "one_hot: Can not infer total number of classes from empty tensor");
   if (num_classes == -1 && largest < INT64_MAX) num_classes = largest + 1;
@@ -354,12 +363,14 @@ Tensor one_hot(const Tensor& tensor, int64_t num_classes) {
   sizes.push_back(num_classes);
   Tensor result = zeros(sizes, classes.options());
   int64_t* rows = result.data_ptr<int64_t>();
-  for (int64_t i = 0; i < classes.numel(); ++i) {
-    // Another thread may have written to the input since it was checked.
-    const int64_t place = values[i];
-    RL_CHECK(place >= 0 && place < num_classes, "one_hot: the input changed while it was read");
-    rows[i * num_classes + place] = 1;
-  }
+  parallel_for(0, count, kGrainSize, [=](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) {
+      // Another thread may have written to the input since it was checked.
+      const int64_t place = values[i];
+      RL_CHECK(place >= 0 && place < num_classes, "one_hot: the input changed while it was read");
+      rows[i * num_classes + place] = 1;
+    }
+  });
   return result;
 }
 
@@ -407,16 +418,21 @@ Tensor repeat_interleave(const Tensor& repeats, std::optional<int64_t> output_si
   const Tensor copy = copy_(allocate(repeats.sizes(), kLong), repeats);
   const IntArrayRef counts(copy.data_ptr<int64_t>(), copy.numel());
   int64_t total = 0;
-  for (int64_t count : counts) {
-    RL_CHECK(count >= 0, "repeat_interleave: repeats can not be negative, but got ", count);
-    RL_CHECK(!__builtin_add_overflow(total, count, &total), "repeat_interleave: repeats overflow");
-  }
+  run_serially(counts.size(), [&] {
+    for (int64_t count : counts) {
+      RL_CHECK(count >= 0, "repeat_interleave: repeats can not be negative, but got ", count);
+      RL_CHECK(!__builtin_add_overflow(total, count, &total),
+               "repeat_interleave: repeats overflow");
+    }
+  });
   check_output_size(output_size, total);
   const Tensor result = allocate({total}, kLong);
-  int64_t* next = result.data_ptr<int64_t>();
-  for (int64_t i = 0; i < counts.size(); ++i) {
-    for (int64_t left = counts[i]; left > 0; --left) *next++ = i;
-  }
+  run_serially(total / 2 + counts.size() / 2, [counts, first = result.data_ptr<int64_t>()] {
+    int64_t* next = first;
+    for (int64_t i = 0; i < counts.size(); ++i) {
+      for (int64_t left = counts[i]; left > 0; --left) *next++ = i;
+    }
+  });
   return to(result, repeats.dtype());
 }
 

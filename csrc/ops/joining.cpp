@@ -73,11 +73,7 @@ RL_INLINE bool are_plain_runs(TensorList tensors, int64_t first_compared_dim) {
   return true;
 }
 
-RL_INLINE Tensor joined_runs(TensorList tensors, int64_t length, IntArrayRef other_sizes) {
-  int64_t sizes[kMaxDims + 1];
-  sizes[0] = length;
-  for (int64_t d = 0; d < other_sizes.size(); ++d) sizes[d + 1] = other_sizes[d];
-  Tensor result = allocate({sizes, other_sizes.size() + 1}, tensors[0].dtype());
+RL_INLINE void copy_runs(const Tensor& result, TensorList tensors) {
   char* to = result.unchecked_bytes();
   const int64_t bytes = result.element_size();
   for (const Tensor& tensor : tensors) {
@@ -85,6 +81,19 @@ RL_INLINE Tensor joined_runs(TensorList tensors, int64_t length, IntArrayRef oth
     copy_bytes(to, tensor.unchecked_bytes(), count);
     to += count;
   }
+}
+
+RL_NOINLINE void copy_long_runs(const Tensor& result, TensorList tensors) {
+  run_unlocked([&] { copy_runs(result, tensors); });
+}
+
+RL_INLINE Tensor joined_runs(TensorList tensors, int64_t length, IntArrayRef other_sizes) {
+  int64_t sizes[kMaxDims + 1];
+  sizes[0] = length;
+  for (int64_t d = 0; d < other_sizes.size(); ++d) sizes[d + 1] = other_sizes[d];
+  Tensor result = allocate({sizes, other_sizes.size() + 1}, tensors[0].dtype());
+  if (RL_LIKELY(result.numel() < 8 * kGrainSize)) copy_runs(result, tensors);
+  else copy_long_runs(result, tensors);
   return result;
 }
 
@@ -156,6 +165,16 @@ Tensor concatenate(TensorList tensors, int64_t& dim) {
   return result;
 }
 
+// Those of the concatenation along `dim`, with that dimension split in two.
+RL_COLD Dims strides_of_stack(TensorList tensors, int64_t dim) {
+  Dims joined(tensors[0].sizes());
+  const int64_t each = joined[dim];
+  joined[dim] = checked_numel({each, tensors.size()});
+  Dims strides = strides_for(joined, common_format(tensors));
+  strides.insert(dim, strides[dim] * each);
+  return strides;
+}
+
 Tensor stacked(TensorList tensors, int64_t dim) {
   const IntArrayRef shape = tensors[0].sizes();
   for (int64_t i = 1; i < tensors.size(); ++i) {
@@ -167,7 +186,11 @@ Tensor stacked(TensorList tensors, int64_t dim) {
   all_sizes[dim] = tensors.size();
   const IntArrayRef sizes(all_sizes, shape.size() + 1);
   const Survey survey(tensors, "stack");
-  Tensor result = allocate(sizes, survey.dtype, survey.device());
+  Tensor result =
+      RL_LIKELY(survey.all_flags & TensorImpl::kContiguous || shape.size() < 4 ||
+                dim == shape.size())
+          ? allocate(sizes, survey.dtype, survey.device())
+          : allocate_strided(sizes, strides_of_stack(tensors, dim), survey.dtype, survey.device());
   if (survey.is_plain() && is_small(sizes)) {
     interleave_rows(result, tensors, product(shape.slice(0, dim)));
     return result;

@@ -1,4 +1,5 @@
 #include "ops/layers.h"
+#include "core/parallel.h"
 
 namespace rushlight {
 namespace {
@@ -30,11 +31,13 @@ void update_each(TensorList grads, const char* operation, const Change& change) 
   for (const Tensor& grad : grads) {
     dispatch<kFloatTypes>(grad.dtype(), operation, [&]<class T>() {
       constexpr int kUnrolled = 8;
-      T *next = elements_of<T>(grad), *end = next + grad.numel();
-      for (; end - next >= kUnrolled; next += kUnrolled) {
-        for (int i = 0; i < kUnrolled; ++i) next[i] = change(next[i]);
-      }
-      for (; next < end; ++next) *next = change(*next);
+      run_serially(grad.numel(), [&] {
+        T *next = elements_of<T>(grad), *end = next + grad.numel();
+        for (; end - next >= kUnrolled; next += kUnrolled) {
+          for (int i = 0; i < kUnrolled; ++i) next[i] = change(next[i]);
+        }
+        for (; next < end; ++next) *next = change(*next);
+      });
     });
     bump_version(grad);
   }
@@ -73,8 +76,11 @@ Tensor clip_gradient_norm(TensorList parameters, double max_norm) {
   const auto grads = plain_gradients(parameters);
   if (!grads) return {};
   double squares = 0;
-  for (const Tensor& grad : *grads)
-    squares += kernels::sum_of_squares(grad.dtype(), grad.bytes(), grad.numel());
+  for (const Tensor& grad : *grads) {
+    run_serially(grad.numel(), [&] {
+      squares += kernels::sum_of_squares(grad.dtype(), grad.bytes(), grad.numel());
+    });
+  }
   const double norm = __builtin_sqrt(squares), scale = max_norm / (norm + 1e-6);
   if (!(scale >= 1))
     update_each(*grads, "clip_grad_norm_", [scale]<class T>(T x) { return x * T(scale); });

@@ -103,8 +103,10 @@ bool find_determinants_across_lanes(const Tensor& input, const Tensor& result) {
   if (!suits_lanes(input)) return false;
   return dispatch<kFloatTypes>(input.dtype(), "linalg.det", [&]<class T>() {
     kernels::TinySystems<T> systems = {count, size, 0, {}, {}, nullptr, elements_of<T>(result)};
-    return find_even_batch(input, 2, count, 0, systems.matrices) &&
-           kernels::solve_tiny_systems(systems);
+    bool is_done = find_even_batch(input, 2, count, 0, systems.matrices);
+    if (is_done)
+      run_serially(input.numel(), [&] { is_done = kernels::solve_tiny_systems(systems); });
+    return is_done;
   });
 }
 

@@ -49,7 +49,7 @@ bool find_even_batch(const Tensor& tensor, int64_t rank, int64_t count, int64_t 
 
 // Matrices of this shape that are worth handing to another thread.
 constexpr int64_t matrices_per_thread(int64_t size, int64_t columns) {
-  return grain_for(size > 1024 ? kGrainSize : 16 + size * size * (size + columns) / 2);
+  return grain_for(size > 1024 ? 2 * kGrainSize : 16 + size * size * (size + columns) / 2);
 }
 
 // The status of each matrix of `input`, all zero.

@@ -7,8 +7,10 @@
 #include "core/geometry.h"
 #include "core/parallel.h"
 #include "generated/ops/copies.h"
+#include "generated/ops/delivery.h"
 #include "generated/ops/factories.h"
 #include "generated/ops/views.h"
+#include "kernels/reduce.h"
 #include "ops/elements.h"
 
 namespace rushlight {
@@ -47,13 +49,37 @@ class Placement {
   IntArrayRef sizes() const { return sizes_; }
   const int64_t* offsets() const { return reinterpret_cast<int64_t*>(offsets_.unchecked_bytes()); }
 
-  // `dense` broadcasts to sizes().
-  void plan(Walk& walk, const Tensor& dense) const {
-    const int64_t missing = sizes_.size() - dense.dim(), bytes = dense.element_size();
+  // Strides without gaps that follow the order in memory of the table, and then of the indices.
+  Dims strides_like(TensorList indices) const {
+    const int64_t ndim = sizes_.size(), operands = 1 + indices.size();
+    Dims votes(ndim * operands, 0), strides(ndim);
+    for (int64_t d = 0; d < ndim; ++d) votes[d * operands] = table_strides_[d];
+    for (int64_t k = 1; k < operands; ++k) {
+      const Tensor& index = indices[k - 1];
+      const int64_t first = first_indexed_ + index_sizes_.size() - index.dim();
+      for (int64_t d = 0; d < index.dim(); ++d) {
+        if (index.sizes()[d] == sizes_[first + d])
+          votes[(first + d) * operands + k] = index.strides()[d];
+      }
+    }
+    int order[kMaxDims];
+    order_dimensions(sizes_, votes.data(), static_cast<int>(operands), order);
+    for (int64_t i = 0, stride = 1; i < ndim; ++i) {
+      strides[order[i]] = stride;
+      stride *= sizes_[order[i]] + (sizes_[order[i]] == 0);
+    }
+    return strides;
+  }
+
+  // `dense` broadcasts to sizes(). Unless `order` lists them from the fastest, the dimensions are
+  // walked with the last as the fastest.
+  void plan(Walk& walk, const Tensor& dense, const int* order = nullptr) const {
+    const int64_t ndim = sizes_.size(), missing = ndim - dense.dim(), bytes = dense.element_size();
     int64_t offset_steps[kMaxDims];
     for (int64_t d = index_sizes_.size() - 1, step = 1; d >= 0; step *= index_sizes_[d--])
       offset_steps[d] = step;
-    for (int64_t d = 0; d < sizes_.size(); ++d) {
+    for (int64_t i = 0; i < ndim; ++i) {
+      const int64_t d = order ? order[ndim - 1 - i] : i;
       const bool repeats = d < missing || dense.sizes()[d - missing] == 1;
       const bool is_indexed = d >= first_indexed_ && d < first_indexed_ + index_sizes_.size();
       walk.add({sizes_[d], table_strides_[d] * bytes,
@@ -166,23 +192,43 @@ Tensor read_rows(const Tensor& table, Addressing addressing, const Tensor& index
   return result;
 }
 
+// Between square brackets, a result is laid out as its sources are.
+bool may_be_permuted(const Tensor& table, Addressing addressing, TensorList indices) {
+  if (addressing.style != Addressing::kSlices) return false;
+  for (const Tensor& index : indices) {
+    if (!index.is_contiguous()) return true;
+  }
+  return !table.is_contiguous();
+}
+
 RL_NOINLINE Tensor read_placed(const Tensor& table, Addressing addressing, TensorList indices) {
   const Placement placement(table, addressing, indices);
-  Tensor result = allocate(placement.sizes(), table.dtype(), table.device());
+  const IntArrayRef sizes = placement.sizes();
+  Tensor result =
+      sizes.size() > 1 && may_be_permuted(table, addressing, indices)
+          ? allocate_strided(sizes, placement.strides_like(indices), table.dtype(), table.device())
+          : allocate(sizes, table.dtype(), table.device());
   if (table.is_meta()) return result;
+  int order[kMaxDims];
+  if (!result.is_contiguous()) order_dimensions(sizes, result.strides().data(), 1, order);
   Walk walk;
-  placement.plan(walk, result);
+  placement.plan(walk, result, result.is_contiguous() ? nullptr : order);
   walk.read(result.bytes(), table.bytes(), table.element_size(), placement.offsets());
   if (!table.has(TensorImpl::kLazyBits)) return result;
   result.impl()->flags |= table.impl()->flags & TensorImpl::kLazyBits;
   return clone(result);
 }
 
+// Whether copying so many rows is too short a job to give up the GIL for.
+RL_INLINE bool has_few_elements_in(const Tensor& table, int64_t rows) {
+  return table.numel() <= 256 || table.numel() / table.sizes()[0] <= 8 * kGrainSize / (rows + 1);
+}
+
 RL_INLINE Tensor read_elements(const Tensor& table, Addressing addressing, TensorList indices) {
   constexpr int64_t kMostDirectRows = 1024;
   if (addressing.dims == 1 && !addressing.is_elementwise() && table.is_contiguous() &&
       table.numel() > 0 && !table.has(kNotPlainData) && is_plain_index(indices[0]) &&
-      indices[0].numel() <= kMostDirectRows) {
+      indices[0].numel() <= kMostDirectRows && has_few_elements_in(table, indices[0].numel())) {
     return read_rows(table, addressing, indices[0]);
   }
   return read_placed(table, addressing, indices);
@@ -190,6 +236,10 @@ RL_INLINE Tensor read_elements(const Tensor& table, Addressing addressing, Tenso
 
 void write_elements(const Tensor& table, Addressing addressing, TensorList indices,
                     const Tensor& values, Combine combine) {
+  for (const Tensor& index : indices) {
+    if (RL_UNLIKELY(may_share_memory(table.impl(), index.impl())) && shares_elements(table, index))
+      fail_overlap(addressing.operation);
+  }
   const Placement placement(table, addressing, indices);
   RL_CHECK(is_expandable_to(values.sizes(), placement.sizes()), addressing.operation,
            ": shape mismatch: value tensor of shape ", values.sizes(),
@@ -203,6 +253,28 @@ void write_elements(const Tensor& table, Addressing addressing, TensorList indic
   placement.plan(walk, source);
   walk.write(table.bytes(), source.bytes(), table.dtype(), combine, placement.offsets(),
              addressing.operation);
+}
+
+// Writes the coordinates of the first `count` flags that are set, and returns how many there were.
+RL_INLINE int64_t list_true(int64_t* coordinates, int64_t count, const uint8_t* flags,
+                            IntArrayRef sizes) {
+  const int64_t ndim = sizes.size(), numel = product(sizes), width = sizes.back();
+  int64_t* columns = coordinates + (ndim - 1) * count;
+  Dims row(ndim - 1, 0);
+  int64_t found = 0;
+  for (int64_t start = 0; start < numel && found < count; start += width) {
+    const int64_t first = found;
+    // Every column is written and only some are kept, since a mask defeats branch prediction.
+    for (int64_t column = 0; column < width && found < count; ++column) {
+      columns[found] = column;
+      found += flags[start + column] != 0;
+    }
+    for (int64_t d = 0; d < ndim - 1; ++d) {
+      for (int64_t i = first; i < found; ++i) coordinates[d * count + i] = row[d];
+    }
+    for (int64_t d = ndim - 2; d >= 0 && ++row[d] == sizes[d]; --d) row[d] = 0;
+  }
+  return found;
 }
 
 void save_indices(Recording& node, TensorList indices) {
@@ -252,12 +324,13 @@ void write_at(const Tensor& table, Addressing addressing, TensorList indices, co
   }
   check_in_place(table, addressing.operation);
   Recording node(node_name, table, values);
-  save_indices(node, indices);
+  if (combine == Combine::Assign || node.needs(1)) save_indices(node, indices);
   write_elements(table, addressing, indices, values, combine);
   bump_version(table);
   node.set_backward([addressing, combine](Backward& backward) {
-    const TensorVector indices = saved_indices(backward, addressing);
     Tensor grad = backward.grad();
+    if (combine != Combine::Assign && !backward.needs(1)) return backward.set(0, std::move(grad));
+    const TensorVector indices = saved_indices(backward, addressing);
     if (backward.needs(1)) backward.set(1, look_up(grad, addressing, indices, "IndexBackward0"));
     if (!backward.needs(0)) return;
     if (combine == Combine::Assign) {
@@ -296,32 +369,23 @@ void Subscripts::write(const Tensor& values, Combine combine) const {
   write_at(table_, addressing_, indices_, values, combine, "IndexPutBackward0");
 }
 
+void warn_of_byte_mask() {
+  warn({"indexing with dtype torch.uint8 is now deprecated; make the mask a bool tensor"});
+}
+
 Tensor nonzero_coordinates(const Tensor& input) {
   const bool is_ready = is_mask(input.dtype()) && input.is_contiguous();
   const Tensor mask = is_ready ? input : copy_(allocate(input.sizes(), kBool), detach(input));
   const auto* flags = reinterpret_cast<const uint8_t*>(mask.bytes());
   const int64_t ndim = mask.dim(), numel = mask.numel();
-  int64_t count = 0;
-  for (int64_t i = 0; i < numel; ++i) count += flags[i] != 0;
+  int64_t count, found;
+  run_serially(numel / 16, [&] {
+    kernels::count_true(&count, reinterpret_cast<const char*>(flags), 1, numel);
+  });
   Tensor result = allocate({ndim, count}, kLong);
   if (ndim == 0) return result;
   auto* coordinates = reinterpret_cast<int64_t*>(result.unchecked_bytes());
-  int64_t* columns = coordinates + (ndim - 1) * count;
-  const int64_t width = mask.sizes().back();
-  Dims row(ndim - 1, 0);
-  int64_t found = 0;
-  for (int64_t start = 0; start < numel && found < count; start += width) {
-    const int64_t first = found;
-    // Every column is written and only some are kept, since a mask defeats branch prediction.
-    for (int64_t column = 0; column < width && found < count; ++column) {
-      columns[found] = column;
-      found += flags[start + column] != 0;
-    }
-    for (int64_t d = 0; d < ndim - 1; ++d) {
-      for (int64_t i = first; i < found; ++i) coordinates[d * count + i] = row[d];
-    }
-    for (int64_t d = ndim - 2; d >= 0 && ++row[d] == mask.sizes()[d]; --d) row[d] = 0;
-  }
+  run_serially(numel, [&] { found = list_true(coordinates, count, flags, mask.sizes()); });
   // Another thread may have cleared some flags since they were counted.
   RL_CHECK(found == count, "nonzero: the input changed while it was read");
   return result;

@@ -57,6 +57,8 @@ class Subscripts {
 };
 
 inline bool is_mask(ScalarType dtype) { return dtype == kBool || dtype == kByte; }
+// It can run any Python code.
+RL_COLD void warn_of_byte_mask();
 inline bool is_index(ScalarType dtype) { return dtype == kLong || dtype == kInt; }
 
 // The coordinates of the elements that are not zero: a row for each dimension.

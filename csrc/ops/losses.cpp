@@ -98,16 +98,18 @@ ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor&
   int64_t* classes = elements_of<int64_t>(result.classes);
   const int64_t* wanted = elements_of<int64_t>(labels);
   const T* x = elements_of<T>(scores);
-  for (int64_t r = 0; r < rows; ++r) {
-    const bool ignored = wanted[r] == ignore_index;
-    classes[r] = ignored ? 0 : wanted[r];
-    RL_CHECK_INDEX(classes[r] >= 0 && classes[r] < columns, "nll_loss: Target ", wanted[r],
-                   " is out of bounds for ", columns, " classes");
-    shares[r] = !ignored;
-    if (weight.defined() && !ignored)
-      shares[r] = elements_of<T>(weight)[classes[r] * weight.strides()[0]];
-    if (!from_logits) losses[r] = -x[r * columns + classes[r]];
-  }
+  run_serially(rows, [=, &weight] {
+    for (int64_t r = 0; r < rows; ++r) {
+      const bool ignored = wanted[r] == ignore_index;
+      classes[r] = ignored ? 0 : wanted[r];
+      RL_CHECK_INDEX(classes[r] >= 0 && classes[r] < columns, "nll_loss: Target ", wanted[r],
+                     " is out of bounds for ", columns, " classes");
+      shares[r] = !ignored;
+      if (weight.defined() && !ignored)
+        shares[r] = elements_of<T>(weight)[classes[r] * weight.strides()[0]];
+      if (!from_logits) losses[r] = -x[r * columns + classes[r]];
+    }
+  });
   if (from_logits) {
     result.probabilities = allocate(scores.sizes(), dtype);
     T* p = elements_of<T>(result.probabilities);
@@ -210,14 +212,14 @@ Tensor class_loss(const Tensor& input, const Tensor& target, const Tensor& weigh
   Recording node("NllLossBackward0", input);
   ClassLoss result = forward(input, target, weight, ignore_index, reduction, from_logits);
   // The scores are read again only for second derivatives.
-  if (from_logits) node.save(kScores, input);
+  node.save(kScores, input);
   node.save(kClasses, result.classes);
   node.save(kShares, result.shares);
   node.save(kProbabilities, result.probabilities);
-  node.set_backward([from_logits, columns = input.size(1)](Backward& backward) {
+  node.set_backward([from_logits](Backward& backward) {
     if (backward.creates_graph()) {
       static Imported formula("rushlight.nn.functional._fused", "class_loss_gradients");
-      return differentiate_in_python(backward, formula, 3, {static_cast<double>(columns)});
+      return differentiate_in_python(backward, formula, 3, {static_cast<double>(from_logits)});
     }
     backward.grad().dtype() == kFloat ? class_backward<float>(backward, from_logits)
                                       : class_backward<double>(backward, from_logits);

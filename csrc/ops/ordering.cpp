@@ -2,6 +2,7 @@
 
 #include "core/dispatch.h"
 #include "core/promotion.h"
+#include "ops/copy_elements.h"
 #include "ops/extremes.h"
 #include "ops/ranking.h"
 #include "ops/reduction.h"
@@ -80,6 +81,13 @@ int64_t length_along(const Tensor& input, int64_t dim) {
   return input.dim() == 0 ? 1 : input.size(dim);
 }
 
+Tensor laid_out_as(const Tensor& input, const Tensor& result) {
+  Tensor copy = allocate_like(input, result.dtype(), kCPU);
+  if (copy.is_contiguous()) return result;
+  copy_elements(copy, result);
+  return copy;
+}
+
 void refuse_bool(const Tensor& input, const char* name) {
   if (input.dtype() == kBool) fail_unsupported_dtype(name, kBool);
 }
@@ -110,13 +118,17 @@ Tensor in_order_of(const Tensor& sequence, const Tensor& sorter) {
   const Tensor order = packed(sorter, kLong);
   Tensor sorted = allocate_like_contiguous(sequence.impl(), sequence.dtype());
   const int64_t length = sequence.size(-1), size = sequence.element_size();
-  for (int64_t i = 0; i < sequence.numel(); ++i) {
-    const int64_t index = order.data_ptr<int64_t>()[i];
-    RL_CHECK(index >= 0 && index < length, "searchsorted(): sorter index ", index,
-             " is out of range for length ", length);
-    std::memcpy(sorted.bytes() + i * size, sequence.bytes() + (i - i % length + index) * size,
-                size);
-  }
+  const int64_t* indices = order.data_ptr<int64_t>();
+  const char* from = sequence.bytes();
+  char* to = sorted.bytes();
+  parallel_for(0, sequence.numel(), kGrainSize, [=](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) {
+      const int64_t index = indices[i];
+      RL_CHECK(index >= 0 && index < length, "searchsorted(): sorter index ", index,
+               " is out of range for length ", length);
+      std::memcpy(to + i * size, from + (i - i % length + index) * size, size);
+    }
+  });
   return sorted;
 }
 
@@ -144,9 +156,12 @@ RL_INLINE void count_before(int64_t* counts, const T* line, int64_t length, cons
 ValuesAndIndices sort(const Tensor& input, int64_t dim, bool descending,
                       std::optional<bool> /*stable: it always is*/) {
   RL_CHECK(!input.is_complex(), "sort(): ", input.dtype(), " elements have no order");
-  return record_choice(
-      "SortBackward0", input, dim,
-      choose_ranks(input, dim, 0, {"sort", length_along(input, dim), true, descending}));
+  ValuesAndIndices sorted =
+      choose_ranks(input, dim, 0, {"sort", length_along(input, dim), true, descending});
+  if (RL_UNLIKELY(!input.is_contiguous())) {
+    sorted = {laid_out_as(input, std::get<0>(sorted)), laid_out_as(input, std::get<1>(sorted))};
+  }
+  return record_choice("SortBackward0", input, dim, std::move(sorted));
 }
 
 Tensor argsort(const Tensor& input, int64_t dim, bool descending, bool stable) {

@@ -1,6 +1,7 @@
 // The general path of a pointwise operation: any dtypes, shapes and strides.
 #include "core/dispatch.h"
 #include "core/empty.h"
+#include "core/geometry.h"
 #include "core/promotion.h"
 #include "core/tensor_iterator.h"
 #include "ops/deliver.h"
@@ -177,10 +178,20 @@ class Feeder {
   Complex<double> numbers_[kMaxPointwiseInputs];
 };
 
+RL_NOINLINE void warn_of_shape(const PointwiseOp& op, const Operand* inputs, const Tensor& out) {
+  Dims sizes;
+  for (int k = 0; k < op.arity; ++k) {
+    if (inputs[k].is_tensor() && inputs[k].tensor().sizes() != sizes)
+      sizes = broadcast_shapes(sizes, inputs[k].tensor().sizes(), op.name);
+  }
+  warn_if_resized(out, sizes, op.name);
+}
+
 }  // namespace
 
 Tensor compute_pointwise_strided(const PointwiseOp& op, const Operand* inputs,
                                  Destination destination) {
+  if (destination.tensor && !destination.in_place) warn_of_shape(op, inputs, *destination.tensor);
   const ScalarType common = common_type(op, inputs);
   if (Tensor small = compute_in_one_tile(op, inputs, common, destination.tensor); small.defined()) {
     return small;
@@ -196,6 +207,8 @@ Tensor compute_pointwise_strided(const PointwiseOp& op, const Operand* inputs,
     if (output.dtype() != result_type && result_type != kernel_type_for(result_type) &&
         !destination.in_place) {
       const Tensor result = compute_pointwise_strided(op, inputs, {});
+      // The warning has been given.
+      if (output.sizes() != result.sizes()) resize_strided(output, {0}, {1});
       return deliver(result, output, op.name);
     }
   }

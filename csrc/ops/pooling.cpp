@@ -4,6 +4,7 @@
 #include "core/dispatch.h"
 #include "core/geometry.h"
 #include "generated/ops/arithmetic.h"
+#include "generated/ops/assembling.h"
 #include "generated/ops/comparisons.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/factories.h"
@@ -11,6 +12,7 @@
 #include "generated/ops/views.h"
 #include "ops/copy_elements.h"
 #include "ops/elements.h"
+#include "ops/flat_slopes.h"
 #include "ops/reduction.h"
 
 namespace rushlight {
@@ -32,13 +34,20 @@ struct Axis {
   int64_t kernel = 1, stride = 1, padding = 0, dilation = 1;
 };
 
+// Signals count as images of one row.
+bool is_batch_with_channels_last(const Tensor& input, int64_t rank) {
+  if (input.dim() != rank + 2 || input.strides()[1] > input.strides().back()) return false;
+  return is_like_channels_last(rank == 1 ? unsqueeze(alias(input), 2) : input);
+}
+
 // Windows over the last three dimensions, of which the first ones may be stand-ins of size 1.
 struct Windows {
   const char* name;
   Dims input_shape, output_shape;
   Axis axes[kAxes];
   bool is_adaptive = false, counts_padding = false;
-  int64_t divisor = 0;  // of every sum, or 0 for each window's count
+  int64_t divisor = 0;             // of every sum, or 0 for each window's count
+  bool has_channels_last = false;  // in the results
 
   Windows(const char* operation, const Tensor& input, int64_t rank, bool needs_channels = true)
       : name(operation), input_shape(input.sizes()), output_shape(input.sizes()) {
@@ -48,6 +57,7 @@ struct Windows {
              " more dimensions, none empty, after an optional batch, but got shape ",
              input.sizes());
     for (int64_t d = 1; d <= rank; ++d) axes[kAxes - d].input = input.size(-d);
+    has_channels_last = rank < 3 && is_batch_with_channels_last(input, rank);
   }
 
   void set_output(int64_t axis, int64_t size) {
@@ -125,11 +135,14 @@ template <class Body>
 void for_each_window(const Windows& windows, const Body& body) {
   if (product(windows.output_shape) == 0) return;
   SmallVector<Span, 16> spans[kAxes];
-  for (int axis = 0; axis < kAxes; ++axis) {
-    for (int64_t i = 0; i < windows.axes[axis].output; ++i) {
-      spans[axis].push_back(windows.span(windows.axes[axis], i));
+  run_serially(windows.output_plane(), [&] {
+    for (int axis = 0; axis < kAxes; ++axis) {
+      spans[axis].reserve(windows.axes[axis].output);
+      for (int64_t i = 0; i < windows.axes[axis].output; ++i) {
+        spans[axis].push_back(windows.span(windows.axes[axis], i));
+      }
     }
-  }
+  });
   const Dims offsets = whole_window_offsets(windows);
   const int64_t grain = grain_for(4 * (windows.input_plane() + windows.output_plane()));
   parallel_for(0, windows.planes(), grain, [&](int64_t first, int64_t last) {
@@ -191,10 +204,16 @@ Windows adaptive(const char* name, const Tensor& input, int64_t rank, IntArrayRe
   return windows;
 }
 
-// The result in the dtype of `input`, and with channels last if that has them so.
-Tensor laid_out_like(const Tensor& result, const Tensor& input) {
-  Tensor cast = packed(result, input.dtype());
-  return input.is_contiguous() ? cast : contiguous(cast, suggest_memory_format(input));
+// The result in `dtype`, and with channels last if the windows keep them so.
+Tensor laid_out(const Tensor& result, ScalarType dtype, const Windows& windows) {
+  if (RL_LIKELY(!windows.has_channels_last)) return packed(result, dtype);
+  Dims strides(result.dim(), 1);
+  int64_t stride = result.size(1);
+  for (int64_t d = result.dim() - 1; d > 1; stride *= result.size(d--)) strides[d] = stride;
+  strides[0] = stride;
+  Tensor copy = allocate_strided(result.sizes(), strides, dtype);
+  copy_elements(copy, result);
+  return copy;
 }
 
 ScalarType pooled_as(const Tensor& input, const char* name) {
@@ -206,7 +225,7 @@ ScalarType pooled_as(const Tensor& input, const char* name) {
 std::tuple<Tensor, Tensor> greatest(const Windows& windows, const Tensor& input) {
   const Tensor source = packed(input, pooled_as(input, windows.name));
   const Tensor values = allocate(windows.output_shape, source.dtype());
-  Tensor indices = allocate(windows.output_shape, kLong);
+  const Tensor indices = allocate(windows.output_shape, kLong);
   dispatch<kPooledTypes>(source.dtype(), windows.name, [&]<class T>() {
     T least;
     if constexpr (std::is_floating_point_v<T>) least = -__builtin_inff();
@@ -245,7 +264,7 @@ std::tuple<Tensor, Tensor> greatest(const Windows& windows, const Tensor& input)
       places[at] = place;
     });
   });
-  return {laid_out_like(values, input), std::move(indices)};
+  return {laid_out(values, input.dtype(), windows), laid_out(indices, kLong, windows)};
 }
 
 std::tuple<Tensor, Tensor> record_greatest(const Windows& windows, const Tensor& input) {
@@ -264,7 +283,8 @@ std::tuple<Tensor, Tensor> record_greatest(const Windows& windows, const Tensor&
       grad = where(is_empty, 0, grad), indices = where(is_empty, 0, indices);
     }
     const Tensor spread = zeros({planes, inputs}, grad.options());
-    backward.set(0, view(scatter_add_(spread, 1, indices, grad), backward.input(0).sizes));
+    scatter_add_(spread, 1, indices, grad);
+    backward.set(0, tied_to_input(backward, view(spread, backward.input(0).sizes)));
   });
   node.attach(std::get<0>(pooled));
   return pooled;
@@ -296,10 +316,12 @@ Tensor average(const Windows& windows, const Tensor& input, bool transposed) {
       out[at] = static_cast<T>(divisor == -1 ? -total : total / divisor);
     });
   });
-  result = laid_out_like(result, input);
+  result = laid_out(result, input.dtype(), windows);
   if (!node) return result;
   node->set_backward([windows, transposed](Backward& backward) {
-    backward.set(0, average(windows, backward.grad(), !transposed));
+    Tensor gradient = average(windows, backward.grad(), !transposed);
+    backward.set(0,
+                 transposed ? std::move(gradient) : tied_to_input(backward, std::move(gradient)));
   });
   node->attach(result);
   return result;
@@ -310,8 +332,12 @@ Tensor average(const Windows& windows, const Tensor& input, bool transposed) {
 std::tuple<Tensor, Tensor> max_pool(const Tensor& input, int64_t rank, IntArrayRef kernel_size,
                                     OptionalIntArrayRef stride, IntArrayRef padding,
                                     IntArrayRef dilation, bool ceil_mode) {
-  return record_greatest(
-      sliding("max_pool", input, rank, kernel_size, stride, padding, dilation, ceil_mode), input);
+  Windows windows =
+      sliding("max_pool", input, rank, kernel_size, stride, padding, dilation, ceil_mode);
+  // As in PyTorch: unlike other pools, it keeps a volume's layout, and a signal's only in training.
+  windows.has_channels_last =
+      (rank > 1 || should_record(input)) && is_batch_with_channels_last(input, rank);
+  return record_greatest(windows, input);
 }
 
 Tensor avg_pool(const Tensor& input, int64_t rank, IntArrayRef kernel_size,

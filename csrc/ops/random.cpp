@@ -12,15 +12,22 @@
 namespace rushlight {
 namespace {
 
-// The dtype decides which numbers are drawn, so that of `out` has to be known before drawing.
-Tensor draw_to_out(const Tensor& out, TensorOptions options, const char* operation,
-                   function_ref<Tensor(TensorOptions)> draw) {
-  if (!out.defined()) return draw(options);
-  RL_CHECK(options.dtype_opt().value_or(out.dtype()) == out.dtype(), operation, ": dtype ",
-           options.dtype(), " does not match the dtype of out, ", out.dtype());
-  check_out(out, false, operation);
-  deliver(draw(options.requires_grad(false).over(out.options())), out, operation);
-  return options.requires_grad_opt().value_or(false) ? out.set_requires_grad(true) : out;
+void fill_permutation(const Tensor& target, GeneratorImpl& stream) {
+  const int64_t n = target.numel();
+  check_dtype_among(kRealTypes & ~type_set(kBool), target.dtype(), "randperm");
+  RL_CHECK(n - 1 <= last_exact_integer(target.dtype(), "randperm"), "randperm: ", target.dtype(),
+           " cannot hold every number below n=", n);
+  fill_through(target, kLong, stream, "randperm", [&](const Tensor& dense) {
+    int64_t* items = dense.data_ptr<int64_t>();
+    for (int64_t i = 0; i < n; ++i) items[i] = i;
+    // The remainder of a single word is visibly uneven once n nears its range.
+    const bool is_long = n >= UINT32_MAX / 20;
+    for (int64_t i = 0; i + 1 < n; ++i) {
+      const uint64_t step = is_long ? stream.double_word() % static_cast<uint64_t>(n - i)
+                                    : stream.word() % static_cast<uint32_t>(n - i);
+      std::swap(items[i], items[i + step]);
+    }
+  });
 }
 
 TensorOptions int64_unless_set(TensorOptions options) {
@@ -58,53 +65,44 @@ Tensor randint(int64_t low, int64_t high, IntArrayRef size, GeneratorImpl* gener
 Tensor randperm(int64_t n, GeneratorImpl* generator, TensorOptions options) {
   RL_CHECK(n >= 0, "randperm: n must be non-negative, but got ", n);
   Tensor result = empty({n}, int64_unless_set(options));
-  check_dtype_among(kRealTypes & ~type_set(kBool), result.dtype(), "randperm");
-  RL_CHECK(n - 1 <= last_exact_integer(result.dtype(), "randperm"), "randperm: ", result.dtype(),
-           " cannot hold every number below n=", n);
-  fill_through(result, kLong, "randperm", [&](const Tensor& dense) {
-    GeneratorImpl& stream = or_default(generator);
-    int64_t* items = dense.data_ptr<int64_t>();
-    for (int64_t i = 0; i < n; ++i) items[i] = i;
-    // The remainder of a single word is visibly uneven once n nears its range.
-    const bool is_long = n >= UINT32_MAX / 20;
-    for (int64_t i = 0; i + 1 < n; ++i) {
-      const uint64_t step = is_long ? stream.double_word() % static_cast<uint64_t>(n - i)
-                                    : stream.word() % static_cast<uint32_t>(n - i);
-      std::swap(items[i], items[i + step]);
-    }
-  });
+  fill_permutation(result, or_default(generator));
   return result;
 }
 
+// The dtype and the layout of `out` decide which numbers are drawn, so these draw straight into it.
+
 Tensor rand_out(IntArrayRef size, const Tensor& out, GeneratorImpl* generator,
                 TensorOptions options) {
-  return draw_to_out(out, options, "rand",
-                     [&](TensorOptions chosen) { return rand(size, generator, chosen); });
+  if (!out.defined()) return rand(size, generator, options);
+  return fill_out(out, size, options, "rand",
+                  [&] { fill_uniform(out, 0, 1, or_default(generator), "rand"); });
 }
 
 Tensor randn_out(IntArrayRef size, const Tensor& out, GeneratorImpl* generator,
                  TensorOptions options) {
-  return draw_to_out(out, options, "randn",
-                     [&](TensorOptions chosen) { return randn(size, generator, chosen); });
+  if (!out.defined()) return randn(size, generator, options);
+  return fill_out(out, size, options, "randn",
+                  [&] { fill_normal(out, 0, 1, or_default(generator), "randn"); });
 }
 
 Tensor normal_out(double mean, double std, IntArrayRef size, const Tensor& out,
                   GeneratorImpl* generator, TensorOptions options) {
-  return draw_to_out(out, options, "normal", [&](TensorOptions chosen) {
-    return normal(mean, std, size, generator, chosen);
-  });
+  if (!out.defined()) return normal(mean, std, size, generator, options);
+  return fill_out(out, size, options, "normal",
+                  [&] { fill_normal(out, mean, std, or_default(generator), "normal"); });
 }
 
 Tensor randint_out(int64_t low, int64_t high, IntArrayRef size, const Tensor& out,
                    GeneratorImpl* generator, TensorOptions options) {
-  return draw_to_out(out, options, "randint", [&](TensorOptions chosen) {
-    return randint(low, high, size, generator, chosen);
-  });
+  if (!out.defined()) return randint(low, high, size, generator, options);
+  return fill_out(out, size, options, "randint",
+                  [&] { fill_integers(out, low, high, or_default(generator), "randint"); });
 }
 
 Tensor randperm_out(int64_t n, const Tensor& out, GeneratorImpl* generator, TensorOptions options) {
-  return draw_to_out(out, options, "randperm",
-                     [&](TensorOptions chosen) { return randperm(n, generator, chosen); });
+  if (!out.defined()) return randperm(n, generator, options);
+  return fill_out(out, n, options, "randperm",
+                  [&] { fill_permutation(out, or_default(generator)); });
 }
 
 Tensor rand_like(const Tensor& input, GeneratorImpl* generator, TensorOptions options) {
@@ -145,8 +143,9 @@ const Tensor& random_(const Tensor& input, int64_t from_, std::optional<int64_t>
 const Tensor& random_(const Tensor& input, GeneratorImpl* generator) {
   if (input.dtype() != kInt) return random_(input, 0, std::nullopt, generator);
   // One word is enough here, though an explicit range of this size takes two.
+  GeneratorImpl& stream = or_default(generator);
   return overwrite(input, "random_", [&] {
-    fill_with_draws(input, "random_", [&] { return or_default(generator).word() & INT32_MAX; });
+    fill_with_draws(input, stream, "random_", [&] { return stream.word() & INT32_MAX; });
   });
 }
 
@@ -160,7 +159,7 @@ const Tensor& cauchy_(const Tensor& input, double median, double sigma, Generato
   RL_CHECK(sigma > 0, "cauchy_ expects sigma > 0.0, but found sigma=", sigma);
   GeneratorImpl& stream = or_default(generator);
   return overwrite(input, "cauchy_", [&] {
-    fill_with_draws(input, "cauchy_", [&] {
+    fill_with_draws(input, stream, "cauchy_", [&] {
       return std::fma(sigma, std::tan(M_PI * (stream.uniform() - 0.5)), median);
     });
   });
@@ -171,7 +170,7 @@ const Tensor& log_normal_(const Tensor& input, double mean, double std, Generato
   RL_CHECK(std > 0, "log_normal_ expects std > 0.0, but found std=", std);
   GeneratorImpl& stream = or_default(generator);
   return overwrite(input, "log_normal_", [&] {
-    fill_with_draws(input, "log_normal_",
+    fill_with_draws(input, stream, "log_normal_",
                     [&] { return std::exp(std::fma(stream.normal(), std, mean)); });
   });
 }
@@ -182,7 +181,7 @@ const Tensor& geometric_(const Tensor& input, double p, GeneratorImpl* generator
   GeneratorImpl& stream = or_default(generator);
   const double log_failure = std::log1p(-p);
   return overwrite(input, "geometric_", [&] {
-    fill_with_draws(input, "geometric_",
+    fill_with_draws(input, stream, "geometric_",
                     [&] { return std::ceil(std::log(stream.uniform()) / log_failure); });
   });
 }

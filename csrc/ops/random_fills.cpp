@@ -141,16 +141,16 @@ Tensor contiguous_reals(const Tensor& input, IntArrayRef sizes, const char* oper
   return reals;
 }
 
-void fill_through(const Tensor& target, ScalarType dtype, const char* operation,
-                  function_ref<void(const Tensor&)> fill) {
+void fill_through(const Tensor& target, ScalarType dtype, GeneratorImpl& generator,
+                  const char* operation, function_ref<void(const Tensor&)> fill) {
   if (RL_UNLIKELY(target.is_meta())) return;
   if (RL_LIKELY(target.dtype() == dtype &&
                 (target.is_contiguous() || target.is_non_overlapping_and_dense()))) {
-    return fill(target);
+    return generator.exclusively(target.numel(), [&] { fill(target); });
   }
   check_no_internal_overlap(target, operation);
   const Tensor dense = allocate_like(target, dtype, kCPU);
-  fill(dense);
+  generator.exclusively(dense.numel(), [&] { fill(dense); });
   copy_elements(target, dense);
 }
 
@@ -163,7 +163,7 @@ void fill_uniform(const Tensor& target, double low, double high, GeneratorImpl& 
            ": the range from ", low, " to ", high, " is out of bounds for ", real);
   RL_CHECK(low <= high, operation, " expects to return a [from, to) range, but found from=", low,
            " > to=", high);
-  fill_through(target, widen_half(target.dtype()), operation, [&](const Tensor& dense) {
+  fill_through(target, widen_half(target.dtype()), generator, operation, [&](const Tensor& dense) {
     const int64_t count = count_reals(dense);
     if (real == kDouble) return generator.fill_uniform(reals_of<double>(dense), count, low, high);
     float* values = reals_of<float>(dense);
@@ -181,7 +181,7 @@ void fill_normal(const Tensor& target, double mean, double deviation, GeneratorI
   check_dtype_among(kInexactTypes, target.dtype(), operation);
   RL_CHECK(deviation >= 0, operation, " expects std >= 0.0, but found std ", deviation);
   if (target.is_complex()) deviation /= M_SQRT2;
-  fill_through(target, widen_half(target.dtype()), operation, [&](const Tensor& dense) {
+  fill_through(target, widen_half(target.dtype()), generator, operation, [&](const Tensor& dense) {
     const int64_t count = count_reals(dense);
     if (to_real(dense.dtype()) == kDouble) {
       draw_normals(reals_of<double>(dense), count, target, mean, deviation, generator);
@@ -197,7 +197,8 @@ void fill_exponential(const Tensor& target, double rate, GeneratorImpl& generato
            target.dtype());
   RL_CHECK(rate > 0, operation, " expects lambda > 0.0, but found lambda=", rate);
   const double scale = -1 / rate;
-  fill_with_draws(target, operation, [&] { return scale * std::log1p(-generator.uniform()); });
+  fill_with_draws(target, generator, operation,
+                  [&] { return scale * std::log1p(-generator.uniform()); });
 }
 
 int64_t last_exact_integer(ScalarType dtype, const char* operation) {
@@ -238,7 +239,7 @@ void fill_integers(const Tensor& target, int64_t low, std::optional<int64_t> hig
     narrow_to_representable(low, last, dtype, operation);
   }
   const uint64_t range = static_cast<uint64_t>(last - low) + 1;
-  fill_through(target, kLong, operation, [&](const Tensor& dense) {
+  fill_through(target, kLong, generator, operation, [&](const Tensor& dense) {
     int64_t* values = dense.data_ptr<int64_t>();
     const int64_t count = dense.numel();
     if (is_any_word) {

@@ -35,18 +35,30 @@ class Reals {
 // `input` broadcast to `sizes`, contiguous, and in float32 if it was in half precision.
 Tensor contiguous_reals(const Tensor& input, IntArrayRef sizes, const char* operation);
 
+// Calls `check` with each element of such a tensor.
+template <class Check>
+void check_each(const Tensor& reals, const Check& check) {
+  parallel_for(0, reals.numel(), kGrainSize,
+               [&, values = Reals(reals)](int64_t first, int64_t last) {
+                 for (int64_t i = first; i < last; ++i) check(values[i]);
+               });
+}
+
 // Calls `fill` on a dense tensor of `dtype` whose elements then are, or become, those of `target`.
-void fill_through(const Tensor& target, ScalarType dtype, const char* operation,
-                  function_ref<void(const Tensor&)> fill);
+// It has the generator to itself, and may be without the GIL.
+void fill_through(const Tensor& target, ScalarType dtype, GeneratorImpl& generator,
+                  const char* operation, function_ref<void(const Tensor&)> fill);
 
 // Sets each element of a real tensor to the double that `draw` returns.
 template <class Draw>
-void fill_with_draws(const Tensor& target, const char* operation, const Draw& draw) {
+void fill_with_draws(const Tensor& target, GeneratorImpl& generator, const char* operation,
+                     const Draw& draw) {
   const bool is_narrow = widen_half(target.dtype()) == kFloat;
-  fill_through(target, is_narrow ? kFloat : kDouble, operation, [&](const Tensor& dense) {
-    const Reals values(dense);
-    for (int64_t i = 0, count = dense.numel(); i < count; ++i) values.set(i, draw());
-  });
+  fill_through(target, is_narrow ? kFloat : kDouble, generator, operation,
+               [&](const Tensor& dense) {
+                 const Reals values(dense);
+                 for (int64_t i = 0, count = dense.numel(); i < count; ++i) values.set(i, draw());
+               });
 }
 
 void fill_uniform(const Tensor& target, double low, double high, GeneratorImpl& generator,

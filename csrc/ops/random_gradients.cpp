@@ -7,6 +7,7 @@
 #include "core/geometry.h"
 #include "generated/ops/random_rejection.h"
 #include "ops/random_fills.h"
+#include "ops/reduction.h"
 #include "simd/special_functions.h"
 
 namespace rushlight {
@@ -106,6 +107,19 @@ double beta_slope_over_rest(double x, double a, double b) {
   return x / b * beta_fraction(b, {a, 1}, 1 - x).weighted_slope(log_slope);
 }
 
+// A tensor of `slope(i)` for each position.
+template <class Slope>
+Tensor slopes(IntArrayRef sizes, ScalarType dtype, const Slope& slope) {
+  // A series or a continued fraction takes about as long as this many additions.
+  constexpr int64_t kCost = 256;
+  const Tensor wide = allocate(sizes, widen_half(dtype));
+  const Reals values(wide);
+  parallel_for(0, wide.numel(), grain_for(kCost), [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) values.set(i, slope(i));
+  });
+  return packed(wide, dtype);
+}
+
 // Second derivatives of a draw raise, where leaving them out would be silently wrong.
 Tensor refusing_derivative(Tensor result, const char* name, TensorList inputs) {
   if (!should_record(inputs)) return result;
@@ -125,12 +139,8 @@ Tensor standard_gamma_grad(const Tensor& input, const Tensor& output) {
   const Tensor parts[] = {contiguous_reals(input, sizes, kName),
                           contiguous_reals(output, sizes, kName)};
   const Reals concentrations(parts[0]), draws(parts[1]);
-  Tensor result = allocate(sizes, input.dtype());
-  int64_t next = 0;
-  fill_with_draws(result, kName, [&] {
-    const int64_t i = next++;
-    return gamma_slope(concentrations[i], draws[i]);
-  });
+  Tensor result = slopes(sizes, input.dtype(),
+                         [&](int64_t i) { return gamma_slope(concentrations[i], draws[i]); });
   return refusing_derivative(std::move(result), kName, {input, output});
 }
 
@@ -141,10 +151,7 @@ Tensor dirichlet_grad(const Tensor& x, const Tensor& alpha, const Tensor& total)
   const Tensor parts[] = {contiguous_reals(x, sizes, kName), contiguous_reals(alpha, sizes, kName),
                           contiguous_reals(total, sizes, kName)};
   const Reals draws(parts[0]), concentrations(parts[1]), totals(parts[2]);
-  Tensor result = allocate(sizes, x.dtype());
-  int64_t next = 0;
-  fill_with_draws(result, kName, [&] {
-    const int64_t i = next++;
+  Tensor result = slopes(sizes, x.dtype(), [&](int64_t i) {
     return beta_slope_over_rest(draws[i], concentrations[i], totals[i] - concentrations[i]);
   });
   return refusing_derivative(std::move(result), kName, {x, alpha, total});

@@ -77,21 +77,26 @@ Tensor multinomial(const Tensor& input, int64_t num_samples, bool replacement,
   dispatch<kFloatTypes>(reals.dtype(), kName, [&]<class T>() {
     const T* weights = reals.data_ptr<T>();
     int64_t* picks = result.data_ptr<int64_t>();
-    check_weights(weights, rows, categories);
+    run_serially(rows * categories, [&] { check_weights(weights, rows, categories); });
+    GeneratorImpl& stream = or_default(generator);
     if (replacement && num_samples > 1) {
-      for (int64_t row = 0; row < rows; ++row) {
-        pick_by_inversion(weights + row * categories, categories, picks + row * num_samples,
-                          num_samples, or_default(generator));
-      }
-      return;
+      return stream.exclusively(reals.numel() + result.numel(), [&] {
+        for (int64_t row = 0; row < rows; ++row) {
+          pick_by_inversion(weights + row * categories, categories, picks + row * num_samples,
+                            num_samples, stream);
+        }
+      });
     }
     Tensor times = allocate_like(input, reals.dtype(), kCPU);
-    fill_exponential(times, 1, or_default(generator), kName);
+    fill_exponential(times, 1, stream, kName);
     times = contiguous_reals(times, input.sizes(), kName);
-    for (int64_t row = 0; row < rows; ++row) {
-      pick_by_race(weights + row * categories, times.data_ptr<T>() + row * categories, categories,
-                   picks + row * num_samples, num_samples);
-    }
+    T* const all_times = times.data_ptr<T>();
+    parallel_for(0, rows, grain_for(categories), [&](int64_t first, int64_t last) {
+      for (int64_t row = first; row < last; ++row) {
+        pick_by_race(weights + row * categories, all_times + row * categories, categories,
+                     picks + row * num_samples, num_samples);
+      }
+    });
   });
   return result;
 }

@@ -98,11 +98,9 @@ double draw_gamma(T concentration, GeneratorImpl& generator) {
 
 Tensor checked_concentrations(const Tensor& input, const char* operation) {
   Tensor reals = contiguous_reals(input, input.sizes(), operation);
-  const Reals values(reals);
-  for (int64_t i = 0; i < reals.numel(); ++i) {
-    RL_CHECK(!(values[i] < 0), operation, ": a concentration must not be negative, but got ",
-             values[i]);
-  }
+  check_each(reals, [operation](double value) {
+    RL_CHECK(!(value < 0), operation, ": a concentration must not be negative, but got ", value);
+  });
   return reals;
 }
 
@@ -117,13 +115,12 @@ double at_least_smallest_normal(double value, ScalarType dtype) {
 Tensor native::poisson(const Tensor& input, GeneratorImpl* generator) {
   const Tensor reals = contiguous_reals(input, input.sizes(), "poisson");
   const Reals rates(reals);
-  for (int64_t i = 0; i < reals.numel(); ++i) {
-    RL_CHECK(rates[i] >= 0, "invalid Poisson rate, expected rate to be non-negative, but got ",
-             rates[i]);
-  }
+  check_each(reals, [](double rate) {
+    RL_CHECK(rate >= 0, "invalid Poisson rate, expected rate to be non-negative, but got ", rate);
+  });
   Tensor result = allocate(input.sizes(), input.dtype());
   int64_t next = 0;
-  fill_with_draws(result, "poisson",
+  fill_with_draws(result, or_default(generator), "poisson",
                   [&] { return draw_poisson(rates[next++], or_default(generator)); });
   return result;
 }
@@ -140,7 +137,7 @@ Tensor binomial(const Tensor& count, const Tensor& prob, GeneratorImpl* generato
   const Reals counts(all_counts), chances(all_chances);
   Tensor result = allocate(sizes, count.dtype());
   int64_t next = 0;
-  fill_with_draws(result, "binomial", [&] {
+  fill_with_draws(result, or_default(generator), "binomial", [&] {
     const int64_t i = next++;
     return draw_binomial(counts[i], chances[i], or_default(generator));
   });
@@ -152,7 +149,7 @@ Tensor native::standard_gamma(const Tensor& input, GeneratorImpl* generator) {
   const Reals concentrations(reals);
   Tensor result = allocate(input.sizes(), input.dtype());
   int64_t next = 0;
-  fill_with_draws(result, "_standard_gamma", [&] {
+  fill_with_draws(result, or_default(generator), "_standard_gamma", [&] {
     const double concentration = concentrations[next++];
     const double draw = reals.dtype() == kDouble
                             ? draw_gamma(concentration, or_default(generator))
@@ -172,7 +169,7 @@ Tensor sample_dirichlet(const Tensor& input, GeneratorImpl* generator) {
   SmallVector<double, 32> gammas(input.numel() > 0 ? length : 0);
   int64_t next = 0, column = length;
   double total = 0;
-  fill_with_draws(result, "_sample_dirichlet", [&] {
+  fill_with_draws(result, or_default(generator), "_sample_dirichlet", [&] {
     if (column == length) {
       column = 0, total = 0;
       for (double& gamma : gammas) {

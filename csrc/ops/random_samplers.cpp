@@ -3,6 +3,7 @@
 #include "core/empty.h"
 #include "core/geometry.h"
 #include "generated/ops/arithmetic.h"
+#include "generated/ops/copies.h"
 #include "generated/ops/random.h"
 #include "ops/copy_elements.h"
 #include "ops/deliver.h"
@@ -20,10 +21,9 @@ void check_deviations(const Tensor& deviations) {
     reals = allocate(deviations.sizes(), kDouble);
     copy_elements(reals, deviations);
   }
-  const Reals values(reals);
-  for (int64_t i = 0; i < reals.numel(); ++i) {
-    RL_CHECK(values[i] >= 0, "normal expects all elements of std >= 0.0, but found ", values[i]);
-  }
+  check_each(reals, [](double deviation) {
+    RL_CHECK(deviation >= 0, "normal expects all elements of std >= 0.0, but found ", deviation);
+  });
 }
 
 Tensor scaled_normals(IntArrayRef sizes, ScalarType dtype, const Tensor& deviations,
@@ -41,7 +41,7 @@ void fill_bernoulli(const Tensor& target, double p, double success, GeneratorImp
   RL_CHECK(p >= 0 && p <= 1, operation, " expects p to be in [0, 1], but got p=", p);
   // A table, since a branch on a random outcome is mispredicted.
   const double outcomes[] = {0, success};
-  fill_with_draws(target, operation, [&] { return outcomes[generator.uniform() < p]; });
+  fill_with_draws(target, generator, operation, [&] { return outcomes[generator.uniform() < p]; });
 }
 
 void fill_bernoulli(const Tensor& target, const Tensor& p, GeneratorImpl& generator,
@@ -54,13 +54,13 @@ void fill_bernoulli(const Tensor& target, const Tensor& p, GeneratorImpl& genera
     chances = std::move(in_memory_order);
   }
   const Reals values(chances);
-  for (int64_t i = 0, count = chances.numel(); i < count; ++i) {
-    RL_CHECK(values[i] >= 0 && values[i] <= 1, operation,
-             " expects every probability to be in [0, 1], but got ", values[i]);
-  }
+  check_each(chances, [operation](double chance) {
+    RL_CHECK(chance >= 0 && chance <= 1, operation,
+             " expects every probability to be in [0, 1], but got ", chance);
+  });
   const bool is_double = chances.dtype() == kDouble;
   int64_t next = 0;
-  fill_with_draws(target, operation, [&] {
+  fill_with_draws(target, generator, operation, [&] {
     return (is_double ? generator.uniform() : generator.uniform_float()) < values[next++];
   });
 }
@@ -94,6 +94,31 @@ Tensor native::normal(const Tensor& mean, double std, GeneratorImpl* generator) 
   return add_(result, mean);
 }
 
+Tensor normal_around_out(Operand mean, Operand std, const Tensor& out, GeneratorImpl* generator) {
+  if (!out.defined()) {
+    if (!std.is_tensor()) return normal(mean.tensor(), std.scalar().toDouble(), generator);
+    return mean.is_tensor() ? normal(mean.tensor(), std.tensor(), generator)
+                            : normal(mean.scalar().toDouble(), std.tensor(), generator);
+  }
+  check_out(out, any_requires_grad(mean) || any_requires_grad(std), "normal");
+  const auto apart_from_out = [&](Operand parameter) {
+    if (!parameter.is_tensor()) return Tensor();
+    const Tensor& given = parameter.tensor();
+    return overlap(given, out) == Overlap::None ? given : clone(given);
+  };
+  const Tensor means = apart_from_out(mean), deviations = apart_from_out(std);
+  if (deviations.defined()) check_deviations(deviations);
+  const Dims sizes =
+      broadcast_shapes((means.defined() ? means : deviations).sizes(),
+                       (deviations.defined() ? deviations : means).sizes(), "normal");
+  return fill_out(out, sizes, {}, "normal", [&] {
+    const double scale = deviations.defined() ? 1 : std.scalar().toDouble();
+    fill_normal(out, 0, scale, or_default(generator), "normal");
+    if (deviations.defined()) mul_(out, deviations);
+    add_(out, means.defined() ? Operand(means) : mean);
+  });
+}
+
 Tensor native::bernoulli(const Tensor& input, GeneratorImpl* generator) {
   Tensor result = allocate(input.sizes(), input.dtype());
   fill_bernoulli(result, input, or_default(generator), "bernoulli");
@@ -110,9 +135,9 @@ Tensor bernoulli_out(const Tensor& input, const Tensor& out, GeneratorImpl* gene
   if (!out.defined()) return bernoulli(input, generator);
   check_out(out, input.requires_grad(), "bernoulli");
   // Zeros and ones fit any dtype, so no cast is refused.
-  const Tensor result = allocate(input.sizes(), out.dtype());
-  fill_bernoulli(result, input, or_default(generator), "bernoulli");
-  return deliver(result, out, "bernoulli");
+  const Tensor chances = alias(input);
+  return fill_out(out, chances.sizes(), {}, "bernoulli",
+                  [&] { fill_bernoulli(out, chances, or_default(generator), "bernoulli"); });
 }
 
 const Tensor& bernoulli_(const Tensor& input, const Tensor& p, GeneratorImpl* generator) {

@@ -6,6 +6,7 @@
 #include "autograd/record.h"
 #include "core/empty.h"
 #include "core/geometry.h"
+#include "core/parallel.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/joining.h"
 #include "generated/ops/rearranging.h"
@@ -29,14 +30,15 @@ Tensor triangle(const Tensor& input, int64_t diagonal, bool upper, const char* o
   copy_elements(result, input);
   const int64_t rows = input.size(-2), columns = input.size(-1), bytes = input.element_size();
   diagonal = clamped(diagonal, -rows, columns);
-  char* row = result.bytes();
-  for (const char* end = row + result.nbytes(); row != end;) {
-    for (int64_t i = 0; i < rows; ++i, row += columns * bytes) {
-      const int64_t edge = clamped(i + diagonal + !upper, 0, columns);
-      if (upper) std::memset(row, 0, edge * bytes);
-      else std::memset(row + edge * bytes, 0, (columns - edge) * bytes);
+  run_serially(result.numel(), [=, first = result.bytes(), nbytes = result.nbytes()] {
+    for (char* row = first; row != first + nbytes;) {
+      for (int64_t i = 0; i < rows; ++i, row += columns * bytes) {
+        const int64_t edge = clamped(i + diagonal + !upper, 0, columns);
+        if (upper) std::memset(row, 0, edge * bytes);
+        else std::memset(row + edge * bytes, 0, (columns - edge) * bytes);
+      }
     }
-  }
+  });
   return result;
 }
 
@@ -77,7 +79,8 @@ Tensor native::flip(const Tensor& input, IntArrayRef dims) {
   return result;
 }
 
-Tensor roll(const Tensor& input, IntArrayRef shifts, IntArrayRef dims) {
+Tensor roll(const Tensor& input, IntArrayRef shifts, OptionalIntArrayRef given_dims) {
+  const IntArrayRef dims = given_dims ? *given_dims : IntArrayRef();
   if (dims.empty() && shifts.size() == 1) {
     const Tensor flat = rolled(flatten(input), shifts[0], 0);
     return input.dim() == 1 ? flat : view(flat, input.sizes());

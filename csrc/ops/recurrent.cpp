@@ -1,5 +1,6 @@
 // One direction of one recurrent layer, over a whole sequence, as one node.
 #include "core/geometry.h"
+#include "core/parallel.h"
 #include "generated/ops/views.h"
 #include "ops/gemm.h"
 #include "ops/layers.h"
@@ -98,17 +99,19 @@ std::tuple<Tensor, Tensor, Tensor> forward(const Layer& layer, Inputs inputs, co
   if (layer.steps > 4) recurrent = contiguous(recurrent);
   const Tensor scratch = allocate({layer.batch, width}, layer.dtype);
   T* hidden_share = elements_of<T>(scratch);
-  for (int64_t turn = 0; turn < layer.turns(); ++turn) {
-    const kernels::CellStep step = layer.step(values, layer.time_of(turn));
-    gemm<T>({layer.batch,
-             width,
-             size,
-             {static_cast<const T*>(step.previous_hidden), size},
-             matrix_of<T>(recurrent),
-             {hidden_share, width},
-             as_row(bias_hh)});
-    kernels::cell_forward(step, hidden_share);
-  }
+  run_serially(layer.rows() * width, [&] {
+    for (int64_t turn = 0; turn < layer.turns(); ++turn) {
+      const kernels::CellStep step = layer.step(values, layer.time_of(turn));
+      gemm<T>({layer.batch,
+               width,
+               size,
+               {static_cast<const T*>(step.previous_hidden), size},
+               matrix_of<T>(recurrent),
+               {hidden_share, width},
+               as_row(bias_hh)});
+      kernels::cell_forward(step, hidden_share);
+    }
+  });
   const int64_t last = layer.steps - first;
   const Dims state_shape = layer.shape_of(1, size);
   return {
@@ -169,23 +172,25 @@ void fused_backward(Backward& backward, const Layer& layer) {
   T* hidden_shares = input_shares + shares_differ * layer.rows() * width;
   const Matrix<T> of_hidden = {elements_of<T>(hidden), size};
 
-  for (int64_t turn = layer.turns() - 1; turn >= 0; --turn) {
-    const int64_t time = layer.time_of(turn), offset = time * layer.batch * width;
-    kernels::cell_backward(
-        layer.step(values, time),
-        kernels::CellGradients{
-            has_outputs ? elements_of<T>(outputs) + time * layer.state() : nullptr, of_hidden.data,
-            memory.defined() ? memory.bytes() : nullptr, input_shares + offset,
-            hidden_shares + offset});
-    if (turn == 0 && !backward.needs(kHidden)) break;
-    gemm<T>({layer.batch,
-             size,
-             width,
-             {hidden_shares + offset, width},
-             matrix_of<T>(weight_hh),
-             of_hidden,
-             of_hidden});
-  }
+  run_serially(layer.rows() * width, [&] {
+    for (int64_t turn = layer.turns() - 1; turn >= 0; --turn) {
+      const int64_t time = layer.time_of(turn), offset = time * layer.batch * width;
+      kernels::cell_backward(
+          layer.step(values, time),
+          kernels::CellGradients{
+              has_outputs ? elements_of<T>(outputs) + time * layer.state() : nullptr,
+              of_hidden.data, memory.defined() ? memory.bytes() : nullptr, input_shares + offset,
+              hidden_shares + offset});
+      if (turn == 0 && !backward.needs(kHidden)) break;
+      gemm<T>({layer.batch,
+               size,
+               width,
+               {hidden_shares + offset, width},
+               matrix_of<T>(weight_hh),
+               of_hidden,
+               of_hidden});
+    }
+  });
 
   const Dims input_shape = layer.shape_of(layer.steps, features);
   if (backward.needs(kInput)) {

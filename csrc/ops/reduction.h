@@ -105,6 +105,11 @@ class Lines {
     reduce_into(results.unchecked_bytes(), reducer, divisor, centers);
     return results;
   }
+  // The same in `wide`, for many real elements, which are cast through `rounded` a piece at a time.
+  Tensor reduce_widened(ScalarType rounded, ScalarType wide, Reducer reducer, bool keepdim,
+                        double divisor = 1) const;
+  // The first place in each line of what that gave for Max or Min.
+  Tensor locate_widened(const Tensor& targets) const;
 
   Extents extents;
 
@@ -116,6 +121,16 @@ class Lines {
   DimSet dims_;
   Tensor copy_;
 };
+
+// Whether a wider copy of `input` would be large enough to do without.
+inline bool is_widened_in_pieces(const Tensor& input) {
+  return input.numel() >= 2 * kGrainSize && !input.is_complex() &&
+         !input.has(TensorImpl::kLazyBits);
+}
+
+// Reduces, in the dtype `wide`, the elements of `input` as they would be in `rounded`.
+Tensor reduce_as(const Tensor& input, DimSet dims, ScalarType rounded, ScalarType wide,
+                 Reducer reducer, bool keepdim, double divisor = 1);
 
 // Calls `body(first, count)` for runs of the outer positions, on several threads if they are many.
 template <class Body>

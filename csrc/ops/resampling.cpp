@@ -3,7 +3,7 @@
 
 #include "autograd/record.h"
 #include "core/dispatch.h"
-#include "generated/ops/arithmetic.h"
+#include "core/geometry.h"
 #include "generated/ops/assembling.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/indexed.h"
@@ -12,6 +12,7 @@
 #include "ops/elements.h"
 #include "ops/reduction.h"
 #include "ops/scratch.h"
+#include "ops/taps.h"
 
 namespace rushlight {
 namespace {
@@ -24,12 +25,19 @@ Tensor resized_empty(const Tensor& input, int64_t dim, int64_t length) {
 }
 
 template <class Position>
+Tensor positions_of(int64_t length, const Position& position) {
+  Tensor index = allocate(length, kLong);
+  int64_t* places = index.data_ptr<int64_t>();
+  parallel_for(0, length, kGrainSize, [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) places[i] = position(i);
+  });
+  return index;
+}
+
+template <class Position>
 Tensor select_each(const Tensor& input, int64_t dim, int64_t length, const Position& position) {
   if (input.numel() == 0) return resized_empty(input, dim, length);
-  const Tensor index = allocate(length, kLong);
-  int64_t* places = index.data_ptr<int64_t>();
-  for (int64_t i = 0; i < length; ++i) places[i] = position(i);
-  return index_select(input, dim, index);
+  return index_select(input, dim, positions_of(length, position));
 }
 
 Tensor pad_along(const Tensor& input, int64_t dim, int64_t before, int64_t after,
@@ -113,7 +121,9 @@ Tensor blend_directly(const Tensor& input, int64_t dim, int64_t length, double s
   Tensor result = allocate(sizes, source.dtype());
   Scratch<Blend<T>, 64> table(length);
   Blend<T>* const blends = table.data();
-  for (int64_t i = 0; i < length; ++i) blends[i] = Blend<T>(i, size - 1, step, align_corners);
+  parallel_for(0, length, kGrainSize, [=](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) blends[i] = Blend<T>(i, size - 1, step, align_corners);
+  });
   const T* const slabs = source.data_ptr<T>();
   T* const results = result.data_ptr<T>();
   const Extents extents = {product(source.sizes().slice(0, dim)), length, inner};
@@ -134,7 +144,27 @@ Tensor blend_directly(const Tensor& input, int64_t dim, int64_t length, double s
   return result;
 }
 
+Taps linear_taps(ScalarType dtype, int64_t length, int64_t last, double step, bool align_corners) {
+  Taps taps{allocate({length, 2}, kLong), allocate({length, 2}, dtype)};
+  dispatch<kFloatTypes>(dtype, "interpolate", [&]<class T>() {
+    int64_t* positions = taps.positions.data_ptr<int64_t>();
+    T* weights = taps.weights.data_ptr<T>();
+    parallel_for(0, length, kGrainSize, [=](int64_t first, int64_t end) {
+      for (int64_t i = first; i < end; ++i) {
+        const auto [left, right, fraction] = Blend<T>(i, last, step, align_corners);
+        positions[2 * i] = left, positions[2 * i + 1] = right;
+        weights[2 * i] = 1 - fraction, weights[2 * i + 1] = fraction;
+      }
+    });
+  });
+  return taps;
+}
+
 }  // namespace
+
+bool is_like_channels_last(const Tensor& input) {
+  return suggest_memory_format(input) != MemoryFormat::Contiguous;
+}
 
 Tensor pad_with_input(const Tensor& input, IntArrayRef pad, std::string_view mode) {
   RL_CHECK_AS(NotImplemented, mode == "reflect" || mode == "replicate" || mode == "circular",
@@ -146,19 +176,27 @@ Tensor pad_with_input(const Tensor& input, IntArrayRef pad, std::string_view mod
               "pad: ", mode,
               " mode pads one to three dimensions that follow channels and perhaps a batch, ",
               "but got padding ", pad, " for shape ", input.sizes());
-  Tensor result = input;
+  const bool wraps = mode == "circular";
+  Tensor result = wraps ? input : with_tied_gradient(input);
   for (int64_t i = 0; i < padded; ++i)
     result = pad_along(result, -1 - i, pad[2 * i], pad[2 * i + 1], mode);
-  return result;
+  if (wraps || others != 2 || !is_like_channels_last(input)) return result;
+  return to(result, result.dtype(), false, false, suggest_memory_format(input));
 }
 
 Tensor resize_nearest(const Tensor& input, int64_t dim, int64_t length, double step, bool exact) {
   const int64_t last = checked_last(input, dim, step);
   // In float32, as PyTorch has it, since rounding decides between neighbours.
   const float shift = exact ? 0.5f : 0, scale = static_cast<float>(step);
-  return select_each(input, dim, length, [&](int64_t i) {
+  const auto position = [&](int64_t i) {
     return floor_within((static_cast<float>(i) + shift) * scale, last);
-  });
+  };
+  if (!should_record(input) || input.numel() == 0) return select_each(input, dim, length, position);
+  Recording node("UpsampleBackward0", input);
+  const Tensor positions = positions_of(length, position);
+  Tensor result = index_select(input, dim, positions);
+  attach_taps(node, wrap_dim(dim, input.dim()), {unsqueeze(positions, 1), {}}, result);
+  return result;
 }
 
 Tensor resize_linear(const Tensor& input, int64_t dim, int64_t length, double step,
@@ -166,29 +204,18 @@ Tensor resize_linear(const Tensor& input, int64_t dim, int64_t length, double st
   const int64_t last = checked_last(input, dim, step);
   dim = wrap_dim(dim, input.dim());
   if (input.numel() == 0) return resized_empty(input, dim, length);
-  if (!input.has(kNotPlainData) && !should_record(input)) {
+  const auto taps = [&] { return linear_taps(input.dtype(), length, last, step, align_corners); };
+  const auto compute = [&] {
+    if (input.has(kNotPlainData)) return sum_of_taps(input, dim, taps());
     return dispatch<kFloatTypes>(input.dtype(), "interpolate", [&]<class T>() {
       return blend_directly<T>(input, dim, length, step, align_corners);
     });
-  }
-  Dims along(input.dim() - dim, 1);
-  along[0] = length;
-  const ScalarType dtype = input.dtype();
-  const Tensor index[] = {allocate(length, kLong), allocate(length, kLong)};
-  const Tensor weight[] = {allocate(along, dtype), allocate(along, dtype)};
-  dispatch<kFloatTypes>(dtype, "interpolate", [&]<class T>() {
-    for (int64_t i = 0; i < length; ++i) {
-      const auto [left, right, fraction] = Blend<T>(i, last, step, align_corners);
-      index[0].data_ptr<int64_t>()[i] = left;
-      index[1].data_ptr<int64_t>()[i] = right;
-      weight[1].data_ptr<T>()[i] = fraction;
-      weight[0].data_ptr<T>()[i] = 1 - fraction;
-    }
-  });
-  const auto term = [&](int k) {
-    return mul(index_select(input, dim, index[k]), to(weight[k], input.device()));
   };
-  return add(term(0), term(1));
+  if (!should_record(input)) return compute();
+  Recording node("UpsampleBackward0", input);
+  Tensor result = compute();
+  attach_taps(node, dim, taps(), result);
+  return result;
 }
 
 }  // namespace rushlight

@@ -43,7 +43,9 @@ Tensor scan(const Tensor& input, int64_t dim, ScalarType dtype, bool from_end, c
   const Extents extents = extents_along(input, dim);
   const ScalarType wide = accumulator_of(dtype, name);
   const Tensor source = packed(packed(input, dtype), wide);
-  const Tensor result = allocate_like_contiguous(source.impl(), wide);
+  // A copy that was made to cast the input can be scanned where it is.
+  const Tensor result =
+      source.is_same(input) ? allocate_like_contiguous(source.impl(), wide) : source;
   dispatch<kTypes>(wide, name, [&]<class T>() {
     if (source.numel() == 0) return;
     const int64_t start = from_end ? extents.slab() - extents.inner : 0;
@@ -105,22 +107,24 @@ ValuesAndIndices running_extreme(const Tensor& input, int64_t dim, bool greatest
     const T* in = source.data_ptr<T>();
     T* out = values.data_ptr<T>();
     int64_t* places = indices.data_ptr<int64_t>();
-    for (int64_t at = 0; at < source.numel();) {
-      if (extents.inner == 1) {
-        const auto follow = greatest ? follow_extreme<T, true> : follow_extreme<T, false>;
-        follow(out + at, places + at, in + at, extents.length);
-        at += extents.length;
-        continue;
-      }
-      for (int64_t i = 0; i < extents.length; ++i) {
-        for (const int64_t end = at + extents.inner; at < end; ++at) {
-          const T x = in[at], best = i > 0 ? out[at - extents.inner] : x;
-          const bool wins = x != x || (greatest ? x >= best : x <= best);
-          out[at] = wins ? x : best;
-          places[at] = wins ? i : places[at - extents.inner];
+    for_each_slab(extents, [=](int64_t first, int64_t count) {
+      for (int64_t at = first * extents.slab(), last = at + count * extents.slab(); at < last;) {
+        if (extents.inner == 1) {
+          const auto follow = greatest ? follow_extreme<T, true> : follow_extreme<T, false>;
+          follow(out + at, places + at, in + at, extents.length);
+          at += extents.length;
+          continue;
+        }
+        for (int64_t i = 0; i < extents.length; ++i) {
+          for (const int64_t end = at + extents.inner; at < end; ++at) {
+            const T x = in[at], best = i > 0 ? out[at - extents.inner] : x;
+            const bool wins = x != x || (greatest ? x >= best : x <= best);
+            out[at] = wins ? x : best;
+            places[at] = wins ? i : places[at - extents.inner];
+          }
         }
       }
-    }
+    });
   });
   return {packed(values, input.dtype()), std::move(indices)};
 }

@@ -3,11 +3,13 @@
 #include "core/dispatch.h"
 #include "core/empty.h"
 #include "core/geometry.h"
+#include "core/parallel.h"
 #include "generated/ops/arithmetic.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/products.h"
 #include "generated/ops/sums.h"
 #include "generated/ops/views.h"
+#include "ops/deliver.h"
 #include "ops/matrices.h"
 #include "ops/reduction.h"
 
@@ -27,13 +29,17 @@ Tensor cross_rows(const Tensor& input, const Tensor& other) {
   };
   const Tensor left = spread(input), right = spread(other);
   dispatch<kFloatTypes | kComplexTypes | type_set(kLong)>(dtype, "linalg.cross", [&]<class T>() {
-    const T *a = elements_of<T>(left), *b = elements_of<T>(right);
-    for (T *c = elements_of<T>(result), *end = c + result.numel(); c != end;
-         a += 3, b += 3, c += 3) {
-      c[0] = a[1] * b[2] - a[2] * b[1];
-      c[1] = a[2] * b[0] - a[0] * b[2];
-      c[2] = a[0] * b[1] - a[1] * b[0];
-    }
+    const T *lefts = elements_of<T>(left), *rights = elements_of<T>(right);
+    T* const results = elements_of<T>(result);
+    parallel_for(0, result.numel() / 3, grain_for(3), [=](int64_t first, int64_t last) {
+      for (int64_t i = 3 * first; i < 3 * last; i += 3) {
+        const T *a = lefts + i, *b = rights + i;
+        T* c = results + i;
+        c[0] = a[1] * b[2] - a[2] * b[1];
+        c[1] = a[2] * b[0] - a[0] * b[2];
+        c[2] = a[0] * b[1] - a[1] * b[0];
+      }
+    });
   });
   return result;
 }
@@ -122,7 +128,10 @@ Tensor kron(const Tensor& input, const Tensor& other) {
     inner_shape.append({1, each});
     shape.push_back(checked_numel({blocks, each}));
   }
-  return contiguous(reshape(mul(reshape(input, outer_shape), reshape(other, inner_shape)), shape));
+  // The product saves copies, which are small beside it, so the factors may be written afterwards.
+  const bool records = should_record(input, other);
+  const Tensor blocks = reshape(preserved(input, records), outer_shape);
+  return contiguous(reshape(mul(blocks, reshape(preserved(other, records), inner_shape)), shape));
 }
 
 Tensor trace(const Tensor& input) {

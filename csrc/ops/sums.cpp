@@ -46,27 +46,34 @@ RL_NOINLINE Tensor accumulate_generally(const Tensor& input, Reducer reducer, Di
       return count_rows(lines, keepdim);
   }
   // Integers wrap alike whether they are narrowed before or after.
-  const bool is_cast_first = input.dtype() != dtype && dtype != wide;
-  Tensor source = is_cast_first ? packed(input, dtype) : input;
+  const bool wraps = is_integral(input.dtype()) && category(dtype) == Category::Integer;
+  const ScalarType rounded = wraps ? wide : dtype;
   const double divisor = averages ? static_cast<double>(dims.count(input.sizes())) : 1;
-  // Two passes over separate runs of dimensions cost less than a copy that joins them.
+  // Two passes over separate runs of dimensions cost less than a copy that joins them, unless the
+  // first leaves more bytes than the input has.
   if (Extents unused;
-      source.is_contiguous() && source.numel() > 0 && !find_extents(source.sizes(), dims, unused)) {
-    source = Lines(source, last_run(dims, source.dim()), wide).reduce(reducer, true);
+      input.is_contiguous() && input.numel() > 0 && !find_extents(input.sizes(), dims, unused)) {
+    const DimSet run = last_run(dims, input.dim());
+    if (run.count(input.sizes()) * input.element_size() >= element_size(wide)) {
+      const Tensor partial = reduce_as(input, run, rounded, wide, reducer, true);
+      return packed(Lines(partial, dims, wide).reduce(reducer, keepdim, divisor), dtype);
+    }
   }
-  return packed(Lines(source, dims, wide).reduce(reducer, keepdim, divisor), dtype);
+  return packed(reduce_as(input, dims, rounded, wide, reducer, keepdim, divisor), dtype);
 }
 
 RL_INLINE Tensor accumulate(const Tensor& input, Reducer reducer, DimSet dims, bool keepdim,
                             std::optional<ScalarType> wanted, bool averages,
                             const char* operation) {
-  const ScalarType own = input.dtype(), dtype = wanted.value_or(is_integral(own) ? kLong : own);
+  const ScalarType own = input.dtype();
   const uint64_t bits = dims.bits();
   const bool is_one_run = ((bits + (bits & -bits)) & bits) == 0;
-  if (RL_LIKELY((dtype == kFloat || dtype == kDouble) && is_one_run && !input.is_meta())) {
-    const Lines lines(input, dims, dtype);
+  if (RL_LIKELY((own == kFloat || own == kDouble) && wanted.value_or(own) == own && is_one_run &&
+                !input.is_meta())) {
+    const Lines lines(input, dims, own);
     return lines.reduce(reducer, keepdim, averages ? static_cast<double>(lines.extents.length) : 1);
   }
+  const ScalarType dtype = wanted.value_or(is_integral(own) ? kLong : own);
   return accumulate_generally(input, reducer, dims, keepdim, dtype, averages, operation);
 }
 

@@ -179,7 +179,7 @@ void Walk::write(char* table, const char* dense, ScalarType dtype, Combine combi
   if (numel_ == 0) return;
   const Cursor start{table, const_cast<char*>(dense), offsets};
   if (ndim_ == 0) loop(start, kSingle, kSingle);
-  else run(loop, start, axes_[0], axes_ + 1, ndim_ - 1);
+  else run_serially(numel_, [&] { run(loop, start, axes_[0], axes_ + 1, ndim_ - 1); });
 }
 
 void copy_to_part(const Tensor& target, const Tensor& source) {

@@ -46,8 +46,6 @@ struct Overload {
   uint8_t positional;
   // Whether the last positional parameter, a shape, may be spread out as in `zeros(2, 3)`.
   bool spreads;
-  // Whether the last parameter is an `out` that the result is copied to afterwards.
-  bool copies_to_out;
   uint32_t required;  // a bit for each parameter
   PyObject* (*invoke)(const Arguments&);
   const char* signature;

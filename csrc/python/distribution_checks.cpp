@@ -4,6 +4,7 @@
 
 #include "core/empty.h"
 #include "core/geometry.h"
+#include "core/parallel.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/views.h"
 #include "python/operation.h"
@@ -118,7 +119,11 @@ bool elements_hold(Check check, PyObject* lower, PyObject* upper, const Tensor& 
   const T* x = value.data_ptr<T>();
   const auto all = [count = value.numel()](auto holds) {
     bool result = true;
-    for (int64_t i = 0; i < count; ++i) result &= holds(i);
+    run_serially(count, [&] {
+      bool so_far = true;
+      for (int64_t i = 0; i < count; ++i) so_far &= holds(i);
+      result = so_far;
+    });
     return result;
   };
   switch (check) {
@@ -133,10 +138,14 @@ bool elements_hold(Check check, PyObject* lower, PyObject* upper, const Tensor& 
     case kIntegerGreaterThan:
       return all([&](int64_t i) { return is_whole(x[i]) && x[i] >= low[i]; });
     case kBoolean: return all([&](int64_t i) { return (x[i] == 0) | (x[i] == 1); });
-    default:
-      return value.dim() > 0 && value.numel() > 0 &&
-             rows_are_on_simplex(x, value.numel(), value.size(-1));
+    default: break;
   }
+  bool result = value.dim() > 0 && value.numel() > 0;
+  if (result) {
+    run_serially(value.numel(),
+                 [&] { result = rows_are_on_simplex(x, value.numel(), value.size(-1)); });
+  }
+  return result;
 }
 
 // `event_dims` is how many dimensions the independent constraints around this one take.

@@ -1,4 +1,6 @@
 // `rushlight.Generator`. Its less common methods are added in _composite/sampling/seeding.py.
+#include <memory>
+
 #include "ops/generator.h"
 #include "python/registration.h"
 #include "python/results.h"
@@ -10,7 +12,10 @@ GeneratorImpl& as_generator(PyObject* self) { return *reinterpret_cast<Generator
 
 Object new_generator(PyTypeObject* type) {
   Object self = Object::checked(type->tp_alloc(type, 0));
-  as_generator(self.get()).set_seed(GeneratorImpl::kDefaultSeed);
+  GeneratorImpl& generator = as_generator(self.get());
+  std::construct_at(&generator.lockers, 0);
+  std::construct_at(&generator.mutex);
+  generator.set_seed(GeneratorImpl::kDefaultSeed);
   return self;
 }
 
@@ -59,7 +64,11 @@ PyObject* manual_seed(PyObject* self, PyObject* seed) {
 }
 
 PyObject* initial_seed(PyObject* self, PyObject*) {
-  return PyLong_FromUnsignedLongLong(as_generator(self).seed);
+  return guarded([&] {
+    uint64_t seed;
+    as_generator(self).exclusively(0, [&] { seed = as_generator(self).seed; });
+    return PyLong_FromUnsignedLongLong(seed);
+  });
 }
 
 PyObject* get_state(PyObject* self, PyObject*) {

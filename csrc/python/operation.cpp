@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "ops/deliver.h"
 #include "python/parse.h"
 
 namespace rushlight::python {
@@ -80,28 +79,6 @@ RL_COLD PyObject* handle_mismatch(const Operation& operation, const Call& call,
           "), but expected one of:", expected);
 }
 
-RL_NOINLINE PyObject* copy_to_out(Object result, PyObject* out, const char* name) {
-  if (is_tensor(result.get())) {
-    RL_CHECK_TYPE(is_tensor(out), name, "(): argument 'out' must be Tensor, not ",
-                  Py_TYPE(out)->tp_name);
-    return wrap(deliver(Tensor::in(result), Tensor::in(out), name));
-  }
-  const Py_ssize_t count = PyTuple_GET_SIZE(result.get());
-  const Object targets = Object::checked(
-      PyTuple_Check(out) || PyList_Check(out) ? PySequence_Tuple(out) : PyTuple_New(0));
-  RL_CHECK_TYPE(PyTuple_GET_SIZE(targets.get()) == count, name,
-                "(): argument 'out' must be a tuple of ", count, " Tensors");
-  for (Py_ssize_t i = 0; i < count; ++i) {
-    const Object part = Object::steal(PyTuple_GET_ITEM(result.get(), i));
-    PyTuple_SET_ITEM(result.get(), i, none().release());
-    RL_CHECK_TYPE(is_tensor(part.get()), name, "(): result ", i,
-                  " is not a tensor to write to 'out'");
-    PyObject* written = copy_to_out(part, PyTuple_GET_ITEM(targets.get(), i), name);
-    Object::steal(std::exchange(PySequence_Fast_ITEMS(result.get())[i], written));
-  }
-  return result.release();
-}
-
 // One copy of the parser for each of these keeps the common ones in registers.
 enum class Calling { kFunction, kMethod, kWithKeywords };
 
@@ -123,15 +100,21 @@ RL_NOINLINE PyObject* parse_and_call(PyObject* self, PyObject* const* values, Py
     const uint32_t flags = arguments.tensor_flags() | intercept_all_calls;
     if (RL_UNLIKELY(flags & TensorImpl::kSpecial) && needs_slow_path(operation, call(), flags))
       return take_slow_path(operation, call());
-    PyObject* result = overload->invoke(arguments);
-    const int last = overload->count - 1;
-    if (RL_LIKELY(!overload->copies_to_out || !arguments.has(last))) return result;
-    return copy_to_out(Object::steal(result), arguments.object(last), operation.name);
+    return overload->invoke(arguments);
   });
 }
 
 PyObject* get_property(PyObject* self, void* operation) {
   return call_operation(self, nullptr, 0, nullptr, *static_cast<const Operation*>(operation));
+}
+
+int assign_to_property(PyObject* self, PyObject* value, void* operation) {
+  return guarded([&] {
+    RL_CHECK_TYPE(value, "a tensor's attribute '", static_cast<const Operation*>(operation)->name,
+                  "' cannot be deleted");
+    const Object view = Object::checked(get_property(self, operation));
+    return PyObject_SetItem(view.get(), Py_Ellipsis, value);
+  });
 }
 
 }  // namespace
@@ -224,9 +207,10 @@ void add_bindings(PyObject* module, Binding* bindings, int64_t count) {
     }
     Object attribute = Object::checked(PyDescr_NewMethod(tensor_type, &binding->definition));
     if (!operation.method) operation.method = Py_NewRef(attribute.get());
-    if (binding->form == Binding::kProperty) {
+    if (binding->form >= Binding::kProperty) {
+      const setter assign = binding->form == Binding::kProperty ? nullptr : assign_to_property;
       // Lives as long as the type, which is for ever.
-      auto* getter = new PyGetSetDef{binding->definition.ml_name, get_property, nullptr,
+      auto* getter = new PyGetSetDef{binding->definition.ml_name, get_property, assign,
                                      binding->definition.ml_doc, &operation};
       attribute = Object::checked(PyDescr_NewGetSet(tensor_type, getter));
     }

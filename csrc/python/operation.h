@@ -27,7 +27,13 @@ struct Operation {
 
 // One Python name of an operation.
 struct Binding {
-  enum Form : uint8_t { kPublicFunction, kPrivateFunction, kMethod, kProperty };
+  enum Form : uint8_t {
+    kPublicFunction,
+    kPrivateFunction,
+    kMethod,
+    kProperty,
+    kAssignableProperty
+  };
 
   Operation* operation;
   Form form;

@@ -7,6 +7,7 @@
 #include "core/empty.h"
 #include "core/geometry.h"
 #include "core/parallel.h"
+#include "ops/unset_memory.h"
 #include "python/exported_storage.h"
 #include "python/lazy_views.h"
 #include "python/results.h"
@@ -39,7 +40,9 @@ const Tensor& resize_(const Tensor& input, IntArrayRef size,
   RL_CHECK(!input.requires_grad(), "cannot resize variables that require grad: from ",
            input.sizes(), " to ", size);
   if (input.is_inference()) check_writable(input, "resize_");
+  const int64_t had = input.storage()->nbytes;
   resize_strided(input, size, strides);
+  if (RL_UNLIKELY(may_fill_unset_memory)) fill_unset_storage(input, had);
   bump_version(input);
   return input;
 }

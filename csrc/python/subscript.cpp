@@ -123,6 +123,7 @@ void Subscript::add_tensor(Tensor index) {
     const Scalar value = only_element(index);
     return masks ? add_flag(value.toBool()) : add_integer(value.toLong());
   }
+  if (index.dtype() == kByte) warn_of_byte_mask();
   const int64_t covered = masks && index.dim() > 0 ? index.dim() : 1;
   items_.emplace_back(Item::kTensor, tensors_.size(), covered);
   tensors_.push_back(std::move(index));

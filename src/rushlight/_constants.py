@@ -90,7 +90,7 @@ class memory_format(_Named, _C._Constant):
 _DEVICE_CODES = {"cpu": 0, "meta": 1} | dict.fromkeys(
     [
         "cuda", "mps", "xpu", "xla", "hpu", "mtia", "ipu", "hip", "maia", "vulkan", "lazy", "ve",
-        "fpga", "privateuseone",
+        "fpga", "privateuseone", "mkldnn", "opengl", "opencl", "ideep",
     ],
     _UNSUPPORTED,
 )  # fmt: skip
@@ -126,11 +126,16 @@ class device(_C._Constant):
         if not isinstance(type, str):
             raise TypeError(f"device() expects a string such as 'cpu', not {type!r}")
         name, colon, number = type.partition(":")
-        if name not in _DEVICE_CODES or (
+        if not name.isidentifier() or (
             colon and (index is not None or not _is_plain_number(number))
         ):
             raise RuntimeError(
                 f"Invalid device string: {type!r}; expected one such as 'cpu' or 'cpu:0'"
+            )
+        if name not in _DEVICE_CODES:
+            # Libraries read the known types from between these words.
+            raise RuntimeError(
+                f"Expected one of {', '.join(_DEVICE_CODES)} device type, but got {type!r}"
             )
         if isinstance(index, bool):
             raise TypeError("device() takes an int as its index, not a bool")

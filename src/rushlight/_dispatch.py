@@ -7,6 +7,7 @@ from _thread import _local
 
 from . import _C
 from ._C import Tensor
+from ._composite._out import call_with_out
 from ._torch_function import disabled_torch_function as disabled_torch_function
 from ._torch_function import hand_over, mode_is_active, overriding
 
@@ -31,6 +32,7 @@ OBSERVERS: list[Function] = []
 _BOOKKEEPING = frozenset({
     "_accumulate_grad", "_alias_of_class", "_allow_writes", "_as_subclass",
     "_count_saved_tensor_hooks", "_default_options", "_deliver", "_deliver_in_place",
+    "_deliver_from_factory", "_fill_unset_memory", "_is_like_channels_last", "_shares_elements",
     "_describe_storage", "_enter_options", "_export_storage", "_from_buffer", "_from_dlpack",
     "_gradient_edge", "_increment_version", "_leave_options", "_move_to_shared_memory", "_point_at",
     "_reaches_leaf", "_resize_storage", "_set_anomaly_mode", "_set_grad_enabled", "_to_dlpack",
@@ -252,11 +254,10 @@ def _call_python(composite: Any, args: Args, kwargs: Kwargs, function: Function)
     kwargs = {
         key if key in own else _NUMPY_KEYWORDS.get(key, key): value for key, value in kwargs.items()
     }
-    out = kwargs.pop("out", None) if composite.takes_out else None
-    result = function(*args, **kwargs)
-    if out is None:
-        return result
-    if isinstance(result, Tensor):
-        return _C._deliver(result, out, composite.__name__)
-    pairs = zip(result, out, strict=True)
-    return type(result)([_C._deliver(part, target, composite.__name__) for part, target in pairs])
+    if "out" in own or "out" not in kwargs:
+        return function(*args, **kwargs)
+    if not composite.takes_out:
+        raise TypeError(f"{composite.__name__}() got an unexpected keyword argument 'out'")
+    if (out := kwargs.pop("out")) is None:
+        return function(*args, **kwargs)
+    return call_with_out(composite, function, args, kwargs, out)

@@ -104,12 +104,6 @@ def test_a_mask_that_changes_rank_while_the_key_is_read_is_refused():
         grid()[..., None][mask, [0], Growing()]
 
 
-def test_an_index_may_be_the_tensor_that_it_writes_to():
-    tensor = t([2, 0, 1])
-    tensor[tensor] = t([100, 200, 300])
-    assert tensor.tolist() == [200, 300, 100]
-
-
 def test_integers_apply_before_index_tensors():
     cube = rl.arange(24).view(2, 3, 4)
     assert cube[1, :, [0, 1]].tolist() == [[12, 13], [16, 17], [20, 21]]

@@ -118,3 +118,10 @@ def test_control_flow_runs_eagerly():
 def test_dtype_that_can_only_be_stored_still_prints():
     text = repr(rl.empty(2, dtype=rl.float8_e5m2))
     assert text == "tensor(..., size=(2,), dtype=torch.float8_e5m2)"
+
+
+def test_an_unknown_device_type_is_told_from_a_malformed_string():
+    with pytest.raises(RuntimeError, match=r"Expected one of cpu, meta, cuda, .* device type"):
+        rl.device("loom:0")
+    with pytest.raises(RuntimeError, match="Invalid device string"):
+        rl.device("cpu:first")

@@ -305,6 +305,8 @@ class _Constant:
 @final
 class _Composite:
     takes_out: bool
+    out_rule: str
+    is_factory: bool
     __name__: str
     __qualname__: str
     def __new__(cls, definition: Callable[..., Any], is_factory: bool, /) -> Self: ...

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     Function = TypeVar("Function", bound=Callable[..., Any])
     Parameters = ParamSpec("Parameters")
     Result = TypeVar("Result", covariant=True)
+    # What the dtype of `out` means, as in _ops/_declare.py. With True, the result is cast to it.
+    OutRule = Literal[True, "exact", "sets_dtype", "flat"]
 
     class _TakingOut(Protocol[Parameters, Result]):
         """A keyword cannot be added to a `ParamSpec`, so a call with `out=` is not checked."""
@@ -34,11 +36,12 @@ if TYPE_CHECKING:
 FUNCTIONS: dict[str, object] = {}
 
 
-def _wrap(definition: Callable[..., Any], name: str, *, out: bool, factory: bool) -> Any:
+def _wrap(definition: Callable[..., Any], name: str, *, out: OutRule | bool, factory: bool) -> Any:
     operation = _C._Composite(definition, factory)
     operation.__name__ = operation.__qualname__ = name
     operation.__module__, operation.__doc__ = definition.__module__, definition.__doc__
-    operation.takes_out = out
+    operation.takes_out, operation.is_factory = bool(out), factory
+    operation.out_rule = out if isinstance(out, str) else "casts"
     return operation
 
 
@@ -59,7 +62,7 @@ def composite(
     function: bool = True,
     method: bool = True,
     inplace: bool = False,
-    out: bool = False,
+    out: OutRule | bool = False,
     factory: bool = False,
 ) -> Callable[[Function], Function]:
     """Make `rushlight.<name>` and `Tensor.<name>`, with `<name>_` and `out=` if asked.
@@ -90,14 +93,14 @@ def composite(
 if TYPE_CHECKING:
 
     @overload
-    def submodule_composite(*, out: Literal[True], factory: bool = False) -> _AddingOut: ...
+    def submodule_composite(*, out: OutRule, factory: bool = False) -> _AddingOut: ...
     @overload
     def submodule_composite(
         *, out: Literal[False] = False, factory: bool = False
     ) -> Callable[[Function], Function]: ...
 
 
-def submodule_composite(*, out: bool = False, factory: bool = False) -> Any:
+def submodule_composite(*, out: OutRule | bool = False, factory: bool = False) -> Any:
     """`composite` for an operation of a submodule, such as `linalg` or `nn.functional`."""
     return composite(function=False, method=False, out=out, factory=factory)
 

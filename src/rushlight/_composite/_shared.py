@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import _C
 from .._C import Tensor
+from .._constants import NAMED
 from ._define import FUNCTIONS
 
 TYPE_CHECKING = False
@@ -43,6 +44,14 @@ def as_inexact(input: Tensor) -> Tensor:
 def widened(input: Tensor) -> Tensor:
     """A floating-point or complex tensor in at least single precision."""
     return input.float() if input.element_size() < 4 else input
+
+
+def laid_out_like(result: Tensor, input: Tensor) -> Tensor:
+    """A contiguous `result`, copied to have its channels last if `input` has them so."""
+    if not _C._is_like_channels_last(input):
+        return result
+    layout = NAMED["channels_last" if input.dim() == 4 else "channels_last_3d"]
+    return result.to(memory_format=layout)
 
 
 def export_in_place(*names: str) -> None:

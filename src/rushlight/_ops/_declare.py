@@ -29,7 +29,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 Tensor: TypeAlias = Any
 Mask: TypeAlias = Any
@@ -42,6 +42,17 @@ Device: TypeAlias = Any
 Layout: TypeAlias = Any
 Generator: TypeAlias = Any
 Options: TypeAlias = Any
+
+# Whether a function takes `out=`, and what that tensor's dtype means. Composites use these too.
+#
+#   True          The result is cast, unless its kind would be lost, as that of a float in an int.
+#   "exact"       It must be the result's dtype. For an operation that writes its own destination,
+#                 that is bool for a predicate, and else the dtype of the first argument.
+#   "truth"       It must be bool or uint8.
+#   "sets_dtype"  It is the `dtype` argument, which may not be given as another.
+#   "flat"        The same, for a factory of vectors, which fills any shape of the right length.
+#   "widens"      As True, but the first argument is cast first if that gives it more precision.
+Out: TypeAlias = bool | Literal["exact", "truth", "sets_dtype", "flat", "widens"]
 
 
 class MemoryFormat(enum.Enum):
@@ -81,8 +92,8 @@ class Declaration:
     method: bool = True
     inplace: bool = False  # also `name_`, as a method
     inplace_function: bool = False  # and as a function
-    out: bool = False  # the function takes `out=`
-    out_like_input: bool = False  # which must have the dtype of the first argument
+    out: Out = False
+    out_apart_from: tuple[str, ...] = ()  # arguments that may not share elements with `out`
     needs_tensor: tuple[str, ...] = ()  # operands of which Python must make at least one a tensor
     node_name: str | None = None
     derivatives: dict[str, Callable[..., Any]] = field(default_factory=dict)
@@ -110,7 +121,7 @@ class pointwise(Declaration):
     refuses_bools: bool = False  # even where another operand would promote them
     returns_real: bool = False  # the real part of what the formula gives for complex inputs
     inplace: bool = True
-    out: bool = True
+    out: Out = True
 
 
 @dataclass(kw_only=True, eq=False)
@@ -125,6 +136,7 @@ class native(Declaration):
     fields: str | None = None  # of a named tuple, separated by spaces
     view: bool = False  # the result shares memory with the first argument
     is_property: bool = False
+    assignable: bool = False  # assigning to the property writes to the view that it gives
     meta: Meta = Meta.STAND_IN
     lazy_bits: bool = False  # takes tensors with the conjugate or negative bit unresolved
     # C++ takes a last `Destination`, and so writes the in-place and `out=` forms without a copy.

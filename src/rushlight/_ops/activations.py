@@ -37,7 +37,7 @@ def relu(input: Tensor) -> Tensor:
 relu.derivative(input=lambda grad, result: where(result <= 0, 0, grad).tied_to(result))
 
 
-@activation(inplace=False)
+@activation(inplace=False, out="exact")
 def softplus(input: Tensor, beta: Scalar = 1.0, threshold: Scalar = 20.0) -> Tensor:
     """`log(1 + exp(beta * input)) / beta`, or `input` once `beta * input` passes `threshold`."""
     scaled = input * beta
@@ -63,7 +63,7 @@ silu.derivative(
 )
 
 
-@choosing(public=False, method=False, inplace_function=True)
+@choosing(public=False, method=False, inplace_function=True, out="exact")
 def gelu(input: Tensor, *, approximate: str = "none") -> Tensor:
     """`input` times the normal distribution function of it, or with "tanh" an estimate of that."""
 
@@ -100,7 +100,7 @@ def _estimated_gelu_slope(input: Tensor) -> Tensor:
 estimated_gelu.derivative(input=lambda grad, input: grad * _estimated_gelu_slope(input))
 
 
-@activation(inplace=False)
+@activation(inplace=False, out="exact")
 def log_sigmoid(input: Tensor) -> Tensor:
     """`log(sigmoid(input))`, accurate in both tails."""
     return where(input > 0, 0, input) - (-input.abs()).exp().log1p()
@@ -224,13 +224,13 @@ hardswish.derivative(
 )
 
 
-@pointwise(categories=FLOATING, inplace=False)
+@pointwise(categories=FLOATING, inplace=False, out="exact")
 def hardshrink(input: Tensor, lambd: Scalar = 0.5) -> Tensor:
     """Zero within `lambd` of zero, and `input` elsewhere."""
     return where(input.abs() <= lambd, 0, input)
 
 
-@activation(inplace=False)
+@activation(inplace=False, out="exact")
 def softshrink(input: Tensor, lambd: Scalar = 0.5) -> Tensor:
     """`input` moved towards zero by at most `lambd`."""
     return where(input.abs() <= lambd, 0, input - vector.copysign(lambd, input))

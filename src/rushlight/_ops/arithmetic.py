@@ -64,7 +64,7 @@ true_divide.derivative(
 )
 
 
-@pointwise(categories=NUMERIC, aliases=("negative",), inplace_function=True)
+@pointwise(categories=NUMERIC, aliases=("negative",), inplace_function=True, out="exact")
 def neg(input: Tensor) -> Tensor:
     """`-input`."""
     return -input
@@ -81,7 +81,7 @@ def conjugated(input: Tensor) -> Tensor:
 conjugated.derivative(input=lambda grad: grad.conj())
 
 
-@native(destination=True, inplace=True, inplace_function=True, out=True)
+@native(destination=True, inplace=True, inplace_function=True, out="exact")
 def conj_physical(input: Tensor) -> Tensor:
     """The complex conjugate, computed now. A real tensor is returned as it is."""
 
@@ -115,7 +115,7 @@ def bitwise_xor(input: Operand, other: Operand) -> Tensor:
     return input ^ other
 
 
-@pointwise(categories=INTEGRAL)
+@pointwise(categories=INTEGRAL, out="exact")
 def bitwise_not(input: Tensor) -> Tensor:
     """`~input`, which for bools is logical negation."""
     return pick(~input, boolean=input == 0)

@@ -50,6 +50,21 @@ def resize_linear(input: Tensor, dim: int, length: int, step: float, align_corne
     """`length` slices along `dim` of float32 or float64, each a blend of the nearest two."""
 
 
+@private(name="_resize_by_taps", cpp_name="resize_by_taps")
+def resize_by_taps(input: Tensor, dim: int, positions: Tensor, weights: Tensor) -> Tensor:
+    """A slice along `dim` for each row of `positions`: the sum of those slices times `weights`."""
+
+
+@private(name="_is_like_channels_last", cpp_name="is_like_channels_last")
+def is_like_channels_last(input: Tensor) -> bool:
+    """Whether the strides are ordered as for channels last, with or without gaps."""
+
+
+@private(name="_with_tied_gradient", cpp_name="with_tied_gradient")
+def with_tied_gradient(input: Tensor) -> Tensor:
+    """A view of `input`, whose gradient has a derivative for `input` even where that is zero."""
+
+
 @private(name="_tensordot", cpp_name="tensordot", lazy_bits=False)
 def tensordot(a: Tensor, b: Tensor, dims_a: Ints, dims_b: Ints) -> Tensor:
     """`tensordot` over two lists of dimensions."""

@@ -10,7 +10,7 @@ from ._symbols import lanewise, pick, vector
 
 KERNEL_HEADERS = ["simd/rounding.h"]
 
-rounding = partial(pointwise, categories=ORDERED, inplace_function=True)
+rounding = partial(pointwise, categories=ORDERED, inplace_function=True, out="exact")
 dividing = partial(internal, categories=ORDERED)
 
 
@@ -38,7 +38,7 @@ def round(input: Tensor) -> Tensor:
     return pick(input.round(), integer=input)
 
 
-@choosing(name="round", cpp_name="round_to_decimals", inplace_function=True)
+@choosing(name="round", cpp_name="round_to_decimals", inplace_function=True, out="exact")
 def round_to_decimals(input: Tensor, *, decimals: int) -> Tensor: ...
 
 

@@ -117,7 +117,7 @@ def abs(input: Tensor) -> Tensor:
 abs.derivative(input=lambda grad, input: grad * input.sgn())
 
 
-@pointwise(categories=REAL)
+@pointwise(categories=REAL, out="exact")
 def sign(input: Tensor) -> Tensor:
     """-1, 0 or 1. NaN gives 0."""
     return input.sign()
@@ -126,7 +126,7 @@ def sign(input: Tensor) -> Tensor:
 sign.derivative(input=lambda: 0)
 
 
-@pointwise()
+@pointwise(out="exact")
 def sgn(input: Tensor) -> Tensor:
     """`sign`, extended to complex numbers as `input / abs(input)`."""
     return input.sgn()

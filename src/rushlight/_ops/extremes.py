@@ -8,7 +8,7 @@ from ._symbols import cpp
 HEADERS = ["ops/extremes.h"]
 
 
-@native(out=True)
+@native(out="exact")
 def amax(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
     """The greatest element over `dim`, or over everything. Ties share the gradient."""
 
@@ -16,7 +16,7 @@ def amax(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tenso
 amax.derivative(input=lambda grad, input, result, dim: cpp.share_among(grad, input, result, dim))
 
 
-@native(out=True)
+@native(out="exact")
 def amin(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
     """The least element over `dim`, or over everything. Ties share the gradient."""
 
@@ -37,7 +37,7 @@ def max_of_two(input: Tensor, other: Tensor) -> Tensor:
     """With `other`, the same as `maximum`."""
 
 
-@native(name="max", out=True, fields="values indices")
+@native(name="max", out="exact", fields="values indices")
 def max_along(input: Tensor, dim: int, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """With `dim`, the greatest elements along it, and the first index of each."""
 
@@ -55,16 +55,16 @@ def min_of_two(input: Tensor, other: Tensor) -> Tensor:
     """With `other`, the same as `minimum`."""
 
 
-@native(name="min", out=True, fields="values indices")
+@native(name="min", out="exact", fields="values indices")
 def min_along(input: Tensor, dim: int, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """With `dim`, the least elements along it, and the first index of each."""
 
 
-@native(out=True)
+@native(out="exact")
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The first index of the greatest element along `dim`, or in the flattened tensor."""
 
 
-@native(out=True)
+@native(out="exact")
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The first index of the least element along `dim`, or in the flattened tensor."""

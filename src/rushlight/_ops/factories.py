@@ -10,9 +10,18 @@ factory = partial(native, method=False, meta=Meta.HANDLED, lazy_bits=True)
 factory_method = partial(factory, function=False, method=True)
 
 
-@factory(out=True)
+@factory(cpp_name="unset")
 def empty(size: Shape, **options: Options) -> Tensor:
-    """A tensor whose elements are not set."""
+    """A tensor whose elements are not set, but see `utils.deterministic`."""
+
+
+@factory(name="empty", cpp_name="empty_out", lazy_bits=False)
+def empty_out(size: Shape, *, out: Tensor | None, **options: Options) -> Tensor: ...
+
+
+@factory(name="_fill_unset_memory", cpp_name="fill_unset_memory_if", public=False)
+def fill_unset_memory_if(switches: object | None) -> None:
+    """Have `empty` and its kin follow `switches.fill_uninitialized_memory`, or with None not."""
 
 
 @factory()
@@ -20,17 +29,17 @@ def empty_strided(size: Ints, stride: Ints, **options: Options) -> Tensor:
     """A tensor with these strides, whose elements are not set."""
 
 
-@factory(out=True)
+@factory(out="sets_dtype")
 def zeros(size: Shape, **options: Options) -> Tensor:
     """A tensor of zeros."""
 
 
-@factory(out=True)
+@factory(out="sets_dtype")
 def ones(size: Shape, **options: Options) -> Tensor:
     """A tensor of ones."""
 
 
-@factory(out=True)
+@factory(out="sets_dtype")
 def full(size: Ints, fill_value: Scalar, **options: Options) -> Tensor:
     """A tensor of one value, whose kind decides the dtype unless that is given."""
 

@@ -21,19 +21,19 @@ def set_item(input: Tensor, key: object, value: object) -> None:
     """`input[key] = value`."""
 
 
-@indexing(out=True, out_like_input=True)
+@indexing(out="exact", out_apart_from=("input",))
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """For each element of `index`, the element at its place, with its value as coordinate `dim`."""
 
 
-@indexing(out=True, out_like_input=True)
+@indexing(out="exact", out_apart_from=("index", "src"))
 def scatter(
     input: Tensor, dim: int, index: Tensor, src: Tensor, *, reduce: str | None = None
 ) -> Tensor:
     """A copy with `src`, or a number, written where `gather` would read. The last write wins."""
 
 
-@indexing(name="scatter", out=True, out_like_input=True)
+@indexing(name="scatter", out="exact", out_apart_from=("index",))
 def scatter_value(
     input: Tensor, dim: int, index: Tensor, value: Scalar, *, reduce: str | None = None
 ) -> Tensor: ...
@@ -52,7 +52,7 @@ def scatter_value_(
 ) -> Tensor: ...
 
 
-@indexing(out=True, out_like_input=True)
+@indexing(out="exact", out_apart_from=("index", "src"))
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """A copy with `src` added where `gather` would read, in the order of the indices."""
 
@@ -67,12 +67,12 @@ def scatter_combine(input: Tensor, dim: int, index: Tensor, src: Tensor, reduce:
     """`scatter_reduce` by prod, amax or amin, with the input's elements included."""
 
 
-@indexing(out=True, out_like_input=True)
+@indexing(out="exact", out_apart_from=("input", "index"))
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The slices along `dim` that the vector `index` lists."""
 
 
-@indexing(out=True, out_like_input=True)
+@indexing(out="exact", out_apart_from=("index", "source"))
 def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Scalar = 1
 ) -> Tensor:
@@ -86,7 +86,7 @@ def index_add_(
     """The in-place form of `index_add`."""
 
 
-@indexing(out=True, out_like_input=True)
+@indexing(out="exact", out_apart_from=("index", "source"))
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """A copy with slice `i` of `source` as slice `index[i]` along `dim`."""
 
@@ -120,17 +120,17 @@ def index_put_(
     """`input[indices] = values`, or with `accumulate` a sum to which repeated indices all add."""
 
 
-@native(out=True, out_like_input=True, meta=Meta.REFUSED)
+@native(out="exact", out_apart_from=("input", "mask"), meta=Meta.REFUSED)
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     """A vector of the elements where the bool `mask` is true. The two broadcast together."""
 
 
-@indexing(out=True, out_like_input=True)
+@indexing(out="exact", out_apart_from=("input", "index"))
 def take(input: Tensor, index: Tensor) -> Tensor:
     """The elements at these positions of the flattened input, in the shape of `index`."""
 
 
-@indexing(out=True, out_like_input=True)
+@indexing(out="exact", out_apart_from=("input",))
 def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
     """`gather` with the other dimensions broadcast, or `take` as a vector if there is no `dim`."""
 
@@ -156,7 +156,7 @@ def argwhere(input: Tensor) -> Tensor:
     """A row of coordinates for each element that is not zero."""
 
 
-@native(out=True, meta=Meta.REFUSED)
+@native(out="exact", out_apart_from=("input",), meta=Meta.REFUSED)
 def nonzero(input: Tensor, *, as_tuple: bool = False) -> object:
     """`argwhere`, or with `as_tuple` a vector of coordinates for each dimension."""
 

@@ -6,7 +6,9 @@ from functools import partial
 
 from ._declare import Ints, Meta, Tensor, native
 
-joining = partial(native, method=False, out=True, meta=Meta.HANDLED, lazy_bits=True)
+joining = partial(
+    native, method=False, out=True, out_apart_from=("tensors",), meta=Meta.HANDLED, lazy_bits=True
+)
 cutting = partial(native, view=True)
 
 

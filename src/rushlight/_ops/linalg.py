@@ -6,7 +6,7 @@ from functools import partial
 
 from ._declare import Ints, Meta, Tensor, native
 
-top_level = partial(native, meta=Meta.HANDLED, out=True)
+top_level = partial(native, meta=Meta.HANDLED, out="exact")
 in_linalg = partial(top_level, public=False, method=False)
 
 
@@ -62,12 +62,12 @@ def linalg_cholesky_ex(
     """`cholesky`, and the order of each matrix's first leading minor that fails, or 0."""
 
 
-@top_level(expression="rushlight::linalg_cholesky(input, upper)")
+@top_level(expression="rushlight::linalg_cholesky(input, upper)", out=True)
 def cholesky(input: Tensor, upper: bool = False) -> Tensor:
     """The older spelling of `linalg.cholesky`."""
 
 
-@top_level()
+@top_level(out=True)
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """The `X` with `A @ X == input`, where `input2` is the Cholesky factor of `A`."""
 

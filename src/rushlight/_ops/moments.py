@@ -6,7 +6,7 @@ from functools import partial
 
 from ._declare import DType, Ints, Tensor, native
 
-reducing = partial(native, out=True)
+reducing = partial(native, out="widens")
 
 
 @reducing(name="var", cpp_name="var_of_all")
@@ -47,7 +47,7 @@ def std_corrected(
 ) -> Tensor: ...
 
 
-@reducing(public=False, method=False)
+@reducing(public=False, method=False, out="exact")
 def linalg_vector_norm(
     input: Tensor,
     ord: float = 2.0,
@@ -62,7 +62,7 @@ def linalg_vector_norm(
     """
 
 
-@reducing()
+@reducing(out="exact")
 def norm(
     input: Tensor,
     p: float | None = None,
@@ -76,7 +76,7 @@ def norm(
     """
 
 
-@reducing(name="norm")
+@reducing(name="norm", out="exact")
 def norm_by_name(
     input: Tensor,
     p: str,

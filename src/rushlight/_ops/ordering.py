@@ -9,7 +9,7 @@ from ._symbols import cpp
 
 HEADERS = ["ops/extremes.h"]
 
-choosing = partial(native, out=True, fields="values indices")
+choosing = partial(native, out="exact", fields="values indices")
 
 
 @choosing()
@@ -19,7 +19,7 @@ def sort(
     """The elements in order along `dim`, and where each was. Every sort is stable."""
 
 
-@native(out=True)
+@native(out="exact")
 def argsort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
 ) -> Tensor:
@@ -69,7 +69,7 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> tuple[Tensor, T
     """The commonest value along `dim`, the least if several are, and its last index."""
 
 
-@native(method=False, out=True)
+@native(method=False, out="exact")
 def searchsorted(
     sorted_sequence: Tensor,
     input: Operand,
@@ -86,7 +86,7 @@ def searchsorted(
     """
 
 
-@native(method=False, out=True)
+@native(method=False, out="exact")
 def bucketize(
     input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False
 ) -> Tensor:

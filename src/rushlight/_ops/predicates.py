@@ -33,19 +33,19 @@ def isfinite(input: Tensor) -> Tensor:
     return input - input == 0
 
 
-@classifying(categories=REAL)
+@classifying(categories=REAL, out="exact")
 def isposinf(input: Tensor) -> Tensor:
     """Whether each element is positive infinity."""
     return pick(input != input, floating=input == inf)
 
 
-@classifying(categories=REAL)
+@classifying(categories=REAL, out="exact")
 def isneginf(input: Tensor) -> Tensor:
     """Whether each element is negative infinity."""
     return pick(input != input, floating=input == -inf)
 
 
-@classifying(categories=REAL)
+@classifying(categories=REAL, out="exact")
 def signbit(input: Tensor) -> Tensor:
     """Whether each element is negative, counting -0.0."""
     return input.signbit()

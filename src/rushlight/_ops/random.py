@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from ._declare import Generator, Ints, Meta, Options, Shape, Tensor, native
+from ._declare import Generator, Ints, Meta, Operand, Options, Shape, Tensor, native
 
 factory = partial(native, method=False, meta=Meta.HANDLED, lazy_bits=True)
 # A factory's `out=` is an overload of its own, because its dtype decides what is drawn.
@@ -108,7 +108,7 @@ def randint_below_like(
 ) -> Tensor: ...
 
 
-@native(method=False, out=True, node_name="NormalBackward3")
+@native(method=False, node_name="NormalBackward3")
 def normal(mean: Tensor, std: Tensor, *, generator: Generator | None = None) -> Tensor:
     """Normal draws with these means and standard deviations, whose gradients are zero."""
 
@@ -116,7 +116,7 @@ def normal(mean: Tensor, std: Tensor, *, generator: Generator | None = None) -> 
 normal.derivative(mean=lambda grad: grad.zeros_like(), std=lambda grad: grad.zeros_like())
 
 
-@native(name="normal", method=False, out=True, node_name="NormalBackward1")
+@native(name="normal", method=False, node_name="NormalBackward1")
 def normal_of_means(
     mean: Tensor, std: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor: ...
@@ -125,13 +125,19 @@ def normal_of_means(
 normal_of_means.derivative(mean=lambda grad: grad.zeros_like())
 
 
-@native(name="normal", method=False, out=True, node_name="NormalBackward2")
+@native(name="normal", method=False, node_name="NormalBackward2")
 def normal_of_deviations(
     mean: float, std: Tensor, *, generator: Generator | None = None
 ) -> Tensor: ...
 
 
 normal_of_deviations.derivative(std=lambda grad: grad.zeros_like())
+
+
+@native(name="normal", cpp_name="normal_around_out", method=False, needs_tensor=("mean", "std"))
+def normal_around_out(
+    mean: Operand, std: Operand = 1.0, *, out: Tensor | None, generator: Generator | None = None
+) -> Tensor: ...
 
 
 @factory(name="normal")

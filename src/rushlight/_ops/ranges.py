@@ -6,7 +6,7 @@ from functools import partial
 
 from ._declare import Meta, Operand, Options, Scalar, Tensor, native
 
-factory = partial(native, method=False, out=True, meta=Meta.HANDLED)
+factory = partial(native, method=False, out="flat", meta=Meta.HANDLED)
 
 
 @factory(name="arange")
@@ -32,10 +32,10 @@ def scalar_tensor(s: Scalar, **options: Options) -> Tensor:
     """A tensor without dimensions, of the default floating dtype unless another is given."""
 
 
-@factory(name="eye")
+@factory(name="eye", out="sets_dtype")
 def square_eye(n: int, **options: Options) -> Tensor:
     """A matrix of `n` rows and `m` columns, or `n`, with ones on its diagonal and else zeros."""
 
 
-@factory()
+@factory(out="sets_dtype")
 def eye(n: int, m: int, **options: Options) -> Tensor: ...

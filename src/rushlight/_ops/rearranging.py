@@ -94,7 +94,7 @@ flip.derivative(input=lambda grad, dims: grad.flip(dims))
 
 
 @native(meta=Meta.HANDLED, lazy_bits=True)
-def roll(input: Tensor, shifts: Ints, dims: Ints = ()) -> Tensor:
+def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
     """A copy shifted circularly along `dims`, or as if flattened when there are none."""
 
 
@@ -111,7 +111,7 @@ def tile(input: Tensor, dims: Shape) -> Tensor:
     """`repeat`, with a count of one for the leading dimensions that `dims` leaves out."""
 
 
-@native(out=True, inplace=True)
+@native(out="exact", inplace=True)
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Each matrix with zeros above a diagonal. A positive one is above the main diagonal."""
 
@@ -119,7 +119,7 @@ def tril(input: Tensor, diagonal: int = 0) -> Tensor:
 tril.derivative(input=lambda grad, diagonal: grad.tril(diagonal))
 
 
-@native(out=True, inplace=True)
+@native(out="exact", inplace=True)
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Each matrix with zeros below a diagonal. A positive one is above the main diagonal."""
 
@@ -135,7 +135,7 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
 diag_embed.derivative(input=lambda grad, offset, dim1, dim2: grad.diagonal(offset, dim1, dim2))
 
 
-@native(out=True, meta=Meta.HANDLED, lazy_bits=True)
+@native(out="exact", meta=Meta.HANDLED, lazy_bits=True)
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """The matrix with a vector on a diagonal, or a copy of that diagonal of a matrix."""
 

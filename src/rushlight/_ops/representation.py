@@ -77,7 +77,7 @@ times_power_of_two.derivative(
 )
 
 
-@choosing(inplace_function=True)
+@choosing(inplace_function=True, out="exact")
 def nan_to_num(
     input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:

@@ -8,7 +8,7 @@ from ._symbols import cpp
 HEADERS = ["ops/python_formula.h"]
 
 
-@native(out=True, inplace=True)
+@native(out="sets_dtype", inplace=True)
 def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """The running sum along `dim`. Integers and bools are summed as int64."""
 
@@ -29,7 +29,7 @@ def recur_from_end(terms: Tensor, factors: Tensor, dim: int) -> Tensor:
     """Solve `s[i] = terms[i] + factors[i + 1] * s[i + 1]` along `dim`, unknown to autograd."""
 
 
-@native(out=True, inplace=True)
+@native(out="sets_dtype", inplace=True)
 def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """The running product along `dim`. Integers and bools are multiplied as int64."""
 
@@ -41,7 +41,7 @@ cumprod.derivative(
 )
 
 
-@native(out=True)
+@native(out="exact")
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     """`log(cumsum(exp(input), dim))`, without overflow."""
 
@@ -53,11 +53,11 @@ logcumsumexp.derivative(
 )
 
 
-@native(out=True, fields="values indices")
+@native(out="exact", fields="values indices")
 def cummax(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     """The greatest element so far along `dim`, and its latest index. NaN is the greatest."""
 
 
-@native(out=True, fields="values indices")
+@native(out="exact", fields="values indices")
 def cummin(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     """The least element so far along `dim`, and its latest index. NaN is the least."""

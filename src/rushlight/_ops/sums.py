@@ -8,7 +8,7 @@ from ._symbols import cpp
 HEADERS = ["ops/sums.h"]
 
 
-@native(out=True, meta=Meta.HANDLED)
+@native(out="sets_dtype", meta=Meta.HANDLED)
 def sum(
     input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -32,7 +32,7 @@ def sum_of_numbers(input: Tensor, dim: Ints | None = None, keepdim: bool = False
 sum_of_numbers.derivative(input=lambda grad, input, dim: cpp.nansum_backward(grad, input, dim))
 
 
-@native(out=True, meta=Meta.HANDLED)
+@native(out="sets_dtype", meta=Meta.HANDLED)
 def mean(
     input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -42,7 +42,7 @@ def mean(
 mean.derivative(input=lambda grad, input, dim: cpp.mean_backward(grad, input.shape, dim))
 
 
-@native(out=True, meta=Meta.HANDLED)
+@native(out="sets_dtype", meta=Meta.HANDLED)
 def prod(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -57,12 +57,12 @@ def sum_to_size(input: Tensor, size: Shape) -> Tensor:
     """Sum over the dimensions along which `size` would broadcast to this tensor's shape."""
 
 
-@native(out=True)
+@native(out="truth")
 def all(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
     """Whether no element over `dim` is zero. The answer is bool, or uint8 for uint8."""
 
 
-@native(out=True)
+@native(out="truth")
 def any(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
     """Whether some element over `dim` is not zero. The answer is bool, or uint8 for uint8."""
 

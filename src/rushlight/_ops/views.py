@@ -234,11 +234,11 @@ def resolve_neg(input: Tensor) -> Tensor:
     """The tensor itself, or a computed copy if it is a negated view."""
 
 
-@viewing(is_property=True)
+@viewing(is_property=True, assignable=True)
 def real(input: Tensor) -> Tensor:
     """The real parts, as a view."""
 
 
-@viewing(is_property=True)
+@viewing(is_property=True, assignable=True)
 def imag(input: Tensor) -> Tensor:
     """The imaginary parts of a complex tensor, as a view."""

@@ -165,7 +165,7 @@ def native_group_norm(
     return result.view_as(input), *statistics
 
 
-@function
+@composite(method=False, out="exact")
 def native_batch_norm(
     input: Tensor,
     weight: Tensor | None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .. import _C
 from .._C import Tensor
 from .._composite._define import attach, composite
+from .._constants import NAMED, memory_format
 from ..storage import STORAGE_TYPES
 
 TYPE_CHECKING = False
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from .._constants import dtype as DType
 
 method = composite(function=False)
+_CHANNELS_LAST = {NAMED["channels_last"], NAMED["channels_last_3d"]}
 
 
 @composite()
@@ -35,7 +37,7 @@ def is_distributed(input: Tensor) -> bool:
     return False
 
 
-@composite(method=False, aliases=("dsmm",))
+@composite(method=False, aliases=("dsmm",), out="exact")
 def spmm(input: Tensor, mat2: Tensor) -> Tensor:
     """`mm`, under the names that it once had for sparse operands."""
     return input.mm(mat2)
@@ -84,12 +86,36 @@ def to_dense(input: Tensor, dtype: DType | None = None, *, masked_grad: bool = T
     return input.to(dtype=dtype)
 
 
+def _order_in_format(input: Tensor, formats: bool | list[memory_format]) -> tuple[int, ...] | None:
+    """The order of the one format that `input` is in. With none, raises if there is a choice."""
+    if formats is True:
+        formats = []
+    if not isinstance(formats, list) or not all(isinstance(f, memory_format) for f in formats):
+        raise TypeError(f"ambiguity_check must be a bool or a list of memory formats: {formats!r}")
+    fitting = {each for each in formats if input.is_contiguous(memory_format=each)}
+    if len(fitting) == 1:
+        dims = range(input.dim())
+        return (0, *dims[2:], 1) if fitting <= _CHANNELS_LAST else tuple(dims)
+    strides = input.stride()
+    if 1 in input.shape or 0 in strides or len(set(strides)) < len(strides):
+        raise RuntimeError(
+            f"dim_order: a tensor of shape {list(input.shape)} and strides {list(strides)} does "
+            "not have unique dim order"
+        )
+    return None
+
+
 @method
-def dim_order(input: Tensor) -> tuple[int, ...]:
+def dim_order(
+    input: Tensor, *, ambiguity_check: bool | list[memory_format] = False
+) -> tuple[int, ...]:
     """The dimensions from the outermost in memory to the innermost.
 
-    Dimensions of one element fit anywhere, and may be placed otherwise than in PyTorch.
+    Dimensions of one element fit anywhere, and may be placed otherwise than in PyTorch. With
+    `ambiguity_check` it raises if there is a choice, unless a list of formats settles that.
     """
+    if ambiguity_check is not False and (order := _order_in_format(input, ambiguity_check)):
+        return order
     strides, sizes = input.stride(), input.shape
     # Where dimensions of one element leave a choice, only exactly channels-last strides are so.
     is_channels_last = input.dim() in (4, 5) and strides[1] == 1 and strides[-1] == sizes[1]

@@ -6,6 +6,9 @@ of these switches. The values are kept for programs that read them back.
 
 from __future__ import annotations
 
+from .. import _C
+from .._submodules import load
+
 _DEBUG_MODES = ("default", "warn", "error")
 _PRECISIONS = ("highest", "high", "medium")
 
@@ -24,10 +27,14 @@ def _check_bool(function: str, value: object) -> None:
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
-    """Ask for algorithms that give the same result on every run, as all of Rushlight's do."""
+    """Ask for algorithms that give the same result on every run, as all of Rushlight's do.
+
+    `empty` and its kin then fill their results, as `utils.deterministic` describes.
+    """
     _check_bool("use_deterministic_algorithms", mode)
     _check_bool("use_deterministic_algorithms", warn_only)
     _Chosen.deterministic, _Chosen.warn_only = mode, warn_only
+    _C._fill_unset_memory(load("rushlight.utils.deterministic") if mode else None)
 
 
 def are_deterministic_algorithms_enabled() -> bool:

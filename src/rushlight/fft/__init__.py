@@ -101,13 +101,13 @@ def _frequencies(name: str, bins: range, n: int, d: float, options: dict[str, An
     return result
 
 
-@submodule_composite(out=True, factory=True)
+@submodule_composite(out="flat", factory=True)
 def fftfreq(n: int, d: float = 1.0, **options: Any) -> Tensor:
     """The frequency of each bin of `fft`, for `n` samples that are `d` apart."""
     return _frequencies("fftfreq", range(-(n // 2), (n + 1) // 2), n, d, options)
 
 
-@submodule_composite(out=True, factory=True)
+@submodule_composite(out="flat", factory=True)
 def rfftfreq(n: int, d: float = 1.0, **options: Any) -> Tensor:
     """The frequency of each bin of `rfft`, for `n` samples that are `d` apart."""
     return _frequencies("rfftfreq", range(n // 2 + 1), n, d, options)

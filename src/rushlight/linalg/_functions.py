@@ -113,7 +113,7 @@ def _cheapest_product(chain: list[Tensor]) -> Tensor:
     return product(0, len(chain))
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     """The product of matrices, in the order that costs least. The ends may be vectors."""
     if len(tensors) < 2:
@@ -166,7 +166,7 @@ def vander(x: Tensor, *, N: int | None = None) -> Tensor:
     return torch.cat([torch.ones_like(powers[..., :1]), powers], -1)
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
     """The sum along `dim` of the conjugate of `x` times `y`."""
     check_same_dtype("linalg.vecdot", x, y)

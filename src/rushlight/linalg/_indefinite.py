@@ -44,7 +44,7 @@ def _factor(name: str, A: Tensor, hermitian: bool, check_errors: bool) -> list[T
     return [*with_derivative("LinalgLdlBackward0", [A], [LD], []), pivots, info]
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def ldl_factor(input: Tensor, *, hermitian: bool = False) -> return_types.linalg_ldl_factor:
     """The factors of `L @ D @ L.mT`, or `L.mH`, packed as by LAPACK's sytrf, and the pivots.
 
@@ -53,7 +53,7 @@ def ldl_factor(input: Tensor, *, hermitian: bool = False) -> return_types.linalg
     return _Factors(_factor("linalg.ldl_factor", input, hermitian, True)[:2])
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def ldl_factor_ex(
     input: Tensor, *, hermitian: bool = False, check_errors: bool = False
 ) -> return_types.linalg_ldl_factor_ex:
@@ -70,7 +70,7 @@ def _check_pivots(pivots: list[int]) -> None:
             raise RuntimeError(f"linalg.ldl_solve: {pivots} are not pivots from ldl_factor")
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def ldl_solve(LD: Tensor, pivots: Tensor, B: Tensor, *, hermitian: bool = False) -> Tensor:
     """`solve` with the results of `ldl_factor`."""
     name = "linalg.ldl_solve"

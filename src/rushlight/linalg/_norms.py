@@ -39,7 +39,7 @@ def _widened(A: Tensor, dtype: torch.dtype) -> Tensor:
     return A.to(dtype)
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def matrix_norm(
     input: Tensor,
     ord: Order = "fro",
@@ -70,7 +70,7 @@ def matrix_norm(
     return result.unsqueeze(min(dims)).unsqueeze(max(dims)) if keepdim else result
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def norm(
     input: Tensor,
     ord: Order | None = None,

@@ -13,7 +13,7 @@ _Qr = return_types._define("linalg_qr", "Q R")
 _REFLECTIONS_AT_A_TIME = 32
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def qr(A: Tensor, mode: str = "reduced") -> return_types.linalg_qr:
     """`Q` with orthonormal columns and an upper triangular `R`, whose product is `A`.
 

@@ -20,7 +20,7 @@ def _check_for_svd(name: str, A: Tensor, driver: str | None) -> None:
     check_finite(name, A)
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def svd(
     A: Tensor, full_matrices: bool = True, *, driver: str | None = None
 ) -> return_types.linalg_svd:
@@ -34,7 +34,7 @@ def svd(
     return named(_Svd, with_derivative("LinalgSvdBackward0", [A], parts, parts))
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
     """The singular values, in descending order."""
     _check_for_svd("linalg.svdvals", A, driver)
@@ -50,7 +50,7 @@ def _check_hermitian(name: str, A: Tensor, UPLO: str) -> None:
     check_finite(name, A, UPLO)
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def eigh(input: Tensor, UPLO: str = "L") -> return_types.linalg_eigh:
     """The ascending eigenvalues of a Hermitian matrix, and its eigenvectors as columns.
 
@@ -61,7 +61,7 @@ def eigh(input: Tensor, UPLO: str = "L") -> return_types.linalg_eigh:
     return named(_Eigh, with_derivative("LinalgEighBackward0", [input], parts, parts))
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     """The eigenvalues that `eigh` finds."""
     _check_hermitian("linalg.eigvalsh", input, UPLO)

@@ -8,11 +8,15 @@ if TYPE_CHECKING:
     from . import checkpoint as checkpoint
     from . import cpp_extension as cpp_extension
     from . import data as data
+    from . import deterministic as deterministic
     from . import dlpack as dlpack
     from . import hooks as hooks
     from . import model_zoo as model_zoo
 
 add_placeholders(
     globals(),
-    ["benchmark", "checkpoint", "cpp_extension", "data", "dlpack", "hooks", "model_zoo"],
-)
+    [
+        "benchmark", "checkpoint", "cpp_extension", "data", "deterministic", "dlpack", "hooks",
+        "model_zoo",
+    ],
+)  # fmt: skip

@@ -14,14 +14,16 @@ from codegen.model import load_families
 NAMESPACES = ["", "Tensor.", "fft.", "linalg.", "nn.functional.", "signal.windows.", "special."]
 
 
+def _declarations():
+    for family in load_families():
+        for owner, method in (("_C", False), ("Tensor", True)):
+            for operation in family.operations(method=method):
+                yield f"{owner}.{operation.name}", operation
+
+
 def native_operations():
     """By name: the function or method of each declaration, and of its in-place form."""
-    return {
-        name: find(name)
-        for family in load_families()
-        for owner, method in (("_C", False), ("Tensor", True))
-        for name in (f"{owner}.{each.name}" for each in family.operations(method=method))
-    }
+    return {name: find(name) for name, _ in _declarations()}
 
 
 def composite_operations():
@@ -34,11 +36,17 @@ def composite_operations():
     }
 
 
-def takes_out(operation):
-    if isinstance(operation, torch._C._Composite):
-        return "out" in inspect.signature(operation).parameters
-    if not inspect.isbuiltin(operation):
-        return False
-    # An operation with overloads lists them at the top of its docstring.
-    signatures = operation.__text_signature__ + (operation.__doc__ or "").partition("\n\n")[0]
-    return " out=None" in signatures or " out," in signatures
+def operations_with_out():
+    """By name: the functions of either kind that take `out=`."""
+    natives = {
+        name: find(name)
+        for name, operation in _declarations()
+        if not operation.is_method and not name.startswith("_C._deliver")
+        for overload in operation.overloads
+        if any(parameter.name == "out" for parameter in overload.python_parameters)
+    }
+    return natives | {
+        name: operation
+        for name, operation in composite_operations().items()
+        if not name.startswith("Tensor.") and "out" in inspect.signature(operation).parameters
+    }

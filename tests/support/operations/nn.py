@@ -78,7 +78,7 @@ def fractional_pools(rank):
     input, names = BY_RANK[rank], f"fractional_max_pool{rank}d"
     samples = constant(chance(*((2, 4) if rank == 2 else (1, 2)), rank))
     return [
-        *functional(names, call(input, 2, output_ratio=0.5), random=True),
+        *functional(names, call(input, 2, output_ratio=(0.5,) * rank), random=True),
         *functional(f"{names} {names}_with_indices", call(input, 2, 2, _random_samples=samples)),
     ]
 
@@ -146,6 +146,7 @@ TABLE = [
         call(IMAGE, 3, mode=mode, antialias=True) for mode in ("bilinear", "bicubic", "lanczos")
     )),
     private("_resize_nearest _resize_linear", call(SIGNAL, 2, 4, 1.5, False)),
+    private("_resize_by_taps", call(SIGNAL, 1, WORDS, constant(real(2, 3)))),
     functional("grid_sample", call(IMAGE, GRID, align_corners=False),
                call(IMAGE, GRID, "nearest", "border", True),
                call(IMAGE, GRID, "bicubic", "reflection", False),

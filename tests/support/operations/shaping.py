@@ -38,7 +38,7 @@ TABLE = [
     alone("view_as_real view_as_real_copy", call(COMPLEX)),
     alone("view_as_complex view_as_complex_copy", call(PAIRS)),
     alone("detach Tensor.detach detach_copy", call(MATRIX), differentiable=False),
-    alone("alias_copy", call(MATRIX)),
+    alone("alias_copy _C._with_tied_gradient", call(MATRIX)),
     alone("slice_copy", call(MATRIX, 1, 1, 4, 2), call(CUBE)),
     methods("T mT H mH", call(MATRIX), call(COMPLEX)),
     every_form("adjoint", call(CUBE), call(COMPLEX)),

@@ -42,6 +42,7 @@ _ABOUT_ELEMENTS = [
     methods("map2_", call(MATRIX, VECTOR, MATRIX, max), reads_data=True),
     methods("module_load", PAIR, in_place=True),
     private("_deliver", call(MATRIX, MATRIX, "sample"), in_place=True),
+    private("_deliver_from_factory", call(MATRIX, MATRIX, "sample", "flat"), in_place=True),
     private("_deliver_in_place", call(MATRIX, MATRIX, "sample"), in_place=True),
 ]
 _BOOKKEEPING = [
@@ -52,7 +53,8 @@ _BOOKKEEPING = [
     every_form("numel is_floating_point is_complex is_conj is_neg is_inference is_signed "
                "is_distributed get_device", SELF),
     every_form("is_same_size", PAIR),
-    methods("is_set_to", PAIR),
+    alone("Tensor.is_set_to _C._shares_elements", PAIR),
+    private("_is_like_channels_last", SELF),
     methods("__array_wrap__", call(MATRIX, MATRIX.then(torch.Tensor.numpy))),
     methods("cuda pin_memory", SELF, around=refused),
     alone("broadcast_shapes", call((3, 1), (4,))),
@@ -75,7 +77,7 @@ _BOOKKEEPING = [
           call()),
     alone("set_default_dtype", call(fresh(torch.get_default_dtype))),
     alone("set_num_threads", call(fresh(torch.get_num_threads))),
-    private("_set_default_device", call(None)),
+    private("_set_default_device _fill_unset_memory", call(None)),
     private("_enter_options", call(dtype=DTYPE), around=_entering),
     private("_leave_options", call(), around=_leaving),
     alone("promote_types can_cast", call(torch.int32, DTYPE)),

@@ -69,7 +69,7 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     return input[_choices(len(input), r, with_replacement)]
 
 
-@composite()
+@composite(out="exact")
 def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
     """`nonzero`, cut or filled to exactly `size` rows."""
     if size < 0:
@@ -136,51 +136,41 @@ def triu_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
     return _triangle_indices("triu_indices", row, col, offset, True, options)
 
 
-def _made_from(
-    operation: str, values: Tensor, out: Tensor | None, options: dict[str, Any]
-) -> Tensor:
+def _made_from(values: Tensor, options: dict[str, Any]) -> Tensor:
     result = _C.empty(values.shape, **options)
     result.detach().copy_(values)
-    return result if out is None else _C._deliver(result, out, operation)
+    return result
 
 
-@composite(method=False, factory=True)
+@composite(method=False, factory=True, out="flat")
 def logspace(
     start: complex | Tensor,
     end: complex | Tensor,
     steps: int,
     base: float = 10.0,
-    *,
-    out: Tensor | None = None,
     **options: Any,
 ) -> Tensor:
     """`base` to the powers `linspace(start, end, steps)`."""
-    if out is not None:
-        options["dtype"] = options.get("dtype") or out.dtype
     ends = _C.linspace(start, end, 2, dtype=options.get("dtype"), device="cpu", requires_grad=False)
     options["dtype"] = ends.dtype
     if not ends.is_floating_point():
         start, end = ends.tolist()
     wide = NAMED["complex128" if ends.is_complex() else "float64"]
     exponents = _C.linspace(start, end, steps, dtype=wide, device="cpu", requires_grad=False)
-    return _made_from("logspace", base**exponents, out, options)
+    return _made_from(base**exponents, options)
 
 
-@composite(name="range", method=False, factory=True)
-def inclusive_range(
-    start: float, end: float, step: float = 1, *, out: Tensor | None = None, **options: Any
-) -> Tensor:
+@composite(name="range", method=False, factory=True, out="flat")
+def inclusive_range(start: float, end: float, step: float = 1, **options: Any) -> Tensor:
     """`arange` with `end` included, and in the default floating dtype."""
     import warnings
 
     warnings.warn("range is deprecated, as it includes its end; use arange", stacklevel=2)
     if step == 0 or not 0 <= (end - start) / step < inf:
         raise RuntimeError(f"range: cannot go from {start} to {end} in steps of {step}")
-    if out is not None:
-        options["dtype"] = options.get("dtype") or out.dtype
     count = int((end - start) / step) + 1
     positions = _C.arange(count, dtype=NAMED["float64"], device="cpu", requires_grad=False)
-    return _made_from("range", start + step * positions, out, options)
+    return _made_from(start + step * positions, options)
 
 
 @composite(method=False, factory=True)

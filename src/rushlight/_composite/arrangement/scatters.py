@@ -7,7 +7,12 @@ from ..._C import Tensor
 from ..._constants import NAMED
 from .._define import composite
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _BOOL, _INT64 = NAMED["bool"], NAMED["int64"]
+_SPELLINGS = {"max": "amax", "min": "amin"}
 
 
 def product_gradients(
@@ -56,11 +61,12 @@ def _neutral_value(input: Tensor, reduce: str) -> float:
     return lowest + (1 << bits) - 1 if reduce == "amin" else lowest
 
 
-@composite(inplace=True, out=True)
+@composite(out="exact")
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
     """`scatter`, with all that lands on one element reduced by sum, prod, mean, amax or amin."""
+    reduce = _SPELLINGS.get(reduce, reduce)
     if not include_self:
         input = _C.scatter(input, dim, index, _neutral_value(input, reduce))
     if reduce not in ("sum", "mean"):
@@ -75,7 +81,7 @@ def scatter_reduce(
     return (total // counts).to(input.dtype)
 
 
-@composite(inplace=True, out=True)
+@composite(out="exact")
 def index_reduce(
     input: Tensor,
     dim: int,
@@ -103,6 +109,53 @@ def index_reduce(
     return scatter_reduce(input, dim, positions, source, reduce, include_self=include_self)
 
 
+def _check_apart(operation: str, target: Tensor, *sources: Tensor) -> None:
+    if any(_C._shares_elements(target, source) for source in sources):
+        raise RuntimeError(
+            f"{operation}: some elements of the input tensor and the written-to tensor refer to a "
+            "single memory location; clone() the input first"
+        )
+
+
+def _reduced_in_place(
+    reduction: Callable[..., Tensor],
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    reduce: str,
+    include_self: bool,
+) -> Tensor:
+    name = f"{reduction.__name__}_"
+    _check_apart(name, input, index, source)
+    # The reduction may save its input for backward, and that is about to be overwritten.
+    before = input.clone() if _C.is_grad_enabled() else input
+    result = reduction(before, dim, index, source, reduce, include_self=include_self)
+    return _C._deliver_in_place(result, input, name)
+
+
+@composite(function=False)
+def scatter_reduce_(
+    input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    """The in-place form of `scatter_reduce`."""
+    return _reduced_in_place(scatter_reduce, input, dim, index, src, reduce, include_self)
+
+
+@composite(function=False)
+def index_reduce_(
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    reduce: str,
+    *,
+    include_self: bool = True,
+) -> Tensor:
+    """The in-place form of `index_reduce`."""
+    return _reduced_in_place(index_reduce, input, dim, index, source, reduce, include_self)
+
+
 def _write_flattened(input: Tensor, positions: Tensor, values: Tensor, accumulate: bool) -> Tensor:
     if input.is_contiguous():
         input.view(input.numel()).index_put_((positions,), values, accumulate)
@@ -118,6 +171,7 @@ def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False)
         raise RuntimeError(f"put_(): Expected a long tensor for index, but got {index.dtype}")
     if index.numel() != source.numel():
         raise IndexError(f"put_(): got {index.numel()} indices and {source.numel()} values")
+    _check_apart("put_", input, index, source)
     return _write_flattened(input, index.flatten(), source.flatten(), accumulate)
 
 
@@ -139,7 +193,10 @@ def _scatter_where(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
         raise RuntimeError(
             f"masked_scatter_: the mask selects {count} elements, and source has {source.numel()}"
         )
-    return _write_flattened(input, positions, source.flatten()[:count], False)
+    values = source.flatten()[:count]
+    if _C._shares_elements(input, values):
+        values = values.clone()
+    return _write_flattened(input, positions, values, False)
 
 
 @composite(function=False)

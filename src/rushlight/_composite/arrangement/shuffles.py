@@ -6,6 +6,7 @@ from ... import _C
 from ..._C import Tensor
 from ..._constants import NAMED
 from .._define import composite
+from .._shared import laid_out_like
 
 
 def _check_shuffle(operation: str, input: Tensor, factor: int) -> None:
@@ -21,8 +22,9 @@ def _check_divides(operation: str, divisor: int, size: int, what: str) -> None:
         raise RuntimeError(f"{operation}: the {what}, {size}, must be divisible by {divisor}")
 
 
-def _copied_as(shuffled: Tensor, shape: tuple[int, ...]) -> Tensor:
-    return _C.clone(shuffled, memory_format=NAMED["contiguous_format"]).view(shape)
+def _copied_as(shuffled: Tensor, shape: tuple[int, ...], input: Tensor) -> Tensor:
+    result = _C.clone(shuffled, memory_format=NAMED["contiguous_format"]).view(shape)
+    return laid_out_like(result, input)
 
 
 @composite(method=False)
@@ -34,7 +36,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     _check_divides("pixel_shuffle", factor**2, channels, "number of channels")
     channels //= factor**2
     blocks = input.unflatten(-3, (channels, factor, factor)).movedim((-4, -3), (-3, -1))
-    return _copied_as(blocks, (*batch, channels, height * factor, width * factor))
+    return _copied_as(blocks, (*batch, channels, height * factor, width * factor), input)
 
 
 @composite(method=False)
@@ -48,7 +50,7 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     height, width = height // factor, width // factor
     blocks = input.reshape(*batch, channels, height, factor, width, factor)
     return _copied_as(
-        blocks.movedim((-3, -1), (-4, -3)), (*batch, channels * factor**2, height, width)
+        blocks.movedim((-3, -1), (-4, -3)), (*batch, channels * factor**2, height, width), input
     )
 
 
@@ -58,4 +60,4 @@ def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     _check_shuffle("channel_shuffle", input, groups)
     _check_divides("channel_shuffle", groups, input.size(1), "number of channels")
     runs = input.unflatten(1, (groups, input.size(1) // groups))
-    return _copied_as(runs.transpose(1, 2), input.shape)
+    return _copied_as(runs.transpose(1, 2), input.shape, input)

@@ -24,7 +24,7 @@ def _define_copying_form(name: str, view: Callable[..., Any]) -> None:
 
     form = copies_of_views if name in ("split", "split_with_sizes", "unbind") else copy_of_view
     form.__doc__ = f"What `{name}` shows, in contiguous memory of its own."
-    composite(name=f"{name}_copy", method=False, out=True)(form)
+    composite(name=f"{name}_copy", method=False, out=True if name == "split" else "exact")(form)
 
 
 def _sliced(
@@ -36,18 +36,24 @@ def _sliced(
     return input[(slice(None),) * (dim % input.dim()) + (slice(start, end, step),)]
 
 
+def _viewed(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    # A copy can have any shape, though the input's strides may allow no such view.
+    return input.contiguous().view(*args, **kwargs)
+
+
 for _name in (
     "as_strided", "detach", "diagonal", "expand", "permute", "select", "split",
-    "split_with_sizes", "squeeze", "t", "transpose", "unbind", "unfold", "unsqueeze", "view",
+    "split_with_sizes", "squeeze", "t", "transpose", "unbind", "unfold", "unsqueeze",
 ):  # fmt: skip
     _define_copying_form(_name, getattr(Tensor, _name))
+_define_copying_form("view", _viewed)
 _define_copying_form("alias", lambda input: input[...])
 _define_copying_form("slice", _sliced)
 _define_copying_form("view_as_real", _C.view_as_real)
 _define_copying_form("view_as_complex", _C.view_as_complex)
 
 
-@composite(out=True)
+@composite(out="exact")
 def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """What `narrow` shows, in contiguous memory of its own."""
     if dim >= input.dim():
@@ -72,7 +78,7 @@ def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
     return result
 
 
-@composite(out=True)
+@composite(out="exact")
 def slice_scatter(
     input: Tensor,
     src: Tensor,

@@ -99,7 +99,7 @@ def rrelu(
     draws = input.new_empty(leaks.sum().item()).double().uniform_(lower, upper, generator=generator)
     slopes = _C.ones_like(input)
     slopes[leaks] = draws.to(input.dtype)
-    return input * slopes
+    return _C._with_tied_gradient(input) * slopes
 
 
 @composite(method=False)

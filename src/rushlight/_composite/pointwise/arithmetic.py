@@ -24,7 +24,7 @@ def rad2deg(input: Tensor) -> Tensor:
     return input * (180 / pi)
 
 
-@composite(inplace=True, out=True)
+@composite(inplace=True, out="exact")
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """0 below zero, 1 above it, and `values` at it."""
     check_real("heaviside", input, values)
@@ -37,7 +37,7 @@ def _is_complex(value: Tensor | complex) -> bool:
     return value.is_complex() if isinstance(value, Tensor) else isinstance(value, complex)
 
 
-@composite(out=True)
+@composite(out="exact")
 def float_power(input: Tensor | complex, exponent: Tensor | complex) -> Tensor:
     """`input ** exponent` in float64, or in complex128 if either is complex."""
     if not isinstance(exponent, Tensor):

@@ -57,7 +57,7 @@ def isreal(input: Tensor) -> Tensor:
     return input.imag == 0 if input.is_complex() else _C.ones_like(input, dtype=NAMED["bool"])
 
 
-@composite(out=True)
+@composite(out="exact")
 def frexp(input: Tensor) -> tuple[Tensor, Tensor]:
     """Mantissas of magnitude in [0.5, 1), and int32 exponents, that `ldexp` puts together."""
     check_tensors("frexp", input)

@@ -57,7 +57,7 @@ def einsum(*args: Any) -> Tensor:
     return _C._einsum(args[0], args[1] if is_listed else args[1:])
 
 
-@composite(method=False, out=True)
+@composite(method=False, out="exact")
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
     """Contract the last `dims` dimensions of `a` with the first of `b`, or those in two lists."""
     if isinstance(dims, Tensor):
@@ -71,7 +71,7 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
     return _C._tensordot(a, b, [*dims[0]], [*dims[1]])
 
 
-@composite(out=True)
+@composite(out="exact")
 def inner(input: Tensor, other: Tensor) -> Tensor:
     """The dot product of each vector along the last dimension of `input` with each of `other`."""
     if input.dim() == 0 or other.dim() == 0:

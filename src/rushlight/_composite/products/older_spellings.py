@@ -30,7 +30,7 @@ def matrix_exp(input: Tensor) -> Tensor:
     return linalg.matrix_exp(input)
 
 
-@composite(method=False, out=True)
+@composite(method=False, out="exact")
 def chain_matmul(*matrices: Tensor | Sequence[Tensor]) -> Tensor:
     """`linalg.multi_dot` of one or more matrices."""
     chain = spread_or_listed(matrices)
@@ -46,7 +46,7 @@ def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     return linalg.pinv(input, rtol=rcond)
 
 
-@composite(out=True)
+@composite(out="exact")
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tensor, ...]:
     """`linalg.svd`, reduced if `some`, with `V` for `Vh`. Vectors not computed are zeros."""
     if compute_uv:
@@ -57,7 +57,7 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tens
     return _define("svd", "U S V")([U, S, V])
 
 
-@composite(out=True)
+@composite(out="exact")
 def qr(input: Tensor, some: bool = True) -> tuple[Tensor, ...]:
     """`linalg.qr`, reduced if `some` and otherwise complete."""
     return _define("qr", "Q R")(linalg.qr(input, "reduced" if some else "complete"))
@@ -77,7 +77,7 @@ def orgqr(input: Tensor, input2: Tensor) -> Tensor:
     return linalg.householder_product(input, input2)
 
 
-@composite(out=True)
+@composite(out="exact")
 def ormqr(
     input: Tensor, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False
 ) -> Tensor:
@@ -119,7 +119,7 @@ def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
     return _C.cholesky_solve(identity_like(input, size), input, upper)
 
 
-@composite(out=True)
+@composite(out="exact")
 def triangular_solve(
     input: Tensor,
     A: Tensor,

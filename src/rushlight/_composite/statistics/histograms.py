@@ -42,7 +42,7 @@ def _check_bin_count(name: str, bins: int) -> None:
         raise RuntimeError(f"{name}: bins must be > 0, but got {bins}")
 
 
-@composite(out=True)
+@composite(out="exact")
 def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
     """Counts in equal bins from `min` to `max`, or over the data's range if those are equal."""
     if not input.is_floating_point():
@@ -116,7 +116,7 @@ def _count_points(
     return counts / counts.sum() / volumes if density else counts, tuple(all_edges)
 
 
-@composite(out=True)
+@composite(out="exact")
 def histogram(
     input: Tensor,
     bins: int | Tensor = 100,

@@ -10,7 +10,7 @@ from .._define import composite
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
 
 
-@composite(out=True)
+@composite(out="exact")
 def msort(input: Tensor) -> Tensor:
     """The elements in order along the first dimension."""
     return input.sort(0)[0]
@@ -67,7 +67,7 @@ def _quantiles(
     return result.movedim(-1, 0) if fractions.dim() else result.squeeze(-1)
 
 
-@composite(out=True)
+@composite(out="exact")
 def quantile(
     input: Tensor,
     q: float | Tensor,
@@ -84,7 +84,7 @@ def quantile(
     return _quantiles("quantile", input, q, dim, keepdim, interpolation)
 
 
-@composite(out=True)
+@composite(out="exact")
 def nanquantile(
     input: Tensor,
     q: float | Tensor,

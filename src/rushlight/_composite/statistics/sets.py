@@ -90,7 +90,7 @@ def unique_consecutive(
     return _runs(input, items, None, return_inverse, return_counts, dim)
 
 
-@composite(method=False, out=True)
+@composite(method=False, out="exact")
 def isin(
     elements: Tensor | float,
     test_elements: Tensor | float,

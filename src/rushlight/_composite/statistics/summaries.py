@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _Aminmax = _define("aminmax", "min max")
 
 
-@composite(out=True)
+@composite(out="sets_dtype")
 def nansum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtype | None = None
 ) -> Tensor:
@@ -31,7 +31,7 @@ def nansum(
     return input.sum(dim, keepdim, dtype=dtype)
 
 
-@composite(out=True)
+@composite(out="sets_dtype")
 def nanmean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: dtype | None = None
 ) -> Tensor:
@@ -114,13 +114,13 @@ def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
     return _C.linalg_vector_norm(input - other, p)
 
 
-@composite(method=False, out=True)
+@composite(method=False, out="exact")
 def frobenius_norm(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     """`norm` with `p="fro"`."""
     return input.norm("fro", dim, keepdim)
 
 
-@composite(method=False, out=True)
+@composite(method=False, out="exact")
 def nuclear_norm(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """`norm` with `p="nuc"`."""
     if isinstance(dim, bool):
@@ -128,7 +128,7 @@ def nuclear_norm(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tens
     return input.norm("nuc", dim, keepdim)
 
 
-@composite(inplace=True, out=True)
+@composite(inplace=True, out="exact")
 def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
     """Scale down each slice along `dim` whose `p`-norm is above `maxnorm`, so that it is not."""
     if input.dim() < 2:

@@ -119,7 +119,7 @@ def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     return _C.hardswish_(input) if inplace else _C.hardswish(input)
 
 
-@submodule_composite(out=True)
+@submodule_composite(out="exact")
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """`input` moved towards zero by at most `lambd`."""
     result = _C.softshrink(input, lambd)

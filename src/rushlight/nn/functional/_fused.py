@@ -47,13 +47,14 @@ def pair_loss_gradients(
 
 
 def class_loss_gradients(
-    grads: Sequence[Tensor], saved: Sequence[Any], columns: float
+    grads: Sequence[Tensor], saved: Sequence[Any], from_logits: float
 ) -> Gradients:
-    """The gradient of `_C._class_loss`. The scores were saved only if they are logits."""
-    logits, classes, shares = saved
-    slopes = -(classes.unsqueeze(1) == torch.arange(int(columns), device=classes.device)).to(shares)
-    if logits is not None:
-        slopes = slopes + logits.softmax(1)
+    """The gradient of `_C._class_loss`."""
+    scores, classes, shares = saved
+    columns = torch.arange(scores.size(1), device=classes.device)
+    # A slope that is constant still depends on the scores, so that its derivative is zero.
+    slopes = scores.softmax(1) if from_logits else scores.clone().zero_()
+    slopes = slopes - (classes.unsqueeze(1) == columns).to(shares)
     return (slopes * (grads[0] * shares).unsqueeze(1),)
 
 

@@ -12,6 +12,7 @@ import rushlight as torch
 from ... import _C
 from ..._C import Tensor
 from ..._composite._define import composite
+from ..._composite._shared import laid_out_like
 from ..._composite.statistics.pools import adaptive_avg_pool1d, avg_pool1d
 
 TYPE_CHECKING = False
@@ -43,7 +44,7 @@ def _named(
     kind: str, rank: int, always_indices: bool = False, out: bool = False
 ) -> Callable[[Function], Function]:
     name = f"{kind}{rank}d" + "_with_indices" * always_indices
-    return composite(name=name, function=False, method=False, out=out)
+    return composite(name=name, function=False, method=False, out="exact" if out else False)
 
 
 def _per_axis(name: str, sizes: Any, rank: int) -> list[Any]:
@@ -211,7 +212,8 @@ def _max_unpool(rank: int) -> Function:
             raise ValueError(f"{name}: the output's sizes {sizes} cannot be negative")
         blank = input.new_zeros(*input.shape[:-rank], math.prod(sizes))
         filled = blank.scatter_(-1, indices.flatten(-rank), input.flatten(-rank))
-        return filled.view(*input.shape[:-rank], *sizes)
+        result = filled.view(*input.shape[:-rank], *sizes)
+        return laid_out_like(result, input) if rank == 2 else result
 
     return max_unpool
 
@@ -279,7 +281,7 @@ def _fractional_max_pool(rank: int, always_indices: bool = False) -> Function:
             samples[: wanted[0]].flatten(0, 1).to(torch.promote_types(input.dtype, torch.float32))
         )
         windows = _fractional_windows(input, kernels, counts, samples)
-        planes = input.reshape(len(samples), math.prod(lengths))
+        planes = _C._with_tied_gradient(input).reshape(len(samples), math.prod(lengths))
         values, places = planes.gather(1, windows.flatten(1)).view(windows.shape).max(2, True)
         values = values.view(*leading, *counts)
         if return_indices or always_indices:

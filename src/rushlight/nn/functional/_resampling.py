@@ -10,8 +10,9 @@ from typing import Any
 
 import rushlight as torch
 from rushlight import Tensor
-from rushlight._C import _resize_linear, _resize_nearest, adaptive_avg_pool
+from rushlight._C import _resize_by_taps, _resize_linear, _resize_nearest, adaptive_avg_pool
 from rushlight._composite._define import submodule_composite
+from rushlight._composite._shared import laid_out_like
 
 __all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
 
@@ -70,15 +71,6 @@ def _antialiased_taps(axis: _Axis, mode: str, dtype: torch.dtype) -> tuple[Tenso
     return positions.minimum(end - 1), weights / totals.masked_fill(totals == 0, 1)
 
 
-def _weighted_sum(image: Tensor, dim: int, positions: Tensor, weights: Tensor) -> Tensor:
-    along = (-1,) + (1,) * (image.dim() - dim - 1)
-    terms = (
-        image.index_select(dim, position) * weight.view(along)
-        for position, weight in zip(positions.t(), weights.to(image.device).t(), strict=True)
-    )
-    return sum(terms, next(terms))
-
-
 def _weighted_sum_of_bytes(image: Tensor, dim: int, positions: Tensor, weights: Tensor) -> Tensor:
     """In fixed point, with as many fractional bits as leave the weights in 16."""
     # Taps that were moved onto the border are merged before they are rounded.
@@ -88,7 +80,7 @@ def _weighted_sum_of_bytes(image: Tensor, dim: int, positions: Tensor, weights: 
     largest = weights.max().item()
     bits = next((n for n in range(22) if int(0.5 + largest * 2 ** (n + 1)) >= 2**15), 22)
     whole_weights = (weights * 2**bits + 0.5 * weights.sign()).int()
-    total = _weighted_sum(image, dim, positions, whole_weights)
+    total = _resize_by_taps(image, dim, positions, whole_weights)
     return ((total + 2 ** (bits - 1)) // 2**bits).clamp(0, 255).byte()
 
 
@@ -100,7 +92,7 @@ def _filter(
         raise NotImplementedError(f"interpolate: {mode} mode is not implemented for {input.dtype}")
     dtype = torch.float64 if is_bytes or input.dtype is torch.float64 else torch.float32
     image = input if is_bytes else input.to(dtype)
-    combine = _weighted_sum_of_bytes if is_bytes else _weighted_sum
+    combine = _weighted_sum_of_bytes if is_bytes else _resize_by_taps
     is_plain = not (antialias or is_bytes)
     for dim in range(len(axes) + 1, 1, -1):
         old, new, step = axis = axes[dim - 2]
@@ -152,14 +144,6 @@ def _plan_axes(
     return axes
 
 
-def _laid_out_like(result: Tensor, input: Tensor) -> Tensor:
-    if input.is_contiguous() or input.dim() < 4:
-        return result
-    layout = torch.channels_last if input.dim() == 4 else torch.channels_last_3d
-    is_channels_last = input.is_contiguous(memory_format=layout)
-    return result.contiguous(memory_format=layout) if is_channels_last else result
-
-
 @submodule_composite()
 def interpolate(
     input: Tensor,
@@ -189,12 +173,12 @@ def interpolate(
     if mode == "area":
         return adaptive_avg_pool(input, len(axes), [new for _, new, _ in axes])
     if mode in _RADII:
-        return _laid_out_like(_filter(input, axes, mode, bool(align_corners), antialias), input)
+        return laid_out_like(_filter(input, axes, mode, bool(align_corners), antialias), input)
     image, dim = input, input.dim()
     for _, new, step in reversed(axes):
         dim -= 1
         image = _resize_nearest(image, dim, new, step, mode == "nearest-exact")
-    return _laid_out_like(image, input)
+    return laid_out_like(image, input)
 
 
 def _warn_of_old_name(name: str) -> None:

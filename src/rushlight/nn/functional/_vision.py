@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _resize_by_taps
 from rushlight._composite._define import submodule_composite
 
 from ._resampling import cubic_weight, interpolate, upsample, upsample_bilinear, upsample_nearest
@@ -143,10 +144,13 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
     if len(theta) != size[0]:
         raise RuntimeError(f"affine_grid: got {len(theta)} matrices for a batch of {size[0]}")
 
-    def centres(count: int) -> Tensor:
+    # Each coordinate is a sum of a term for each axis. Taps keep their weights to themselves, where
+    # a product with the points would save them and so allow only one backward pass.
+    columns = theta.mT.to(torch.promote_types(theta.dtype, torch.float32))
+    grid = columns[:, rank].view(size[0], *[1] * rank, rank)
+    for axis, count in enumerate(reversed(size[2:])):
         edge = float(count > 1) if aligned else (count - 1) / count
-        return torch.linspace(-edge, edge, count, dtype=theta.dtype, device=theta.device)
-
-    axes = torch.meshgrid(*map(centres, size[2:]), indexing="ij")
-    points = torch.stack([*reversed(axes), torch.ones_like(axes[0])], -1)
-    return (points.view(-1, rank + 1) @ theta.mT).view(size[0], *size[2:], rank)
+        centres = torch.linspace(-edge, edge, count, dtype=theta.dtype)[:, None]
+        term = _resize_by_taps(columns, 1, torch.full((count, 1), axis), centres)
+        grid = grid + term.view(size[0], *[1] * (rank - 1 - axis), count, *[1] * axis, rank)
+    return grid.contiguous().to(theta.dtype)
