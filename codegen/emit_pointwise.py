@@ -25,6 +25,39 @@ def specialise(node: Any, category: str) -> Any:
     return symbols.Expression(node.kind, node.name, arguments)
 
 
+def expand(node: Any, known: dict[str, Op], inputs: dict[str, Any]) -> Any:
+    """The expression with `inputs` filled in, and each declared operation as its formula."""
+    if node.kind == "input":
+        return inputs.get(node.name, node)
+    arguments = tuple(expand(argument, known, inputs) for argument in node.arguments)
+    if node.kind != "declared":
+        return symbols.Expression(node.kind, node.name, arguments)
+    called = known[node.name]
+    names = [parameter.name for parameter in called.parameters]
+    formula = trace(called.declaration.definition)
+    return expand(formula, known, dict(zip(names, arguments, strict=True)))
+
+
+def spell(node: Any, values: dict[Any, str], statements: list[str]) -> str:
+    """The C++ for a node, after adding the statements that compute whatever is not in `values`."""
+    if node.kind == "constant":
+        return f"V({cpp_number(node.name)})"
+    if node in values:
+        return values[node]
+    if node.kind == "seldom":
+        condition, usual = (spell(part, values, statements) for part in node.arguments[::2])
+        inner: list[str] = []
+        rare = spell(node.arguments[1], dict(values), inner)
+        body = f"[&]() __attribute__((always_inline)) {{\n{''.join(inner)}    return {rare}; }}"
+        call = f"seldom({condition}, {body}, {usual})"
+    else:
+        arguments = [spell(argument, values, statements) for argument in node.arguments]
+        call = f"{node.name}({', '.join(arguments)})"
+    values[node] = f"t{len(values)}"
+    statements.append(f"    const auto {values[node]} = simd::{call};\n")
+    return values[node]
+
+
 def cpp_number(text: str) -> str:
     return text if text.lstrip("-").isdigit() else cpp_literal(float(text))
 
@@ -48,20 +81,13 @@ class Kernel:
             symbols.Expression("input", name): f"x{index}" for index, name in enumerate(self.inputs)
         }
         parameters = ", ".join(f"[[maybe_unused]] auto {name}" for name in values.values())
-        expression = specialise(self.expression, category)
         steps: list[str] = []
-        for node in expression.walk():
-            if node.kind == "constant":
-                values[node] = f"V({cpp_number(node.name)})"
-            elif node.kind != "input":
-                values[node] = f"t{len(steps)}"
-                arguments = ", ".join(values[argument] for argument in node.arguments)
-                steps.append(f"    const auto {values[node]} = simd::{node.name}({arguments});\n")
+        result = spell(specialise(self.expression, category), values, steps)
         return (
             f"  static constexpr int kArity = {len(self.inputs)}, "
             f"kConditions = {self.conditions};\n"
             f"  template <class V> static auto apply({parameters}) {{\n"
-            f"{''.join(steps)}    return {values[expression]};\n  }}"
+            f"{''.join(steps)}    return {result};\n  }}"
         )
 
     def loop(self, category: str) -> str:
@@ -97,14 +123,13 @@ class PointwiseFamily:
                 declaration.returns_bool,
                 declaration.returns_real,
                 declaration.refuses_bools,
+                declaration.rounds_numbers,
+                bool(declaration.fallbacks),
             ]
         )
         variable, derivatives = f"pointwise_ops::{op.identifier}", "nullptr"
-        self.kernels.append(
-            Kernel(
-                variable, trace(declaration.definition), inputs, conditions, declaration.categories
-            )
-        )
+        formula = expand(trace(declaration.definition), self.known, {})
+        self.kernels.append(Kernel(variable, formula, inputs, conditions, declaration.categories))
         if not declaration.returns_bool and {"floating", "complex"} & set(declaration.categories):
             derivatives = f"derivatives_of_{op.identifier}"
             entries = ", ".join(self.derivative(op, name) for name in inputs)
@@ -119,7 +144,16 @@ class PointwiseFamily:
         if expression is None:
             return "{}"
         if not expression.arguments:
-            return {"grad": "{Derivative::kIdentity}", "0": "{Derivative::kZero}"}[expression.name]
+            kind = {"grad": "kIdentity", "0": "kZero", "None": "kUnconnected"}[expression.name]
+            return f"{{Derivative::{kind}}}"
+        variable, fallback = f"slope_of_{op.identifier}_by_{name}", "nullptr"
+        if rule := op.declaration.fallbacks.get(name):
+            entry = self.formula(op, f"spare_{variable}", trace(rule), "nullptr")
+            self.tables.append(f"static const Derivative fallback_{variable} = {entry};")
+            fallback = f"&fallback_{variable}"
+        return self.formula(op, variable, expression, fallback)
+
+    def formula(self, op: Op, variable: str, expression: Any, fallback: str) -> str:
         used = [parameter for parameter in op.parameters if parameter.name in expression.inputs()]
         needs_result = "result" in expression.inputs()
         sources = ["grad", *(parameter.name for parameter in used), *["result"] * needs_result]
@@ -128,17 +162,18 @@ class PointwiseFamily:
         categories = tuple(
             kind for kind in ("floating", "complex") if kind in op.declaration.categories
         )
-        variable = f"slope_of_{op.identifier}_by_{name}"
-        self.kernels.append(Kernel(variable, expression, sources, conditions, categories))
+        fused = expand(expression, self.known, {})
+        self.kernels.append(Kernel(variable, fused, sources, conditions, categories))
+        rules = "PointwiseOp::kRoundsNumbers" if op.declaration.slopes_round_numbers else 0
         self.tables.append(
             f"static PointwiseOp {variable} = "
-            f'{{"{op.node_name}", "", {len(sources)}, 0, {conditions}, 0, nullptr}};'
+            f'{{"{op.node_name}", "", {len(sources)}, {rules}, {conditions}, 0, nullptr}};'
         )
         lists = [
             self.steps(f"{variable}_{kind}", specialise(expression, kind), sources)
             for kind in categories
         ]
-        return f"{{Derivative::kFormula, {uses}, &{variable}, {lists[0]}, {lists[-1]}}}"
+        return f"{{Derivative::kFormula, {uses}, &{variable}, {lists[0]}, {lists[-1]}, {fallback}}}"
 
     def steps(self, variable: str, expression: Any, sources: list[str]) -> str:
         numbers = {symbols.Expression("input", name): index for index, name in enumerate(sources)}

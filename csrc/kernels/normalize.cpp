@@ -1,6 +1,7 @@
 #include "kernels/normalize.h"
 
 #include "kernels/sweep.h"
+#include "simd/rescaled.h"
 
 namespace rushlight::kernels::RL_ISA {
 namespace {
@@ -27,16 +28,23 @@ RL_INLINE Vec<T> squared_deviations(const Sweep& line, const T* in, Vec<T> cente
 
 template <class T>
 void rows_as(const RowNorm& norm, int64_t first, int64_t last, T* output, const T* bias,
-             T epsilon) {
+             double epsilon) {
   using V = Vec<T>;
   const T* weight = as<T>(norm.weight);
   const RowSweep<T> line{0, norm.length, {}};
   for (int64_t row = first; row < last; ++row) {
     const T* in = as<T>(norm.input) + row * norm.length;
     T* out = output + row * norm.length;
-    const V mean = norm.centers ? mean_of(line, in, V(*in)) : V(0);
+    V mean = norm.centers ? mean_of(line, in, V(*in)) : V(0);
     const T variance = squared_deviations(line, in, mean)[0] / static_cast<T>(norm.length);
-    const T inverse = 1 / sqrt(Vec<T, 1>(variance + epsilon))[0];
+    T inverse = 1 / sqrt(Vec<T, 1>(variance + static_cast<T>(epsilon)))[0];
+    if (RL_UNLIKELY(!simd::is_sound_sum(variance + static_cast<T>(epsilon)))) {
+      const simd::Runs runs{norm.dtype, reinterpret_cast<const char*>(in), norm.length};
+      if (simd::Moments moments; simd::find_rescaled_moments(runs, norm.centers, moments)) {
+        mean = moments.mean;
+        inverse = static_cast<T>(moments.inverse_deviation(epsilon));
+      }
+    }
     as<T>(norm.statistics)[2 * row] = mean[0];
     as<T>(norm.statistics)[2 * row + 1] = inverse;
     line.each([&](Place at) __attribute__((always_inline)) {
@@ -87,10 +95,10 @@ template <class T>
 void gradient_sums_as(const LineNorm& norm, int64_t first, int64_t last) {
   const T *in = as<T>(norm.input), *grad = as<T>(norm.grad);
   sweep_lines<T>(norm.extents, first, last, [&](const auto line) __attribute__((always_inline)) {
-    const Vec<T> center = line.own(as<T>(norm.centers));
+    const Vec<T> center = line.own(as<T>(norm.centers)), inverse = line.own(as<T>(norm.inverses));
     write(as<T>(norm.shifts), line.lines, sum_over(line, RL_SWEEP_STEP(read(grad, at))));
     write(as<T>(norm.scales), line.lines,
-          sum_over(line, RL_SWEEP_STEP(read(grad, at) * (read(in, at) - center))));
+          sum_over(line, RL_SWEEP_STEP(read(grad, at) * ((read(in, at) - center) * inverse))));
   });
 }
 
@@ -101,10 +109,15 @@ void affine_as(const LineNorm& norm, int64_t first, int64_t last, T* out) {
   sweep_lines<T>(norm.extents, first, last, [&](const auto line) __attribute__((always_inline)) {
     const V center = line.own(as<T>(norm.centers)), scale = line.own(as<T>(norm.scales));
     const V shift = line.own(as<T>(norm.shifts));
-    const V grad_scale = grad ? line.own(as<T>(norm.grad_scales)) : V(0);
+    if (!grad) {
+      return line.each(
+          RL_SWEEP_STEP(write(out, at, multiply_add(read(in, at) - center, scale, shift))));
+    }
+    const V grad_scale = line.own(as<T>(norm.grad_scales)),
+            inverse = line.own(as<T>(norm.inverses));
     line.each([&](Place at) __attribute__((always_inline)) {
-      const V y = multiply_add(read(in, at) - center, scale, shift);
-      write(out, at, grad ? multiply_add(read(grad, at), grad_scale, y) : y);
+      const V y = multiply_add((read(in, at) - center) * inverse, scale, shift);
+      write(out, at, multiply_add(read(grad, at), grad_scale, y));
     });
   });
 }
@@ -113,9 +126,8 @@ void affine_as(const LineNorm& norm, int64_t first, int64_t last, T* out) {
 
 void normalize_rows(const RowNorm& norm, int64_t first, int64_t last, char* output,
                     const char* bias, double epsilon) {
-  in_precision(norm.dtype, [&]<class T>() {
-    rows_as(norm, first, last, as<T>(output), as<T>(bias), static_cast<T>(epsilon));
-  });
+  in_precision(norm.dtype,
+               [&]<class T>() { rows_as(norm, first, last, as<T>(output), as<T>(bias), epsilon); });
 }
 
 void normalize_rows_backward(const RowNorm& norm, int64_t first, int64_t last, const char* grad,

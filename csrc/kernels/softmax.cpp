@@ -16,6 +16,34 @@ RL_INLINE simd::Vec<T> finite_or_zero(simd::Vec<T> peak) {
   return where(abs(peak) == highest<T>(), simd::Vec<T>(0), peak);
 }
 
+// The peak adds exactly 1 to a sum of exponentials. Beside it the others may lose their digits,
+// which are all that the logarithm has, so they are then summed again without it.
+template <class T, class SumOthers>
+RL_INLINE simd::Vec<T> log_of_total(simd::Vec<T> total, const SumOthers& sum_others) {
+  const auto is_certain = (total < T(1 + kNearCertainty)) & (total >= 1);
+  if (!is_certain.any()) return log(total);
+  return where(is_certain, simd::log1p(sum_others()), log(total));
+}
+
+template <class V>
+RL_INLINE V unless_peak(V power) {
+  return where(power == 1, V(0), power);
+}
+
+// In the order of a sum across lanes.
+template <class V, int N, class Term>
+RL_INLINE V sum_in_pairs(const V (&values)[N], const Term& term) {
+  V sums[N];
+#pragma GCC unroll 8
+  for (int i = 0; i < N; ++i) sums[i] = term(values[i]);
+#pragma GCC unroll 4
+  for (int half = N / 2; half > 0; half /= 2) {
+#pragma GCC unroll 4
+    for (int i = 0; i < half; ++i) sums[i] += sums[i + half];
+  }
+  return sums[0];
+}
+
 // Reads a vector's worth of rows so that `columns[i]` holds element `i` of each.
 template <class T, int N>
 RL_INLINE void read_columns(simd::Vec<T, N> (&columns)[N], const T* rows, int64_t length) {
@@ -49,22 +77,19 @@ RL_NOINLINE int64_t short_rows(Softmax form, T* out, const T* in, int64_t rows, 
   constexpr int kWidth = V::size();
   int64_t row = 0;
   for (; row + kWidth <= rows; row += kWidth) {
-    V x[kWidth], sums[kWidth], peak = lowest<T>();
+    V x[kWidth], powers[kWidth], peak = lowest<T>();
     read_columns(x, in + row * length, length);
     for (int64_t i = 0; i < length; ++i) peak = kHigher(peak, x[i]);
     if (form == Softmax::LogSumExp) peak = finite_or_zero(peak);
 #pragma GCC unroll 8
-    for (int i = 0; i < kWidth; ++i) sums[i] = 0;
+    for (int i = 0; i < kWidth; ++i) powers[i] = 0;
     for (int64_t i = 0; i < length; ++i) {
-      sums[i] = exp(x[i] -= peak);
-      if (form == Softmax::Plain) x[i] = sums[i];
+      powers[i] = exp(x[i] -= peak);
+      if (form == Softmax::Plain) x[i] = powers[i];
     }
-#pragma GCC unroll 4
-    for (int half = kWidth / 2; half > 0; half /= 2) {
-#pragma GCC unroll 4
-      for (int i = 0; i < half; ++i) sums[i] += sums[i + half];
-    }
-    const V factor = form == Softmax::Plain ? V(1) / sums[0] : log(sums[0]);
+    const V total = sum_in_pairs(powers, [](V power) { return power; });
+    const auto sum_others = [&] { return sum_in_pairs(powers, unless_peak<V>); };
+    const V factor = form == Softmax::Plain ? V(1) / total : log_of_total(total, sum_others);
     if (form == Softmax::LogSumExp) {
       (peak + factor).store(out + row);
       continue;
@@ -89,32 +114,62 @@ void softmax_as(Softmax form, char* results, const char* input, const Extents& e
     if (form == Softmax::LogSumExp) peak = finite_or_zero(peak);
     const V total = sum_over(line, [&](Place at) __attribute__((always_inline)) {
       const V power = exp(read(in, at) - peak);
-      if (form == Softmax::Plain) write(out, at, power);
+      if (form != Softmax::LogSumExp) write(out, at, power);
       return power;
     });
     if (form == Softmax::Plain) {
       const V scale = V(1) / total;
       return line.each(RL_SWEEP_STEP(write(out, at, read(out, at) * scale)));
     }
-    const V logarithm = log(total);
+    const V logarithm = log_of_total(total, [&]() __attribute__((always_inline)) {
+      return sum_over(line, RL_SWEEP_STEP(unless_peak(
+                                form == Softmax::Log ? read(out, at) : exp(read(in, at) - peak))));
+    });
     if (form == Softmax::LogSumExp) return write(out, line.lines, peak + logarithm);
     line.each(RL_SWEEP_STEP(write(out, at, read(in, at) - peak - logarithm)));
   });
 }
 
+// These two are `weighted_excess` and `less_expected` of _ops/weighting.py.
+template <class V>
+RL_INLINE V weighted(V value, V weight) {
+  return V::from_bits((value * weight).bits() & (weight != 0).raw);
+}
+
+template <class V>
+RL_INLINE V less_expected(V own, V logarithm, V total) {
+  const V usual = own - exp(logarithm) * total;
+  const auto is_certain = logarithm > -kNearCertainty;
+  if (!is_certain.any()) return usual;
+  return where(is_certain, (own - total) - simd::math_detail::expm1_near_zero(logarithm) * total,
+               usual);
+}
+
 template <class T>
 void backward_as(Softmax form, char* input_grad, const char* result_grad, const char* results,
                  const Extents& extents) {
+  using V = simd::Vec<T>;
   T* out = reinterpret_cast<T*>(input_grad);
   const T *grad = reinterpret_cast<const T*>(result_grad), *y = reinterpret_cast<const T*>(results);
   sweep_lines<T>(extents, 0, extents.outer, [&](const auto line) __attribute__((always_inline)) {
-    if (form == Softmax::Plain) {
-      const auto total = sum_over(line, RL_SWEEP_STEP(read(grad, at) * read(y, at)));
-      line.each(RL_SWEEP_STEP(write(out, at, (read(grad, at) - total) * read(y, at))));
-    } else {
-      const auto total = sum_over(line, RL_SWEEP_STEP(read(grad, at)));
-      line.each(RL_SWEEP_STEP(write(out, at, read(grad, at) - exp(read(y, at)) * total)));
+    if (form == Softmax::Log) {
+      const V total = sum_over(line, RL_SWEEP_STEP(read(grad, at)));
+      return line.each(
+          RL_SWEEP_STEP(write(out, at, less_expected(read(grad, at), read(y, at), total))));
     }
+    V peak = 0;
+    const V mean = sum_over(line, [&](Place at) __attribute__((always_inline)) {
+      peak = kHigher(peak, read(y, at));
+      return weighted(read(grad, at), read(y, at));
+    });
+    const auto excess = RL_SWEEP_STEP(weighted(read(grad, at) - mean, read(y, at)));
+    line.each(RL_SWEEP_STEP(write(out, at, excess(at))));
+    // The excesses sum to zero. The mean's rounding error is all of that of a near certainty.
+    const auto is_certain = peak > T(1 - kNearCertainty);
+    if (!is_certain.any()) return;
+    const V error =
+        where(line.across(typename V::Bits(is_certain.raw)) != 0, sum_over(line, excess), V(0));
+    line.each(RL_SWEEP_STEP(write(out, at, excess(at) - weighted(error, read(y, at)))));
   });
 }
 

@@ -8,6 +8,9 @@ namespace rushlight::kernels {
 // The last has one result for each line, and the others one for each element.
 enum class Softmax : uint8_t { Plain, Log, LogSumExp };
 
+// A probability this close to 1 has lost too many digits of its distance from it.
+inline constexpr double kNearCertainty = 0x1p-7;
+
 RL_KERNEL(void, softmax,
           (Softmax form, char* results, const char* input, ScalarType dtype,
            const Extents& extents))

@@ -31,6 +31,8 @@ struct RowSweep {
 
   RL_INLINE V own(const T* one_for_each_line) const { return one_for_each_line[lines.offset]; }
   RL_INLINE V first_elements(const T* elements) const { return elements[first]; }
+  // Each line's total of counts that were kept lane by lane.
+  RL_INLINE static typename V::Bits across(typename V::Bits counts) { return sum_lanes(counts); }
 
   template <class Step>
   RL_INLINE void each(const Step& step) const {
@@ -61,6 +63,7 @@ struct ColumnSweep {
   RL_INLINE V first_elements(const T* elements) const {
     return read(elements, {first, lines.count});
   }
+  RL_INLINE static typename V::Bits across(typename V::Bits counts) { return counts; }
 
   template <class Step>
   RL_INLINE void each(const Step& visit) const {

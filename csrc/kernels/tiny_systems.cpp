@@ -1,5 +1,6 @@
 #include "kernels/tiny_systems.h"
 
+#include "simd/rescaled.h"
 #include "simd/vec.h"
 
 #define RL_UNROLLED _Pragma("GCC unroll 8")
@@ -52,10 +53,16 @@ struct Factors {
     return true;
   }
 
-  RL_INLINE Vec<T> determinant() const {
+  // False if a partial product is out of range.
+  RL_INLINE bool store_determinants(T* results, int64_t count) const {
     Vec<T> total = 1;
-    RL_UNROLLED for (int k = 0; k < kSize; ++k) total *= where(pivots[k] == k, lu[k][k], -lu[k][k]);
-    return total;
+    auto is_lost = total == 0;
+    RL_UNROLLED for (int k = 0; k < kSize; ++k) {
+      total *= where(pivots[k] == k, lu[k][k], -lu[k][k]);
+      is_lost = is_lost | (abs(total) < simd::kLeastSoundSum<T>) | (abs(total) == __builtin_inff());
+    }
+    total.store(results, count);
+    return !is_lost.any();
   }
 
   RL_INLINE void substitute(Vec<T> (&x)[kSize]) const {
@@ -82,7 +89,8 @@ bool solve_all(const TinySystems<T>& systems) {
       for (int j = 0; j < kSize; ++j) factors.lu[i][j] = gather(&a(i, j), a.batch_step, lanes - 1);
     }
     if (!factors.eliminate()) return false;
-    if (systems.determinants) factors.determinant().store(systems.determinants + first, lanes);
+    if (systems.determinants && !factors.store_determinants(systems.determinants + first, lanes))
+      return false;
     for (int64_t j = 0; j < columns; ++j) {
       Vec<T> x[kSize];
       for (int i = 0; i < kSize; ++i) {

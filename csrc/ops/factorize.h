@@ -8,6 +8,7 @@
 #include "core/parallel.h"
 #include "ops/gemm.h"
 #include "ops/scratch.h"
+#include "ops/zero_pivots.h"
 
 #define RL_UNROLL_TINY _Pragma("GCC unroll 4")
 
@@ -232,17 +233,21 @@ template <class T>
 RL_NOINLINE int32_t factor_lu(Matrix<T> lu, Matrix<const T> source, int64_t rows, int64_t columns,
                               int32_t* pivots) {
   if (rows == 0 || columns == 0) return 0;
+  int32_t first_zero;
   if (rows == columns && rows <= kSmall) {
-    return with_tiny_size_known<T>(rows, [&](int64_t size) __attribute__((always_inline)) {
+    first_zero = with_tiny_size_known<T>(rows, [&](int64_t size) __attribute__((always_inline)) {
       for (int64_t i = 0; i < size; ++i) {
         RL_UNROLL_TINY for (int64_t j = 0; j < size; ++j) lu.data[i * lu.row_step + j] =
             source(i, j);
       }
       return eliminate<false, T>({lu.data, lu.row_step}, size, size, pivots);
     });
+  } else {
+    copy_matrix(lu, source, rows, columns);
+    first_zero = factor_lu_in_halves(lu, rows, columns, pivots, Scratch<T>(rows * kSmall).data());
   }
-  copy_matrix(lu, source, rows, columns);
-  return factor_lu_in_halves(lu, rows, columns, pivots, Scratch<T>(rows * kSmall).data());
+  if (RL_LIKELY(first_zero == 0)) return 0;
+  return mend_zero_pivots(lu, source, rows, columns, pivots, first_zero);
 }
 
 template <class T>

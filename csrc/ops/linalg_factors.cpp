@@ -1,9 +1,11 @@
 // The LU and Cholesky factorisations, and determinants.
 #include "core/empty.h"
+#include "generated/ops/comparisons.h"
 #include "generated/ops/linalg.h"
 #include "kernels/tiny_systems.h"
 #include "ops/factorize.h"
 #include "ops/linalg_support.h"
+#include "simd/rescaled.h"
 
 namespace rushlight {
 namespace {
@@ -98,6 +100,42 @@ RL_INLINE void visit_determinant(Matrix<const T> matrix, int64_t size, const Vis
   }
 }
 
+template <class T>
+double magnitude(T value) {
+  if constexpr (kIsComplex<T>) return __builtin_hypot(value.re, value.im);
+  else return __builtin_fabs(value);
+}
+
+template <class T>
+T times_power_of_two(T value, int exponent) {
+  if constexpr (kIsComplex<T>)
+    return {std::ldexp(value.re, exponent), std::ldexp(value.im, exponent)};
+  else return std::ldexp(value, exponent);
+}
+
+// A product that keeps its exponent apart once that would leave the range.
+template <class T>
+class WideProduct {
+ public:
+  RL_INLINE void multiply(T factor) {
+    const T product = fraction_ * factor;
+    if (RL_LIKELY(simd::is_sound_sum(pivot_size(product)))) fraction_ = product;
+    else fraction_ = without_exponent(fraction_) * without_exponent(factor);
+  }
+  T value() const { return exponent_ == 0 ? fraction_ : times_power_of_two(fraction_, exponent_); }
+
+ private:
+  RL_COLD T without_exponent(T number) {
+    int exponent = 0;
+    if (std::isfinite(magnitude(number))) std::frexp(magnitude(number), &exponent);
+    exponent_ += exponent;
+    return times_power_of_two(number, -exponent);
+  }
+
+  T fraction_ = T(1);
+  int exponent_ = 0;
+};
+
 bool find_determinants_across_lanes(const Tensor& input, const Tensor& result) {
   const int64_t count = result.numel(), size = input.sizes().back();
   if (!suits_lanes(input)) return false;
@@ -108,12 +146,6 @@ bool find_determinants_across_lanes(const Tensor& input, const Tensor& result) {
       run_serially(input.numel(), [&] { is_done = kernels::solve_tiny_systems(systems); });
     return is_done;
   });
-}
-
-template <class T>
-double magnitude(T value) {
-  if constexpr (kIsComplex<T>) return __builtin_hypot(value.re, value.im);
-  else return __builtin_fabs(value);
 }
 
 // Calls `write(index, sign, logarithm)` for the determinant of each matrix.
@@ -202,9 +234,9 @@ Tensor linalg_det(const Tensor& A) {
   Tensor result = allocate(leading_sizes(A), A.dtype(), A.device());
   if (!find_determinants_across_lanes(A, result)) {
     for_each_matrix(A, "linalg.det", [&]<class T>(Matrix<const T> matrix, int64_t index) {
-      T total = T(1);
-      visit_determinant(matrix, size, [&](T factor) { total *= factor; });
-      elements_of<T>(result)[index] = total;
+      WideProduct<T> total;
+      visit_determinant(matrix, size, [&](T factor) { total.multiply(factor); });
+      elements_of<T>(result)[index] = total.value();
     });
   }
   if (!should_record(A)) return result;
@@ -234,7 +266,8 @@ Tensor logdet(const Tensor& input) {
     else elements_of<T>(result)[i] = sign < 0 ? static_cast<T>(__builtin_nan("")) : log;
   });
   if (!should_record(input)) return result;
-  return attach_formula("LogdetBackward0", input, {result}, {input, result})[0];
+  // A mask stands in for the result, which the caller may write to.
+  return attach_formula("LogdetBackward0", input, {result}, {input, ne(result, result)})[0];
 }
 
 }  // namespace rushlight

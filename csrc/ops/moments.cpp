@@ -3,70 +3,138 @@
 #include "autograd/record.h"
 #include "core/dispatch.h"
 #include "generated/ops/arithmetic.h"
-#include "generated/ops/comparisons.h"
 #include "generated/ops/copies.h"
+#include "generated/ops/elementary.h"
+#include "generated/ops/powers.h"
+#include "generated/ops/representation.h"
 #include "generated/ops/sums.h"
+#include "generated/ops/trigonometry.h"
 #include "generated/ops/views.h"
+#include "generated/ops/weighting.h"
 #include "ops/python_formula.h"
 #include "ops/reduction.h"
+#include "simd/rescaled.h"
+#include "simd/vec.h"
 
 namespace rushlight {
 namespace {
 
-void take_square_roots(const Tensor& values) {
-  dispatch<kFloatTypes>(values.dtype(), "sqrt", [&]<class T>() {
-    T* value = values.data_ptr<T>();
-    for (int64_t i = 0; i < values.numel(); ++i)
-      value[i] = static_cast<T>(__builtin_sqrt(value[i]));
-  });
+template <class T>
+RL_INLINE bool are_sound(const T* sums, int64_t count) {
+  using V = simd::Vec<T>;
+  int64_t i = 0;
+  // A few were just stored one at a time, and a vector load would wait for all of them.
+  for (; count > 16 && i + V::size() <= count; i += V::size()) {
+    const V sum = V::load(sums + i);
+    if (!((sum >= simd::kLeastSoundSum<T>)&(sum < __builtin_inff())).all()) return false;
+  }
+  for (; i < count; ++i) {
+    if (!simd::is_sound_sum(sums[i])) return false;
+  }
+  return true;
 }
 
+template <class T>
+RL_INLINE void take_square_roots(T* values, int64_t count) {
+  using V = simd::Vec<T>;
+  int64_t i = 0;
+  for (; count > 16 && i + V::size() <= count; i += V::size())
+    sqrt(V::load(values + i)).store(values + i);
+  for (; i < count; ++i) values[i] = static_cast<T>(__builtin_sqrt(values[i]));
+}
+
+// Calls `retry(index, elements)` for each line whose sum overflowed or may have underflowed.
+// Lines of zeros are common, and are told apart at the speed of a sum.
+template <class T, class Retry>
+RL_NOINLINE void retry_unsound(const Lines& lines, const T* sums, const Retry& retry) {
+  const auto [outer, length, inner] = lines.extents;
+  constexpr ScalarType kType = kScalarTypeOf<T>;
+  Tensor magnitudes;
+  for (int64_t line = 0; line < outer * inner; ++line) {
+    if (simd::is_sound_sum(sums[line])) continue;
+    const char* first =
+        lines.elements().bytes() + (line / inner * length * inner + line % inner) * sizeof(T);
+    T magnitude = 1;
+    if (sums[line] == 0 && inner == 1 && length >= 64) {
+      kernels::reduce(kernels::Reduce{Reducer::Magnitudes,
+                                      kType,
+                                      reinterpret_cast<char*>(&magnitude),
+                                      first,
+                                      nullptr,
+                                      {1, length, 1},
+                                      1,
+                                      1});
+    } else if (sums[line] == 0) {
+      if (!magnitudes.defined()) magnitudes = lines.reduce(Reducer::Magnitudes, false);
+      magnitude = magnitudes.data_ptr<T>()[line];
+    }
+    if (magnitude != 0) retry(line, simd::Runs{kType, first, length, inner});
+  }
+}
+
+struct Dispersion {
+  Tensor spreads, means;
+};
+
 // Two passes in float64, so that a large mean does not swamp a small spread.
-Tensor variance_in_double(const Tensor& input, DimSet dims, bool keepdim, double freedom) {
+Dispersion dispersion_in_double(const Tensor& input, DimSet dims, bool keepdim, double freedom,
+                                bool takes_root) {
   if (input.is_complex()) {
-    return add(variance_in_double(real(input), dims, keepdim, freedom),
-               variance_in_double(imag(input), dims, keepdim, freedom));
+    const Dispersion re = dispersion_in_double(real(input), dims, keepdim, freedom, takes_root);
+    const Dispersion im = dispersion_in_double(imag(input), dims, keepdim, freedom, takes_root);
+    return {takes_root ? hypot(re.spreads, im.spreads) : add(re.spreads, im.spreads),
+            from_parts(re.means, im.means)};
   }
   const Lines lines(input, dims, kDouble);
   const double count = static_cast<double>(lines.extents.length);
-  const Tensor means = lines.reduce(Reducer::Sum, keepdim, count);
+  Tensor means = lines.reduce(Reducer::Sum, keepdim, count);
   // Taking back the mean's rounding error makes the variance of equal elements exactly zero.
   if (input.dtype() == kDouble)
     add_(means, lines.reduce(Reducer::Deviations, keepdim, count, means.bytes()));
-  return lines.reduce(Reducer::SquaredDeviations, keepdim, freedom, means.bytes());
-}
-
-Tensor mean_over(const Tensor& input, DimSet dims) {
-  return true_divide(sum_to_size(input, dims.reduced_shape(input.sizes(), true)),
-                     dims.count(input.sizes()));
-}
-
-// `grad / result`, or zero where `result` is: the subgradient of a root.
-Tensor over_root(const Tensor& grad, const Tensor& result, bool creates_graph) {
-  const Tensor is_zero = eq(result, 0);
-  return where(is_zero, 0, true_divide(grad, creates_graph ? where(is_zero, 1, result) : result));
+  Tensor spreads = lines.reduce(Reducer::SquaredDeviations, keepdim, freedom, means.bytes());
+  double *values = spreads.data_ptr<double>(), *centers = means.data_ptr<double>();
+  if (RL_LIKELY(input.dtype() != kDouble || are_sound(values, spreads.numel()) || freedom == 0)) {
+    if (takes_root) take_square_roots(values, spreads.numel());
+    return {std::move(spreads), std::move(means)};
+  }
+  const Tensor variances = packed_copy(spreads, kDouble);
+  if (takes_root) take_square_roots(values, spreads.numel());
+  retry_unsound(lines, variances.data_ptr<double>(), [&](int64_t line, const simd::Runs& runs) {
+    // No deviation from a mean of this size is small enough to underflow.
+    if (values[line] == 0 && __builtin_fabs(centers[line]) > 1e-100) return;
+    if (simd::Moments moments; simd::find_rescaled_moments(runs, true, moments)) {
+      const double root = moments.deviation * __builtin_sqrt(count / freedom);
+      values[line] = takes_root ? root : root * root;
+      centers[line] = moments.mean;
+    }
+  });
+  return {std::move(spreads), std::move(means)};
 }
 
 Tensor recorded_dispersion(const Tensor& input, DimSet dims, bool keepdim, double freedom,
                            bool takes_root) {
   std::optional<Recording> node;
   if (should_record(input)) node.emplace(takes_root ? "StdBackward0" : "VarBackward0", input);
-  Tensor result = variance_in_double(input, dims, keepdim, freedom);
-  if (takes_root) take_square_roots(result);
+  auto [result, means] = dispersion_in_double(input, dims, keepdim, freedom, takes_root);
   result = packed(result, to_real(input.dtype()));
-  if (!node) return result;
+  if (!node) return std::move(result);
   node->save(0, input);
+  node->save(2, packed(means, widen_half(input.dtype())));
   node->set_backward([dims, freedom, takes_root](Backward& backward) {
-    const Tensor input = backward.saved(0);
-    const Tensor slope =
-        takes_root ? over_root(backward.grad(), backward.saved(1), backward.creates_graph())
-                   : mul(backward.grad(), 2);
-    backward.set(0, mul(sub(input, mean_over(input, dims)),
-                        unreduced(true_divide(slope, freedom), input.sizes(), dims)));
+    const Tensor input = backward.saved(0), means = backward.saved(2);
+    const IntArrayRef sizes = input.sizes();
+    const Tensor grad = to(backward.grad(), to_real(means.dtype()));
+    const Tensor slope = takes_root ? quotient_or_zero(grad, backward.saved(1)) : mul(grad, 2);
+    // The saved mean is a rounded constant. What is left of it carries the mean's gradient.
+    const Tensor deviations = sub(to(input, means.dtype()), unreduced(means, sizes, dims));
+    const Tensor rest =
+        true_divide(sum_to_size(deviations, dims.reduced_shape(sizes, true)), dims.count(sizes));
+    backward.set(
+        0, weighted_excess(deviations, rest, unreduced(true_divide(slope, freedom), sizes, dims)));
   });
   node->attach(result);
   if (takes_root) node->save_output(1, result);
-  return result;
+  return std::move(result);
 }
 
 Tensor dispersion(const Tensor& input, OptionalIntArrayRef dim, double correction, bool keepdim,
@@ -87,20 +155,49 @@ Tensor dispersion(const Tensor& input, OptionalIntArrayRef dim, double correctio
   return result;
 }
 
+// The roots of the `sums` of the powers of `lines`.
+RL_NOINLINE Tensor careful_roots(const Lines& lines, const Tensor& sums, double ord) {
+  Tensor roots = pow(sums, 1 / ord);
+  dispatch<kFloatTypes>(sums.dtype(), "vector_norm", [&]<class T>() {
+    T* values = roots.data_ptr<T>();
+    retry_unsound(lines, sums.data_ptr<T>(), [&](int64_t line, const simd::Runs& runs) {
+      if (values[line] != values[line]) return;
+      if (double norm; simd::find_rescaled_norm(runs, ord, norm))
+        values[line] = static_cast<T>(norm);
+    });
+  });
+  return roots;
+}
+
+RL_INLINE Tensor real_norm(const Tensor& input, ScalarType wide, double ord, DimSet dims,
+                           bool keepdim) {
+  const Lines lines(input, dims, wide);
+  if (ord == 1) return lines.reduce(Reducer::Magnitudes, keepdim);
+  if (ord != 2) {
+    const Tensor powers = pow(abs(to(input, wide)), ord);
+    return careful_roots(lines, Lines(powers, dims, wide).reduce(Reducer::Sum, keepdim), ord);
+  }
+  Tensor sums = lines.reduce(Reducer::SquaredDeviations, keepdim);
+  const bool is_done = dispatch<kFloatTypes>(wide, "vector_norm", [&]<class T>() {
+    T* values = sums.data_ptr<T>();
+    if (RL_UNLIKELY(!are_sound(values, sums.numel()))) return false;
+    take_square_roots(values, sums.numel());
+    return true;
+  });
+  return is_done ? std::move(sums) : careful_roots(lines, sums, ord);
+}
+
 Tensor compute_norm(const Tensor& input, double ord, DimSet dims, bool keepdim) {
   const ScalarType wide = accumulator_of(input.dtype(), "vector_norm");
-  if (input.is_complex() || (ord != 2 && ord != 1)) {
+  if (ord == 0 || __builtin_isinf(ord)) {
     const Dims shape = dims.reduced_shape(input.sizes(), keepdim);
     const ScalarType dtype = to_real(input.dtype());
     const Tensor kept = python_formula(
-        "vector_norm", {packed(input, wide), ord, static_cast<int64_t>(dims.bits())});
+        "norm_without_powers", {packed(input, wide), ord, static_cast<int64_t>(dims.bits())});
     return packed_copy(reshape(kept, shape), dtype);
   }
-  const Tensor result =
-      Lines(input, dims, wide)
-          .reduce(ord == 2 ? Reducer::SquaredDeviations : Reducer::Magnitudes, keepdim);
-  if (ord == 2) take_square_roots(result);
-  return packed(result, input.dtype());
+  if (input.is_complex()) return compute_norm(abs(input), ord, dims, keepdim);
+  return packed(real_norm(input, wide, ord, dims, keepdim), input.dtype());
 }
 
 }  // namespace
@@ -155,7 +252,7 @@ Tensor linalg_vector_norm(const Tensor& input, double ord, OptionalIntArrayRef d
     const Tensor grad = unreduced(backward.grad(), input.sizes(), dims);
     const Tensor result = unreduced(backward.saved(1), input.sizes(), dims);
     // Dividing first keeps a tiny norm from overflowing the quotient.
-    backward.set(0, ord == 2 ? mul(over_root(input, result, backward.creates_graph()), grad)
+    backward.set(0, ord == 2 ? mul(quotient_or_zero(input, result), grad)
                              : python_formula("vector_norm_backward", {grad, input, result, ord}));
   });
   node.attach(result);

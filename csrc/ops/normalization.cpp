@@ -29,15 +29,18 @@ void composed_backward(const Standardization& plan, Backward& backward) {
   const auto average = [&](const Tensor& x) { return mean(x, IntArrayRef(dims), true); };
   const Tensor statistics = backward.saved(kStatistics), weight = backward.saved(kWeight);
   const Tensor grad = to(reshape(backward.grad(), shape), statistics.dtype());
-  Tensor x = to(reshape(backward.saved(kInput), shape), statistics.dtype()), inverse;
-  if (plan.is_fixed) {
-    x = sub(x, reshape(select(statistics, 1, 0), by_channel));
-    inverse = reshape(select(statistics, 1, 1), by_channel);
-  } else {
+  const Dims by_set{plan.spans_batch ? 1 : plan.batch, plan.groups, 1, 1};
+  Tensor inverse = reshape(select(statistics, 1, 1), by_set);
+  Tensor x = to(reshape(backward.saved(kInput), shape), statistics.dtype());
+  x = mul(plan.centers ? sub(x, reshape(select(statistics, 1, 0), by_set)) : x, inverse);
+  if (!plan.is_fixed) {
+    // The saved statistics are constants. Standardising again, now that no square can leave the
+    // range, changes nothing but lets the gradient flow through them.
     if (plan.centers) x = sub(x, average(x));
-    inverse = rsqrt(add(average(mul(x, x)), plan.epsilon));
+    const Tensor again = rsqrt(add(average(mul(x, x)), mul(mul(inverse, plan.epsilon), inverse)));
+    x = mul(x, again);
+    inverse = mul(inverse, again);
   }
-  x = mul(x, inverse);
   if (backward.needs(kInput)) {
     const Tensor scaled = weight.defined() ? mul(grad, reshape(weight, by_channel)) : grad;
     Tensor slope = plan.is_fixed ? scaled : sub(scaled, mul(x, average(mul(scaled, x))));

@@ -19,7 +19,7 @@ struct DerivativeStep {
 };
 
 struct Derivative {
-  enum Kind : uint8_t { kMissing, kIdentity, kZero, kFormula };
+  enum Kind : uint8_t { kMissing, kIdentity, kZero, kUnconnected, kFormula };
   static constexpr int kResult = kMaxPointwiseInputs;
 
   Kind kind = kMissing;
@@ -27,6 +27,7 @@ struct Derivative {
   uint8_t uses = 0;
   const PointwiseOp* fused = nullptr;
   ArrayRef<DerivativeStep> real_steps = {}, complex_steps = {};
+  const Derivative* fallback = nullptr;  // for when a tensor in `uses` has been overwritten
 };
 
 struct PointwiseOp {
@@ -34,7 +35,9 @@ struct PointwiseOp {
     kIntegersToFloat = 1,
     kReturnsBool = 2,
     kReturnsReal = 4,
-    kRefusesBools = 8
+    kRefusesBools = 8,
+    kRoundsNumbers = 16,
+    kHasFallback = 32
   };
 
   const char* name;

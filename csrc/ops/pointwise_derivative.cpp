@@ -1,4 +1,5 @@
 // Records a pointwise operation, and runs its declared derivatives.
+#include "autograd/inspection.h"
 #include "autograd/record.h"
 #include "core/empty.h"
 #include "generated/ops/arithmetic.h"
@@ -36,33 +37,74 @@ Tensor run_steps(const Derivative& derivative, ArrayRef<Operand> sources) {
   return values.back();
 }
 
-// `inputs` gives the numbers; its tensors may be dead, and are read from the saved slots.
+RL_INLINE int slot_of(const PointwiseOp& op, int source) {
+  return source == Derivative::kResult ? op.arity : source;
+}
+
+// Whether none of the saved tensors among `uses` has been written to or given other memory.
+RL_INLINE bool is_intact(const PointwiseOp& op, uint32_t uses, const Node& node) {
+  for (; uses; uses &= uses - 1) {
+    const Saved& saved = node.saved[slot_of(op, __builtin_ctz(uses))];
+    if (!saved.value) continue;
+    const StorageImpl* storage = Tensor::in(saved.value).storage().get();
+    if (storage != saved.storage || storage->version != saved.version) return false;
+  }
+  return true;
+}
+
+// `inputs` gives the numbers; its tensors may be dead, and are read with `saved(slot)`.
+template <class ReadSaved>
+RL_INLINE Tensor run_formula(const PointwiseOp& op, const Derivative& derivative,
+                             const Operand* inputs, const Backward& backward,
+                             const ReadSaved& saved) {
+  TensorVector unpacked;
+  Operand sources[kMaxPointwiseInputs];
+  sources[0] = backward.grad();
+  int count = 1;
+  for (uint32_t left = derivative.uses; left; left &= left - 1) {
+    const int k = __builtin_ctz(left);
+    if (k != Derivative::kResult && !inputs[k].is_tensor()) {
+      sources[count++] = inputs[k];
+      continue;
+    }
+    unpacked.push_back(saved(slot_of(op, k)));
+    sources[count++] = unpacked.back();
+  }
+  return backward.creates_graph() ? run_steps(derivative, {sources, count})
+                                  : compute_pointwise(*derivative.fused, sources);
+}
+
+// For a node that kept nothing but a copy of its one tensor.
+RL_COLD Tensor run_formula_afresh(const PointwiseOp& op, const Operand* inputs, int input,
+                                  const Backward& backward) {
+  const Tensor copy = backward.saved(input);
+  Operand again[kMaxPointwiseInputs];
+  for (int k = 0; k < op.arity; ++k) again[k] = k == input ? Operand(copy) : inputs[k];
+  const Tensor result = pointwise(op, again);
+  return run_formula(op, op.derivatives[input], inputs, backward,
+                     [&](int slot) { return slot == input ? copy : result; });
+}
+
 void differentiate(const PointwiseOp& op, const Operand* inputs, Backward& backward) {
   for (int input = 0; input < op.arity; ++input) {
     if (!backward.needs(input)) continue;
-    const Derivative& derivative = op.derivatives[input];
-    if (derivative.kind != Derivative::kFormula) {
-      RL_CHECK_AS(NotImplemented, derivative.kind != Derivative::kMissing, "the derivative of ",
+    const Derivative* derivative = op.derivatives + input;
+    if (derivative->kind != Derivative::kFormula) {
+      RL_CHECK_AS(NotImplemented, derivative->kind != Derivative::kMissing, "the derivative of ",
                   op.name, " with respect to argument ", input, " is not implemented");
-      backward.set(input, derivative.kind == Derivative::kZero ? zeros_like(backward.grad())
-                                                               : backward.grad());
+      backward.set(input, derivative->kind == Derivative::kZero ? zeros_like(backward.grad())
+                                                                : backward.grad());
       continue;
     }
-    TensorVector unpacked;
-    Operand sources[kMaxPointwiseInputs];
-    sources[0] = backward.grad();
-    int count = 1;
-    for (uint32_t left = derivative.uses; left; left &= left - 1) {
-      const int k = __builtin_ctz(left);
-      if (k != Derivative::kResult && !inputs[k].is_tensor()) {
-        sources[count++] = inputs[k];
-        continue;
+    if (derivative->fallback) {
+      if (RL_UNLIKELY(backward.node().saved.size() <= op.arity)) {
+        return backward.set(input, run_formula_afresh(op, inputs, input, backward));
       }
-      unpacked.push_back(backward.saved(k == Derivative::kResult ? op.arity : k));
-      sources[count++] = unpacked.back();
+      if (RL_UNLIKELY(!is_intact(op, derivative->uses, backward.node())))
+        derivative = derivative->fallback;
     }
-    backward.set(input, backward.creates_graph() ? run_steps(derivative, {sources, count})
-                                                 : compute_pointwise(*derivative.fused, sources));
+    backward.set(input, run_formula(op, *derivative, inputs, backward,
+                                    [&](int slot) { return backward.saved(slot); }));
   }
 }
 
@@ -86,13 +128,20 @@ Tensor record_pointwise(const PointwiseOp& op, const Operand* inputs, Destinatio
   Recording node(op.node_name);
   uint32_t uses = 0;
   for (int k = 0; k < op.arity; ++k) {
-    node.add_input(inputs[k]);
+    if (op.derivatives[k].kind == Derivative::kUnconnected) node.add_input(Tensor());
+    else node.add_input(inputs[k]);
     if (node.needs(k)) uses |= op.derivatives[k].uses;
+  }
+  bool copies = false;
+  if (op.rules & PointwiseOp::kHasFallback) {
+    // A write cannot be seen through a pack hook, so the hook gets a copy that nothing writes to.
+    copies = saved_tensor_hook_scopes;
+    uses = ((1u << op.arity) - 1) | !copies << Derivative::kResult;
   }
   for (int k = 0; k < op.arity; ++k) {
     if (!(uses >> k & 1) || !inputs[k].is_tensor()) continue;
-    if (written && inputs[k].tensor().storage().get() == written->storage().get()) {
-      // The write would spoil it, so a copy with the same history is saved.
+    if (copies || (written && inputs[k].tensor().storage().get() == written->storage().get())) {
+      // A write would spoil it, so a copy with the same history is saved.
       const AutoGradMode differentiable(true);
       node.save(k, clone(inputs[k].tensor()));
     } else {

@@ -86,7 +86,8 @@ class Feeder {
       Scalar number =
           input ? Scalar::load(inputs[k].tensor().bytes(), input->dtype) : inputs[k].scalar();
       // Narrow integers wrap first. Half-precision arithmetic keeps a number's extra digits.
-      if (wanted != common && wanted != kBool && (is_integral(common) || compares)) {
+      const bool rounds = compares || op.rules & PointwiseOp::kRoundsNumbers;
+      if (wanted != common && wanted != kBool && (is_integral(common) || rounds)) {
         number.store(numbers_ + k, common);
         number = Scalar::load(numbers_ + k, common);
       }

@@ -2,6 +2,7 @@
 
 #include "core/promotion.h"
 #include "generated/ops/arithmetic.h"
+#include "generated/ops/copies.h"
 
 namespace rushlight {
 namespace {
@@ -37,6 +38,9 @@ Tensor native::pow(Operand input, Operand exponent, Destination destination) {
         return pointwise_to(destination, pointwise_ops::bitwise_or, input, !number.toBool());
       number.check_fits(type);
     }
+  } else if (!input.is_tensor() && exponent.is_tensor() && !exponent.tensor().is_contiguous()) {
+    // The powers of a number are contiguous in PyTorch, so programs view them.
+    return pointwise_to(destination, pointwise_ops::power, input, contiguous(exponent.tensor()));
   }
   return pointwise_to(destination, pointwise_ops::power, input, exponent);
 }

@@ -3,9 +3,13 @@
 #include "autograd/record.h"
 #include "core/dispatch.h"
 #include "generated/ops/arithmetic.h"
+#include "generated/ops/blends.h"
+#include "generated/ops/comparisons.h"
 #include "generated/ops/copies.h"
+#include "generated/ops/division.h"
 #include "generated/ops/elementary.h"
 #include "generated/ops/sums.h"
+#include "generated/ops/weighting.h"
 #include "kernels/softmax.h"
 #include "ops/python_formula.h"
 #include "ops/reduction.h"
@@ -48,8 +52,12 @@ RL_NOINLINE Tensor normalized_in_passes(Softmax form, const Tensor& source, int6
   const DimSet dims = DimSet::only(dim, source.dim());
   const Tensor shifted =
       sub(source, Lines(source, dims, source.dtype()).reduce(Reducer::Max, true));
-  if (form == Softmax::Log) return sub_(shifted, log(sum(exp(shifted), dim, true)));
-  return true_divide_(shifted, sum(exp_(shifted), dim, true));
+  if (form == Softmax::Plain) return true_divide_(shifted, sum(exp_(shifted), dim, true));
+  const Tensor powers = exp(shifted), total = sum(powers, dim, true);
+  const Tensor is_certain = lt(total, 1 + kernels::kNearCertainty);
+  if (!*any(is_certain).bytes()) return sub_(shifted, log(total));
+  // The peak's term is exactly 1, beside which the others lose their digits.
+  return sub_(shifted, where(is_certain, log1p(sum(frac_(powers), dim, true)), log(total)));
 }
 
 RL_INLINE Tensor normalized(Softmax form, const Tensor& input, int64_t dim) {
@@ -65,17 +73,27 @@ RL_INLINE Tensor normalized(Softmax form, const Tensor& input, int64_t dim) {
   return packed(result, input.dtype());
 }
 
-Tensor gradient_of(Softmax form, const Tensor& grad, const Tensor& result, int64_t dim,
-                   bool creates_graph) {
-  if (grad.numel() == 0) return grad;
-  if (creates_graph || grad.sizes() != result.sizes() ||
-      is_tall_and_wide(extents_along(grad, dim))) {
-    return form == Softmax::Log ? sub(grad, mul(exp(result), sum(grad, dim, true)))
-                                : mul(sub(grad, sum(mul(grad, result), dim, true)), result);
+Tensor sum_along(const Tensor& terms, DimSet dims) {
+  const Dims shape = dims.reduced_shape(terms.sizes(), true);
+  return IntArrayRef(shape) == terms.sizes() ? terms : sum_to_size(terms, shape);
+}
+
+Tensor gradient_in_passes(Softmax form, const Tensor& grad, const Tensor& result, DimSet dims) {
+  if (form == Softmax::Log) return less_expected(grad, result, sum_along(grad, dims));
+  const Tensor mean = sum_along(weighted_excess(grad, 0, result), dims);
+  const Tensor excess = weighted_excess(grad, mean, result);
+  return addcmul_(excess, sum_along(excess, dims), result, -1);
+}
+
+// Unknown to autograd.
+Tensor plain_gradient(Softmax form, const Tensor& grad, const Tensor& result, DimSet dims) {
+  Extents extents;
+  if (grad.numel() == 0 || grad.sizes() != result.sizes() ||
+      !find_extents(grad.sizes(), dims, extents) || is_tall_and_wide(extents)) {
+    return gradient_in_passes(form, grad, result, dims);
   }
   const ScalarType wide = exponentiated_as(result.dtype(), "softmax");
   const Tensor incoming = packed(grad, wide), results = packed(result, wide);
-  const Extents extents = extents_along(results, dim);
   Tensor outgoing = allocate_like_contiguous(results.impl(), wide);
   char* out = outgoing.bytes();
   const char *g = incoming.bytes(), *y = results.bytes();
@@ -87,16 +105,46 @@ Tensor gradient_of(Softmax form, const Tensor& grad, const Tensor& result, int64
   return outgoing;
 }
 
+// `values` less their mean under `weights`, with nothing from those that have no weight.
+Tensor centered(const Tensor& values, const Tensor& weights, DimSet dims) {
+  return sub(where(eq(weights, 0), 0, values),
+             sum_along(weighted_excess(values, 0, weights), dims));
+}
+
+Tensor gradient_of(Softmax form, const Tensor& grad, const Tensor& result, DimSet dims) {
+  if (RL_LIKELY(!should_record(grad, result))) return plain_gradient(form, grad, result, dims);
+  if (form == Softmax::Log) return gradient_in_passes(form, grad, result, dims);
+  Recording node("SoftmaxBackwardDataBackward0", grad, result);
+  node.save(0, grad);
+  node.save(1, result);
+  Tensor gradient = packed(plain_gradient(form, grad, result, dims), result.dtype());
+  node.set_backward([dims](Backward& backward) {
+    const Tensor weights = backward.saved(1);
+    if (backward.needs(0))
+      backward.set(0, gradient_of(Softmax::Plain, backward.grad(), weights, dims));
+    // This is off by a constant in each line, which weights that sum to 1 do not pass on.
+    if (backward.needs(1)) {
+      backward.set(1, mul(centered(backward.grad(), weights, dims),
+                          centered(backward.saved(0), weights, dims)));
+    }
+  });
+  node.attach(gradient);
+  return gradient;
+}
+
+RL_INLINE void attach_weights(Recording& node, Softmax form, Tensor& result, DimSet dims) {
+  node.set_backward([form, dims](Backward& backward) {
+    backward.set(0, gradient_of(form, backward.grad(), backward.saved(0), dims));
+  });
+  node.attach(result);
+  node.save_output(0, result);
+}
+
 RL_NOINLINE Tensor recorded(Softmax form, const Tensor& input, int64_t dim) {
   if (RL_LIKELY(!should_record(input))) return normalized(form, input, dim);
   Recording node(form == Softmax::Log ? "LogSoftmaxBackward0" : "SoftmaxBackward0", input);
   Tensor result = normalized(form, input, dim);
-  node.set_backward([form, dim](Backward& backward) {
-    backward.set(
-        0, gradient_of(form, backward.grad(), backward.saved(0), dim, backward.creates_graph()));
-  });
-  node.attach(result);
-  node.save_output(0, result);
+  attach_weights(node, form, result, DimSet::only(dim, input.dim()));
   return result;
 }
 
@@ -125,6 +173,20 @@ Tensor log_of_sum(const Tensor& input, DimSet dims, bool keepdim) {
   return packed(result, dtype);
 }
 
+// `grad` times the softmax, which is zero in a line of minus infinities. Shares of a large `total`
+// are all off by its rounding error, so they are divided by their own sum.
+Tensor log_of_sum_gradient(const Tensor& grad, const Tensor& input, const Tensor& total,
+                           DimSet dims) {
+  std::optional<Recording> node;
+  if (should_record(input)) node.emplace("SoftmaxBackward0", input);
+  const Tensor shares = share(input, total), sums = sum_along(shares, dims);
+  if (!node) return weighted_excess(quotient_or_zero(grad, sums), 0, shares);
+  Tensor weights = quotient_or_zero(shares, sums);
+  attach_weights(*node, Softmax::Plain, weights, dims);
+  node.reset();
+  return weighted_excess(grad, 0, weights);
+}
+
 }  // namespace
 
 Tensor softmax(const Tensor& input, int64_t dim, std::optional<ScalarType> dtype) {
@@ -146,8 +208,8 @@ Tensor logsumexp(const Tensor& input, IntArrayRef dim, bool keepdim) {
   Tensor result = log_of_sum(input, dims, keepdim);
   node.set_backward([dims](Backward& backward) {
     const Tensor input = backward.saved(0);
-    backward.set(0, mul(exp(sub(input, unreduced(backward.saved(1), input.sizes(), dims))),
-                        unreduced(backward.grad(), input.sizes(), dims)));
+    backward.set(0, log_of_sum_gradient(unreduced(backward.grad(), input.sizes(), dims), input,
+                                        unreduced(backward.saved(1), input.sizes(), dims), dims));
   });
   node.attach(result);
   node.save_output(1, result);

@@ -4,6 +4,7 @@
 #include "kernels/counts.h"
 #include "kernels/normalize.h"
 #include "ops/reduction.h"
+#include "simd/rescaled.h"
 
 namespace rushlight {
 namespace {
@@ -56,13 +57,14 @@ class ChannelLines {
         extents_(plan.spans_batch && plan.plane == 1
                      ? Extents{1, plan.batch, plan.groups}
                      : Extents{plan.batch * plan.groups * plan.channels, plan.plane, 1}),
-        coefficients_(allocate({4, extents_.lines()}, input.dtype())),
+        coefficients_(allocate({5, extents_.lines()}, input.dtype())),
         centers_(coefficients_.data_ptr<T>()),
         scales_(centers_ + extents_.lines()),
         shifts_(scales_ + extents_.lines()),
         grad_scales_(shifts_ + extents_.lines()),
-        norm_{input.dtype(), extents_,     input.bytes(), nullptr,
-              raw(centers_), raw(scales_), raw(shifts_),  raw(grad_scales_)} {}
+        inverses_(grad_scales_ + extents_.lines()),
+        norm_{input.dtype(), extents_,     input.bytes(),     nullptr,       raw(centers_),
+              raw(scales_),  raw(shifts_), raw(grad_scales_), raw(inverses_)} {}
 
   void find_statistics(T* variances) const {
     for_each_slab(extents_,
@@ -80,6 +82,8 @@ class ChannelLines {
       statistics_[2 * set] = static_cast<T>(mean);
       statistics_[2 * set + 1] = static_cast<T>(1 / __builtin_sqrt(squares / size + plan_.epsilon));
       if (variances) variances[set] = static_cast<T>(squares / size);
+      if (RL_UNLIKELY(!simd::is_sound_sum(static_cast<T>(squares / size + plan_.epsilon))))
+        find_statistics_carefully(set, variances);
     }
   }
 
@@ -97,7 +101,10 @@ class ChannelLines {
   void backward(const char* grad, char* input_grad, T* weight_grad, T* bias_grad) {
     norm_.grad = grad;
     for (int64_t set = 0; set < plan_.sets(); ++set) {
-      each_line(set, [&](int64_t line, int64_t) { centers_[line] = statistics_[2 * set]; });
+      each_line(set, [&](int64_t line, int64_t) {
+        centers_[line] = statistics_[2 * set];
+        inverses_[line] = statistics_[2 * set + 1];
+      });
     }
     for_each_slab(extents_, [&](int64_t at, int64_t count) {
       kernels::line_gradient_sums(norm_, at, at + count);
@@ -109,13 +116,13 @@ class ChannelLines {
       const double inverse = statistics_[2 * set + 1];
       double offset = 0, slope = 0;
       each_line(set, [&](int64_t line, int64_t channel) {
-        totals[2 * channel] += scales_[line] * inverse;
+        totals[2 * channel] += scales_[line];
         totals[2 * channel + 1] += shifts_[line];
         offset += shifts_[line] * weight_of(channel);
         slope += scales_[line] * weight_of(channel);
       });
       offset = plan_.is_fixed ? 0 : -offset * inverse / size;
-      slope = plan_.is_fixed ? 0 : -slope * inverse * inverse * inverse / size;
+      slope = plan_.is_fixed ? 0 : -slope * inverse / size;
       each_line(set, [&](int64_t line, int64_t channel) {
         shifts_[line] = static_cast<T>(offset);
         scales_[line] = static_cast<T>(slope);
@@ -127,13 +134,28 @@ class ChannelLines {
       if (bias_grad) bias_grad[channel] = static_cast<T>(totals[2 * channel + 1]);
     }
     // Fixed statistics leave a multiple of the gradient, which an infinite input must not spoil.
-    if (plan_.is_fixed) norm_.input = grad;
+    if (plan_.is_fixed) {
+      norm_.input = grad;
+      std::memset(inverses_, 0, extents_.lines() * sizeof(T));
+    }
     if (input_grad) apply(input_grad);
   }
 
  private:
   static char* raw(T* values) { return reinterpret_cast<char*>(values); }
   T weight_of(int64_t channel) const { return weight_ ? weight_[channel] : T(1); }
+
+  RL_COLD void find_statistics_carefully(int64_t set, T* variances) const {
+    const int64_t length = plan_.channels * plan_.plane;
+    const simd::Runs runs{
+        norm_.dtype, norm_.input + set * length * sizeof(T), length,
+        1,           plan_.spans_batch ? plan_.batch : 1,    plan_.groups * length};
+    simd::Moments moments;
+    if (!simd::find_rescaled_moments(runs, true, moments)) return;
+    statistics_[2 * set] = static_cast<T>(moments.mean);
+    statistics_[2 * set + 1] = static_cast<T>(moments.inverse_deviation(plan_.epsilon));
+    if (variances) variances[set] = static_cast<T>(moments.deviation * moments.deviation);
+  }
 
   // Calls `visit(line, channel)`.
   template <class Visit>
@@ -172,7 +194,7 @@ class ChannelLines {
   T* statistics_;
   Extents extents_;
   Tensor coefficients_;
-  T *centers_, *scales_, *shifts_, *grad_scales_;
+  T *centers_, *scales_, *shifts_, *grad_scales_, *inverses_;
   kernels::LineNorm norm_;
 };
 

@@ -62,6 +62,12 @@ PyObject* unary(PyObject* self) {
   });
 }
 
+RL_INLINE Tensor quotient(Operand input, Operand other) {
+  const bool is_reflected = !input.is_tensor() && other.is_tensor();
+  return is_reflected && other.tensor().requires_grad() ? number_over(input, other)
+                                                        : true_divide(input, other);
+}
+
 PyObject* multiply_matrices(PyObject* left, PyObject* right) {
   return guarded([&] {
     if (RL_LIKELY(is_tensor(left) && is_tensor(right) && is_ordinary(Tensor::in(left)) &&
@@ -98,7 +104,6 @@ void add_operator_slots(Slots& slots) {
   RL_BINARY_OPERATOR(add, add);
   RL_BINARY_OPERATOR(subtract, sub);
   RL_BINARY_OPERATOR(multiply, mul);
-  RL_BINARY_OPERATOR(true_divide, true_divide);
   RL_BINARY_OPERATOR(floor_divide, floor_divide);
   RL_BINARY_OPERATOR(remainder, remainder);
   RL_BINARY_OPERATOR(and, bitwise_and);
@@ -107,6 +112,8 @@ void add_operator_slots(Slots& slots) {
   RL_BINARY_OPERATOR(lshift, bitwise_left_shift);
   RL_BINARY_OPERATOR(rshift, bitwise_right_shift);
 #undef RL_BINARY_OPERATOR
+  slots.push_back({Py_nb_true_divide, slot(binary<quotient, "true_divide">)});
+  slots.push_back({Py_nb_inplace_true_divide, slot(in_place<true_divide_, "true_divide_">)});
   slots.push_back({Py_nb_matrix_multiply, slot(multiply_matrices)});
   slots.push_back({Py_nb_power, slot(without_modulus<binary<pow, "pow">>)});
   slots.push_back({Py_nb_inplace_power, slot(without_modulus<in_place<pow_, "pow_">>)});

@@ -32,7 +32,7 @@ double unscaled(int order, double x) {
   if (x < kAsymptotic) return power_series(order, x);
   // exp(x) overflows a little before the product does.
   const double root = std::exp(x / 2);
-  return asymptotic_series(order, x) * root * root;
+  return std::isinf(root) ? root : asymptotic_series(order, x) * root * root;
 }
 
 }  // namespace

@@ -23,7 +23,11 @@ Number exp2(Number z) { return exp(times(z, M_LN2)); }
 Number log2(Number z) { return times(log(z), M_LOG2E); }
 Number log10(Number z) { return times(log(z), M_LOG10E); }
 Number rsqrt(Number z) { return Number(1) / sqrt(z); }
-Number sigmoid(Number z) { return Number(1) / (Number(1) + exp(-z)); }
+
+Number sigmoid(Number z) {
+  const Number small = exp(z.re < 0 ? z : -z);
+  return (z.re < 0 ? small : Number(1)) / (Number(1) + small);
+}
 
 Number sgn(Number z) {
   const double size = abs(z).re;

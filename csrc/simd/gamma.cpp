@@ -177,6 +177,10 @@ double digamma_derivative(double x, double order) {
   const double sign = std::fmod(order, 2) == 0 ? -1 : 1;
   if (std::isnan(x) || (order == 1 && x == -INFINITY)) return NAN;
   if (is_pole(x)) return sign * INFINITY;
+  if (order == 1) {
+    const double cosecant = M_PI / std::sin(M_PI * (x - std::round(x)));
+    return cosecant * cosecant - trigamma(1 - x);
+  }
   if (order <= 20) return sign * std::tgamma(order + 1) * reflected_zeta(order + 1, x, 1);
   return sign * reflected_zeta(order + 1, x, std::exp(-lgamma(order + 1) / (order + 1)));
 }
@@ -191,5 +195,15 @@ double zeta(double s, double q) {
 
 double igamma(double shape, double x) { return gamma_tails(shape, x).lower; }
 double igammac(double shape, double x) { return gamma_tails(shape, x).upper; }
+
+// Any shape has one, since the density's derivatives are differences of those of lower shapes.
+double gamma_density(double shape, double x) {
+  if (std::isnan(shape) || !(x >= 0)) return NAN;
+  if (is_pole(shape) || std::isinf(shape) || std::isinf(x)) return 0;
+  if (shape >= kAsymptotic) return x == 0 ? 0 : gamma_kernel(shape, x) / x;
+  int sign;
+  const double log_gamma = ::lgamma_r(shape, &sign);
+  return sign * std::exp((shape == 1 ? 0 : (shape - 1) * std::log(x)) - x - log_gamma);
+}
 
 }  // namespace rushlight::simd::float64

@@ -45,6 +45,19 @@ template <class T>
 RL_INLINE Complex<T> where(bool condition, Complex<T> a, Complex<T> b) {
   return condition ? a : b;
 }
+// `where`, which calls for the `rare` value only if some lane takes it.
+template <class Condition, class Rare, class V>
+RL_INLINE V seldom(Condition condition, const Rare& rare, V usual) {
+  if constexpr (kIsComplex<V>) return condition ? rare() : usual;
+  else return condition.any() ? where(condition, rare(), usual) : usual;
+}
+
+// The anchor matters only to the graph.
+template <class V>
+RL_INLINE V tied_to(V gradient, V /*anchor*/) {
+  return gradient;
+}
+
 template <class T>
 RL_INLINE Complex<T> conjugated(Complex<T> x) {
   return {x.re, -x.im};

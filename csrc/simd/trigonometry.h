@@ -23,9 +23,20 @@ struct Angle {
     turns = shifted.bits();
     if constexpr (kHasFusedMultiplyAdd) x = less_multiple(x, count, C::kHalfPi);
     else x = less_multiple(x, count, C::kHalfPiInShortParts);
-    const V square = x * x;
-    sine = multiply_add(x * square, polynomial(square, C::kSin), x);
-    cosine = multiply_add(square, multiply_add(square, polynomial(square, C::kCos), T(-0.5)), 1);
+    set_remainder(x);
+  }
+
+  // The angle pi * x, whose quarter turns come out exactly.
+  RL_INLINE static Angle of_half_turns(V x) {
+    constexpr T kShift = T(1.5) * kFirstWithoutFraction<T>;
+    const V reduced = except_where(
+        abs(x) > kShift / 8, x,
+        [](double lane) { return __builtin_isinf(lane) ? 0 : __builtin_fmod(lane, 2); }, x);
+    const V shifted = multiply_add(reduced, 2, kShift);
+    Angle angle;
+    angle.turns = shifted.bits();
+    angle.set_remainder(multiply_add(shifted - kShift, T(-0.5), reduced) * T(3.141592653589793));
+    return angle;
   }
 
   // The sine of the angle plus `ahead` quarter turns.
@@ -41,6 +52,15 @@ struct Angle {
   }
 
  private:
+  Angle() = default;
+
+  RL_INLINE void set_remainder(V x) {
+    using C = Coefficients<T>;
+    const V square = x * x;
+    sine = multiply_add(x * square, polynomial(square, C::kSin), x);
+    cosine = multiply_add(square, multiply_add(square, polynomial(square, C::kCos), T(-0.5)), 1);
+  }
+
   template <size_t kCount>
   RL_INLINE static V less_multiple(V x, V count, const T (&parts)[kCount]) {
 #pragma GCC unroll 8
@@ -76,6 +96,16 @@ RL_INLINE Vec<T, N> cos(Vec<T, N> x) {
   return except_where(
       is_large_angle(x), Angle<T, N>(x).sine_ahead(1),
       [](double lane) { return __builtin_cos(lane); }, x);
+}
+
+// sin(pi * x) and cos(pi * x). Infinity counts as even, like every number near it.
+template <class T, int N>
+RL_INLINE Vec<T, N> sin_pi(Vec<T, N> x) {
+  return math_detail::Angle<T, N>::of_half_turns(x).sine_ahead(0);
+}
+template <class T, int N>
+RL_INLINE Vec<T, N> cos_pi(Vec<T, N> x) {
+  return math_detail::Angle<T, N>::of_half_turns(x).sine_ahead(1);
 }
 
 template <class T, int N>

@@ -36,11 +36,13 @@ def test_gamma_functions_at_poles_and_far_below_zero():
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-6), ("float64", 1e-14)])
-def test_trigamma_below_zero_rounds_as_pytorchs_does(dtype, tolerance):
-    oracle = pytest.importorskip("torch")
-    x = np.array([-1, -3, -2.999, -77, -1e5 + 0.5], dtype)
-    ours, theirs = rushlight.from_numpy(x), oracle.from_numpy(x)
-    np.testing.assert_allclose(ours.polygamma(1).numpy(), theirs.polygamma(1).numpy(), tolerance)
+def test_trigamma_below_zero(dtype, tolerance):
+    x = np.array([-1e-3, -2.999, -77.0001, -5000.25, -1e5 + 0.5], dtype)
+    expected = exactly(
+        lambda x: (mpmath.pi / mpmath.sinpi(x)) ** 2 - mpmath.psi(1, 1 - x), x.tolist()
+    )
+    np.testing.assert_allclose(rushlight.tensor(x).polygamma(1).numpy(), expected, tolerance)
+    assert rushlight.tensor(np.array([-1, -3, -1e30], dtype)).polygamma(1).tolist() == [inf] * 3
 
 
 def test_zeta():

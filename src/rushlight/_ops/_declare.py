@@ -106,7 +106,8 @@ class Declaration:
         """For each input, a function of `grad` and any of the arguments and `result`.
 
         Only what it uses is saved. The engine undoes broadcasting and casts. For complex values it
-        is `grad` times the conjugate of the slope.
+        is `grad` times the conjugate of the slope. A pointwise function gives None for an input
+        that only helps to compute the value, and that no gradient flows to.
         """
         self.derivatives = by_input
 
@@ -120,8 +121,19 @@ class pointwise(Declaration):
     returns_bool: bool = False
     refuses_bools: bool = False  # even where another operand would promote them
     returns_real: bool = False  # the real part of what the formula gives for complex inputs
+    # Beside half precision, a number is rounded to it first, as in a comparison.
+    rounds_numbers: bool = False
+    slopes_round_numbers: bool = False
     inplace: bool = True
     out: Out = True
+    fallbacks: dict[str, Callable[..., Any]] = field(default_factory=dict)
+
+    def fallback(self, **by_input: Callable[..., Any]) -> None:
+        """The derivative to use once a tensor that the first one reads has been overwritten.
+
+        It is for an operation on one tensor, whose caller may write to the input or the result.
+        """
+        self.fallbacks = by_input
 
 
 @dataclass(kw_only=True, eq=False)

@@ -19,5 +19,9 @@ real_valued = partial(analytic, categories=FLOATING)
 private = partial(real_valued, public=False, method=False, inplace=False)
 # A kernel that only C++ and derivatives call.
 internal = partial(pointwise, function=False, method=False, inplace=False)
+# The slope of a function, declared for the sake of its own derivative. Differentiating its formula
+# step by step would cancel, or pass through values that are out of range.
+slope = partial(internal, categories=INEXACT)
+real_slope = partial(internal, categories=FLOATING)
 # An operation whose C++ checks its arguments and chooses among such kernels.
 choosing = partial(native, destination=True, inplace=True, out=True)

@@ -12,7 +12,9 @@ from typing import Any
 class Expression:
     """One node of a recorded expression. Equal nodes are computed once."""
 
-    kind: str  # input, constant, enumerator, vector, lanewise, conjugate, pick, attribute or cpp
+    # input, constant, enumerator, vector, lanewise, declared, seldom, conjugate, pick, attribute
+    # or cpp
+    kind: str
     name: str
     arguments: tuple[Expression, ...] = ()
 
@@ -92,6 +94,9 @@ class Functions:
 vector = Functions("vector")
 # The same for a function that gains nothing from vectors, whose kernel takes one element at a time.
 lanewise = Functions("lanewise")
+# A pointwise operation: its formula in a kernel, and one step with its own derivative under
+# create_graph.
+declared = Functions("declared")
 # In the derivative of a `native` operation: any C++ function that the family's headers declare.
 cpp = Functions("cpp")
 
@@ -102,6 +107,11 @@ SINGLE_INSTRUCTIONS = {
 }  # fmt: skip
 
 CATEGORIES = ("boolean", "integer", "floating", "complex")
+
+
+def seldom(condition: Any, rare: Any, usual: Any) -> Any:
+    """`where`, whose kernel computes `rare` only for a vector in which `condition` holds."""
+    return _call("seldom", "where", condition, rare, usual)
 
 
 def pick(default: Any = None, **by_category: Any) -> Any:

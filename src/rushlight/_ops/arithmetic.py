@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ._declare import INEXACT, INTEGRAL, NUMERIC, Mask, Operand, Scalar, Tensor, native, pointwise
-from ._pointwise_kinds import EITHER
+from ._pointwise_kinds import EITHER, internal
 from ._symbols import pick, vector
 
 
@@ -61,6 +61,20 @@ def true_divide(input: Operand, other: Operand) -> Tensor:
 true_divide.derivative(
     input=lambda grad, other: grad / other.conj(),
     other=lambda grad, input, other: -grad * (input / other / other).conj(),
+)
+
+
+# For `number / tensor`, after which PyTorch lets both the tensor and the result be written to.
+@internal(name="true_divide", cpp_name="number_over", categories=INEXACT, node_name="DivBackward0")
+def number_over(number: Operand, other: Operand) -> Tensor:
+    return number / other
+
+
+number_over.derivative(other=lambda grad, number, other: -grad * (number / other / other).conj())
+number_over.fallback(
+    other=lambda grad, number, result: (
+        -grad * (result * (result / vector.where(number == 0, 1, number))).conj()
+    )
 )
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from ._declare import INEXACT, NUMERIC, Meta, Operand, Scalar, Tensor, native, pointwise
-from ._pointwise_kinds import choosing, internal
-from ._symbols import vector
+from ._pointwise_kinds import choosing, internal, private
+from ._symbols import declared, seldom, vector
 
 KERNEL_HEADERS = ["simd/complex_math.h"]
 
@@ -53,6 +55,20 @@ interpolated.derivative(
     input=lambda grad, weight: grad * (1 - weight).conj(),
     end=lambda grad, weight: grad * weight.conj(),
     weight=lambda grad, input, end: grad * (end - input).conj(),
+)
+
+
+@private(name="_between", node_name="LerpBackward1")
+def between(low: Tensor, high: Tensor, weight: Operand) -> Tensor:
+    """`lerp` for a weight from 0 to 1, where the ends may be infinite or too far apart."""
+    mixture = vector.where(weight == 0, low, (1 - weight) * low + weight * high)
+    return seldom(~((high - low).abs() < inf), mixture, declared.interpolated(low, high, weight))
+
+
+between.derivative(
+    low=lambda grad, weight: grad * (1 - weight),
+    high=lambda grad, weight: grad * weight,
+    weight=lambda grad, low, high: grad * vector.where(low == high, 0, high - low),
 )
 
 

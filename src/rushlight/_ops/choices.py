@@ -9,7 +9,7 @@ from ._pointwise_kinds import choosing, internal
 from ._symbols import vector
 
 clamping = partial(choosing, inplace_function=True)
-bounding = partial(internal, name="clamp", categories=REAL)
+bounding = partial(internal, name="clamp", categories=REAL, slopes_round_numbers=True)
 
 
 @choosing(name="where", cpp_name="choose", method=False, inplace=False)

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from ._declare import NUMERIC, REAL, Operand, Tensor, pointwise
-from ._pointwise_kinds import analytic
-from ._symbols import pick, vector
+from ._pointwise_kinds import analytic, slope
+from ._symbols import declared, pick, seldom, vector
 
 KERNEL_HEADERS = ["simd/complex_math.h", "simd/trigonometry.h"]
+
+# Within this of its limit, a result has lost too many digits to give the slope. The input gives it
+# then, unless the caller has overwritten the input, as PyTorch lets it.
+_SATURATED = 2.0**-7
 
 
 @analytic()
@@ -24,7 +28,16 @@ def expm1(input: Tensor) -> Tensor:
     return input.expm1()
 
 
-expm1.derivative(input=lambda grad, result: grad * (result.conj() + 1))
+@slope()
+def expm1_slope(value: Tensor, input: Tensor) -> Tensor:
+    return seldom((value + 1).abs() < _SATURATED, input.exp(), value + 1)
+
+
+expm1_slope.derivative(value=lambda grad: grad, input=lambda: None)
+expm1.derivative(
+    input=lambda grad, input, result: grad * declared.expm1_slope(result, input).conj()
+)
+expm1.fallback(input=lambda grad, result: grad * (result.conj() + 1))
 
 
 @analytic()
@@ -60,7 +73,9 @@ def rsqrt(input: Tensor) -> Tensor:
     return input.rsqrt()
 
 
-rsqrt.derivative(input=lambda grad, result: -0.5 * grad * (result * result * result).conj())
+rsqrt.derivative(
+    input=lambda grad, result: -0.5 * grad * result.conj() * result.conj() * result.conj()
+)
 
 
 @analytic()
@@ -69,7 +84,7 @@ def reciprocal(input: Tensor) -> Tensor:
     return 1 / input
 
 
-reciprocal.derivative(input=lambda grad, result: -grad * (result * result).conj())
+reciprocal.derivative(input=lambda grad, result: -grad * result.conj() * result.conj())
 
 
 @analytic()
@@ -96,7 +111,19 @@ def tanh(input: Tensor) -> Tensor:
     return input.tanh()
 
 
-tanh.derivative(input=lambda grad, result: grad * (1 - result * result).conj())
+@slope()
+def tanh_slope(value: Tensor, input: Tensor) -> Tensor:
+    usual = 1 - value * value
+    # On the side of 1, `1 - value` is `exp(-2 * input) * (1 + value)`.
+    is_left = input < 0
+    complement = 1 + pick(value.abs(), complex=vector.where(is_left, -value, value))
+    size = pick(input.abs(), complex=vector.where(is_left, -input, input))
+    return seldom(usual.abs() < _SATURATED, (-2 * size).exp() * complement * complement, usual)
+
+
+tanh_slope.derivative(value=lambda grad, value: grad * (-2 * value.conj()), input=lambda: None)
+tanh.derivative(input=lambda grad, input, result: grad * declared.tanh_slope(result, input).conj())
+tanh.fallback(input=lambda grad, result: grad * (1 - result * result).conj())
 
 
 @analytic()
@@ -105,7 +132,18 @@ def sigmoid(input: Tensor) -> Tensor:
     return input.sigmoid()
 
 
-sigmoid.derivative(input=lambda grad, result: grad * ((1 - result) * result).conj())
+@slope()
+def sigmoid_slope(value: Tensor, input: Tensor) -> Tensor:
+    return seldom((1 - value).abs() < _SATURATED, (-input).exp() * value, 1 - value) * value
+
+
+sigmoid_slope.derivative(
+    value=lambda grad, value: grad * (1 - 2 * value.conj()), input=lambda: None
+)
+sigmoid.derivative(
+    input=lambda grad, input, result: grad * declared.sigmoid_slope(result, input).conj()
+)
+sigmoid.fallback(input=lambda grad, result: grad * ((1 - result) * result).conj())
 
 
 @pointwise(categories=NUMERIC, returns_real=True, aliases=("absolute",), inplace_function=True)
@@ -133,8 +171,8 @@ def sgn(input: Tensor) -> Tensor:
 
 
 def _tangential_part(grad: Tensor, input: Tensor, result: Tensor) -> Tensor:
-    slope = (grad - grad.conj() * result * result) / (2 * input.abs())
-    return pick(vector.where(input == input, 0, 0), complex=vector.where(input == 0, 0, slope))
+    part = (grad - grad.conj() * result * result) / (2 * input.abs())
+    return pick(vector.where(input == input, 0, 0), complex=vector.where(input == 0, 0, part))
 
 
 sgn.derivative(input=_tangential_part)

@@ -4,13 +4,27 @@ from __future__ import annotations
 
 from math import pi, sqrt
 
-from ._declare import Tensor
-from ._pointwise_kinds import private, real_valued
-from ._symbols import vector
+from ._declare import Scalar, Tensor
+from ._pointwise_kinds import private, real_slope, real_valued
+from ._symbols import declared, vector
+from .higher_derivatives import ERFCX, LOG_NDTR
 
-KERNEL_HEADERS = ["simd/error_function.h"]
+KERNEL_HEADERS = ["simd/error_function.h", "simd/higher_derivatives.h"]
 
 _SLOPE_AT_ZERO = 2 / sqrt(pi)
+
+
+@real_slope()
+def gaussian(input: Tensor, rate: Scalar) -> Tensor:
+    return (rate * input * input).exp()
+
+
+# The result is zero long before the bound, which keeps infinity from multiplying it.
+gaussian.derivative(
+    input=lambda grad, input, rate, result: (
+        grad * (2 * rate * declared.bounded(input, -64, 64) * result)
+    )
+)
 
 
 @real_valued()
@@ -19,7 +33,7 @@ def erf(input: Tensor) -> Tensor:
     return input.erf()
 
 
-erf.derivative(input=lambda grad, input: grad * _SLOPE_AT_ZERO * (-input * input).exp())
+erf.derivative(input=lambda grad, input: grad * _SLOPE_AT_ZERO * declared.gaussian(input, -1))
 
 
 @real_valued()
@@ -28,7 +42,7 @@ def erfc(input: Tensor) -> Tensor:
     return input.erfc()
 
 
-erfc.derivative(input=lambda grad, input: grad * -_SLOPE_AT_ZERO * (-input * input).exp())
+erfc.derivative(input=lambda grad, input: grad * -_SLOPE_AT_ZERO * declared.gaussian(input, -1))
 
 
 @private()
@@ -37,7 +51,12 @@ def erfcx(input: Tensor) -> Tensor:
     return input.erfcx()
 
 
-erfcx.derivative(input=lambda grad, input, result: grad * (2 * input * result - _SLOPE_AT_ZERO))
+def _erfcx_slope(input: Tensor, result: Tensor) -> Tensor:
+    estimate = 2 * input * result - _SLOPE_AT_ZERO
+    return declared.estimated_derivative(input, ERFCX, 1, estimate, input > 4)
+
+
+erfcx.derivative(input=lambda grad, input, result: grad * _erfcx_slope(input, result))
 
 
 @private()
@@ -46,7 +65,9 @@ def ndtr(input: Tensor) -> Tensor:
     return input.ndtr()
 
 
-ndtr.derivative(input=lambda grad, input: grad * (-0.5 * input * input).exp() * (1 / sqrt(2 * pi)))
+ndtr.derivative(
+    input=lambda grad, input: grad * declared.gaussian(input, -0.5) * (1 / sqrt(2 * pi))
+)
 
 
 @private()
@@ -56,15 +77,20 @@ def log_ndtr(input: Tensor) -> Tensor:
     return vector.where(input < -1, left, (-(-input).ndtr()).log1p())
 
 
-def _hazard(input: Tensor) -> Tensor:
-    # Each side sees only its own half, so that the other's overflow cannot reach a gradient.
-    is_left = input < 0
-    left, right = vector.where(is_left, input, 0), vector.where(is_left, 0, input)
-    density = (-0.5 * right * right).exp() * (1 / sqrt(2 * pi))
-    return vector.where(is_left, sqrt(2 / pi) / (left * -sqrt(0.5)).erfcx(), density / right.ndtr())
+@real_slope()
+def hazard(input: Tensor) -> Tensor:
+    left = sqrt(2 / pi) / (input.abs() * sqrt(0.5)).erfcx()
+    density = declared.gaussian(input, -0.5) * (1 / sqrt(2 * pi))
+    return vector.where(input < 0, left, density / input.ndtr())
 
 
-log_ndtr.derivative(input=lambda grad, input: grad * _hazard(input))
+def _hazard_slope(input: Tensor, result: Tensor) -> Tensor:
+    is_unsound = (input < -4) | (result == 0)
+    return declared.estimated_derivative(input, LOG_NDTR, 2, -result * (input + result), is_unsound)
+
+
+hazard.derivative(input=lambda grad, input, result: grad * _hazard_slope(input, result))
+log_ndtr.derivative(input=lambda grad, input: grad * declared.hazard(input))
 
 
 @real_valued(inplace_function=False)
@@ -73,7 +99,12 @@ def erfinv(input: Tensor) -> Tensor:
     return input.erfinv()
 
 
-erfinv.derivative(input=lambda grad, result: grad * (result * result).exp() / _SLOPE_AT_ZERO)
+def _by_quantile(grad: Tensor, result: Tensor) -> Tensor:
+    return grad * (result * result).exp() / _SLOPE_AT_ZERO
+
+
+erfinv.derivative(input=_by_quantile)
+erfinv.fallback(input=lambda grad, input: _by_quantile(grad, input.erfinv()))
 
 
 @private()

@@ -6,8 +6,8 @@ from functools import partial
 from math import inf, log, nan
 
 from ._declare import FLOATING, INEXACT, Operand, Tensor, pointwise
-from ._pointwise_kinds import EITHER, analytic, private, real_valued
-from ._symbols import pick, vector
+from ._pointwise_kinds import EITHER, analytic, private, real_slope, real_valued, slope
+from ._symbols import declared, pick, vector
 
 KERNEL_HEADERS = ["simd/complex_math.h", "simd/math.h", "simd/representation.h"]
 
@@ -47,6 +47,15 @@ def _minus_distance(input: Tensor, other: Tensor) -> Tensor:
     return where(input == other, 0, -(input - other).abs())
 
 
+# `input - other`, for logarithms: zero is no share of anything, and infinity is all of itself.
+@slope()
+def log_ratio(input: Tensor, other: Tensor) -> Tensor:
+    return where(input == -inf, input, where(input == other, 0, input - other))
+
+
+log_ratio.derivative(input=lambda grad: grad, other=lambda grad: -grad)
+
+
 @summing(categories=INEXACT)
 def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     """`log(exp(input) + exp(other))`, without overflow or underflow on the way."""
@@ -55,8 +64,8 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
 
 
 logaddexp.derivative(
-    input=lambda grad, input, other: grad * (input - other).sigmoid().conj(),
-    other=lambda grad, input, other: grad * (other - input).sigmoid().conj(),
+    input=lambda grad, input, other: grad * declared.log_ratio(input, other).sigmoid().conj(),
+    other=lambda grad, input, other: grad * declared.log_ratio(other, input).sigmoid().conj(),
 )
 
 
@@ -67,13 +76,17 @@ def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
 
 
 logaddexp2.derivative(
-    input=lambda grad, input, other: grad * ((input - other) * log(2)).sigmoid(),
-    other=lambda grad, input, other: grad * ((other - input) * log(2)).sigmoid(),
+    input=lambda grad, input, other: grad * (declared.log_ratio(input, other) * log(2)).sigmoid(),
+    other=lambda grad, input, other: grad * (declared.log_ratio(other, input) * log(2)).sigmoid(),
 )
 
 
-def _is_flat(grad: Tensor, input: Tensor, has_no_logarithm: Tensor) -> Tensor:
-    return has_no_logarithm & ((input == 0) | (grad == 0))
+def _unless_flat(grad: Tensor, input: Tensor, other: Tensor, is_singular: Tensor) -> Tensor:
+    """`other`, or 1 where its singularity is multiplied by zero.
+
+    Replacing the argument, and not the result, keeps NaN out of the higher derivatives too.
+    """
+    return where(is_singular & ((input == 0) | (grad == 0)), 1, other)
 
 
 @real_valued(needs_tensor=EITHER)
@@ -83,10 +96,8 @@ def xlogy(input: Operand, other: Operand) -> Tensor:
 
 
 xlogy.derivative(
-    input=lambda grad, input, other: where(
-        _is_flat(grad, input, other <= 0), 0, grad * other.log()
-    ),
-    other=lambda grad, input, other: grad * input / other,
+    input=lambda grad, input, other: grad * _unless_flat(grad, input, other, other <= 0).log(),
+    other=lambda grad, input, other: grad * input / _unless_flat(grad, input, other, other == 0),
 )
 
 
@@ -97,10 +108,12 @@ def xlog1py(input: Operand, other: Operand) -> Tensor:
 
 
 xlog1py.derivative(
-    input=lambda grad, input, other: where(
-        _is_flat(grad, input, other <= -1), 0, grad * other.log1p()
+    input=lambda grad, input, other: (
+        grad * where((other <= -1) & ((input == 0) | (grad == 0)), 0, other).log1p()
     ),
-    other=lambda grad, input, other: grad * input / (other + 1),
+    other=lambda grad, input, other: (
+        grad * input / _unless_flat(grad, input, other + 1, other == -1)
+    ),
 )
 
 
@@ -110,7 +123,9 @@ def entr(input: Tensor) -> Tensor:
     return where(input < 0, -inf, where(input == 0, 0, -input * input.log()))
 
 
-entr.derivative(input=lambda grad, input: -grad * (1 + input.log()))
+entr.derivative(
+    input=lambda grad, input: -grad * (1 + where((input == 0) & (grad == 0), 1, input).log())
+)
 
 
 @private(name="_logit", node_name="LogitBackward0")
@@ -122,6 +137,12 @@ def log_odds(input: Tensor) -> Tensor:
     return where(input < 1e-20, input.log(), size.copysign(centred))
 
 
-log_odds.derivative(
-    input=lambda grad, input: where((input < 0) | (input > 1), nan, grad / (input * (1 - input)))
+@real_slope()
+def log_odds_slope(input: Tensor) -> Tensor:
+    return where((input < 0) | (input > 1), nan, 1 / (input * (1 - input)))
+
+
+log_odds_slope.derivative(
+    input=lambda grad, input, result: grad * (2 * input - 1) * result * result
 )
+log_odds.derivative(input=lambda grad, input: grad * declared.log_odds_slope(input))

@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import partial
 
 from ._declare import INEXACT, NUMERIC, Operand, Tensor
-from ._pointwise_kinds import choosing, internal
-from ._symbols import lanewise, pick, vector
+from ._pointwise_kinds import choosing, internal, slope
+from ._symbols import declared, lanewise, pick, vector
 
 KERNEL_HEADERS = ["simd/complex_math.h", "simd/power.h"]
 
@@ -28,17 +28,30 @@ def power(input: Operand, exponent: Operand) -> Tensor:
     return pick(input.power(exponent), integer=lanewise.power(input, exponent))
 
 
-def _by_base(grad: Tensor, input: Tensor, exponent: Tensor) -> Tensor:
-    slope = exponent * input.power(exponent - 1)
-    return vector.where(exponent == 0, 0, grad * slope.conj())
+# Past the degree of a whole power the coefficient is zero, and no pole at zero may undo that.
+@slope()
+def monomial(coefficient: Tensor, input: Tensor, exponent: Tensor) -> Tensor:
+    return vector.where(coefficient == 0, 0, coefficient * input.power(exponent))
 
 
 def _by_exponent(grad: Tensor, input: Tensor, exponent: Tensor, result: Tensor) -> Tensor:
-    is_flat = (input == 0) & pick(exponent >= 0, complex=exponent == exponent.abs())
-    return grad * vector.where(is_flat, 0, (result * input.log()).conj())
+    has_no_pole = pick(exponent >= 0, complex=exponent == exponent.abs()) | (result == 0)
+    return grad * (result * vector.where((input == 0) & has_no_pole, 1, input).log()).conj()
 
 
-power.derivative(input=_by_base, exponent=_by_exponent)
+power.derivative(
+    input=lambda grad, input, exponent: (
+        grad * declared.monomial(exponent, input, exponent - 1).conj()
+    ),
+    exponent=_by_exponent,
+)
+monomial.derivative(
+    coefficient=lambda grad, input, exponent: grad * input.power(exponent).conj(),
+    input=lambda grad, coefficient, input, exponent: (
+        grad * declared.monomial(coefficient * exponent, input, exponent - 1).conj()
+    ),
+    exponent=_by_exponent,
+)
 
 
 @fixed_power(cpp_name="squared", categories=NUMERIC)
@@ -46,7 +59,13 @@ def squared(input: Tensor) -> Tensor:
     return input * input
 
 
-squared.derivative(input=lambda grad, input: grad * (2 * input.conj()))
+@slope()
+def doubled(input: Tensor) -> Tensor:
+    return 2 * input
+
+
+doubled.derivative(input=lambda grad, input: (2 * grad).tied_to(input))
+squared.derivative(input=lambda grad, input: grad * declared.doubled(input).conj())
 
 
 @fixed_power(cpp_name="cubed")
@@ -54,7 +73,7 @@ def cubed(input: Tensor) -> Tensor:
     return input * input * input
 
 
-cubed.derivative(input=lambda grad, input: grad * (3 * (input * input).conj()))
+cubed.derivative(input=lambda grad, input: grad * (3 * declared.squared(input).conj()))
 
 
 @fixed_power(cpp_name="fourth_power")
@@ -62,7 +81,7 @@ def fourth_power(input: Tensor) -> Tensor:
     return (input * input) * (input * input)
 
 
-fourth_power.derivative(input=lambda grad, input: grad * (4 * (input * input * input).conj()))
+fourth_power.derivative(input=lambda grad, input: grad * (4 * declared.cubed(input).conj()))
 
 
 # `sqrt` and its kin save their result, which a power's caller may go on to overwrite.
@@ -89,7 +108,11 @@ def inverse_power(input: Tensor) -> Tensor:
     return 1 / input
 
 
-inverse_power.derivative(input=lambda grad, input: -grad / (input * input).conj())
+def _inverse(input: Tensor) -> Tensor:
+    return declared.inverse_power(input).conj()
+
+
+inverse_power.derivative(input=lambda grad, input: -grad * _inverse(input) * _inverse(input))
 
 
 @fixed_power(cpp_name="inverse_square")
@@ -97,4 +120,6 @@ def inverse_square(input: Tensor) -> Tensor:
     return 1 / (input * input)
 
 
-inverse_square.derivative(input=lambda grad, input: -2 * grad / (input * input * input).conj())
+inverse_square.derivative(
+    input=lambda grad, input: -2 * grad * _inverse(input) * _inverse(input) * _inverse(input)
+)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from ._declare import Operand, Scalar, Tensor
-from ._pointwise_kinds import EITHER, private, real_valued
-from ._symbols import lanewise, vector
+from math import inf
 
-KERNEL_HEADERS = ["simd/bessel.h", "simd/special_functions.h"]
+from ._declare import Operand, Scalar, Tensor
+from ._pointwise_kinds import EITHER, private, real_slope, real_valued
+from ._symbols import declared, lanewise, vector
+from .higher_derivatives import I0E, I1, I1E
+
+KERNEL_HEADERS = ["simd/bessel.h", "simd/higher_derivatives.h", "simd/special_functions.h"]
 
 
 @real_valued(inplace_function=False)
@@ -59,12 +62,27 @@ def igammac(input: Tensor, other: Tensor) -> Tensor:
     return lanewise.igammac(input, other)
 
 
-def _gamma_density(shape: Tensor, x: Tensor) -> Tensor:
-    return ((shape - 1) * x.log() - x - lanewise.lgamma(shape)).exp()
+@real_slope()
+def gamma_density(shape: Tensor, x: Tensor) -> Tensor:
+    return lanewise.gamma_density(shape, x)
 
 
-igamma.derivative(other=lambda grad, input, other: grad * _gamma_density(input, other))
-igammac.derivative(other=lambda grad, input, other: -grad * _gamma_density(input, other))
+def _density_by_x(grad: Tensor, shape: Tensor, x: Tensor, result: Tensor) -> Tensor:
+    # The difference has no pole at zero, and the product does not cancel for a large shape.
+    is_near = x < 1
+    near, far = vector.where(is_near, x, 1), vector.where(is_near | (x == inf), 1, x)
+    difference = lanewise.gamma_density(shape - 1, near) - result
+    return grad * vector.where(is_near, difference, result * ((shape - 1 - far) / far))
+
+
+gamma_density.derivative(
+    shape=lambda grad, shape, x, result: (
+        grad * result * (vector.where(result == 0, 1, x).log() - lanewise.digamma(shape))
+    ),
+    x=_density_by_x,
+)
+igamma.derivative(other=lambda grad, input, other: grad * lanewise.gamma_density(input, other))
+igammac.derivative(other=lambda grad, input, other: -grad * lanewise.gamma_density(input, other))
 
 
 @real_valued()
@@ -82,7 +100,17 @@ def i0e(input: Tensor) -> Tensor:
     return vector.i0e(input)
 
 
-i0e.derivative(input=lambda grad, input, result: grad * (vector.i1e(input) - input.sign() * result))
+def _by_bessel(grad: Tensor, input: Tensor, function: int, estimate: Tensor) -> Tensor:
+    # Far out the terms of a recurrence cancel or overflow, and near zero its quotient underflows.
+    is_unsound = (input.abs() >= 20) | ((input.abs() < 1e-30) & (input != 0))
+    return grad * declared.estimated_derivative(input, function, 1, estimate, is_unsound)
+
+
+i0e.derivative(
+    input=lambda grad, input, result: _by_bessel(
+        grad, input, I0E, vector.i1e(input) - input.sign() * result
+    )
+)
 
 
 @private()
@@ -99,15 +127,17 @@ def i1e(input: Tensor) -> Tensor:
 
 def _over_input(result: Tensor, input: Tensor) -> Tensor:
     """The ratio, with its limit at zero."""
-    return vector.where(input == 0, 0.5, result / vector.where(input == 0, 1, input))
+    return vector.where(input == 0, 0.5, result / input)
 
 
 i1.derivative(
-    input=lambda grad, input, result: grad * (vector.i0(input) - _over_input(result, input))
+    input=lambda grad, input, result: _by_bessel(
+        grad, input, I1, vector.i0(input) - _over_input(result, input)
+    )
 )
 i1e.derivative(
-    input=lambda grad, input, result: (
-        grad * (vector.i0e(input) - input.sign() * result - _over_input(result, input))
+    input=lambda grad, input, result: _by_bessel(
+        grad, input, I1E, vector.i0e(input) - input.sign() * result - _over_input(result, input)
     )
 )
 

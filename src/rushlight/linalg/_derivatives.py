@@ -7,11 +7,20 @@ saved tensors and any options. It returns one gradient for each input.
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import inf
 from typing import Any, TypeAlias
 
 import rushlight as torch
 
-from .._C import Tensor, linalg_det, linalg_inv_ex, linalg_solve_ex, linalg_solve_triangular
+from .._C import (
+    Tensor,
+    linalg_det,
+    linalg_inv_ex,
+    linalg_slogdet,
+    linalg_solve_ex,
+    linalg_solve_triangular,
+    linalg_vector_norm,
+)
 from ._least_squares import pinv
 from ._spectral import svd
 from ._support import diagonal_of, identity_like
@@ -21,6 +30,7 @@ Gradients: TypeAlias = tuple[Tensor | None, ...]
 Formula = Callable[..., Gradients]
 
 _FORMULAS: dict[str, Formula] = {}
+_LEAST_NORMAL = {dtype: torch.finfo(dtype).tiny for dtype in (torch.float32, torch.float64)}
 
 
 def apply(node_name: str, needs: Needs, arguments: list[Any]) -> Gradients:
@@ -128,14 +138,22 @@ def _lu_factor(needs: Needs, grad: Tensor, LU: Tensor, pivots: Tensor) -> Gradie
 
 @_formula("LinalgDetBackward0")
 def _determinant(needs: Needs, grad: Tensor, A: Tensor, det: Tensor) -> Gradients:
-    size = A.shape[-1]
-    if A.is_meta or not (is_singular := det == 0).any():
+    magnitude, least = det.detach().abs(), _LEAST_NORMAL[det.dtype.to_real()]
+    if A.is_meta or (magnitude.clamp(least, 1 / least) == magnitude).all():
         return (_per_matrix(grad * det.conj()) * linalg_inv_ex(A)[0].mH,)
-    is_singular, identity = _per_matrix(is_singular), identity_like(A, size)
-    regular = torch.where(is_singular, identity, A)
-    cofactors = _per_matrix(det.conj()) * linalg_inv_ex(regular)[0].mH
-    singular = _cofactors(torch.where(is_singular, A, identity)).conj()
-    return (_per_matrix(grad) * torch.where(is_singular, singular, cofactors),)
+    is_singular, identity = _per_matrix(magnitude < least), identity_like(A, A.shape[-1])
+    regular = _cofactors_by_inverse(torch.where(is_singular, identity, A), det)
+    singular = _cofactors(torch.where(is_singular, A, identity))
+    return (_per_matrix(grad) * torch.where(is_singular, singular, regular).conj(),)
+
+
+def _cofactors_by_inverse(A: Tensor, det: Tensor) -> Tensor:
+    """Where the determinant overflowed, the inverse's size is taken into its logarithm."""
+    inverse, overflows = linalg_inv_ex(A)[0].mT, _per_matrix(det.isinf())
+    unit = torch.where(overflows, _unit_of(inverse), 1)
+    sign, logarithm = map(_per_matrix, linalg_slogdet(A))
+    scaled = torch.where(overflows, sign * (logarithm + unit.log()).exp(), _per_matrix(det))
+    return scaled * (inverse / unit)
 
 
 def _cofactors(A: Tensor) -> Tensor:
@@ -154,9 +172,9 @@ def _cofactors(A: Tensor) -> Tensor:
 
 
 @_formula("LogdetBackward0")
-def _log_determinant(needs: Needs, grad: Tensor, A: Tensor, result: Tensor) -> Gradients:
+def _log_determinant(needs: Needs, grad: Tensor, A: Tensor, is_nan: Tensor) -> Gradients:
     # The NaN that stands for a negative determinant is a constant.
-    grad = grad.masked_fill(result.isnan(), 0)
+    grad = grad.masked_fill(is_nan, 0)
     return (_per_matrix(grad) * linalg_inv_ex(A)[0].mH,)
 
 
@@ -173,14 +191,25 @@ def _signed_log_determinant(
 
 
 def _gaps(values: Tensor) -> Tensor:
-    """`values[j] - values[i]` at `i, j`, and 1 on the diagonal."""
-    return values.unsqueeze(-2) - values.unsqueeze(-1) + identity_like(values, values.shape[-1])
+    """`values[j] - values[i]` at `i, j`. Dividing by the diagonal gives zero."""
+    return _off_diagonal(values.unsqueeze(-2) - values.unsqueeze(-1), inf)
 
 
-def _check_phase_is_unused(name: str, rotation: Tensor, inner: Tensor) -> None:
+def _off_diagonal(matrices: Tensor, filler: float) -> Tensor:
+    is_diagonal = torch.eye(matrices.size(-1), dtype=torch.bool, device=matrices.device)
+    return torch.where(is_diagonal, filler, matrices)
+
+
+def _unit_of(matrices: Tensor) -> Tensor:
+    """A constant of the size of each matrix, to divide by before multiplying several together."""
+    size = linalg_vector_norm(matrices.detach(), 2, (-2, -1), True)
+    return torch.where(size == 0, 1, size)
+
+
+def _check_phase_is_unused(name: str, rotation: Tensor, *turns: Tensor) -> None:
     if not rotation.is_complex() or rotation.is_meta or rotation.numel() == 0:
         return
-    if rotation.imag.abs().max() > 1e-2 * max(1.0, inner.detach().abs().max().item()):
+    if rotation.imag.abs().max() > 1e-2 * max(1.0, *(t.detach().abs().max().item() for t in turns)):
         raise RuntimeError(
             f"{name}: complex vectors are defined only up to a phase, and the loss depends on "
             "that phase, so its gradient is ill-defined"
@@ -204,8 +233,12 @@ def _svd(
         return ((U * _or_zeros(grad_S, S).unsqueeze(-2)) @ Vh,)
     left = U.mH @ _or_zeros(grad_U, U)[..., :size]
     right = Vh @ _or_zeros(grad_Vh, Vh)[..., :size, :].mH
-    _check_phase_is_unused("linalg.svd", diagonal_of(left + right), left)
-    inner = ((left - left.mH) * in_columns + in_rows * (right - right.mH)) / _gaps(S * S)
+    _check_phase_is_unused("linalg.svd", diagonal_of(left + right), left, right)
+    # The gaps between squares are factored, since the squares may be out of range.
+    sums = _off_diagonal(in_rows + in_columns, inf)
+    inner = (
+        (left - left.mH) * (in_columns / sums) + (right - right.mH) * (in_rows / sums)
+    ) / _gaps(S)
     diagonal = _or_zeros(grad_S, S)
     if U.is_complex():
         diagonal = diagonal + 1j * diagonal_of(left).imag / S
@@ -271,9 +304,11 @@ def _qr(
 
 @_formula("LinalgPinvBackward0")
 def _pseudoinverse(needs: Needs, grad: Tensor, A: Tensor, P: Tensor) -> Gradients:
+    unit = _unit_of(P)
+    A, P = A * unit, P / unit
     if A.shape[-2] < A.shape[-1]:
-        return (_tall_pseudoinverse(grad.mH, A.mH, P.mH).mH,)
-    return (_tall_pseudoinverse(grad, A, P),)
+        return (_tall_pseudoinverse(grad.mH, A.mH, P.mH).mH * unit * unit,)
+    return (_tall_pseudoinverse(grad, A, P) * unit * unit,)
 
 
 def _tall_pseudoinverse(grad: Tensor, A: Tensor, P: Tensor) -> Tensor:
@@ -292,7 +327,8 @@ def _least_squares(
     grad_B = P.mH @ grad
     if not needs[0]:
         return None, grad_B
-    grad_A = (B - A @ X) @ (P @ grad_B).mH - grad_B @ X.mH
+    unit = _unit_of(P)
+    grad_A = ((B - A @ X) * unit) @ (P @ (grad_B / unit)).mH - grad_B @ X.mH
     # The trace of `P @ A` is the rank. With no kernel, its term would be only magnified rounding.
     if A.is_meta or not ((P.mT * A).sum((-2, -1)).real > A.shape[-1] - 0.5).all():
         grad_A = grad_A + P.mH @ X @ (grad.mH - grad_B.mH @ A)

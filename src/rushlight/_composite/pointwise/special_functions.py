@@ -31,6 +31,11 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
     inside = wide.clamp(eps, 1 - eps)
     if eps > 0.5:
         inside = _C.where(wide < eps, eps, inside)
+    elif 0 < eps <= (2**-54 if wide.dtype is NAMED["float64"] else 2**-25):
+        # `1 - eps` rounds to 1, whose logit is infinite.
+        is_capped = inside == 1
+        odds = _C._logit(inside.masked_fill(is_capped, 0.5))
+        return odds.masked_fill(is_capped, -log(eps)).to(input.dtype)
     return _C._logit(inside).to(input.dtype)
 
 

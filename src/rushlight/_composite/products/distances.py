@@ -4,21 +4,33 @@ from __future__ import annotations
 
 from ... import _C
 from ..._C import Tensor
+from ..._constants import NAMED
 from .._define import composite
 from ..arrangement.shapes import broadcast_shapes
 
-# For each mode, the most points for which Euclidean distances still come from differences.
-_MOST_POINTS_WITHOUT_PRODUCT = {
-    "use_mm_for_euclid_dist_if_necessary": 25,
-    "use_mm_for_euclid_dist": -1,
-    "donot_use_mm_for_euclid_dist": float("inf"),
-}
+_BY_PRODUCT = "use_mm_for_euclid_dist"
+_MODES = ("use_mm_for_euclid_dist_if_necessary", _BY_PRODUCT, "donot_use_mm_for_euclid_dist")
+_WIDE = (NAMED["float32"], NAMED["float64"])
 _DIFFERENCES_AT_A_TIME = 1 << 18
 
 
+def lengths(differences: Tensor, p: float) -> Tensor:
+    """The `p`-norms along the last dimension. Whether NaN differs is unknown, even for `p=0`."""
+    if p == 0:
+        return differences.abs().ceil().clamp(max=1).sum(-1)
+    return _C.linalg_vector_norm(differences, p if differences.size(-1) else 1, -1)
+
+
 def pair_distances(x1: Tensor, x2: Tensor, p: float) -> Tensor:
-    """`cdist` from all of the differences at once."""
-    return _C.linalg_vector_norm(x1.unsqueeze(-2) - x2.unsqueeze(-3), p if x1.size(-1) else 1, -1)
+    """`cdist` in one piece."""
+    if p != 2 or x1.is_meta:
+        return lengths(x1.unsqueeze(-2) - x2.unsqueeze(-3), p)
+    if x1.dtype not in _WIDE:
+        return pair_distances(x1.float(), x2.float(), p).to(x1.dtype)
+    if x1.dim() > 2 or x2.dim() > 2:
+        batch = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
+        x1, x2 = x1.expand(*batch, -1, -1), x2.expand(*batch, -1, -1)
+    return _C._euclidean_distances(x1, x2)
 
 
 def rows_at_a_time(differences_per_row: int) -> int:
@@ -49,10 +61,10 @@ def cdist(
 ) -> Tensor:
     """The `p`-norm of the difference between each row of `x1` and each row of `x2`.
 
-    By default, Euclidean distances among more than 25 rows come from a matrix product, which is
-    faster but less accurate for close points.
+    Distances come from differences, so they are accurate for close points too. A matrix product,
+    which is not, is used only with `compute_mode="use_mm_for_euclid_dist"`.
     """
-    if compute_mode not in _MOST_POINTS_WITHOUT_PRODUCT:
+    if compute_mode not in _MODES:
         raise ValueError(f"cdist: {compute_mode!r} is not a valid value for compute_mode")
     if x1.dim() < 2 or x2.dim() < 2 or x1.size(-1) != x2.size(-1):
         raise RuntimeError(
@@ -63,9 +75,9 @@ def cdist(
         raise RuntimeError(f"cdist: expected one floating dtype, but got {x1.dtype} and {x2.dtype}")
     if not p >= 0:
         raise RuntimeError(f"cdist: p must not be negative, but is {p}")
-    if p == 2 and max(x1.size(-2), x2.size(-2)) > _MOST_POINTS_WITHOUT_PRODUCT[compute_mode]:
+    if p == 2 and compute_mode == _BY_PRODUCT:
         return _euclidean_by_product(x1, x2)
-    if x1.numel() * x2.numel() <= _DIFFERENCES_AT_A_TIME:
+    if p == 2 or x1.numel() * x2.numel() <= _DIFFERENCES_AT_A_TIME:
         return pair_distances(x1, x2, p)
     batch = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
     check_room(x1, (*batch, x1.size(-2), x2.size(-2)))

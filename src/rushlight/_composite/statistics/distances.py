@@ -5,8 +5,9 @@ from __future__ import annotations
 from ... import _C
 from ..._C import Tensor
 from .._define import composite
+from .._shared import widened
 from ..arrangement.grids import triu_indices
-from ..products.distances import check_room, pair_distances, rows_at_a_time
+from ..products.distances import check_room, lengths, pair_distances, rows_at_a_time
 
 # Up to this many differences, it is quickest to gather both rows of each pair.
 _MOST_GATHERED = 1 << 14
@@ -32,7 +33,7 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     if 0 < count * input.numel() <= _MOST_GATHERED and not input.is_meta:
         first, second = input.new_ones((count, count)).triu(1).nonzero().unbind(1)
         differences = input.index_select(0, first) - input.index_select(0, second)
-        return _C.linalg_vector_norm(differences, p, 1)
+        return lengths(differences, p)
     check_room(input, (count * (count - 1) // 2,))
     rows, pieces = rows_at_a_time(count * max(input.size(1), 1)), []
     for top in range(0, max(count, 1), rows):
@@ -57,5 +58,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
             length.clamp_(min=eps)
         return x / length
 
-    first, second = map(direction, _C._broadcast_tensors((x1.to(dtype), x2.to(dtype))))
-    return (first * second).sum(dim)
+    # A norm can be too large for half precision.
+    first, second = widened(x1.to(dtype)), widened(x2.to(dtype))
+    first, second = map(direction, _C._broadcast_tensors((first, second)))
+    return (first * second).sum(dim).to(dtype)

@@ -50,19 +50,15 @@ def cumprod_backward(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> T
     return _shifted(result, dim, 1, 1) * later
 
 
-def _exp_of_difference(first: Tensor, second: Tensor) -> Tensor:
-    """`exp(first - second)`, where two logarithms of zero give zero."""
-    return (first - torch.where(second == -inf, 0, second)).exp()
-
-
 def logcumsumexp_backward(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
     """Sums `grad[j] * exp(input[i] - result[j])` over `j >= i`, with no exponent above zero."""
-    if input.numel() <= 1:
+    if input.numel() == 0 or input.dim() == 0:
         return grad
-    input, result = input.conj(), result.conj()
-    ratios = _exp_of_difference(_shifted(result, dim, 1, -inf), result)
-    later = _solve_from_end(grad, ratios, dim)
-    return _exp_of_difference(input, result) * later
+    # A large result has lost the digits that matter, so it only serves to keep terms in range.
+    levels = result.detach().conj()
+    shares, ratios = _C._share(input.conj(), levels), _C._share(levels.roll(1, dim), levels)
+    sums = _solve_from_end(shares.flip(dim), ratios.roll(-1, dim).flip(dim), dim).flip(dim)
+    return shares * _solve_from_end(_C._quotient_or_zero(grad, sums), ratios, dim)
 
 
 def _dims_of(input: Tensor, dim_bits: int) -> list[int]:
@@ -78,17 +74,13 @@ def complex_logsumexp(input: Tensor, dim_bits: int, keepdim: int) -> Tensor:
     return result if keepdim else result.squeeze(dims)
 
 
-def vector_norm(input: Tensor, ord: float, dim_bits: int) -> Tensor:
-    """The norm over the dimensions whose bits are set, which are kept."""
+def norm_without_powers(input: Tensor, ord: float, dim_bits: int) -> Tensor:
+    """The norm of order 0, inf or -inf over the dimensions whose bits are set, which are kept."""
     dims = _dims_of(input, dim_bits)
     magnitudes = input.abs()
     if ord == 0:
         return (magnitudes != 0).sum(dims, True, dtype=magnitudes.dtype)
-    if ord == inf:
-        return magnitudes.amax(dims, True)
-    if ord == -inf:
-        return magnitudes.amin(dims, True)
-    return (magnitudes**ord).sum(dims, True) ** (1 / ord)
+    return magnitudes.amax(dims, True) if ord > 0 else magnitudes.amin(dims, True)
 
 
 def vector_norm_backward(grad: Tensor, input: Tensor, result: Tensor, ord: float) -> Tensor:
@@ -109,3 +101,9 @@ def vector_norm_backward(grad: Tensor, input: Tensor, result: Tensor, ord: float
 def nuclear_norm(input: Tensor, row_dim: int, column_dim: int, keepdim: int) -> Tensor:
     """The sum of the singular values."""
     return torch.linalg.matrix_norm(input, "nuc", (row_dim, column_dim), bool(keepdim))
+
+
+def weighted_differences_by_weights(grad: Tensor, own: Tensor, others: Tensor) -> Tensor:
+    """The product of each row of `grad` with each of that row's differences."""
+    center = others.detach().sum(-2, True) / max(others.size(-2), 1)
+    return (grad * (own - center)).sum(-1, True) - grad @ (others - center).mT

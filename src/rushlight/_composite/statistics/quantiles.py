@@ -60,7 +60,7 @@ def _quantiles(
     if interpolation in ("linear", "midpoint"):
         below = ranks.long()
         weight = (ranks - below).to(input.dtype) if interpolation == "linear" else 0.5
-        result = lines.gather(-1, below).lerp(lines.gather(-1, ranks.ceil().long()), weight)
+        result = _C._between(lines.gather(-1, below), lines.gather(-1, ranks.ceil().long()), weight)
     else:
         rounding = {"lower": Tensor.floor, "higher": Tensor.ceil, "nearest": Tensor.round}
         result = lines.gather(-1, rounding[interpolation](ranks).long())

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from ... import _C
 from ..._C import Tensor
 from ..._constants import DTYPES, dtype
@@ -217,6 +219,14 @@ def cov(
 @composite()
 def corrcoef(input: Tensor) -> Tensor:
     """Pearson's correlation of the rows, whose columns are observations."""
+    if (
+        input.dim() in (1, 2)
+        and input.numel()
+        and (input.is_floating_point() or input.is_complex())
+    ):
+        # No row's scale matters, and a power of two brings its squares into range exactly.
+        peaks = _C.linalg_vector_norm(input.detach(), inf, -1, True)
+        input = input / _C._binary_exponent(peaks).sub_(1).exp2_()
     covariance = cov(input)
     if covariance.dim() == 0:
         return covariance / covariance

@@ -132,13 +132,16 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
 @submodule_composite()
 def softsign(input: Tensor) -> Tensor:
     """`input / (1 + abs(input))`."""
-    return input / (_C.abs(input) + 1)
+    return _C._softsign(input) if _C.is_floating_point(input) else input / (_C.abs(input) + 1)
 
 
 @submodule_composite()
 def tanhshrink(input: Tensor) -> Tensor:
     """`input - tanh(input)`."""
-    return input - _C.tanh(input)
+    if not _C.is_floating_point(input):
+        return input - _C.tanh(input)
+    # PyTorch lets the input be written to before backward.
+    return _C._tanhshrink(input.clone() if input.requires_grad else input)
 
 
 def tanh(input: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ import rushlight as torch
 
 from ..._C import Tensor
 from ..._composite._define import submodule_composite
+from ..._composite._shared import as_inexact, widened
 from ..._composite.statistics.distances import cosine_similarity, pairwise_distance, pdist
 from .._reduction import chosen, reduced
 
@@ -55,6 +56,13 @@ def hinge_embedding_loss(
     )
 
 
+def _direction(x: Tensor) -> Tensor:
+    """`x / sqrt(sum(x ** 2) + 1e-12)`, without overflow on the way."""
+    wide = widened(as_inexact(x))
+    unit = wide / wide.norm(2, -1, True).hypot(wide.new_full((), 1e-6))
+    return unit.to(x.dtype) if x.is_floating_point() else unit
+
+
 @submodule_composite()
 def cosine_embedding_loss(
     input1: Tensor,
@@ -71,8 +79,7 @@ def cosine_embedding_loss(
             "cosine_embedding_loss takes two vectors and one target, or batches of them, got "
             f"shapes {list(input1.shape)}, {list(input2.shape)} and {list(target.shape)}"
         )
-    first, second = ((x * x).sum(-1) + 1e-12 for x in (input1, input2))
-    cosine = (input1 * input2).sum(-1) / (first * second).sqrt()
+    cosine = (_direction(input1) * _direction(input2)).sum(-1)
     apart = torch.where(target == -1, (cosine - margin).clamp(min=0), 0)
     return reduced(
         torch.where(target == 1, 1 - cosine, apart), chosen(size_average, reduce, reduction)

@@ -5,18 +5,21 @@ from __future__ import annotations
 from ... import _C
 from ..._C import Tensor, layer_norm, rms_norm
 from ..._composite._define import submodule_composite
+from ..._constants import NAMED
 
 __all__ = [
     "batch_norm", "group_norm", "instance_norm", "layer_norm", "local_response_norm", "normalize",
     "rms_norm",
 ]  # fmt: skip
 
+_FLOAT16 = NAMED["float16"]
+
 
 def _check_several_values(name: str, input: Tensor, count: float) -> None:
     if count == 1:
         raise ValueError(
-            f"{name}: Expected more than 1 value per channel when training, "
-            f"got input size {list(input.shape)}"
+            f"{name}: Expected more than 1 value per channel when training; "
+            f"shape {list(input.shape)} leaves no variance"
         )
 
 
@@ -84,6 +87,8 @@ def normalize(
     input: Tensor, p: float = 2.0, dim: int | tuple[int, ...] = 1, eps: float = 1e-12
 ) -> Tensor:
     """`input` over its `p`-norm along `dim`, or over `eps` if that is greater."""
+    if input.dtype is _FLOAT16:  # which holds neither a large norm nor the default `eps`
+        return normalize(input.float(), p, dim, eps).half()
     return input / input.norm(p, dim, True).clamp_min(eps)
 
 
