@@ -32,7 +32,8 @@ RL_KERNEL(void, pair_slopes,
 RL_KERNEL(double, sum_of_squares, (ScalarType dtype, const void* values, int64_t count))
 
 // The softmax of each row, which may be written in place. If `picks` is given, `surprises` gets
-// minus the log of each row's element at that index; if not, a row of -inf gives zeros.
+// minus the log of each row's element at that index, and the element is stored less one. If not, a
+// row of -inf gives zeros.
 RL_KERNEL(void, row_probabilities,
           (ScalarType dtype, const void* scores, void* probabilities, int64_t rows, int64_t columns,
            const int64_t* picks, void* surprises))

@@ -37,10 +37,15 @@ RL_INLINE V loss_of(PairLoss kind, V x, V y, V width) {
     case PairLoss::Squared: return gap * gap;
     case PairLoss::Absolute: return gap;
     case PairLoss::SmoothAbsolute:
-      return where(gap < width, gap * gap * 0.5 / width, gap - width * 0.5);
+      return where(gap < width, gap * (gap / width) * 0.5, gap - width * 0.5);
     case PairLoss::Huber: return where(gap < width, gap * gap * 0.5, width * (gap - width * 0.5));
     case PairLoss::Binary: return (y - 1) * at_least(log1p(-x), -100) - y * at_least(log(x), -100);
-    default: return (1 - y) * x - at_most(x, 0) + log1p(exp(-abs(x)));
+    default: {
+      // The target's mass on the side that the logit is against. None costs nothing, even if
+      // masked.
+      const V opposed = where(x > 0, 1 - y, y);
+      return where(opposed == 0, V(0), opposed * abs(x)) + log1p(exp(-abs(x)));
+    }
   }
 }
 
@@ -52,8 +57,16 @@ RL_INLINE V slope_of(PairLoss kind, V x, V y, V width) {
     case PairLoss::Absolute: return where(gap > 0, V(1), where(gap < 0, V(-1), V(0)));
     case PairLoss::SmoothAbsolute: return at_most(at_least(gap / width, -1), 1);
     case PairLoss::Huber: return at_most(at_least(gap, -width), width);
-    case PairLoss::Binary: return gap / at_least((1 - x) * x, 1e-12);
-    default: return sigmoid(x) - y;
+    case PairLoss::Binary: {
+      // `_binary_slope` in nn/functional/_fused.py explains these.
+      constexpr double kLeast = sizeof(typename V::value_type) == 4 ? 1e-30 : 1e-44;
+      const V variance = (1 - x) * x, at_ends = where(gap == 0, 1 - x - x, gap * 1e12);
+      return where(variance == 0, at_ends, gap / at_least(variance, kLeast));
+    }
+    default: {
+      const V odds = exp(-abs(x)), smaller = odds / (odds + 1);
+      return where(x > 0, (1 - y) - smaller, smaller - y);
+    }
   }
 }
 
@@ -132,7 +145,7 @@ void probabilities_of(const T* scores, T* result, int64_t rows, int64_t columns,
   for (int64_t first = 0; first < rows; first += group_rows) {
     const int64_t count = rows - first < group_rows ? rows - first : group_rows;
     T* group = result + first * columns;
-    T picked[kMostRows], totals[kMostRows];
+    T picked[kMostRows], excesses[kMostRows];
     for (int64_t r = 0; r < count; ++r) {
       const T* row = scores + (first + r) * columns;
       const T top = largest(row, columns);
@@ -143,13 +156,24 @@ void probabilities_of(const T* scores, T* result, int64_t rows, int64_t columns,
       exp(Vec<T>::load(group + i, end - i)).store(group + i, end - i);
     for (int64_t r = 0; r < count; ++r) {
       T* row = group + r * columns;
-      totals[r] = row_sum(row, columns);
-      if (totals[r] != 0) rescale<T>(row, row, columns, 1 / totals[r], 0);
+      if (!picks) {
+        const T total = row_sum(row, columns);
+        if (total != 0) rescale<T>(row, row, columns, 1 / total, 0);
+        continue;
+      }
+      // The other classes are summed alone, since a confident pick would round them away.
+      T& pick = row[picks[first + r]];
+      const T own = pick;
+      pick = 0;
+      const T others = row_sum(row, columns), scale = 1 / (others + own);
+      excesses[r] = others + (own - 1);
+      rescale<T>(row, row, columns, scale, 0);
+      pick = -others * scale;
     }
     for (int64_t r = 0; picks && r < count; r += kLanes) {
       const int64_t n = count - r;
-      const Vec<T> total = padded_with<T>(1, Vec<T>::load(totals + r, n), n);
-      (log(total) - Vec<T>::load(picked + r, n)).store(surprises + first + r, n);
+      const Vec<T> log_total = log1p(Vec<T>::load(excesses + r, n));
+      (log_total - Vec<T>::load(picked + r, n)).store(surprises + first + r, n);
     }
   }
 }

@@ -57,7 +57,7 @@ RL_INLINE V update(const RmspropRule& rule, V parameter, V gradient, StateLanes<
       0, multiply_add(V(1 - rule.alpha) * gradient, gradient, state.load(0) * V(rule.alpha)));
   if (state.has(2)) {
     const V mean = state.store(2, move_toward(state.load(2), gradient, 1 - rule.alpha));
-    square = multiply_add(-mean, mean, square);
+    square = maximum(multiply_add(-mean, mean, square), V(0));
   }
   const V scale = sqrt(square) + V(rule.eps);
   if (!state.has(1)) return parameter + V(-rule.lr) * gradient / scale;

@@ -1,4 +1,4 @@
-// Scaled dot-product attention as one node.
+// Scaled dot-product attention as one node, and its weights alone as another.
 #include "core/geometry.h"
 #include "generated/ops/views.h"
 #include "kernels/counts.h"
@@ -110,7 +110,56 @@ void fused_backward(Backward& backward, const Attention& a) {
   backward.set(kMask, of_mask);
 }
 
+// Calls `kernel(offset in bytes, rows, columns)` on pieces of a contiguous tensor.
+template <class Kernel>
+void for_rows(const Tensor& like, const Kernel& kernel) {
+  const int64_t columns = like.size(-1), row_bytes = columns * element_size(like.dtype());
+  parallel_for(0, like.numel() / columns, grain_for(4 * columns), [&](int64_t first, int64_t last) {
+    kernel(first * row_bytes, last - first, columns);
+  });
+}
+
+Tensor weights_of(const Tensor& scores) {
+  const Tensor source = contiguous(scores);
+  const ScalarType dtype = source.dtype();
+  Tensor result = allocate(source.sizes(), dtype);
+  const char* from = source.bytes();
+  char* to = result.bytes();
+  for_rows(result, [&](int64_t at, int64_t rows, int64_t columns) {
+    kernels::row_probabilities(dtype, from + at, to + at, rows, columns, nullptr, nullptr);
+  });
+  return result;
+}
+
+void weights_backward(Backward& backward) {
+  if (backward.creates_graph()) {
+    static Imported formula("rushlight.nn.functional._fused", "masked_softmax_gradients");
+    return differentiate_in_python(backward, formula, 1, {});
+  }
+  const Tensor& grad = backward.grad();
+  const ScalarType dtype = grad.dtype();
+  const Tensor weights = contiguous(saved_as(backward, 0, dtype, grad.sizes()));
+  Tensor result = clone(grad, MemoryFormat::Contiguous);
+  const char* from = weights.bytes();
+  char* to = result.bytes();
+  for_rows(result, [&](int64_t at, int64_t rows, int64_t columns) {
+    kernels::row_probabilities_backward(dtype, from + at, to + at, rows, columns);
+  });
+  backward.set(0, std::move(result));
+}
+
 }  // namespace
+
+Tensor masked_softmax(const Tensor& scores) {
+  if (!is_single_or_double(scores.dtype()) || scores.dim() == 0 || scores.numel() == 0) return {};
+  if (!should_record(scores)) return weights_of(scores);
+  Recording node("MaskedSoftmaxBackward0", scores);
+  Tensor result = weights_of(scores);
+  node.set_backward([](Backward& backward) { weights_backward(backward); });
+  node.attach(result);
+  node.save_output(0, result);
+  return result;
+}
 
 Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
                  bool is_causal, double scale) {

@@ -43,6 +43,28 @@ void update_each(TensorList grads, const char* operation, const Change& change) 
   }
 }
 
+// A norm as `unit * multiple`, since even the product may be out of range.
+struct ScaledNorm {
+  double unit, multiple;
+};
+
+// For gradients whose squares overflow or underflow: the largest element is the unit.
+RL_NOINLINE ScaledNorm rescaled_norm(TensorList grads) {
+  double peak = 0, squares = 0;
+  const auto for_each_element = [&](const auto& visit) {
+    for (const Tensor& grad : grads) {
+      dispatch<kFloatTypes>(grad.dtype(), "clip_grad_norm_", [&]<class T>() {
+        const T* elements = elements_of<T>(grad);
+        for (int64_t i = 0; i < grad.numel(); ++i) visit(static_cast<double>(elements[i]));
+      });
+    }
+  };
+  for_each_element([&](double x) { peak = __builtin_fabs(x) > peak ? __builtin_fabs(x) : peak; });
+  if (peak == 0 || __builtin_isinf(peak)) return {1, peak};
+  for_each_element([&](double x) { squares += (x / peak) * (x / peak); });
+  return {peak, __builtin_sqrt(squares)};
+}
+
 }  // namespace
 
 Tensor saved_as(const Backward& backward, int64_t slot, ScalarType dtype, IntArrayRef sizes) {
@@ -81,10 +103,20 @@ Tensor clip_gradient_norm(TensorList parameters, double max_norm) {
       squares += kernels::sum_of_squares(grad.dtype(), grad.bytes(), grad.numel());
     });
   }
+  const ScalarType dtype = (*grads)[0].dtype();
+  // Above this, the squares that underflowed are too small to have counted.
+  const double least = dtype == kFloat ? 1e-26 : 1e-290;
+  if (RL_UNLIKELY(squares < least || __builtin_isinf(squares))) {
+    const auto [unit, multiple] = rescaled_norm(*grads);
+    const double length = max_norm / (multiple + 1e-6 / unit);
+    if (!(max_norm / (unit * multiple + 1e-6) >= 1))
+      update_each(*grads, "clip_grad_norm_", [=]<class T>(T x) { return T(x / unit * length); });
+    return allocate_scalar(unit * multiple, dtype);
+  }
   const double norm = __builtin_sqrt(squares), scale = max_norm / (norm + 1e-6);
   if (!(scale >= 1))
     update_each(*grads, "clip_grad_norm_", [scale]<class T>(T x) { return x * T(scale); });
-  return allocate_scalar(norm, (*grads)[0].dtype());
+  return allocate_scalar(norm, dtype);
 }
 
 bool clip_gradient_value(TensorList parameters, double limit) {

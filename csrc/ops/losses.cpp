@@ -82,9 +82,9 @@ void pair_backward(Backward& backward, IntArrayRef sizes, PairLoss kind, Reducti
 
 struct ClassLoss {
   Tensor loss;
-  Tensor probabilities;
-  Tensor classes;  // with 0 in place of the ignored index
-  Tensor shares;   // the slope of `loss` in each row's own loss; zero for an ignored row
+  Tensor probabilities;  // less one at each row's class
+  Tensor classes;        // with 0 in place of the ignored index
+  Tensor shares;         // the slope of `loss` in each row's own loss; zero for an ignored row
 };
 
 template <class T>
@@ -120,7 +120,7 @@ ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor&
   }
   double total = 0, total_weight = 0;
   for (int64_t r = 0; r < rows; ++r) {
-    losses[r] = wanted[r] == ignore_index ? 0 : losses[r] * shares[r];
+    losses[r] = shares[r] == 0 ? 0 : losses[r] * shares[r];
     total += losses[r];
     total_weight += shares[r];
   }
@@ -157,7 +157,7 @@ void class_backward(Backward& backward, bool from_logits) {
       if (share[r] == 0) continue;
       for (int64_t c = 0; p && c < columns; ++c) row[c] = p[r * columns + c] * scale;
       // A hook on saved tensors could have changed the classes.
-      if (const int64_t pick = picks[r]; pick >= 0 && pick < columns) row[pick] -= scale;
+      if (const int64_t pick = picks[r]; !p && pick >= 0 && pick < columns) row[pick] = -scale;
     }
   });
   backward.set(0, std::move(result));

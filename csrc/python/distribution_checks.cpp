@@ -287,6 +287,27 @@ PyObject* enter_sample_holds(PyObject*, PyObject* const* values, Py_ssize_t coun
   });
 }
 
+PyObject* general_sample_check = nullptr;
+
+PyObject* validate_sample(PyObject* distribution, PyObject* const* values, Py_ssize_t count,
+                          PyObject* keywords) {
+  return guarded([&] {
+    if (count == 1 && !keywords && sample_holds(distribution, values[0])) return none().release();
+    const Object bound = Object::checked(PyMethod_New(general_sample_check, distribution));
+    return PyObject_Vectorcall(bound.get(), values, count, keywords);
+  });
+}
+
+// As a method written in Python, it would add a sixth to a small `log_prob`.
+PyObject* make_sample_validator(PyObject*, PyObject* general_check) {
+  static PyMethodDef method = {"_validate_sample", as_method(validate_sample),
+                               METH_FASTCALL | METH_KEYWORDS,
+                               "_validate_sample($self, /, value)\n--\n\n"
+                               "Raise ValueError unless a value fits the shape and the support."};
+  Py_XSETREF(general_sample_check, Py_NewRef(general_check));
+  return PyDescr_NewMethod(&PyBaseObject_Type, &method);
+}
+
 PyObject* enter_broadcast(PyObject*, PyObject* values) {
   return guarded([&] { return broadcast_parameters(values).release(); });
 }
@@ -302,6 +323,9 @@ const Registration kRegistration([](PyObject* module) {
       {"_sample_holds", as_method(enter_sample_holds), METH_FASTCALL,
        "_sample_holds(distribution, value, /)\n--\n\n"
        "Whether a value is known to fit a distribution's shape and support."},
+      {"_sample_validator", make_sample_validator, METH_O,
+       "_sample_validator(check, /)\n--\n\n"
+       "A method that calls `check(distribution, value)` unless `_sample_holds`."},
       {"_broadcast_parameters", enter_broadcast, METH_O,
        "_broadcast_parameters(values, /)\n--\n\n"
        "`broadcast_all` of a tuple, or None if it holds anything unusual."},

@@ -19,6 +19,9 @@ pytestmark = pytest.mark.filterwarnings("ignore:Singular sample")
 TOLERANCES = {"VonMises": 1e-5}
 # PyTorch's implicit gradients are fitted approximations. test_reparameterization.py checks ours.
 IMPLICIT = ("Beta", "Chi2", "Dirichlet", "FisherSnedecor", "Gamma", "InverseGamma", "StudentT")
+# PyTorch takes this one for uniform in its cdf, icdf and the gradient of its draws.
+# test_accuracy.py and test_reparameterization.py check ours.
+NEARLY_UNIFORM = "ContinuousBernoulli(0.5 + x / 5000)"
 
 
 def both(expression, **options):
@@ -53,7 +56,7 @@ def test_a_seed_gives_the_same_samples(expression, dtype):
     assert not pair[0].sample().requires_grad
 
 
-@pytest.mark.parametrize("expression", DISTRIBUTIONS)
+@pytest.mark.parametrize("expression", [e for e in DISTRIBUTIONS if e != NEARLY_UNIFORM])
 def test_rsample_gradients(expression):
     spaces, pair = both(expression)
     assert pair[0].has_rsample == pair[1].has_rsample
@@ -93,11 +96,10 @@ def test_methods_and_moments(expression):
         "d.variance",
         "d.stddev",
         "d.entropy()",
-        "d.cdf(value).detach()",
-        "d.icdf(p)",
         "d.enumerate_support()",
         "d.enumerate_support(False)",
     ]
+    calls += ["d.cdf(value).detach()", "d.icdf(p)"] * (expression != NEARLY_UNIFORM)
     calls += ["d.mode.detach()"] * (family(expression) != "Kumaraswamy")
     calls += [f"d.{name}" for name in pair[1].arg_constraints]
     calls += ["d._log_normalizer(*d._natural_params)"] * hasattr(pair[1], "_log_normalizer")

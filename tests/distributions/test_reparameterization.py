@@ -62,8 +62,8 @@ def test_a_second_derivative_of_a_gamma_draw_is_refused():
 @pytest.mark.parametrize(
     ("density", "inputs"),
     [
-        (_C._normal_log_prob, ([0.3, -2.0], 0.5, [1.5, 0.4])),
-        (_C._cauchy_log_prob, ([0.3, -2.0], 0.5, [1.5, 0.4])),
+        (_C._normal_log_prob, ([0.3, -2.0], [1.5, 0.4])),
+        (_C._cauchy_log_prob, ([0.3, -2.0], [1.5, 0.4])),
         (_C._uniform_log_prob, ([0.3, 0.1], -0.5, [1.5, 0.4])),
         (_C._bernoulli_log_prob, ([1.0, 0.0, 0.3], [0.0, 2.0, -1.0])),
         (_C._folded_log_prob, ([0.3, -2.0], [1.0, 2.0])),

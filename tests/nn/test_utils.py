@@ -2,6 +2,7 @@
 
 import copy
 import math
+import pickle
 
 import pytest
 
@@ -241,3 +242,123 @@ def test_flat_weights_can_be_refreshed_but_not_replaced():
     assert layer._flat_weights[3] is layer.bias_hh_l0
     with pytest.raises(NotImplementedError, match="by name"):
         layer._flat_weights = [weight * 2 for weight in layer._flat_weights]
+
+
+@pytest.mark.parametrize("step", [1, 2], ids=["native", "general"])
+@pytest.mark.parametrize(
+    ("dtype", "scale"),
+    [
+        (torch.float32, 1e25),
+        (torch.float32, 1e-30),
+        (torch.float64, 1e200),
+        (torch.float64, 1e-200),
+    ],
+)
+def test_clipping_gradients_whose_squares_are_out_of_range(dtype, scale, step):
+    grads = [torch.full((2 * step,), x * scale, dtype=dtype)[::step] for x in (1, -7)]
+    assert utils.clip_grad_norm_(with_gradients(*grads), 5).item() / scale == pytest.approx(10)
+    unit = min(scale, 0.5)
+    assert (torch.cat(grads) / unit).tolist() == pytest.approx([1, 1, -7, -7])
+
+
+@pytest.mark.parametrize(("dtype", "size"), [(torch.float16, 6e4), (torch.float32, 3e38)])
+def test_clipping_when_the_norm_itself_overflows(dtype, size):
+    grad = torch.full((4,), size, dtype=dtype)
+    total = utils.clip_grad_norm_(with_gradients(grad), 1)
+    assert (total.dtype, total.item(), grad.tolist()) == (dtype, math.inf, [0.5] * 4)
+
+
+def test_a_total_norm_is_that_of_one_vector():
+    parts = [torch.tensor([1.0, 0, -4]), torch.zeros(0), torch.tensor([2.0])]
+    assert [utils.get_total_norm(parts, p).item() for p in (0, 1, math.inf)] == [3, 7, 4]
+
+
+@pytest.mark.parametrize(
+    "apply",
+    [
+        utils.weight_norm,
+        utils.spectral_norm,
+        lambda layer: prune.l1_unstructured(layer, "weight", 2),
+        parametrizations.weight_norm,
+        parametrizations.spectral_norm,
+        parametrizations.orthogonal,
+    ],
+)
+def test_a_layer_with_a_computed_weight_has_an_independent_deep_copy(apply):
+    model, x = nn.Sequential(apply(nn.Linear(3, 2))).eval(), torch.ones(3)
+    before = model(x)
+    twin = copy.deepcopy(model)
+    assert torch.equal(twin[0].weight, model[0].weight) and model[0].weight.grad_fn is not None
+    for parameter in model.parameters():
+        parameter.data.normal_()
+    after = twin(x)
+    assert torch.equal(after, before)
+    after.sum().backward()
+    assert all(p.grad is not None for p in twin.parameters())
+    assert all(p.grad is None for p in model.parameters())
+
+
+@pytest.mark.parametrize("apply", [utils.weight_norm, parametrizations.weight_norm])
+def test_weight_norm_keeps_a_row_of_zeros(apply):
+    layer = nn.Linear(2, 2, bias=False)
+    layer.weight.data = torch.tensor([[0.0, 0], [3, 4]])
+    output = apply(layer)(torch.ones(2))
+    output.sum().backward()
+    assert output.tolist() == [0, 7] and all(p.grad.isfinite().all() for p in layer.parameters())
+
+
+def test_a_layer_can_be_pickled_once_its_weight_norm_is_removed():
+    layer = parametrizations.weight_norm(nn.Linear(2, 2))
+    parametrize.remove_parametrizations(layer, "weight")
+    assert torch.equal(pickle.loads(pickle.dumps(layer)).weight, layer.weight)
+
+
+def test_a_later_parametrization_is_asked_to_invert_only_what_it_gave():
+    class Squared(nn.Module):
+        def forward(self, x):
+            return x.square()
+
+        def right_inverse(self, y):
+            assert (y >= 0).all()
+            return y.sqrt()
+
+    layer = nn.Linear(1, 1)
+    nn.init.constant_(layer.bias, -3)
+    for each in (Doubled(), Squared()):
+        parametrize.register_parametrization(layer, "bias", each)
+    assert layer.bias.item() == 9
+
+
+def test_a_refused_parametrization_leaves_the_weight_as_it_was():
+    class Flattened(Doubled):
+        def forward(self, x):
+            return x.flatten()
+
+    layer = nn.Linear(2, 2)
+    before = layer.weight.tolist()
+    with pytest.raises(ValueError, match="shape"):
+        parametrize.register_parametrization(layer, "weight", Flattened())
+    assert layer.weight.tolist() == before
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (4, 2), (2, 2, 4)])
+@pytest.mark.parametrize(
+    ("name", "has_base"),
+    [("matrix_exp", True), ("cayley", True), ("householder", True), ("householder", False)],
+)
+def test_an_orthogonal_weight_stays_so_from_zeros_through_assignment_and_decay(
+    shape, name, has_base
+):
+    def assert_orthonormal(weight):
+        gram = weight @ weight.mT if shape[-2] < shape[-1] else weight.mT @ weight
+        torch.testing.assert_close(gram, torch.eye(min(shape[-2:])).expand_as(gram))
+
+    layer = nn.ParameterDict({"weight": torch.zeros(shape)})
+    parametrizations.orthogonal(layer, "weight", name, use_trivialization=has_base)
+    assert_orthonormal(layer.weight)
+    u, _, vh = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    layer.weight = u @ vh
+    torch.testing.assert_close(layer.weight, u @ vh)
+    (layer.weight * torch.randn(shape)).sum().backward()
+    torch.optim.SGD(layer.parameters(), lr=0.1, weight_decay=0.1).step()
+    assert_orthonormal(layer.weight)

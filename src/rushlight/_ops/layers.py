@@ -65,6 +65,11 @@ def attention(
     """Attention on (batch, heads, length, features) with an additive mask, or None if not that."""
 
 
+@fused(name="_attention_softmax", cpp_name="masked_softmax")
+def masked_softmax(scores: Tensor) -> Tensor:
+    """The softmax of each row, or zeros for a row of -inf. None unless float32 or float64."""
+
+
 @on_gradients(name="_clip_gradient_norm", cpp_name="clip_gradient_norm")
 def clip_gradient_norm(parameters: list[Tensor], max_norm: float) -> Tensor:
     """Scale gradients to a joint 2-norm of at most `max_norm`, and return the norm that they had.

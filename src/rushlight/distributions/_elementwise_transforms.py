@@ -6,8 +6,8 @@ import math
 from typing import Any
 
 import rushlight as torch
-from rushlight import Tensor
-from rushlight._C import _bernoulli_log_prob
+from rushlight import Size, Tensor
+from rushlight._C import _bernoulli_log_prob, _log_ratio
 
 from . import constraints
 from ._shared import LOG_TWO, Parameter, ReadOnly, Shape, forwarded
@@ -40,7 +40,8 @@ def _same_values(a: Parameter, b: Parameter) -> bool:
 
 
 def _broadcast_with(shape: Shape, *parameters: Parameter) -> Shape:
-    return torch.broadcast_shapes(shape, *(getattr(each, "shape", ()) for each in parameters))
+    others = {getattr(each, "shape", ()) for each in parameters} - {(), tuple(shape)}
+    return torch.broadcast_shapes(shape, *others) if others else Size(shape)
 
 
 class PowerTransform(Transform):
@@ -71,7 +72,7 @@ class PowerTransform(Transform):
         return y.pow(1 / self.exponent)
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        return (self.exponent * y / x).abs().log()
+        return self.exponent.abs().log() + _log_ratio(y, x)
 
     def forward_shape(self, shape: Shape) -> Shape:
         return _broadcast_with(shape, self.exponent)

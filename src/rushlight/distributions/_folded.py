@@ -17,18 +17,6 @@ def log_prob(self: Any, value: Tensor) -> Tensor:
     return _folded_log_prob(self.base_dist.log_prob(value), value)
 
 
-def cdf(self: Any, value: Tensor) -> Tensor:
-    """The chance of a draw that is at most `value`."""
-    if self._validate_args:
-        self._validate_sample(value)
-    return 2 * self.base_dist.cdf(value) - 1
-
-
-def icdf(self: Any, prob: Tensor) -> Tensor:
-    """The inverse of `cdf`."""
-    return self.base_dist.icdf((prob + 1) / 2)
-
-
 def entropy(self: Any) -> Tensor:
     """The entropy, in nats."""
     return self.base_dist.entropy() - LOG_TWO

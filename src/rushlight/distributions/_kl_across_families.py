@@ -12,9 +12,16 @@ from typing import Any
 
 import rushlight as torch
 from rushlight import Tensor
-from rushlight._C import _bernoulli_log_prob
+from rushlight._C import (
+    _continuous_bernoulli_log_prob,
+    _digamma_gap,
+    _log_beta,
+    _log_of_chance,
+    _log_ratio,
+    _normal_log_prob,
+    _weighted_log,
+)
 
-from ._shared import LOG_TWO_PI, log_beta
 from .bernoulli import Bernoulli
 from .beta import Beta
 from .binomial import Binomial
@@ -23,12 +30,13 @@ from .distribution import Distribution
 from .exponential import Exponential
 from .gamma import Gamma
 from .gumbel import Gumbel
-from .kl import Rule, _x_log_x, register_kl
+from .kl import Rule, register_kl
 from .laplace import Laplace
 from .normal import Normal
 from .pareto import Pareto
 from .poisson import Poisson
 from .uniform import Uniform
+from .utils import euler_constant
 
 
 def _register_from(sources: Sequence[type], target: type) -> Callable[[Rule], Rule]:
@@ -41,18 +49,21 @@ def _register_from(sources: Sequence[type], target: type) -> Callable[[Rule], Ru
 
 
 def _mean_log_between(low: Tensor, high: Tensor) -> Tensor:
-    return (_x_log_x(high) - _x_log_x(low)) / (high - low) - 1
+    return high.log() - 1 - _weighted_log(low, _log_ratio(low, high)) / (high - low)
 
 
-def _mean_log(p: Any) -> Tensor:
+def _mean_and_mean_log(p: Any) -> tuple[Tensor, Tensor]:
+    """The means of `x` and of `log(x)`, in float64."""
     if isinstance(p, Uniform):
-        return _mean_log_between(p.low, p.high)
-    if isinstance(p, Pareto):
-        return p.scale.log() + 1 / p.alpha
+        low, high = p.low.double(), p.high.double()
+        return low.lerp(high, 0.5), _mean_log_between(low, high)
     if isinstance(p, Beta):
-        return p.concentration1.digamma() - (p.concentration1 + p.concentration0).digamma()
-    concentration = p.concentration if isinstance(p, Gamma) else torch.ones_like(p.rate)
-    return concentration.digamma() - p.rate.log()
+        a, b = p._dirichlet.concentration.double().unbind(-1)
+        return a / (a + b), -_digamma_gap(a, b)
+    mean = p.mean.double()
+    if isinstance(p, Pareto):
+        return mean, p.scale.double().log() + p.alpha.reciprocal()
+    return mean, mean.log() - euler_constant
 
 
 def _mean_decay(p: Any, loc: Tensor, scale: Tensor) -> Tensor:
@@ -77,8 +88,8 @@ def _within(p: Any, low: Any, high: Any, divergence: Tensor) -> Tensor:
     [Beta, ContinuousBernoulli, Exponential, Gamma, Gumbel, Laplace, Pareto, Uniform], Normal
 )
 def _to_normal(p: Any, q: Normal) -> Tensor:
-    mean_square = (p.variance + (p.mean - q.loc).square()) / q.scale.square()
-    return 0.5 * (mean_square + LOG_TWO_PI) + q.scale.log() - p.entropy()
+    of_spread = 0.5 * (p.stddev / q.scale).square()
+    return of_spread - _normal_log_prob(p.mean - q.loc, q.scale) - p.entropy()
 
 
 @_register_from([Beta, ContinuousBernoulli, Gamma, Pareto, Uniform], Exponential)
@@ -88,9 +99,11 @@ def _to_exponential(p: Any, q: Exponential) -> Tensor:
 
 @_register_from([Beta, Exponential, Pareto, Uniform], Gamma)
 def _to_gamma(p: Any, q: Gamma) -> Tensor:
-    shape = q.concentration
-    kernel = (shape - 1) * _mean_log(p) - q.rate * p.mean
-    return _within(p, 0, inf, shape.lgamma() - shape * q.rate.log() - kernel - p.entropy())
+    # In float64, since a large shape magnifies the rounding of the two means.
+    shape, rate, entropy = q.concentration.double(), q.rate.double(), p.entropy()
+    mean, mean_log = _mean_and_mean_log(p)
+    surprise = shape.lgamma() - shape * rate.log() - (shape - 1) * mean_log + rate * mean
+    return _within(p, 0, inf, surprise.to(torch.result_type(entropy, q.rate)) - entropy)
 
 
 @_register_from([Exponential, Gamma, Normal, Uniform], Gumbel)
@@ -103,22 +116,29 @@ def _to_uniform(p: Any, q: Uniform) -> Tensor:
     return _within(p, q.low, q.high, q.entropy() - p.entropy())
 
 
-@_register_from([Beta, ContinuousBernoulli, Uniform], ContinuousBernoulli)
+@_register_from([Beta, Uniform], ContinuousBernoulli)
 def _to_continuous_bernoulli(p: Any, q: ContinuousBernoulli) -> Tensor:
-    mean_log_prob = _bernoulli_log_prob(p.mean, q.logits) + q._cont_bern_log_norm()
+    mean_log_prob = _continuous_bernoulli_log_prob(p.mean, q.logits)
     return _within(p, 0, 1, -mean_log_prob - p.entropy())
 
 
 @register_kl(Uniform, Beta)
 def _uniform_to_beta(p: Uniform, q: Beta) -> Tensor:
-    a, b = q.concentration1, q.concentration0
-    kernel = (a - 1) * _mean_log(p) + (b - 1) * _mean_log_between(1 - p.high, 1 - p.low)
-    return _within(p, 0, 1, log_beta(a, b) - kernel - p.entropy())
+    # In float64, since large concentrations magnify the rounding of the mean logarithms.
+    dtype = torch.result_type(p.low, q.concentration1)
+    (a, b), low, high = (
+        q._dirichlet.concentration.double().unbind(-1),
+        p.low.double(),
+        p.high.double(),
+    )
+    kernel = (a - 1) * _mean_log_between(low, high) + (b - 1) * _mean_log_between(1 - high, 1 - low)
+    return _within(p, 0, 1, (_log_beta(a, b) - kernel).to(dtype) - p.entropy())
 
 
 @register_kl(Uniform, Pareto)
 def _uniform_to_pareto(p: Uniform, q: Pareto) -> Tensor:
-    mean_log_prob = q.alpha.log() + q.alpha * q.scale.log() - (q.alpha + 1) * _mean_log(p)
+    mean_log = _mean_log_between(p.low, p.high)
+    mean_log_prob = q.alpha.log() - mean_log - q.alpha * (mean_log - q.scale.log())
     return _within(p, q.scale, inf, -mean_log_prob - p.entropy())
 
 
@@ -133,7 +153,7 @@ def _normal_to_laplace(p: Normal, q: Laplace) -> Tensor:
 
 @register_kl(Bernoulli, Poisson)
 def _bernoulli_to_poisson(p: Bernoulli, q: Poisson) -> Tensor:
-    return q.rate - p.probs.xlogy(q.rate) - p.entropy()
+    return q.rate - _weighted_log(p.probs, _log_of_chance(q.rate)) - p.entropy()
 
 
 _UNBOUNDED = [Gumbel, Laplace, Normal]

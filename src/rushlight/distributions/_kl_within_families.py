@@ -3,17 +3,31 @@
 from __future__ import annotations
 
 from math import inf
+from typing import Any
 
 import rushlight as torch
 from rushlight import Tensor
-from rushlight._C import _bernoulli_log_prob
+from rushlight._C import (
+    _deviance,
+    _deviance_of_logs,
+    _laplace_divergence,
+    _log1p_square,
+    _log_exprel,
+    _log_ratio,
+    _normal_divergence,
+    _ratio_excess,
+    _relative_entropy_of_logs,
+    _shape_divergence,
+    _weighted_log,
+)
 
-from ._shared import log_diagonal_sum
+from ._shared import log_chances, log_diagonal_sum
 from .bernoulli import Bernoulli
 from .beta import Beta
 from .binomial import Binomial
 from .categorical import Categorical
 from .cauchy import Cauchy
+from .continuous_bernoulli import ContinuousBernoulli
 from .dirichlet import Dirichlet
 from .exp_family import ExponentialFamily, _normalizer_and_slopes
 from .exponential import Exponential
@@ -34,19 +48,10 @@ from .transformed_distribution import TransformedDistribution
 from .utils import _sum_rightmost, euler_constant
 
 
-def _outcome_term(p: Tensor, q: Tensor, log_ratio: Tensor) -> Tensor:
-    """`p * log_ratio`, with its limits where either chance is zero."""
-    return torch.where(p == 0, 0, torch.where(q == 0, inf, p * log_ratio))
-
-
-def _log_chance_ratio(outcome: int, p_logits: Tensor, q_logits: Tensor) -> Tensor:
-    return _bernoulli_log_prob(outcome, p_logits) - _bernoulli_log_prob(outcome, q_logits)
-
-
 @register_kl(Bernoulli, Bernoulli)
-def _bernoullis(p: Bernoulli, q: Bernoulli) -> Tensor:
-    ones = _outcome_term(p.probs, q.probs, _log_chance_ratio(1, p.logits, q.logits))
-    return ones + _outcome_term(1 - p.probs, 1 - q.probs, _log_chance_ratio(0, p.logits, q.logits))
+def _trials(p: Any, q: Any) -> Tensor:
+    (p_one, p_zero), (q_one, q_zero) = log_chances(p), log_chances(q)
+    return _deviance_of_logs(p_one, q_one) + _deviance_of_logs(p_zero, q_zero)
 
 
 @register_kl(Beta, Beta)
@@ -57,18 +62,15 @@ def _betas(p: Beta, q: Beta) -> Tensor:
 @register_kl(Binomial, Binomial)
 def _binomials(p: Binomial, q: Binomial) -> Tensor:
     if (p.total_count < q.total_count).any():
-        raise NotImplementedError(
-            "KL between Binomials where q.total_count > p.total_count is not implemented"
-        )
-    by_trial = p.probs * (p.logits - q.logits) + _log_chance_ratio(0, p.logits, q.logits)
-    return torch.where(p.total_count > q.total_count, inf, p.total_count * by_trial)
+        raise NotImplementedError("KL of two Binomials has no closed form if q has more trials")
+    return torch.where(
+        p.total_count > q.total_count, inf, _weighted_log(p.total_count, _trials(p, q))
+    )
 
 
 @register_kl(Categorical, Categorical)
 def _categoricals(p: Categorical, q: Categorical) -> Tensor:
-    # Masked before the product, or an impossible index would put NaN in the gradient.
-    log_ratio = torch.where((p.probs == 0) | (q.probs == 0), 0, p.logits - q.logits)
-    return _outcome_term(p.probs, q.probs, log_ratio).sum(-1)
+    return _deviance_of_logs(p._log_chances(), q._log_chances()).sum(-1)
 
 
 @register_kl(OneHotCategorical, OneHotCategorical)
@@ -78,22 +80,33 @@ def _one_hot_categoricals(p: OneHotCategorical, q: OneHotCategorical) -> Tensor:
 
 @register_kl(Cauchy, Cauchy)
 def _cauchys(p: Cauchy, q: Cauchy) -> Tensor:
-    spread = (p.scale + q.scale).square() + (p.loc - q.loc).square()
-    return spread.log() - (4 * p.scale * q.scale).log()
+    of_scales = _log1p_square(0.5 * (p.scale - q.scale), p.scale.sqrt() * q.scale.sqrt())
+    return of_scales + _log1p_square(p.loc - q.loc, p.scale + q.scale)
+
+
+@register_kl(ContinuousBernoulli, ContinuousBernoulli)
+def _continuous_bernoullis(p: ContinuousBernoulli, q: ContinuousBernoulli) -> Tensor:
+    # Mirrored so that the mean of p is the small number, which keeps its digits.
+    dtype = torch.result_type(p.logits, q.logits)
+    ours, theirs = p.logits.double(), q.logits.double()
+    is_mirrored = ours > 0
+    ours, theirs = torch.where(is_mirrored, -ours, ours), torch.where(is_mirrored, -theirs, theirs)
+    rise = _log_exprel(theirs, 0) - _log_exprel(ours, 0)
+    return (rise - (theirs - ours) * _log_exprel(ours, 1)).to(dtype)
 
 
 @register_kl(Dirichlet, Dirichlet)
 def _dirichlets(p: Dirichlet, q: Dirichlet) -> Tensor:
+    # That of independent gamma draws whose sums have equal means, less that of the sums.
     a, b = p.concentration, q.concentration
-    mean_log = a.digamma() - a.sum(-1, True).digamma()
-    by_part = (a - b) * mean_log - a.lgamma() + b.lgamma()
-    return by_part.sum(-1) + a.sum(-1).lgamma() - b.sum(-1).lgamma()
+    a_total, b_total = a.sum(-1, True), b.sum(-1, True)
+    by_part = _shape_divergence(a, b) + _deviance(b, a / a_total * b_total)
+    return by_part.sum(-1) - _shape_divergence(a_total, b_total).squeeze(-1)
 
 
 @register_kl(Exponential, Exponential)
 def _exponentials(p: Exponential, q: Exponential) -> Tensor:
-    ratio = q.rate / p.rate
-    return ratio - 1 - ratio.log()
+    return _ratio_excess(q.rate, p.rate)
 
 
 @register_kl(ExponentialFamily, ExponentialFamily)
@@ -114,20 +127,22 @@ def _by_bregman_divergence(p: ExponentialFamily, q: ExponentialFamily) -> Tensor
 
 @register_kl(Gamma, Gamma)
 def _gammas(p: Gamma, q: Gamma) -> Tensor:
-    a, b, ratio = p.concentration, q.concentration, q.rate / p.rate
-    return (a - b) * a.digamma() - a.lgamma() + b.lgamma() - b * ratio.log() + a * (ratio - 1)
+    a, b = p.concentration, q.concentration
+    return _shape_divergence(a, b) + b * _ratio_excess(a / p.rate, b / q.rate)
 
 
 @register_kl(Geometric, Geometric)
 def _geometrics(p: Geometric, q: Geometric) -> Tensor:
-    return -p.entropy() - (-q.probs).log1p() / p.probs - q.logits
+    # There are 1 / probs trials on average, of which one is a success.
+    (p_one, p_zero), (q_one, q_zero) = log_chances(p), log_chances(q)
+    return p_one - q_one + _relative_entropy_of_logs(p_zero, q_zero) / p.probs
 
 
 @register_kl(Gumbel, Gumbel)
 def _gumbels(p: Gumbel, q: Gumbel) -> Tensor:
     ratio, shift = p.scale / q.scale, (p.loc - q.loc) / q.scale
-    tail = ((1 + ratio).lgamma() - shift).exp()
-    return shift - ratio.log() + euler_constant * (ratio - 1) + tail - 1
+    tail = ((1 + ratio).lgamma() - shift).expm1()
+    return shift - _log_ratio(p.scale, q.scale) + euler_constant * (ratio - 1) + tail
 
 
 @register_kl(HalfNormal, HalfNormal)
@@ -144,26 +159,23 @@ def _independents(p: Independent, q: Independent) -> Tensor:
 
 @register_kl(Laplace, Laplace)
 def _laplaces(p: Laplace, q: Laplace) -> Tensor:
-    ratio, gap = p.scale / q.scale, (p.loc - q.loc).abs()
-    return gap / q.scale + ratio * (-gap / p.scale).exp() - ratio.log() - 1
+    return _laplace_divergence(p.loc - q.loc, p.scale, q.scale)
 
 
 @register_kl(Normal, Normal)
 def _normals(p: Normal, q: Normal) -> Tensor:
-    ratio = (p.scale / q.scale).square()
-    return 0.5 * (ratio + ((p.loc - q.loc) / q.scale).square() - 1 - ratio.log())
+    return _normal_divergence(p.loc - q.loc, p.scale, q.scale)
 
 
 @register_kl(Pareto, Pareto)
 def _paretos(p: Pareto, q: Pareto) -> Tensor:
-    ratio = q.alpha / p.alpha
-    finite = q.alpha * (p.scale / q.scale).log() + ratio - 1 - ratio.log()
+    finite = q.alpha * _log_ratio(p.scale, q.scale) + _ratio_excess(q.alpha, p.alpha)
     return torch.where(p.scale < q.scale, inf, finite)
 
 
 @register_kl(Poisson, Poisson)
 def _poissons(p: Poisson, q: Poisson) -> Tensor:
-    return p.rate.xlogy(p.rate) - p.rate.xlogy(q.rate) - p.rate + q.rate
+    return _deviance(p.rate, q.rate)
 
 
 @register_kl(TransformedDistribution, TransformedDistribution)

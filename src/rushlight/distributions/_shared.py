@@ -12,8 +12,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import rushlight as torch
 from rushlight import Size, Tensor
+from rushlight._C import (
+    _bernoulli_log_prob,
+    _bernoulli_log_prob_of_probs,
+    _logit,
+)
 
-from .utils import broadcast_all, lazy_property, logits_to_probs, probs_to_logits
+from .utils import _finfo, broadcast_all, lazy_property, logits_to_probs
 
 if TYPE_CHECKING:
     from typing import Generic, overload
@@ -79,7 +84,7 @@ def expanded(
             shape = old.batch_shape if hasattr(old, "batch_shape") else old.shape
             setattr(new, name, old.expand(batch_shape + shape[old_dims:]))
             if attributes.get("_param") is old:
-                new._param = getattr(new, name)
+                new._param, new._given_probs = getattr(new, name), source._given_probs
     for name in shared.split():
         setattr(new, name, attributes[name])
     new._batch_shape, new._event_shape = batch_shape, source._event_shape
@@ -89,7 +94,7 @@ def expanded(
 
 def refuse_probs_and_logits() -> ValueError:
     """The error for a distribution that was given both or neither."""
-    return ValueError("Either `probs` or `logits` must be specified, but not both.")
+    return ValueError("Either `probs` or `logits` must be specified; got both or neither")
 
 
 def keep_chance(
@@ -111,7 +116,30 @@ def keep_chance(
         distribution.probs = distribution._param = chance
     else:
         distribution.logits = distribution._param = chance
+    distribution._given_probs = logits is None
     return chance
+
+
+def strictly_inside(probs: Tensor) -> Tensor:
+    """Chances with 0 and 1 moved to the nearest normal numbers, whose logarithms are finite."""
+    limits = _finfo(probs.dtype)
+    return probs.clamp(limits.tiny, 1 - limits.eps / 2)
+
+
+def log_chances(distribution: Any) -> tuple[Tensor, Tensor]:
+    """The log-probabilities of a success and of a failure in one trial."""
+    log_prob: Callable[[float, Tensor], Tensor]
+    if distribution._given_probs:
+        log_prob, chance = _bernoulli_log_prob_of_probs, distribution.probs
+    else:
+        log_prob, chance = _bernoulli_log_prob, distribution.logits
+    return log_prob(1.0, chance), log_prob(0.0, chance)
+
+
+def indicator_variance(probs: Tensor) -> Tensor:
+    """`probs * (1 - probs)` for rows that sum to one, where the largest may have rounded to 1."""
+    is_leader = probs > 0.5
+    return probs * probs.masked_fill(is_leader, 0).sum(-1, True).where(is_leader, 1 - probs)
 
 
 def new_like_param(self: Any, *args: Any, **kwargs: Any) -> Tensor:
@@ -124,8 +152,8 @@ class BinaryChance:
 
     @staticmethod
     def logits(distribution: Any) -> Tensor:
-        """The log-odds of a success."""
-        return probs_to_logits(distribution.probs, is_binary=True)
+        """The log-odds of a success, which are finite even if it is certain or impossible."""
+        return _logit(strictly_inside(distribution.probs))
 
     @staticmethod
     def probs(distribution: Any) -> Tensor:
@@ -142,11 +170,6 @@ def enumerated(values: Tensor, batch_shape: Shape, expand: bool) -> Tensor:
     count, *event_shape = values.shape
     values = values.view(count, *[1] * len(batch_shape), *event_shape)
     return values.expand(count, *batch_shape, *event_shape) if expand else values
-
-
-def log_beta(a: Tensor, b: Tensor) -> Tensor:
-    """The logarithm of the beta function."""
-    return a.lgamma() + b.lgamma() - (a + b).lgamma()
 
 
 def log_diagonal_sum(matrix: Tensor) -> Tensor:

@@ -6,7 +6,14 @@ from math import nan
 from typing import Any, Self
 
 from rushlight import Size, Tensor
-from rushlight._C import _bernoulli_log_prob
+from rushlight._C import (
+    _bernoulli_entropy,
+    _bernoulli_entropy_of_probs,
+    _bernoulli_log_prob,
+    _bernoulli_log_prob_of_probs,
+    _trial_variance,
+    _trial_variance_of_probs,
+)
 
 from . import constraints
 from ._shared import (
@@ -55,11 +62,14 @@ class Bernoulli(ExponentialFamily):
 
     @property
     def mode(self) -> Tensor:
-        return (self.probs > 0.5).to(self.probs.dtype).masked_fill(self.probs == 0.5, nan)
+        chance, even = (self.probs, 0.5) if self._given_probs else (self.logits, 0.0)
+        return (chance > even).to(self.probs.dtype).masked_fill(chance == even, nan)
 
     @property
     def variance(self) -> Tensor:
-        return self.probs * (1 - self.probs)
+        if self._given_probs:
+            return _trial_variance_of_probs(self.probs)
+        return _trial_variance(self.logits)
 
     def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         return self.probs.detach().expand(self._extended_shape(sample_shape)).bernoulli()
@@ -67,17 +77,21 @@ class Bernoulli(ExponentialFamily):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
+        if self._given_probs:
+            return _bernoulli_log_prob_of_probs(value, self.probs)
         return _bernoulli_log_prob(value, self.logits)
 
     def entropy(self) -> Tensor:
-        return -_bernoulli_log_prob(self.probs, self.logits)
+        if self._given_probs:
+            return _bernoulli_entropy_of_probs(self.probs)
+        return _bernoulli_entropy(self.logits)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         return enumerated(self._param.new_tensor([0, 1]), self._batch_shape, expand)
 
     @property
     def _natural_params(self) -> tuple[Tensor, ...]:
-        return (self.probs.logit(),)
+        return (self.probs.logit() if self._given_probs else self.logits,)
 
     def _log_normalizer(self, x: Tensor) -> Tensor:
-        return x.exp().log1p()
+        return -_bernoulli_log_prob(0, x)

@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _beta_log_prob, _beta_remainder, _log_beta, _share_of
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, expanded, log_beta
+from ._shared import NO_SHAPE, Parameter, Shape, expanded
 from .dirichlet import Dirichlet
 from .exp_family import ExponentialFamily
 from .utils import broadcast_all
@@ -59,7 +60,8 @@ class Beta(ExponentialFamily):
 
     @property
     def variance(self) -> Tensor:
-        return self._dirichlet.variance.select(-1, 0)
+        a, b = self._dirichlet.concentration.unbind(-1)
+        return _share_of(a, b) * _share_of(b, a) / (a + b + 1)
 
     def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         return self._dirichlet.rsample(sample_shape).select(-1, 0)
@@ -67,7 +69,8 @@ class Beta(ExponentialFamily):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        return self._dirichlet.log_prob(torch.stack([value, 1.0 - value], -1))
+        a, b = self._dirichlet.concentration.unbind(-1)
+        return _beta_log_prob(value, 1.0 - value, a, b, _beta_remainder(a, b))
 
     def entropy(self) -> Tensor:
         return self._dirichlet.entropy()
@@ -77,4 +80,4 @@ class Beta(ExponentialFamily):
         return self.concentration1, self.concentration0
 
     def _log_normalizer(self, x: Tensor, y: Tensor) -> Tensor:
-        return log_beta(x, y)
+        return _log_beta(x, y)

@@ -6,7 +6,13 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Size, Tensor
-from rushlight._C import _bernoulli_log_prob
+from rushlight._C import (
+    _binomial_log_prob,
+    _binomial_log_prob_of_probs,
+    _relative_entropy_of_logs,
+    _trial_variance,
+    _trial_variance_of_probs,
+)
 
 from . import constraints
 from ._shared import (
@@ -76,7 +82,9 @@ class Binomial(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.total_count * self.probs * (1 - self.probs)
+        if self._given_probs:
+            return self.total_count * _trial_variance_of_probs(self.probs)
+        return self.total_count * _trial_variance(self.logits)
 
     def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         return torch.binomial(
@@ -86,13 +94,13 @@ class Binomial(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        count, logits = self.total_count, self.logits
-        ways = (count + 1).lgamma() - (value + 1).lgamma() - (count - value + 1).lgamma()
-        return ways + value * logits + count * _bernoulli_log_prob(0, logits)
+        if self._given_probs:
+            return _binomial_log_prob_of_probs(value, self.total_count, self.probs)
+        return _binomial_log_prob(value, self.total_count, self.logits)
 
     def entropy(self) -> Tensor:
         log_masses = self.log_prob(self._every_count("entropy", expand=False))
-        return -(log_masses.exp() * log_masses).sum(0)
+        return -_relative_entropy_of_logs(log_masses, 0).sum(0)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         return self._every_count("enumerate_support", expand)

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Size, Tensor
+from rushlight._C import _log_of_chance, _relative_entropy, _relative_entropy_of_logs
 
 from . import constraints
 from ._shared import (
@@ -22,7 +23,7 @@ from ._shared import (
     refuse_probs_and_logits,
 )
 from .distribution import Distribution
-from .utils import _finfo, lazy_property, logits_to_probs, probs_to_logits
+from .utils import _finfo, lazy_property, logits_to_probs
 
 __all__ = ["Categorical"]
 
@@ -55,7 +56,7 @@ class Categorical(Distribution):
         else:
             scores = given if given.is_floating_point() else given * 1.0
             self.logits = self._param = scores.log_softmax(-1)
-        self._num_events = shape[-1]
+        self._num_events, self._given_probs = shape[-1], logits is None
         super().__init__(shape[:-1], validate_args=validate_args)
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
@@ -69,8 +70,8 @@ class Categorical(Distribution):
 
     @lazy_property
     def logits(self) -> Tensor:
-        """The logarithm of the chance of each index."""
-        return probs_to_logits(self.probs)
+        """The logarithm of the chance of each index, which is finite even for a chance of zero."""
+        return self.probs.clamp_min(_finfo(self.probs.dtype).tiny).log()
 
     @lazy_property
     def probs(self) -> Tensor:
@@ -83,7 +84,7 @@ class Categorical(Distribution):
 
     @property
     def mode(self) -> Tensor:
-        return self.probs.argmax(-1)
+        return (self.probs if self._given_probs else self.logits).argmax(-1)
 
     @property
     def variance(self) -> Tensor:
@@ -100,16 +101,23 @@ class Categorical(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        logits, index = self.logits, value.long().unsqueeze(-1)
+        given_probs = self._given_probs
+        table = self.probs if given_probs else self.logits
+        columns = value.long().unsqueeze(-1)
         if value.shape != self._batch_shape:
-            index, logits = torch.broadcast_tensors(index, logits)
-            index = index[..., :1]
-        return logits.gather(-1, index).squeeze(-1)
+            columns, table = torch.broadcast_tensors(columns, table)
+            columns = columns.narrow(-1, 0, 1)
+        picked = table.gather(-1, columns).squeeze(-1)
+        return _log_of_chance(picked) if given_probs else picked
 
     def entropy(self) -> Tensor:
-        # An impossible index contributes 0, and not 0 times -inf.
-        logits = self.logits
-        return -(logits.clamp_min(_finfo(logits.dtype).min) * self.probs).sum(-1)
+        if self._given_probs:
+            return -_relative_entropy(self.probs, 0).sum(-1)
+        return -_relative_entropy_of_logs(self.logits, 0).sum(-1)
+
+    def _log_chances(self) -> Tensor:
+        """`logits`, but minus infinity for a chance of zero."""
+        return _log_of_chance(self.probs) if self._given_probs else self.logits
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         indices = torch.arange(self._num_events, device=self._param.device)

@@ -7,7 +7,7 @@ from math import inf, nan
 from typing import Any, Self
 
 from rushlight import Tensor
-from rushlight._C import _cauchy_log_prob
+from rushlight._C import _cauchy_log_prob, _cauchy_quantile
 
 from . import constraints
 from ._shared import NO_SHAPE, Parameter, Shape, constant, expanded, forwarded
@@ -43,15 +43,15 @@ class Cauchy(Distribution):
         if self._validate_args:
             self._validate_sample(value)
         # Backward keeps the difference, so `value` and `loc` may be written to meanwhile.
-        return _cauchy_log_prob(value - self.loc, 0, self.scale)
+        return _cauchy_log_prob(value - self.loc, self.scale)
 
     def cdf(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        return ((value - self.loc) / self.scale).atan() / math.pi + 0.5
+        return self.scale.atan2(self.loc - value) / math.pi
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self.loc + self.scale * (math.pi * (value - 0.5)).tan()
+        return self.loc + self.scale * _cauchy_quantile(value)
 
     def entropy(self) -> Tensor:
         return self.scale.log() + math.log(4 * math.pi)

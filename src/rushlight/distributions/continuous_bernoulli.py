@@ -6,11 +6,10 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Size, Tensor
-from rushlight._C import _bernoulli_log_prob
+from rushlight._C import _continuous_bernoulli_log_prob, _log_exprel
 
 from . import constraints
 from ._shared import (
-    LOG_TWO,
     NO_SHAPE,
     Parameter,
     ReadOnly,
@@ -20,9 +19,10 @@ from ._shared import (
     keep_chance,
     lazy_binary_logits,
     new_like_param,
+    strictly_inside,
 )
 from .exp_family import ExponentialFamily
-from .utils import clamp_probs, lazy_property, logits_to_probs, probs_to_logits
+from .utils import _finfo, lazy_property
 
 __all__ = ["ContinuousBernoulli"]
 
@@ -30,7 +30,7 @@ __all__ = ["ContinuousBernoulli"]
 class ContinuousBernoulli(ExponentialFamily):
     """The distribution on [0, 1] with a density in proportion to `probs**x * (1 - probs)**(1 - x)`.
 
-    The closed forms cancel near one half, so series are used where `probs` is between `lims`.
+    Where `probs` is between `lims`, draws are uniform. Everything else is exact there too.
     """
 
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
@@ -53,7 +53,7 @@ class ContinuousBernoulli(ExponentialFamily):
         chance = keep_chance(self, probs, logits)
         super().__init__(chance.shape, validate_args=validate_args)
         if logits is None:
-            self.probs = self._param = clamp_probs(chance)
+            self.probs = self._param = strictly_inside(chance)
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
         return expanded(
@@ -63,7 +63,7 @@ class ContinuousBernoulli(ExponentialFamily):
     @lazy_property
     def probs(self) -> Tensor:
         """The parameter, kept away from 0 and 1."""
-        return clamp_probs(logits_to_probs(self.logits, is_binary=True))
+        return strictly_inside(self.logits.sigmoid())
 
     def _outside_unstable_region(self) -> Tensor:
         return (self.probs <= self._lims[0]) | (self.probs > self._lims[1])
@@ -71,58 +71,61 @@ class ContinuousBernoulli(ExponentialFamily):
     def _cut_probs(self) -> Tensor:
         return torch.where(self._outside_unstable_region(), self.probs, self._lims[0])
 
-    def _cut_logits(self) -> Tensor:
-        return probs_to_logits(self._cut_probs(), is_binary=True)
+    def _favouring_zero(self) -> Tensor:
+        """The logits of this distribution or of its mirror image, whichever are not positive."""
+        return torch.where(self.logits > 0, -self.logits, self.logits)
 
     def _cont_bern_log_norm(self) -> Tensor:
-        exact = (self._cut_logits() / (2 * self._cut_probs() - 1)).log()
-        square = (self.probs - 0.5).square()
-        series = LOG_TWO + (4 / 3 + 104 / 45 * square) * square
-        return torch.where(self._outside_unstable_region(), exact, series)
+        logits = self._favouring_zero()
+        return logits.exp().log1p() - _log_exprel(logits, 0)
 
     @property
     def mean(self) -> Tensor:
-        probs, offset = self._cut_probs(), self.probs - 0.5
-        exact = probs / (2 * probs - 1) - 1 / self._cut_logits()
-        series = 0.5 + (1 / 3 + 16 / 45 * offset.square()) * offset
-        return torch.where(self._outside_unstable_region(), exact, series)
+        return _log_exprel(self.logits, 1)
 
     @property
     def variance(self) -> Tensor:
-        probs, square = self._cut_probs(), (self.probs - 0.5).square()
-        exact = probs * (probs - 1) / (1 - 2 * probs).square() + self._cut_logits().pow(-2)
-        series = 1 / 12 - (1 / 15 + 128 / 945 * square) * square
-        return torch.where(self._outside_unstable_region(), exact, series)
+        return _log_exprel(self.logits, 2)
 
     def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
-        return self.icdf(self.probs.new_empty(self._extended_shape(sample_shape)).uniform_())
+        uniform = self.probs.new_empty(self._extended_shape(sample_shape)).uniform_()
+        draw = self.icdf(uniform)
+        if draw.requires_grad:
+            uniform = uniform + (draw - draw.detach())
+        return torch.where(self._outside_unstable_region(), draw, uniform)
 
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        return _bernoulli_log_prob(value, self.logits) + self._cont_bern_log_norm()
+        return _continuous_bernoulli_log_prob(value, self.logits)
 
     def cdf(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        logits, value = self._cut_logits(), torch.as_tensor(value).clamp(0, 1)
-        exact = (logits * value).expm1() / logits.expm1()
-        return torch.where(self._outside_unstable_region(), exact, value)
+        # The mean density up to the value, relative to the mean density overall.
+        value, logits = torch.as_tensor(value).clamp(0, 1), self._favouring_zero()
+        log_share = _log_exprel(logits * value, 0) - _log_exprel(logits, 0)
+        lead = (self.logits - logits) * (0.5 * value - 0.5)
+        return (value * (log_share + lead).exp()).clamp(max=1)
 
     def icdf(self, value: Tensor) -> Tensor:
-        logits = self._cut_logits()
-        exact = (value * logits.expm1()).log1p() / logits
-        return torch.where(self._outside_unstable_region(), exact, value)
+        # Solves exp(logits * x) = (1 - value) + value * exp(logits).
+        is_gentle = self.logits.abs() < 1
+        gentle = self.logits.where(is_gentle, 0)
+        stretched = value * _log_exprel(gentle, 0).exp()
+        near = stretched / _log_exprel((stretched * gentle).log1p(), 0).exp()
+        steep = self.logits.masked_fill(is_gentle, 1).clamp(max=_finfo(gentle.dtype).max)
+        level = torch.where(is_gentle, 0.5, value)
+        far = (-level).log1p().logaddexp(level.log() + steep) / steep
+        return near.where(is_gentle, far)
 
     def entropy(self) -> Tensor:
-        return -_bernoulli_log_prob(self.mean, self.logits) - self._cont_bern_log_norm()
+        logits = self._favouring_zero()
+        return _log_exprel(logits, 0) - logits * _log_exprel(logits, 1)
 
     @property
     def _natural_params(self) -> tuple[Tensor, ...]:
         return (self.logits,)
 
     def _log_normalizer(self, x: Tensor) -> Tensor:
-        is_stable = (x <= self._lims[0] - 0.5) | (x > self._lims[1] - 0.5)
-        cut = torch.where(is_stable, x, 1)
-        series = x / 2 + x.square() / 24 - x.pow(4) / 2880
-        return torch.where(is_stable, (cut.expm1() / cut).log(), series)
+        return _log_exprel(x, 0)

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import (
+    _dirichlet_log_prob,
+    _gamma_entropy,
+    _gamma_log_prob,
+    _gamma_remainder,
+    _small_dirichlet_log_prob,
+)
 
 from . import constraints
-from ._shared import NO_SHAPE, Shape, expanded
+from ._shared import NO_SHAPE, Shape, expanded, indicator_variance
 from .exp_family import ExponentialFamily
 
 __all__ = ["Dirichlet"]
@@ -32,6 +40,22 @@ class _Dirichlet(torch.autograd.Function):
     def backward(ctx: Any, grad_output: Tensor) -> Tensor:
         draw, concentration = ctx.saved_tensors
         return _Dirichlet_backward(draw, concentration, grad_output)
+
+
+def _log_prob(value: Tensor, alpha: Tensor) -> Tensor:
+    """That of independent gamma draws, given that they sum to their mean of one."""
+    total = alpha.sum(-1, True)
+    gammas = _gamma_log_prob(value, alpha, total, _gamma_remainder(alpha, 0)).sum(-1)
+    return _dirichlet_log_prob(gammas, total.squeeze(-1), value.sum(-1))
+
+
+def _log_prob_gradients(grads: Sequence[Tensor], saved: Sequence[Tensor]) -> list[Tensor]:
+    """Those of `_small_dirichlet_log_prob`, in a form that can be differentiated."""
+    grad, (value, alpha) = grads[0].unsqueeze(-1), saved
+    total = alpha.sum(-1, True)
+    over_mean = (value * total / alpha).log()
+    by_alpha = over_mean + (_gamma_remainder(total, 1) - _gamma_remainder(alpha, 1))
+    return [grad * (alpha - 1) / value, grad * by_alpha]
 
 
 class Dirichlet(ExponentialFamily):
@@ -67,7 +91,7 @@ class Dirichlet(ExponentialFamily):
     @property
     def variance(self) -> Tensor:
         total = self.concentration.sum(-1, True)
-        return self.concentration * (total - self.concentration) / (total.square() * (total + 1))
+        return indicator_variance(self.concentration / total) / (total + 1)
 
     def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         concentration = self.concentration.expand(self._extended_shape(sample_shape))
@@ -78,13 +102,13 @@ class Dirichlet(ExponentialFamily):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        alpha = self.concentration
-        return ((alpha - 1).xlogy(value) - alpha.lgamma()).sum(-1) + alpha.sum(-1).lgamma()
+        result = _small_dirichlet_log_prob(value, self.concentration)
+        return _log_prob(value, self.concentration) if result is None else result
 
     def entropy(self) -> Tensor:
         alpha, total = self.concentration, self.concentration.sum(-1)
-        by_part = (alpha.lgamma() - (alpha - 1) * alpha.digamma()).sum(-1)
-        return by_part - total.lgamma() + (total - alpha.shape[-1]) * total.digamma()
+        of_gammas = _gamma_entropy(alpha).sum(-1) - _gamma_entropy(total)
+        return of_gammas.sub(total.digamma(), alpha=alpha.shape[-1] - 1)
 
     @property
     def _natural_params(self) -> tuple[Tensor, ...]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Size, Tensor
-from rushlight._C import _parameters_hold, _sample_holds
+from rushlight._C import _parameters_hold, _sample_validator
 
 from . import constraints
 from ._shared import NO_SHAPE, ReadOnly, Shape, forwarded, unimplemented
@@ -26,6 +26,8 @@ class Distribution:
     has_rsample: Any = False
     has_enumerate_support: Any = False
     _validate_args = __debug__
+    # For those that take `probs` or `logits`: which of the two is exact.
+    _given_probs = False
 
     batch_shape: ReadOnly[Size] = forwarded("_batch_shape", "The shape of the batch.")
     event_shape: ReadOnly[Size] = forwarded("_event_shape", "The shape of one draw of one member.")
@@ -123,17 +125,15 @@ class Distribution:
             return self._batch_shape
         return Size((*sample_shape, *self._batch_shape, *self._event_shape))
 
-    def _validate_sample(self, value: Tensor) -> None:
-        if not _sample_holds(self, value):
-            _check_sample(self, value)
+    _validate_sample = _sample_validator(lambda self, value: _check_sample(self, value))
 
     def _get_checked_instance(self, cls: type, _instance: Any = None) -> Any:
         if _instance is not None:
             return _instance
         if type(self).__init__ != cls.__init__:  # type: ignore[misc]
             raise NotImplementedError(
-                f"Subclass {type(self).__name__} of {cls.__name__} that defines a custom __init__ "
-                "method must also define a custom .expand() method."
+                f"{type(self).__name__} has a custom __init__, whose work {cls.__name__}.expand "
+                "cannot know, so it needs a custom .expand() too"
             )
         return self.__new__(type(self))
 

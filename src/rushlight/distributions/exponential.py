@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 from rushlight import Tensor
+from rushlight._C import _exponential_log_prob
 
 from . import constraints
 from ._shared import NO_SHAPE, Parameter, Shape, constant, expanded
@@ -48,7 +49,7 @@ class Exponential(ExponentialFamily):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        return self.rate.log() - self.rate * value
+        return _exponential_log_prob(value, self.rate)
 
     def cdf(self, value: Tensor) -> Tensor:
         if self._validate_args:

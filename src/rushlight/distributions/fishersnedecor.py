@@ -6,9 +6,10 @@ from math import nan
 from typing import Any, Self
 
 from rushlight import Tensor
+from rushlight._C import _beta_log_prob, _beta_remainder, _log_ratio, _share_of
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, expanded, log_beta
+from ._shared import NO_SHAPE, Parameter, Shape, expanded
 from .distribution import Distribution
 from .gamma import Gamma
 from .utils import _finfo, broadcast_all
@@ -45,7 +46,7 @@ class FisherSnedecor(Distribution):
     @property
     def variance(self) -> Tensor:
         df1, df2 = self.df1, self.df2.masked_fill(self.df2 <= 4, nan)
-        return 2 * df2.square() * (df1 + df2 - 2) / (df1 * (df2 - 2).square() * (df2 - 4))
+        return 2 * (df2 / (df2 - 2)).square() * ((df2 - 2) / df1 + 1) / (df2 - 4)
 
     def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         ratio = self._gamma1.rsample(sample_shape) / self._gamma2.rsample(sample_shape)
@@ -54,6 +55,8 @@ class FisherSnedecor(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        a, b, ratio = 0.5 * self.df1, 0.5 * self.df2, self.df1 / self.df2
-        kernel = (a - 1) * value.log() - (a + b) * (ratio * value).log1p()
-        return kernel + a * ratio.log() - log_beta(a, b)
+        # The share that the first chi-squared draw takes of the two has a beta distribution.
+        a, b, even = 0.5 * self.df1, 0.5 * self.df2, self.df2 / self.df1
+        share, rest = _share_of(value, even), _share_of(even, value)
+        of_share = _beta_log_prob(share, rest, a, b, _beta_remainder(a, b))
+        return of_share + _log_ratio(rest, value + even)

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _gamma_entropy, _gamma_log_prob, _gamma_remainder
 
 from . import constraints
 from ._shared import NO_SHAPE, Parameter, Shape, expanded
@@ -46,7 +47,11 @@ class Gamma(ExponentialFamily):
 
     @property
     def variance(self) -> Tensor:
-        return self.concentration / self.rate.square()
+        return self.concentration / self.rate / self.rate
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.concentration.sqrt() / self.rate
 
     def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         shape = self._extended_shape(sample_shape)
@@ -60,8 +65,7 @@ class Gamma(ExponentialFamily):
         value = torch.as_tensor(value, dtype=rate.dtype, device=rate.device)
         if self._validate_args:
             self._validate_sample(value)
-        normalizer = concentration.lgamma() - concentration.xlogy(rate)
-        return (concentration - 1).xlogy(value) - rate * value - normalizer
+        return _gamma_log_prob(value, concentration, rate, _gamma_remainder(concentration, 0))
 
     def cdf(self, value: Tensor) -> Tensor:
         if self._validate_args:
@@ -69,8 +73,7 @@ class Gamma(ExponentialFamily):
         return torch.igamma(self.concentration, self.rate * value)
 
     def entropy(self) -> Tensor:
-        shape = self.concentration
-        return shape - self.rate.log() + shape.lgamma() + (1 - shape) * shape.digamma()
+        return _gamma_entropy(self.concentration) - self.rate.log()
 
     @property
     def _natural_params(self) -> tuple[Tensor, ...]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _log1mexp, _log_exprel
 
 from . import constraints
 from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
@@ -82,17 +83,18 @@ class GeneralizedPareto(Distribution):
 
     def log_cdf(self, value: Tensor) -> Tensor:
         """The logarithm of `cdf`."""
-        return (-self.log_survival_function(value).exp()).log1p()
+        return _log1mexp(self.log_survival_function(value))
 
     def cdf(self, value: Tensor) -> Tensor:
         return -self.log_survival_function(value).expm1()
 
     def icdf(self, value: Tensor) -> Tensor:
-        hazard, (is_flat, shape) = -(-value).log1p(), self._split_at_zero()
-        near_zero = hazard * (1 + 0.5 * self.concentration * hazard)
-        return self.loc + self.scale * torch.where(
-            is_flat & hazard.isfinite(), near_zero, (shape * hazard).expm1() / shape
-        )
+        # expm1(shape * hazard) / shape, in a form that passes smoothly through a shape of zero.
+        is_top, shape = value == 1, self.concentration
+        hazard = -(-value.masked_fill(is_top, 0)).log1p()
+        z = hazard * _log_exprel(shape * hazard, 0).exp()
+        bound = -1 / shape.where(is_top & (shape < 0), -0.0)
+        return self.loc + self.scale * bound.where(is_top, z)
 
     def entropy(self) -> Tensor:
         return self.scale.log() + self.concentration + 1
@@ -100,12 +102,8 @@ class GeneralizedPareto(Distribution):
     def _z(self, x: Tensor) -> Tensor:
         return (x - self.loc) / self.scale
 
-    def _split_at_zero(self) -> tuple[Tensor, Tensor]:
-        """Where the concentration is too small to divide by, and a copy that is 1 there."""
-        is_flat = self.concentration.abs() <= 1e-8
-        return is_flat, torch.where(is_flat, 1, self.concentration)
-
     def _cumulative_hazard(self, value: Tensor) -> Tensor:
-        z, (is_flat, shape) = self._z(value), self._split_at_zero()
-        near_zero = z * (1 - 0.5 * self.concentration * z)
-        return torch.where(is_flat & z.isfinite(), near_zero, (shape * z).log1p() / shape)
+        """`log1p(shape * z) / shape`, likewise."""
+        z = self._z(value)
+        hazard = z / _log_exprel((self.concentration * z).log1p(), 0).exp()
+        return z.where(z == inf, hazard)

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-import rushlight as torch
 from rushlight import Tensor
-from rushlight._C import _bernoulli_log_prob
+from rushlight._C import (
+    _bernoulli_entropy_of_probs,
+    _geometric_entropy,
+    _odds_against,
+    _weighted_log,
+)
 
 from . import constraints
 from ._shared import (
@@ -18,6 +22,7 @@ from ._shared import (
     keep_chance,
     lazy_binary_logits,
     lazy_binary_probs,
+    log_chances,
 )
 from .distribution import Distribution
 from .utils import _finfo
@@ -53,11 +58,11 @@ class Geometric(Distribution):
 
     @property
     def mean(self) -> Tensor:
-        return 1 / self.probs - 1
+        return _odds_against(self.probs) if self._given_probs else (-self.logits).exp()
 
     @property
     def variance(self) -> Tensor:
-        return (1 / self.probs - 1) / self.probs
+        return self.mean / self.probs
 
     def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         probs = self.probs.detach()
@@ -67,9 +72,10 @@ class Geometric(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        # No failures at a certain success have a log-mass of 0, and not 0 times -inf.
-        probs = torch.where((self.probs == 1) & (value == 0), 0, self.probs)
-        return value * (-probs).log1p() + self.probs.log()
+        of_success, of_failure = log_chances(self)
+        return _weighted_log(value, of_failure) + of_success
 
     def entropy(self) -> Tensor:
-        return -_bernoulli_log_prob(self.probs, self.logits) / self.probs
+        if self._given_probs:
+            return _bernoulli_entropy_of_probs(self.probs) / self.probs
+        return _geometric_entropy(self.logits)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _extreme_value_cdf, _gumbel_log_prob
 
 from . import constraints
 from ._shared import Parameter, Shape, expanded, forwarded
@@ -58,13 +59,15 @@ class Gumbel(TransformedDistribution):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        below = (self.loc - value) / self.scale
-        return below - below.exp() - self.scale.log()
+        return _gumbel_log_prob(value - self.loc, self.scale)
 
     def cdf(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        return (-((self.loc - value) / self.scale).exp()).exp()
+        return _extreme_value_cdf((value - self.loc) / self.scale)
+
+    def icdf(self, value: Tensor) -> Tensor:
+        return self.loc - self.scale * (-value.log()).log()
 
     def entropy(self) -> Tensor:
         return self.scale.log() + (1 + euler_constant)

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from math import inf
+from math import inf, pi
 from typing import Any, Self
+
+import rushlight as torch
+from rushlight import Tensor
+from rushlight._C import _half_cauchy_quantile
 
 from . import _folded, constraints
 from ._shared import Parameter, Shape, constant, expanded, forwarded
@@ -24,9 +28,6 @@ class HalfCauchy(TransformedDistribution):
     mean = variance = constant(inf, like="scale")
     mode = constant(0, like="scale")
     log_prob, entropy = _folded.log_prob, _folded.entropy
-    cdf = _folded.cdf
-    # PyTorch calls the argument `prob` here, and `value` in the base class.
-    icdf = _folded.icdf  # type: ignore[assignment]
 
     def __init__(self, scale: Parameter, validate_args: bool | None = None) -> None:
         base = Cauchy(0, scale, validate_args=False)
@@ -34,3 +35,12 @@ class HalfCauchy(TransformedDistribution):
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
         return expanded(self, HalfCauchy, batch_shape, _instance, "base_dist", shared="transforms")
+
+    def cdf(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        return torch.as_tensor(value).atan2(self.scale) * (2 / pi)
+
+    # PyTorch calls the argument `prob` here, and `value` in the base class.
+    def icdf(self, prob: Tensor) -> Tensor:  # type: ignore[override]
+        return self.scale * _half_cauchy_quantile(prob)

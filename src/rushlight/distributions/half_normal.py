@@ -25,9 +25,6 @@ class HalfNormal(TransformedDistribution):
     scale = forwarded("base_dist.scale")
     mode = constant(0, like="scale")
     log_prob, entropy = _folded.log_prob, _folded.entropy
-    cdf = _folded.cdf
-    # PyTorch calls the argument `prob` here, and `value` in the base class.
-    icdf = _folded.icdf  # type: ignore[assignment]
 
     def __init__(self, scale: Parameter, validate_args: bool | None = None) -> None:
         base = Normal(0, scale, validate_args=False)
@@ -43,3 +40,16 @@ class HalfNormal(TransformedDistribution):
     @property
     def variance(self) -> Tensor:
         return self.scale.square() * (1 - 2 / math.pi)
+
+    @property
+    def stddev(self) -> Tensor:
+        return self.scale * math.sqrt(1 - 2 / math.pi)
+
+    def cdf(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        return (value / self.scale * math.sqrt(0.5)).erf()
+
+    # PyTorch calls the argument `prob` here, and `value` in the base class.
+    def icdf(self, prob: Tensor) -> Tensor:  # type: ignore[override]
+        return self.scale * (prob.erfinv() * math.sqrt(2))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 from rushlight import Tensor
+from rushlight._C import _gamma_entropy, _gamma_remainder, _inverse_gamma_log_prob
 
 from . import constraints
 from ._shared import Parameter, Shape, expanded, forwarded
@@ -48,6 +49,19 @@ class InverseGamma(TransformedDistribution):
     def variance(self) -> Tensor:
         return self.mean.square() / (self.concentration - 2).clamp(min=0)
 
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        shape = self.concentration
+        return _inverse_gamma_log_prob(value, shape, self.rate, _gamma_remainder(shape, 0))
+
+    def cdf(self, value: Tensor) -> Tensor:
+        # Zero is outside the support, but has a probability below it.
+        standard = self.rate / value
+        if self._validate_args:
+            self.base_dist._validate_sample(standard)
+        return self.concentration.igammac(standard)
+
     def entropy(self) -> Tensor:
         shape = self.concentration
-        return shape + self.rate.log() + shape.lgamma() - (1 + shape) * shape.digamma()
+        return _gamma_entropy(shape).sub(shape.digamma(), alpha=2) + self.rate.log()

@@ -7,19 +7,20 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _log1mexp, _log_beta, _log_of_chance, _weighted_log
 
 from . import constraints
-from ._shared import Parameter, Shape, expanded, log_beta
+from ._shared import Parameter, Shape, expanded
 from .transformed_distribution import TransformedDistribution
-from .transforms import AffineTransform, PowerTransform
+from .transforms import AffineTransform, PowerTransform, Transform
 from .uniform import Uniform
-from .utils import broadcast_all, euler_constant
+from .utils import _finfo, broadcast_all, euler_constant
 
 __all__ = ["Kumaraswamy"]
 
 
 def _moments(a: Tensor, b: Tensor, n: int) -> Tensor:
-    return b * log_beta(1 + n / a, b).exp()
+    return b * _log_beta(1 + n / a, b).exp()
 
 
 class Kumaraswamy(TransformedDistribution):
@@ -38,16 +39,12 @@ class Kumaraswamy(TransformedDistribution):
         concentration0: Parameter,
         validate_args: bool | None = None,
     ) -> None:
-        self.concentration1, self.concentration0 = a, b = broadcast_all(
-            concentration1, concentration0
-        )
-        base = Uniform(torch.zeros_like(b), torch.ones_like(b), validate_args=validate_args)
-        steps = [
-            PowerTransform(b.reciprocal()),
-            AffineTransform(1.0, -1.0),
-            PowerTransform(a.reciprocal()),
-        ]
-        super().__init__(base, steps, validate_args=validate_args)
+        a, b = broadcast_all(concentration1, concentration0)
+        self.concentration1, self.concentration0 = a, b
+        # The chance of passing a draw is uniform, and these steps undo `1 - cdf`.
+        survival = Uniform(torch.zeros_like(b), 1, False)
+        undo: list[Transform] = [PowerTransform(b.reciprocal()), AffineTransform(1.0, -1.0)]
+        super().__init__(survival, [*undo, PowerTransform(a.reciprocal())], validate_args)
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
         return expanded(
@@ -70,7 +67,34 @@ class Kumaraswamy(TransformedDistribution):
 
     @property
     def variance(self) -> Tensor:
-        return _moments(self.concentration1, self.concentration0, 2) - self.mean.square()
+        # The two moments agree to many digits where the distribution is narrow.
+        a, b = self.concentration1.double(), self.concentration0.double()
+        variance = _moments(a, b, 2) - _moments(a, b, 1).square()
+        return variance.to(torch.result_type(self.concentration0, 1.0))
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        a, b, log_value = self.concentration1, self.concentration0, _log_of_chance(value)
+        log_rest = _log1mexp(_weighted_log(a, log_value))
+        return (a * b).log() + _weighted_log(a - 1, log_value) + _weighted_log(b - 1, log_rest)
+
+    def cdf(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        log_rest = _log1mexp(_weighted_log(self.concentration1, _log_of_chance(value)))
+        return -_weighted_log(self.concentration0, log_rest).expm1()
+
+    def icdf(self, value: Tensor) -> Tensor:
+        return self._with_log_survival((-value).log1p())
+
+    def _push_forward(self, value: Tensor) -> Tensor:
+        # The transforms would take from one a power that is nearly one.
+        return self._with_log_survival(value.clamp(min=_finfo(value.dtype).tiny).log())
+
+    def _with_log_survival(self, log_survival: Tensor) -> Tensor:
+        power = -(log_survival / self.concentration0).expm1()
+        return power.pow(self.concentration1.reciprocal())
 
     def entropy(self) -> Tensor:
         a, b = self.concentration1, self.concentration0

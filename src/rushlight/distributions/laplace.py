@@ -6,6 +6,7 @@ import math
 from typing import Any, Self
 
 from rushlight import Tensor
+from rushlight._C import _laplace_cdf, _laplace_log_prob, _laplace_quantile
 
 from . import constraints
 from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
@@ -46,17 +47,15 @@ class Laplace(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        return -(2 * self.scale).log() - (value - self.loc).abs() / self.scale
+        return _laplace_log_prob(value - self.loc, self.scale)
 
     def cdf(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        offset = value - self.loc
-        return 0.5 - 0.5 * offset.sign() * (-offset.abs() / self.scale).expm1()
+        return _laplace_cdf((value - self.loc) / self.scale)
 
     def icdf(self, value: Tensor) -> Tensor:
-        centred = value - 0.5
-        return self.loc - self.scale * centred.sign() * (-2 * centred.abs()).log1p()
+        return self.loc + self.scale * _laplace_quantile(value)
 
     def entropy(self) -> Tensor:
         return 1 + (2 * self.scale).log()

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Size, Tensor
+from rushlight._C import _log_beta
 
 from . import constraints
 from ._shared import NO_SHAPE, Parameter, Shape, expanded
@@ -20,8 +21,7 @@ __all__ = ["LKJCholesky"]
 class LKJCholesky(Distribution):
     """Factors of `dim` by `dim` correlation matrices of density `det**(concentration - 1)`.
 
-    See Lewandowski, Kurowicka and Joe, "Generating random correlation matrices based on vines and
-    extended onion method", 2009.
+    Draws use the onion method of Lewandowski, Kurowicka and Joe (2009).
     """
 
     arg_constraints = {"concentration": constraints.positive}
@@ -31,9 +31,7 @@ class LKJCholesky(Distribution):
         self, dim: int, concentration: Parameter = 1.0, validate_args: bool | None = None
     ) -> None:
         if dim < 2:
-            raise ValueError(
-                f"Expected dim to be an integer greater than or equal to 2. Found dim={dim}."
-            )
+            raise ValueError(f"LKJCholesky: a correlation needs a dim of at least 2, not {dim}")
         self.dim = dim
         (self.concentration,) = broadcast_all(concentration)
         super().__init__(self.concentration.shape, Size((dim, dim)), validate_args=validate_args)
@@ -64,10 +62,9 @@ class LKJCholesky(Distribution):
         powers = 2 * concentration + (self.dim - 3 - rows)
         kernel = powers * value.diagonal(0, -2, -1)[..., 1:].log()
         # Each row is a point in a ball, left of the diagonal, with a normalizer of its own.
-        half = powers / 2 + 1
-        return (
-            kernel - 0.5 * math.log(math.pi) * rows - half.lgamma() + (half + rows / 2).lgamma()
-        ).sum(-1)
+        half_rows = rows / 2
+        log_areas = math.log(math.pi) * half_rows - half_rows.lgamma()
+        return (kernel - log_areas - _log_beta(powers / 2 + 1, half_rows)).sum(-1)
 
     def _row_numbers(self) -> Tensor:
         return torch.arange(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 from rushlight import Tensor
+from rushlight._C import _normal_log_prob
 
 from . import constraints
 from ._shared import Parameter, Shape, expanded, forwarded
@@ -41,7 +42,14 @@ class LogNormal(TransformedDistribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.scale.square().expm1() * (2 * self.loc + self.scale.square()).exp()
+        spread = self.scale.square()
+        return -(-spread).expm1() * (2 * (self.loc + spread)).exp()
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        normal, log_value = self.base_dist, value.log()
+        return _normal_log_prob(log_value - normal.loc, normal.scale) - log_value
 
     def entropy(self) -> Tensor:
         return self.base_dist.entropy() + self.loc

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _weighted_log
 
 from . import constraints
 from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
@@ -97,7 +98,7 @@ class MixtureSameFamily(Distribution):
     def log_prob(self, x: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(x)
-        log_weights = self.mixture_distribution.logits.log_softmax(-1)
+        log_weights = self.mixture_distribution._log_chances()
         return (self.component_distribution.log_prob(self._pad(x)) + log_weights).logsumexp(-1)
 
     def cdf(self, x: Tensor) -> Tensor:
@@ -112,7 +113,7 @@ class MixtureSameFamily(Distribution):
 
     def _average(self, by_component: Tensor) -> Tensor:
         weights = self._pad_mixture_dimensions(self.mixture_distribution.probs)
-        return (weights * by_component).sum(-1 - self._event_ndims)
+        return _weighted_log(weights, by_component).sum(-1 - self._event_ndims)
 
     def __repr__(self) -> str:
         return (

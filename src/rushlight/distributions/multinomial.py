@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from math import inf
 from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Size, Tensor
+from rushlight._C import _multinomial_term, _poisson_log_prob, _weighted_log
 
 from . import constraints
-from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
+from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded, indicator_variance
 from .binomial import Binomial
 from .categorical import Categorical
 from .distribution import Distribution
@@ -37,12 +36,15 @@ class Multinomial(Distribution):
         validate_args: bool | None = None,
     ) -> None:
         if not isinstance(total_count, int):
-            raise NotImplementedError("inhomogeneous total_count is not supported; pass an int")
-        self.total_count = total_count
-        self._categorical = Categorical(probs, logits, validate_args=validate_args)
-        self._binomial = Binomial(total_count, self.probs, validate_args=validate_args)
-        batch_shape, event_shape = self._categorical.batch_shape, self.param_shape[-1:]
-        super().__init__(batch_shape, event_shape, validate_args=validate_args)
+            raise NotImplementedError(
+                f"Multinomial takes one int as total_count, not {type(total_count).__name__}: "
+                "inhomogeneous total_count is not supported"
+            )
+        # One trial, and how often any one index comes up.
+        trial = Categorical(probs, logits, validate_args)
+        marginal = Binomial(total_count, trial.probs, None, validate_args)
+        self.total_count, self._categorical, self._binomial = total_count, trial, marginal
+        super().__init__(trial.batch_shape, trial.param_shape[-1:], validate_args)
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
         return expanded(
@@ -67,7 +69,7 @@ class Multinomial(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.total_count * self.probs * (1 - self.probs)
+        return self.total_count * indicator_variance(self.probs)
 
     def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         counts = self.probs.new_zeros(self._extended_shape(sample_shape), dtype=torch.int64)
@@ -79,12 +81,18 @@ class Multinomial(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        logits = torch.where((value == 0) & (self.logits == -inf), 0, self.logits)
-        return (value.sum(-1) + 1).lgamma() + (logits * value - (value + 1).lgamma()).sum(-1)
+        # Independent Poisson counts, given their total. No term is much larger than the sum.
+        total = value.sum(-1, True)
+        if self._categorical._given_probs:
+            terms = _poisson_log_prob(value, total * self.probs)
+        else:
+            terms = _multinomial_term(value, total, self.logits)
+        total = total.squeeze(-1).to(terms.dtype)
+        return terms.sum(-1) - _poisson_log_prob(total, total)
 
     def entropy(self) -> Tensor:
-        counts = self._binomial.enumerate_support(expand=False)[1:]
-        chances = self._binomial.log_prob(counts).exp()
-        mean_log_factorials = (chances * (counts + 1).lgamma()).sum((0, -1))
-        ordered = self.total_count * self._categorical.entropy()
-        return ordered - math.lgamma(self.total_count + 1) + mean_log_factorials
+        counts = self._binomial.enumerate_support(expand=False)
+        terms = _poisson_log_prob(counts, self.mean)
+        mean_terms = _weighted_log(self._binomial.log_prob(counts).exp(), terms).sum((0, -1))
+        total = self.probs.new_full((), self.total_count)
+        return _poisson_log_prob(total, total) - mean_terms

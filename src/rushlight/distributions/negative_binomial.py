@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Size, Tensor
-from rushlight._C import _bernoulli_log_prob
+from rushlight._C import _negative_binomial_log_prob, _negative_binomial_log_prob_of_probs, _odds_of
 
 from . import constraints
 from ._shared import (
@@ -59,15 +59,19 @@ class NegativeBinomial(Distribution):
 
     @property
     def mean(self) -> Tensor:
-        return self.total_count * self.logits.exp()
+        return self.total_count * (_odds_of(self.probs) if self._given_probs else self.logits.exp())
 
     @property
     def mode(self) -> Tensor:
-        return ((self.total_count - 1) * self.logits.exp()).floor().clamp(min=0)
+        return ((self.total_count - 1) * self._odds()).floor().clamp(min=0)
 
     @property
     def variance(self) -> Tensor:
-        return self.mean / (-self.logits).sigmoid()
+        odds = self._odds()
+        return self.total_count * odds * (odds + 1)
+
+    def _odds(self) -> Tensor:
+        return _odds_of(self.probs) if self._given_probs else self.logits.exp()
 
     @lazy_property
     def _gamma(self) -> Gamma:
@@ -79,7 +83,6 @@ class NegativeBinomial(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        count, logits = self.total_count, self.logits
-        ways = (count + value).lgamma() - (value + 1.0).lgamma() - count.lgamma()
-        one_order = count * _bernoulli_log_prob(0, logits) + value * _bernoulli_log_prob(1, logits)
-        return one_order + ways.masked_fill(count + value == 0, 0)
+        if self._given_probs:
+            return _negative_binomial_log_prob_of_probs(value, self.total_count, self.probs)
+        return _negative_binomial_log_prob(value, self.total_count, self.logits)

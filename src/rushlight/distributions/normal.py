@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
-from rushlight._C import _normal_log_prob
+from rushlight._C import _normal_log_prob, ndtr, ndtri
 
 from . import constraints
 from ._shared import LOG_TWO_PI, NO_SHAPE, Parameter, Shape, expanded, forwarded
@@ -53,15 +53,15 @@ class Normal(ExponentialFamily):
         if self._validate_args:
             self._validate_sample(value)
         # Backward keeps the difference, so `value` and `loc` may be written to meanwhile.
-        return _normal_log_prob(value - self.loc, 0, self.scale)
+        return _normal_log_prob(value - self.loc, self.scale)
 
     def cdf(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        return 0.5 * ((self.loc - value) / (self.scale * math.sqrt(2))).erfc()
+        return ndtr((value - self.loc) / self.scale)
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self.loc + self.scale * (2 * value - 1).erfinv() * math.sqrt(2)
+        return self.loc + self.scale * ndtri(value)
 
     def entropy(self) -> Tensor:
         return self.scale.log() + (0.5 + 0.5 * LOG_TWO_PI)

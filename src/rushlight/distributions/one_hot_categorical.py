@@ -15,6 +15,7 @@ from ._shared import (
     expanded,
     forwarded,
     identity_like,
+    indicator_variance,
     new_like_param,
 )
 from .categorical import Categorical
@@ -54,7 +55,7 @@ class OneHotCategorical(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.probs * (1 - self.probs)
+        return indicator_variance(self.probs)
 
     def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         return self._one_hot(self._categorical.sample(sample_shape))

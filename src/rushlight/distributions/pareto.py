@@ -1,10 +1,12 @@
-"""The Pareto distribution."""
+"""The Pareto distribution: a power law above a threshold."""
 
 from __future__ import annotations
 
+from math import inf
 from typing import Any, Self
 
 from rushlight import Tensor
+from rushlight._C import _log_ratio
 
 from . import constraints
 from ._shared import Parameter, Shape, expanded, forwarded
@@ -17,7 +19,11 @@ __all__ = ["Pareto"]
 
 
 class Pareto(TransformedDistribution):
-    """The distribution from `scale` up, in which the chance of passing `x` falls as `x**-alpha`."""
+    """Draws from `scale` up, which pass `x` with a chance of `(scale / x) ** alpha`.
+
+    So `log(x / scale)` is exponential, with rate `alpha`. A moment is infinite unless its order is
+    below `alpha`.
+    """
 
     arg_constraints = {"alpha": constraints.positive, "scale": constraints.positive}
     mode = forwarded("scale")
@@ -25,29 +31,43 @@ class Pareto(TransformedDistribution):
     def __init__(
         self, scale: Parameter, alpha: Parameter, validate_args: bool | None = None
     ) -> None:
-        self.scale, self.alpha = broadcast_all(scale, alpha)
-        base = Exponential(self.alpha, validate_args=validate_args)
-        steps = [ExpTransform(), AffineTransform(0, self.scale)]
-        super().__init__(base, steps, validate_args=validate_args)
+        self.scale, self.alpha = threshold, rate = broadcast_all(scale, alpha)
+        log_height = Exponential(rate, validate_args)
+        super().__init__(log_height, [ExpTransform(), AffineTransform(0, threshold)], validate_args)
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
-            self, Pareto, batch_shape, _instance, "scale alpha base_dist", shared="transforms"
-        )
+        batched = "scale alpha base_dist"
+        return expanded(self, Pareto, batch_shape, _instance, batched, shared="transforms")
 
     @constraints.dependent_property(is_discrete=False, event_dim=0)
     def support(self) -> constraints.Constraint:
         return constraints.greater_than_eq(self.scale)
 
+    def log_prob(self, value: Tensor) -> Tensor:
+        # The hazard is alpha / x, and the density is that times the chance of getting to x.
+        return self._log_survival(value) + _log_ratio(self.alpha, value)
+
+    def cdf(self, value: Tensor) -> Tensor:
+        return -self._log_survival(value).expm1()
+
+    def icdf(self, value: Tensor) -> Tensor:
+        return self.scale / ((-value).log1p() / self.alpha).exp()
+
+    def _log_survival(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        return -self.alpha * _log_ratio(value, self.scale)
+
     @property
     def mean(self) -> Tensor:
-        alpha = self.alpha.clamp(min=1)
-        return self.scale * alpha / (alpha - 1)
+        return self.scale + self.scale / (self.alpha - 1).relu()
 
     @property
     def variance(self) -> Tensor:
-        alpha = self.alpha.clamp(min=2)
-        return (self.scale / (alpha - 1)).square() * alpha / (alpha - 2)
+        # The mean's height above the threshold, squared, and widened by the heavy tail.
+        headroom = self.alpha - 2
+        widening = (self.alpha / headroom).masked_fill(headroom < 0, inf)
+        return (self.scale / (headroom + 1)).square() * widening
 
     def entropy(self) -> Tensor:
-        return (self.scale / self.alpha).log() + 1 + 1 / self.alpha
+        return _log_ratio(self.scale, self.alpha) + (self.alpha.reciprocal() + 1)

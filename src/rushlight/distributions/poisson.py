@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _poisson_log_prob
 
 from . import constraints
 from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
@@ -39,8 +40,7 @@ class Poisson(ExponentialFamily):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        rate, value = broadcast_all(self.rate, value)
-        return value.xlogy(rate) - rate - (value + 1).lgamma()
+        return _poisson_log_prob(value, self.rate)
 
     @property
     def _natural_params(self) -> tuple[Tensor, ...]:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Size, Tensor
-from rushlight._C import _bernoulli_log_prob
+from rushlight._C import _bernoulli_log_prob, _weighted_log
 
 from . import constraints
 from ._shared import (
@@ -64,7 +64,7 @@ class LogitRelaxedBernoulli(Distribution):
     def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         uniform = self._param.new_empty(self._extended_shape(sample_shape)).uniform_()
         noise = probs_to_logits(uniform, is_binary=True)
-        return (noise + probs_to_logits(self.probs, is_binary=True)) / self.temperature
+        return _weighted_log(1 / self.temperature, noise + self.logits)
 
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
@@ -72,8 +72,8 @@ class LogitRelaxedBernoulli(Distribution):
         gap = self.logits - value * self.temperature
         return (
             torch.as_tensor(self.temperature, dtype=gap.dtype).log()
-            + gap
-            + 2 * _bernoulli_log_prob(0, gap)
+            + _bernoulli_log_prob(1, gap)
+            + _bernoulli_log_prob(0, gap)
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Size, Tensor
+from rushlight._C import _weighted_log
 
 from . import constraints
 from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
@@ -56,7 +57,9 @@ class ExpRelaxedCategorical(Distribution):
 
     def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
         uniform = clamp_probs(self.logits.new_empty(self._extended_shape(sample_shape)).uniform_())
-        return ((self.logits - (-uniform.log()).log()) / self.temperature).log_softmax(-1)
+        scores = self.logits - uniform.log_().neg_().log_()
+        # A plain quotient would give the temperature a NaN gradient from each masked class.
+        return _weighted_log(1 / self.temperature, scores).log_softmax(-1)
 
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:

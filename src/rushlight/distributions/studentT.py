@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from math import inf, nan
 from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _digamma_gap, _log_beta, _student_log_prob
 
 from . import constraints
 from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
@@ -51,7 +51,7 @@ class StudentT(Distribution):
     @property
     def variance(self) -> Tensor:
         is_finite = self.df > 2
-        finite = self.scale.square() * self.df / torch.where(is_finite, self.df - 2, 1)
+        finite = self.scale.square() * (self.df / torch.where(is_finite, self.df - 2, 1))
         return torch.where(is_finite, finite, inf).masked_fill(self.df <= 1, nan)
 
     def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
@@ -63,19 +63,10 @@ class StudentT(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        power = 0.5 * (self.df + 1)
-        decay = (((value - self.loc) / self.scale).square() / self.df).log1p()
-        return -power * decay - self._log_width()
+        df = self.df
+        return _student_log_prob(value - self.loc, df, self.scale, _log_beta(0.5 * df, 0.5))
 
     def entropy(self) -> Tensor:
-        power = 0.5 * (self.df + 1)
-        return self._log_width() + power * (power.digamma() - (0.5 * self.df).digamma())
-
-    def _log_width(self) -> Tensor:
         half = 0.5 * self.df
-        return (
-            self.scale.log()
-            + 0.5 * (math.pi * self.df).log()
-            + half.lgamma()
-            - (half + 0.5).lgamma()
-        )
+        log_width = (self.scale * self.df.sqrt()).log() + _log_beta(half, 0.5)
+        return log_width + (half + 0.5) * _digamma_gap(half, 0.5)

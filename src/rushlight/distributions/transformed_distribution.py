@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, Self
 
 import rushlight as torch
@@ -10,6 +9,7 @@ from rushlight import Size, Tensor
 
 from . import constraints
 from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
+from ._tails import chance_towards, complemented, quantile_towards
 from ._transform import _inverse_image
 from .distribution import Distribution
 from .independent import Independent
@@ -117,16 +117,22 @@ class TransformedDistribution(Distribution):
             value = _inverse_image(transform, value)
         if self._validate_args:
             self.base_dist._validate_sample(value)
-        return self._monotonize_cdf(self.base_dist.cdf(value))
+        return chance_towards(self.base_dist, self._direction(), value)
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self._push_forward(self.base_dist.icdf(self._monotonize_cdf(value)))
+        return self._push_forward(quantile_towards(self.base_dist, self._direction(), value))
 
     def _push_forward(self, value: Tensor) -> Tensor:
         for transform in self.transforms:
             value = transform(value)
         return value
 
+    def _direction(self) -> Any:
+        """1 where the transforms keep the order of draws, and -1 where they reverse it."""
+        sign: Any = 1
+        for transform in self.transforms:
+            sign = transform.sign if type(sign) is int and sign == 1 else sign * transform.sign
+        return sign
+
     def _monotonize_cdf(self, value: Tensor) -> Tensor:
-        sign = math.prod(transform.sign for transform in self.transforms)
-        return value if isinstance(sign, int) and sign == 1 else sign * (value - 0.5) + 0.5
+        return complemented(self._direction(), value)

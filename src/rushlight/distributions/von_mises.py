@@ -1,48 +1,60 @@
-"""The von Mises distribution."""
+"""The von Mises distribution: the normal distribution's counterpart on a circle."""
 
 from __future__ import annotations
 
-import math
-from math import nan
+from math import pi
 from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _von_mises_log_prob, i0e, i1e
 
 from . import constraints
-from ._shared import LOG_TWO_PI, NO_SHAPE, Parameter, Shape, expanded, forwarded
+from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
 from .distribution import Distribution
 from .utils import broadcast_all, lazy_property
 
 __all__ = ["VonMises"]
 
-
-def _log_modified_bessel_fn(x: Tensor, order: int = 0) -> Tensor:
-    if order not in (0, 1):
-        raise ValueError(f"the order of the Bessel function must be 0 or 1, but got {order}")
-    return x + (torch.special.i1e(x) if order else torch.special.i0e(x)).log()
+# From here on, 1 - I1 / I0 is better known from its series than from the two functions.
+_SHARP = 3e3
 
 
-def _rejection_sample(loc: Tensor, concentration: Tensor, proposal_r: Tensor, x: Tensor) -> Tensor:
-    """Best and Fisher, "Efficient simulation of the von Mises distribution", 1979."""
-    # No draw would ever be accepted for these.
-    is_done = ~(proposal_r.isfinite() & (concentration > 0)).expand(x.shape)
-    x = torch.full_like(x, nan)
-    while not is_done.all():
-        angle, height, side = x.new_empty((3, *x.shape)).uniform_().unbind()
-        z = (math.pi * angle).cos()
-        cosine = (1 + proposal_r * z) / (proposal_r + z)
-        c = concentration * (proposal_r - cosine)
-        is_accepted = (c * (2 - c) > height) | ((c / height).log() + 1 >= c)
-        # Only rounding gives this, where the spread is below what the proposal can resolve.
-        is_accepted = is_accepted | (c <= 0)
-        x = torch.where(is_accepted, (side - 0.5).sign() * cosine.clamp(-1, 1).acos(), x)
-        is_done = is_done | is_accepted
-    return (x + math.pi + loc) % (2 * math.pi) - math.pi
+def _envelope_gap(concentration: Tensor) -> Tensor:
+    """`r - 1`, for the wrapped Cauchy density `1 / (r - cos(x))` that is the tightest envelope."""
+    # r = s + sqrt(1 + s**2), as Best and Fisher (1979) found.
+    s = 0.5 / concentration
+    return s + s * (s / (s.hypot(torch.ones_like(s)) + 1))
+
+
+def _draw_deviations(concentration: Tensor, shape: Shape) -> Tensor:
+    """Angles about zero, by rejection. A seed's draws depend on the order that is kept here.
+
+    Each round takes three uniforms for every element, and rounds go on until all have had a
+    proposal accepted. An element keeps the last of those.
+    """
+    gap = _envelope_gap(concentration)
+    narrowing, least = (gap / (gap + 2)).sqrt(), concentration * gap
+    deviations = concentration.new_zeros(shape)
+    is_waiting = torch.ones_like(deviations, dtype=torch.bool)
+    while is_waiting.any():
+        turn, trial, coin = concentration.new_empty((3, *shape)).uniform_().unbind()
+        # The tangent of the half angle keeps its digits however narrow the peak is.
+        half = (narrowing * (turn * (pi / 2)).tan()).atan()
+        # Density over envelope is c * exp(1 - c), where c = concentration * (r - cos(x)).
+        c = least.addcmul(concentration, half.sin().square(), value=2)
+        # NaN is not rejected, so an invalid parameter ends the loop.
+        is_rejected = trial > c * (1 - c).exp()
+        deviations = deviations.where(is_rejected, (2 * half).copysign(coin - 0.5))
+        is_waiting &= is_rejected
+    return deviations
 
 
 class VonMises(Distribution):
-    """A distribution of angles in radians, which gathers around `loc` as `concentration` grows."""
+    """Angles in radians, with a density in proportion to `exp(concentration * cos(x - loc))`.
+
+    Draws lie in [-pi, pi).
+    """
 
     arg_constraints = {"loc": constraints.real, "concentration": constraints.positive}
     support = constraints.real
@@ -58,35 +70,42 @@ class VonMises(Distribution):
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
         return expanded(self, VonMises, batch_shape, _instance, "loc concentration")
 
-    @lazy_property
-    def variance(self) -> Tensor:
-        """The circular variance."""
-        return 1 - torch.special.i1e(self.concentration) / torch.special.i0e(self.concentration)
-
-    @lazy_property
-    def _loc(self) -> Tensor:
-        return self.loc.double()
-
-    @lazy_property
-    def _concentration(self) -> Tensor:
-        return self.concentration.double()
-
-    @lazy_property
-    def _proposal_r(self) -> Tensor:
-        kappa = self._concentration
-        tau = 1 + (1 + 4 * kappa.square()).sqrt()
-        rho = (tau - (2 * tau).sqrt()) / (2 * kappa)
-        # The exact form cancels for small concentrations.
-        return torch.where(kappa < 1e-5, 1 / kappa + kappa, (1 + rho.square()) / (2 * rho))
-
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
-        with torch.no_grad():
-            angles = self._loc.new_empty(self._extended_shape(sample_shape))
-            angles = _rejection_sample(self._loc, self._concentration, self._proposal_r, angles)
-            return angles.to(self.loc.dtype)
-
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        normalizer = LOG_TWO_PI + _log_modified_bessel_fn(self.concentration)
-        return self.concentration * (value - self.loc).cos() - normalizer
+        # The slope of log(i0e) is a difference of nearly equal Bessel functions.
+        concentration = self.concentration
+        log_i0e = i0e(concentration.double()).log().to(self._dtype)
+        return _von_mises_log_prob(value - self.loc, concentration, log_i0e)
+
+    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+        with torch.no_grad():
+            deviations = _draw_deviations(self._concentration, self._extended_shape(sample_shape))
+            return ((self._loc + deviations + pi).remainder(2 * pi) - pi).to(self._dtype)
+
+    @lazy_property
+    def variance(self) -> Tensor:
+        """The circular variance: one less the length of the mean unit vector."""
+        concentration = self._concentration
+        step = 0.5 / concentration.clamp(min=_SHARP)
+        series = step * (1 + step * (0.5 + step * (1 + step * 3.125)))
+        exact = 1 - i1e(concentration) / i0e(concentration)
+        return exact.where(concentration < _SHARP, series).to(self._dtype)
+
+    @property
+    def _dtype(self) -> torch.dtype:
+        return torch.result_type(self.loc, 1.0)
+
+    # Sampling works in float64. These are not kept, since an optimizer may write to the parameters.
+
+    @property
+    def _loc(self) -> Tensor:
+        return self.loc.double()
+
+    @property
+    def _concentration(self) -> Tensor:
+        return self.concentration.double()
+
+    @property
+    def _proposal_r(self) -> Tensor:
+        return 1 + _envelope_gap(self._concentration)

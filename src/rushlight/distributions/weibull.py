@@ -1,4 +1,4 @@
-"""The Weibull distribution."""
+"""The Weibull distribution: lifetimes whose hazard is a power of age."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _hazard_cdf, _log_ratio, _weighted_log
 
 from . import constraints
 from ._shared import Parameter, Shape, expanded
@@ -18,7 +19,7 @@ __all__ = ["Weibull"]
 
 
 class Weibull(TransformedDistribution):
-    """`scale * x**(1 / concentration)`, for a standard exponential draw `x`."""
+    """Draws whose cumulative hazard, `(x / scale) ** concentration`, is standard exponential."""
 
     arg_constraints = {"scale": constraints.positive, "concentration": constraints.positive}
     support = constraints.positive
@@ -26,36 +27,55 @@ class Weibull(TransformedDistribution):
     def __init__(
         self, scale: Parameter, concentration: Parameter, validate_args: bool | None = None
     ) -> None:
-        self.scale, self.concentration = broadcast_all(scale, concentration)
-        self.concentration_reciprocal = self.concentration.reciprocal()
-        base = Exponential(torch.ones_like(self.scale), validate_args=validate_args)
-        steps = [PowerTransform(self.concentration_reciprocal), AffineTransform(0, self.scale)]
-        super().__init__(base, steps, validate_args=validate_args)
+        self.scale, self.concentration = unit, shape = broadcast_all(scale, concentration)
+        self.concentration_reciprocal = root = shape.reciprocal()
+        hazard = Exponential(torch.ones_like(unit), validate_args)
+        super().__init__(hazard, [PowerTransform(root), AffineTransform(0, unit)], validate_args)
 
     def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
-            self,
-            Weibull,
-            batch_shape,
-            _instance,
-            "scale concentration concentration_reciprocal base_dist",
-            shared="transforms",
-        )
+        batched = "scale concentration concentration_reciprocal base_dist"
+        return expanded(self, Weibull, batch_shape, _instance, batched, shared="transforms")
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        if self._validate_args:
+            self._validate_sample(value)
+        # The hazard at that age, times the chance of reaching it.
+        shape, log_age = self.concentration, _log_ratio(value, self.scale)
+        log_hazard = _log_ratio(shape, self.scale) + _weighted_log(shape - 1, log_age)
+        return log_hazard - _weighted_log(shape, log_age).exp()
+
+    def cdf(self, value: Tensor) -> Tensor:
+        # Zero is outside the support, but has a probability below it.
+        if self._validate_args:
+            self.base_dist._validate_sample(value)
+        return _hazard_cdf(_weighted_log(self.concentration, _log_ratio(value, self.scale)))
+
+    def icdf(self, value: Tensor) -> Tensor:
+        return self.scale * (-(-value).log1p()).pow(self.concentration_reciprocal)
+
+    # The moment of order n is scale**n * gamma(1 + n / concentration).
 
     @property
     def mean(self) -> Tensor:
-        return self.scale * (1 + self.concentration_reciprocal).lgamma().exp()
-
-    @property
-    def mode(self) -> Tensor:
-        power = self.concentration_reciprocal
-        return self.scale * (1 - power).clamp(min=0).pow(power)
+        return (self.concentration_reciprocal + 1).lgamma().exp() * self.scale
 
     @property
     def variance(self) -> Tensor:
-        mean_square = self.scale.square() * (1 + 2 * self.concentration_reciprocal).lgamma().exp()
-        return mean_square - self.mean.square()
+        # In float64, since the first two moments all but agree at a high concentration.
+        root = self.concentration_reciprocal
+        order = root.double() + 1
+        first, second = 2 * order.lgamma(), (order + root).lgamma()
+        return ((second - first).expm1() * first.exp()).to(root.dtype) * self.scale.square()
+
+    @property
+    def mode(self) -> Tensor:
+        # The density peaks where the cumulative hazard is 1 - 1 / concentration, or else at zero.
+        root = self.concentration_reciprocal
+        return (1 - root).relu().pow(root) * self.scale
 
     def entropy(self) -> Tensor:
-        power = self.concentration_reciprocal
-        return euler_constant * (1 - power) + (self.scale * power).log() + 1
+        # The log of the cumulative hazard has a mean of minus Euler's constant.
+        log_width = _log_ratio(self.scale, self.concentration)
+        return log_width.sub(self.concentration_reciprocal, alpha=euler_constant) + (
+            1 + euler_constant
+        )

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from math import nan
+from math import log, nan, pi
 from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._C import _gamma_entropy
 
 from . import constraints
 from ._shared import LOG_TWO, NO_SHAPE, Parameter, Shape, expanded, log_diagonal_sum
@@ -25,6 +26,10 @@ def _steps_down(x: Tensor, count: int, step: float) -> Tensor:
 
 def _mvdigamma(x: Tensor, p: int) -> Tensor:
     return _steps_down(x, p, 0.5).digamma().sum(-1)
+
+
+def _log_multigamma(x: Tensor, p: int) -> Tensor:
+    return _steps_down(x, p, 0.5).lgamma().sum(-1) + p * (p - 1) / 4 * log(pi)
 
 
 def _clamp_above_eps(x: Tensor) -> Tensor:
@@ -141,22 +146,23 @@ class Wishart(ExponentialFamily):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        factor, size, half = self._unbroadcasted_scale_tril, self._event_shape[-1], self.df / 2
+        # In float64, since each term grows as df * log(df) and their sum does not.
+        factor, size = self._unbroadcasted_scale_tril, self._event_shape[-1]
+        dtype = torch.promote_types(factor.dtype, value.dtype)
+        factor, value, df = factor.double(), value.double(), self.df.double()
         trace = (torch.cholesky_inverse(factor) * value).sum((-2, -1))
-        kernel = (half - (size + 1) / 2) * torch.linalg.slogdet(value).logabsdet - trace / 2
-        return kernel - half * (size * LOG_TWO + 2 * log_diagonal_sum(factor)) - half.mvlgamma(size)
+        kernel = (df - (size + 1)) * torch.linalg.slogdet(value).logabsdet - trace
+        spread = df * (log_diagonal_sum(factor) + size * LOG_TWO / 2)
+        return (0.5 * kernel - spread - _log_multigamma(0.5 * df, size)).to(dtype)
 
     def entropy(self) -> Tensor:
-        size, half = self._event_shape[-1], self.df / 2
-        spread = (size + 1) * (
-            size * LOG_TWO / 2 + log_diagonal_sum(self._unbroadcasted_scale_tril)
-        )
-        return (
-            spread
-            + half.mvlgamma(size)
-            - (half - (size + 1) / 2) * _mvdigamma(half, size)
-            + half * size
-        )
+        # By Bartlett's decomposition, into independent gamma and normal draws.
+        size = self._event_shape[-1]
+        shapes = _steps_down(self.df / 2, size, 0.5)
+        powers = torch.linspace((size - 1) / 2, 0, size, dtype=shapes.dtype, device=shapes.device)
+        of_gammas = _gamma_entropy(shapes) + powers * shapes.digamma()
+        spread = log_diagonal_sum(self._unbroadcasted_scale_tril) + size * LOG_TWO / 2
+        return of_gammas.sum(-1) + (size + 1) * spread + size * (size - 1) / 4 * (1 + log(pi))
 
     @property
     def _natural_params(self) -> tuple[Tensor, ...]:

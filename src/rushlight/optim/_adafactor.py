@@ -70,6 +70,6 @@ class Adafactor(PerParameterOptimizer):
         else:
             rows = state["row_var"].lerp_(square.mean(-1, keepdim=True), weight)
             columns = state["col_var"].lerp_(square.mean(-2, keepdim=True), weight)
-            variance = rows * columns / rows.mean(-2, keepdim=True).clamp(min=floor)
+            variance = rows / rows.mean(-2, keepdim=True).clamp(min=floor) * columns
         move = variance.clamp(min=floor * floor).rsqrt() * grad
         param.add_(move, alpha=-rate / max(1.0, move.norm().item() / (root_count * group["d"])))

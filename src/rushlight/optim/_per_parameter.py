@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, TypeAlias
 
+import rushlight as torch
+
 from .. import _C
 from .._C import Tensor
 from .optimizer import Optimizer, ParamsT, _get_scalar_dtype
@@ -19,6 +21,8 @@ _FORMER_BEHAVIOUR = dict.fromkeys(
      "nesterov"],
     False,
 )  # fmt: skip
+
+_PLAIN_TYPES = frozenset([bool, int, float, type(None)])
 
 
 def check_non_negative(**options: Any) -> None:
@@ -55,6 +59,19 @@ def counted_zeros(param: Tensor, *names: str) -> State:
 def count_step(state: State) -> float:
     """Add one to the step count, and return it."""
     return state["step"].add_(1).item()
+
+
+def reading(value: Tensor) -> Rate:
+    """What a counter now holds: a number, unless a gradient has to reach it."""
+    return value.clone() if value.requires_grad and _C.is_grad_enabled() else value.item()
+
+
+def root(square: Tensor) -> Tensor:
+    """The root of a mean square. It is flat at zero, or an idle element would have a NaN slope."""
+    if not square.requires_grad:
+        return square.sqrt()
+    is_idle = square == 0
+    return square.masked_fill(is_idle, 1).sqrt().masked_fill(is_idle, 0)
 
 
 def add_scaled(target: Tensor, values: Tensor, scale: Rate) -> Tensor:
@@ -101,7 +118,7 @@ def _plain_options(group: Group) -> Group:
         raise AssertionError("capturable=True is for GPU graphs, and these are CPU tensors")
     options = dict(group)
     for name, value in group.items():
-        if isinstance(value, (Tensor, tuple)):
+        if type(value) not in _PLAIN_TYPES and name != "params":
             options[name] = _plain_option(value)
     return options
 
@@ -134,6 +151,8 @@ class PerParameterOptimizer(Optimizer):
     _takes_complex = True
     # Whether the update treats real and imaginary parts as separate elements.
     _splits_complex = True
+    # Whether it divides by a root plus `eps`, both of which can round to zero in float16.
+    _widens_float16 = False
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         if defaults.get("fused"):
@@ -150,7 +169,7 @@ class PerParameterOptimizer(Optimizer):
                 group.setdefault(name, _FORMER_BEHAVIOUR.get(name, default))
             for param in group["params"]:
                 entries = self.state.get(param, {})
-                for name in ("step", "mu_product", "eta", "mu"):
+                for name in self._counter_names:
                     if isinstance(entries.get(name), int | float):
                         entries[name] = counter(entries[name])
 
@@ -196,7 +215,31 @@ class PerParameterOptimizer(Optimizer):
         if param.is_complex() and cls._splits_complex:
             param, grad = _as_real(param), _as_real(grad)
             state = {name: _as_real(value) for name, value in state.items()}
-        cls._update_parameter(param, grad, state, group)
+        if cls._widens_float16 and param.dtype is torch.float16:
+            cls._update_copies(param, grad.float(), state, group, torch.float32)
+        elif _C.is_grad_enabled():
+            cls._update_copies(param, grad, state, group, param.dtype)
+        else:
+            cls._update_parameter(param, grad, state, group)
+
+    @classmethod
+    def _update_copies(
+        cls, param: Tensor, grad: Tensor, state: State, group: Group, dtype: torch.dtype
+    ) -> None:
+        """Update copies in `dtype` and write them back. A later step spoils nothing they saved."""
+        copies = {
+            name: value.to(value.dtype if name in cls._counter_names else dtype, copy=True)
+            for name, value in state.items()
+            if isinstance(value, Tensor)
+        }
+        moved, working = param.to(dtype, copy=True), state | copies
+        cls._update_parameter(moved, grad, working, group)
+        param.copy_(moved)
+        for name, value in working.items():
+            if name in copies:
+                state[name].copy_(value)
+            elif isinstance(value, Tensor):
+                state[name] = value.clone()
 
     @classmethod
     def _step_lists(

@@ -23,6 +23,8 @@ __all__ = ["Adadelta", "adadelta"]
 class Adadelta(PerParameterOptimizer):
     """Scales the gradient by the ratio of the running root mean squares of steps and gradients."""
 
+    _widens_float16 = True
+
     def __init__(
         self,
         params: ParamsT,

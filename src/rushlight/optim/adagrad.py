@@ -16,6 +16,7 @@ from ._per_parameter import (
     counter,
     decayed_gradient,
     refuse_loss_scaling,
+    root,
 )
 from .optimizer import ParamsT
 
@@ -24,6 +25,8 @@ __all__ = ["Adagrad", "adagrad"]
 
 class Adagrad(PerParameterOptimizer):
     """Divides the gradient by the root of the sum of its squares so far."""
+
+    _widens_float16 = True
 
     def __init__(
         self,
@@ -62,7 +65,7 @@ class Adagrad(PerParameterOptimizer):
     def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         rate = group["lr"] / (1 + (count_step(state) - 1) * group["lr_decay"])
         grad = decayed_gradient(param, grad, group)
-        add_quotient(param, grad, state["sum"].addcmul_(grad, grad).sqrt() + group["eps"], -rate)
+        add_quotient(param, grad, root(state["sum"].addcmul_(grad, grad)) + group["eps"], -rate)
 
 
 def adagrad(

@@ -17,6 +17,7 @@ from ._per_parameter import (
     counted_zeros,
     decayed_gradient,
     refuse_loss_scaling,
+    root,
 )
 from .optimizer import ParamsT
 
@@ -30,6 +31,7 @@ class Adam(PerParameterOptimizer):
     """
 
     _step_natively = staticmethod(_C._step_adam)
+    _widens_float16 = True
 
     def __init__(
         self,
@@ -66,8 +68,9 @@ class Adam(PerParameterOptimizer):
         square = average_square(state["exp_avg_sq"], grad, beta2)
         if group["amsgrad"]:
             largest = state["max_exp_avg_sq"]
-            square = largest.copy_(largest.clone().maximum(square))
-        scale = square.sqrt() / (1 - beta2**step) ** 0.5 + group["eps"]
+            square = largest.clone().maximum(square)
+            largest.copy_(square)
+        scale = root(square) / (1 - beta2**step) ** 0.5 + group["eps"]
         add_quotient(param, mean, scale, -group["lr"] / (1 - beta1**step))
 
 

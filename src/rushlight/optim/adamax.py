@@ -23,6 +23,8 @@ __all__ = ["Adamax", "adamax"]
 class Adamax(PerParameterOptimizer):
     """Adam with a decaying maximum of the gradient in place of its root mean square."""
 
+    _widens_float16 = True
+
     def __init__(
         self,
         params: ParamsT,

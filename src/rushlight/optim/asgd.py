@@ -8,11 +8,13 @@ from ._per_parameter import (
     PerParameterOptimizer,
     Rate,
     State,
+    add_scaled,
     check_non_negative,
     count_step,
     counted_zeros,
     counter,
     decayed_gradient,
+    reading,
 )
 from .optimizer import ParamsT
 
@@ -21,6 +23,8 @@ __all__ = ["ASGD", "asgd"]
 
 class ASGD(PerParameterOptimizer):
     """Gradient descent at a decaying rate. The state "ax" averages the parameter from step `t0`."""
+
+    _counter_names = ("step", "eta", "mu")
 
     def __init__(
         self,
@@ -41,14 +45,14 @@ class ASGD(PerParameterOptimizer):
         super().__init__(params, dict(options, differentiable=differentiable))
 
     def _initial_state(self, param: Tensor, group: Group) -> State:
-        return counted_zeros(param, "ax") | {"eta": counter(float(group["lr"])), "mu": counter(1)}
+        return counted_zeros(param, "ax") | {"eta": counter().fill_(group["lr"]), "mu": counter(1)}
 
     @staticmethod
     def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
-        step, rate, lr = count_step(state), state["eta"].item(), float(group["lr"])
+        step, rate, lr = count_step(state), reading(state["eta"]), group["lr"]
         grad = decayed_gradient(param, grad, group)
-        param.mul_(1 - group["lambd"] * rate).add_(grad, alpha=-rate)
-        state["ax"].lerp_(param, state["mu"].item())
+        add_scaled(param.mul_(1 - group["lambd"] * rate), grad, -rate)
+        state["ax"].lerp_(param, reading(state["mu"]))
         state["eta"].fill_(lr / (1 + group["lambd"] * lr * step) ** group["alpha"])
         state["mu"].fill_(1 / max(1, step - group["t0"]))
 

@@ -16,6 +16,8 @@ from ._per_parameter import (
     counted_zeros,
     counter,
     decayed_gradient,
+    reading,
+    root,
 )
 from .optimizer import ParamsT
 
@@ -24,6 +26,9 @@ __all__ = ["NAdam", "nadam"]
 
 class NAdam(PerParameterOptimizer):
     """Adam with Nesterov's momentum, which warms up at a rate set by `momentum_decay`."""
+
+    _counter_names = ("step", "mu_product")
+    _widens_float16 = True
 
     def __init__(
         self,
@@ -58,11 +63,11 @@ class NAdam(PerParameterOptimizer):
         now, following = (
             beta1 * (1 - 0.5 * 0.96 ** (t * group["momentum_decay"])) for t in (step, step + 1)
         )
-        product = state["mu_product"].mul_(now).item()
+        product = reading(state["mu_product"].mul_(now))
         grad = decayed_gradient(param, grad, group)
         mean = state["exp_avg"].lerp_(grad, 1 - beta1)
         square = average_square(state["exp_avg_sq"], grad, beta2)
-        scale = (square / (1 - beta2**step)).sqrt() + group["eps"]
+        scale = root(square / (1 - beta2**step)) + group["eps"]
         add_quotient(param, grad, scale, -lr * (1 - now) / (1 - product))
         add_quotient(param, mean, scale, -lr * following / (1 - product * following))
 

@@ -6,8 +6,8 @@ import copy
 import functools
 import warnings
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Container, Iterable
+from typing import Any, ClassVar, TypeAlias
 
 import rushlight as torch
 
@@ -95,17 +95,25 @@ def _step_with_hooks(step: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     return result
 
 
-def _fitted_to(param: Tensor, value: Any, key: object = None) -> Any:
-    """Loaded state, with its tensors in the parameter's dtype and on its device."""
+def _own_copy(value: Any, param: Tensor | None, counters: Container[object]) -> Any:
+    """Loaded state that shares nothing with its source, since steps write to it.
+
+    Its tensors move to the device of `param` and, if they hold real numbers, take its precision.
+    Those under a key in `counters` stay as they are.
+    """
     if isinstance(value, Tensor):
-        if key == "step":
-            return value
-        return value.to(param.device, param.dtype if param.is_floating_point() else value.dtype)
+        if param is None:
+            return value.clone()
+        follows = value.is_floating_point() and param.is_floating_point()
+        return value.to(param.device, param.dtype if follows else value.dtype, copy=True)
     if isinstance(value, dict):
-        return {name: _fitted_to(param, item, name) for name, item in value.items()}
+        twin = copy.copy(value)
+        for key, item in value.items():
+            twin[key] = _own_copy(item, None if key in counters else param, counters)
+        return twin
     if type(value) in (list, tuple):
-        return type(value)(_fitted_to(param, item) for item in value)
-    return value
+        return type(value)(_own_copy(item, param, counters) for item in value)
+    return copy.deepcopy(value, {id(param): param})
 
 
 class Optimizer:
@@ -122,12 +130,14 @@ class Optimizer:
     _optimizer_load_state_dict_post_hooks: OrderedDict[int, Hook]
     # Saves a pass over the earlier groups for each new one. After `__init__` anyone may edit them.
     _ids_so_far: set[int] | None = None
+    # The entries of a parameter's state that are single numbers, whatever the parameter's dtype.
+    _counter_names: ClassVar[tuple[str, ...]] = ("step",)
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
             raise TypeError(
-                "params argument given to the optimizer should be an iterable of Tensors or "
-                "dicts, but got a Tensor"
+                "an optimizer's params must be an iterable of Tensors or dicts, not one Tensor; "
+                "put it in a list"
             )
         self.defaults = defaults
         self.state: defaultdict[Tensor, Any] = defaultdict(dict)
@@ -241,20 +251,20 @@ class Optimizer:
         return self._filtered(self._optimizer_state_dict_post_hooks, packed)
 
     def load_state_dict(self, state_dict: StateDict) -> None:
-        """Take the state and options of a `state_dict()`, matching parameters by position."""
+        """Copy the state and options of a `state_dict()`, matching parameters by position."""
         state_dict = self._filtered(self._optimizer_load_state_dict_pre_hooks, state_dict.copy())
         groups = copy.deepcopy(state_dict["param_groups"])
         if len(groups) != len(self.param_groups):
             raise ValueError(
-                "loaded state dict has a different number of parameter groups: "
-                f"{len(groups)}, not {len(self.param_groups)}"
+                "load_state_dict: the two have a different number of parameter groups, "
+                f"{len(groups)} saved and {len(self.param_groups)} in this optimizer"
             )
         params: dict[Any, Tensor] = {}
         for loaded, own in zip(groups, self.param_groups, strict=True):
             if len(loaded["params"]) != len(own["params"]):
                 raise ValueError(
-                    "loaded state dict contains a parameter group that doesn't match the size of "
-                    f"optimizer's group: {len(loaded['params'])}, not {len(own['params'])}"
+                    f"load_state_dict: a saved group of {len(loaded['params'])} parameters doesn't "
+                    f"match the size of optimizer's group, which is {len(own['params'])}"
                 )
             params.update(zip(loaded["params"], own["params"], strict=True))
             loaded["params"] = own["params"]
@@ -262,7 +272,7 @@ class Optimizer:
                 loaded.setdefault("param_names", own["param_names"])
         state: defaultdict[Any, Any] = defaultdict(dict)
         for key, value in state_dict["state"].items():
-            state[params.get(key, key)] = _fitted_to(params[key], value) if key in params else value
+            state[params.get(key, key)] = _own_copy(value, params.get(key), self._counter_names)
         self.__setstate__({"state": state, "param_groups": groups})
         for hook in tuple(self._optimizer_load_state_dict_post_hooks.values()):
             hook(self)

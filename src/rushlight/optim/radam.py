@@ -14,6 +14,7 @@ from ._per_parameter import (
     count_step,
     counted_zeros,
     decayed_gradient,
+    root,
 )
 from .optimizer import ParamsT
 
@@ -22,6 +23,8 @@ __all__ = ["RAdam", "radam"]
 
 class RAdam(PerParameterOptimizer):
     """Adam that uses plain momentum until the mean square is reliable, and then phases it in."""
+
+    _widens_float16 = True
 
     def __init__(
         self,
@@ -58,7 +61,7 @@ class RAdam(PerParameterOptimizer):
         length = limit - 2 * step * beta2**step / correction
         if length > 5:
             trust = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
-            move = move * (correction**0.5 / (square.sqrt() + group["eps"])) * trust**0.5
+            move = move * (correction**0.5 / (root(square) + group["eps"])) * trust**0.5
         param.sub_(move)
 
 

@@ -16,6 +16,7 @@ from ._per_parameter import (
     count_step,
     counted_zeros,
     decayed_gradient,
+    root,
 )
 from .optimizer import ParamsT
 
@@ -26,6 +27,7 @@ class RMSprop(PerParameterOptimizer):
     """Divides the gradient by its running root mean square, or its deviation if `centered`."""
 
     _step_natively = staticmethod(_C._step_rmsprop)
+    _widens_float16 = True
 
     def __init__(
         self,
@@ -59,8 +61,9 @@ class RMSprop(PerParameterOptimizer):
         square = average_square(state["square_avg"], grad, group["alpha"])
         if group["centered"]:
             mean = state["grad_avg"].lerp_(grad, 1 - group["alpha"])
-            square = square.addcmul(mean, mean, value=-1)
-        scale = square.sqrt() + group["eps"]
+            # Rounding takes the variance of a steady gradient below zero.
+            square = square.addcmul(mean, mean, value=-1).clamp_min(0)
+        scale = root(square) + group["eps"]
         if group["momentum"] > 0:
             velocity = state["momentum_buffer"].mul_(group["momentum"]).addcdiv_(grad, scale)
             add_scaled(param, velocity, -group["lr"])

@@ -42,14 +42,14 @@ class Rprop(PerParameterOptimizer):
         super().__init__(params, dict(options, differentiable=differentiable))
 
     def _initial_state(self, param: Tensor, group: Group) -> State:
-        lr = float(group["lr"])
-        sizes = torch.full_like(param, complex(lr, lr) if param.is_complex() else lr)
+        sizes = torch.full_like(param, 1 + 1j if param.is_complex() else 1).mul_(group["lr"])
         return counted_zeros(param, "prev") | {"step_size": sizes}
 
     @staticmethod
     def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
         count_step(state)
-        (shrink, grow), agreement = group["etas"], grad.detach() * state["prev"].detach()
+        # The product of two small gradients would underflow.
+        (shrink, grow), agreement = group["etas"], grad.detach().sign() * state["prev"].detach()
         flipped = agreement < 0
         factors = (
             torch.ones_like(grad).masked_fill_(agreement > 0, grow).masked_fill_(flipped, shrink)

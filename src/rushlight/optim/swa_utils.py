@@ -64,7 +64,7 @@ def get_ema_multi_avg_fn(decay: float = 0.999) -> AverageInPlace:
 class AveragedModel(Module):
     """A copy of `model` whose parameters average those given to `update_parameters`.
 
-    Buffers are averaged too with `use_buffers`, and are otherwise copied.
+    Buffers are copied, or with `use_buffers` averaged too. Integers and bools are always copied.
     """
 
     n_averaged: Tensor
@@ -77,25 +77,29 @@ class AveragedModel(Module):
         multi_avg_fn: AverageInPlace | None = None,
         use_buffers: bool = False,
     ) -> None:
+        if not (avg_fn is None or multi_avg_fn is None):
+            raise AssertionError("AveragedModel takes avg_fn or multi_avg_fn, and was given both")
         super().__init__()
-        if avg_fn is not None and multi_avg_fn is not None:
-            raise AssertionError("Only one of avg_fn and multi_avg_fn should be provided")
-        self.module = copy.deepcopy(model) if device is None else copy.deepcopy(model).to(device)
-        self.register_buffer("n_averaged", torch.tensor(0, device=device))
         self.avg_fn, self.multi_avg_fn, self.use_buffers = avg_fn, multi_avg_fn, use_buffers
+        self.module = copy.deepcopy(model)
+        self.register_buffer("n_averaged", torch.zeros((), dtype=torch.int64))
+        if device is not None:
+            self.to(device)
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self.module(*args, **kwargs)
 
     def update_parameters(self, model: Module) -> None:
         """Add the current parameters of `model` to the average."""
-        averaged: list[tuple[Tensor, Tensor]]
-        averaged = list(zip(self.module.parameters(), model.parameters(), strict=True))
-        copied = list(zip(self.module.buffers(), model.buffers(), strict=True))
-        if self.n_averaged == 0:
-            averaged, copied = [], averaged + copied
-        elif self.use_buffers:
-            averaged, copied = averaged + copied, []
+        pairs: list[tuple[Tensor, Tensor]]
+        pairs = list(zip(self.module.parameters(), model.parameters(), strict=True))
+        buffers = list(zip(self.module.buffers(), model.buffers(), strict=True))
+        pairs, copied = (pairs + buffers, []) if self.use_buffers else (pairs, buffers)
+        averaged: list[tuple[Tensor, Tensor]] = []
+        is_first = bool(self.n_averaged == 0)
+        for own, new in pairs:
+            is_inexact = own.is_floating_point() or own.is_complex()
+            (averaged if is_inexact and not is_first else copied).append((own, new))
         update = self.multi_avg_fn or _in_place(self.avg_fn or get_swa_avg_fn())
         for dtype in dict.fromkeys(own.dtype for own, _ in averaged):
             alike = [pair for pair in averaged if pair[0].dtype == dtype]

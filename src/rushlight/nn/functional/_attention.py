@@ -163,7 +163,7 @@ def multi_head_attention_forward(
     """What `MultiheadAttention` computes, on (length, batch, features) or (length, features).
 
     Bool masks are true where attention is forbidden. `is_causal` promises that `attn_mask` is the
-    causal mask.
+    causal mask. A query that may see no key has weights of zero.
     """
     _check_sequences(query, key, value, embed_dim_to_check, num_heads)
     if is_causal and attn_mask is None:
@@ -196,7 +196,9 @@ def multi_head_attention_forward(
         v = static_v.unflatten(0, (batch, num_heads))
 
     mask = None
+    # The hint can stand in for the mask only if there is nothing to add to that.
     is_causal = is_causal and key_padding_mask is None and not need_weights
+    is_causal = is_causal and bias_k is None and not add_zero_attn
     if not is_causal and (attn_mask is not None or key_padding_mask is not None):
         mask = _joint_mask(attn_mask, key_padding_mask, q, k.size(2))
     extras = []
@@ -216,7 +218,8 @@ def multi_head_attention_forward(
     dropout_p, weights = dropout_p if training else 0.0, None
     if need_weights:
         scores = (q / math.sqrt(depth)) @ k.transpose(2, 3)
-        weights = dropout((scores if mask is None else scores + mask).softmax(-1), dropout_p)
+        weights = scores.softmax(-1) if mask is None else _fused.masked_softmax(scores + mask)
+        weights = dropout(weights, dropout_p) if dropout_p else weights
         attended = weights @ v
         weights = weights.mean(1) if average_attn_weights else weights
         weights = weights if is_batched else weights.squeeze(0)

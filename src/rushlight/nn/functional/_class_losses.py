@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import rushlight as torch
 
 from ... import _C
-from ..._C import Tensor
+from ..._C import Tensor, _weighted_log
 from ..._composite._define import submodule_composite
 from .._reduction import chosen, get_enum, reduced
 from ._fused import widened
@@ -25,6 +25,8 @@ def _as_rows(name: str, input: Tensor) -> Tensor:
         raise ValueError(f"{name}: expected an input of 1 or more dimensions, got 0")
     if not input.is_floating_point():
         raise NotImplementedError(f"{name} is not implemented for {input.dtype}")
+    if input.dim() == 2:
+        return widened(input)
     return widened(input.unsqueeze(0) if input.dim() == 1 else input.movedim(1, -1).flatten(0, -2))
 
 
@@ -52,17 +54,16 @@ def _labelled_loss(
     labels, weight = target.reshape(-1).long(), widened(weight)
     loss = _C._class_loss(rows, labels, weight, ignore_index, reduction, name == "cross_entropy")
     if smoothing > 0:
-        ignored, surprises = labels == ignore_index, -rows.log_softmax(1)
-        uniform = (
-            (surprises if weight is None else surprises * weight).mean(1).masked_fill(ignored, 0)
-        )
+        counted = labels != ignore_index
+        # An ignored row may hold anything, and must not put NaN in the gradient.
+        logs = rows.where(counted.unsqueeze(1), 0).log_softmax(1)
+        uniform = (logs if weight is None else _weighted_log(weight, logs)).mean(1) * counted
         if reduction != "none":
             uniform = uniform.sum()
         if reduction == "mean":
-            uniform = uniform / (
-                (~ignored).sum() if weight is None else weight[labels[~ignored]].sum()
-            )
-        loss = (1 - smoothing) * loss + smoothing * uniform
+            shares = counted if weight is None else weight[labels * counted] * counted
+            uniform = uniform / shares.sum()
+        loss = _weighted_log(1 - smoothing, loss).sub(uniform, alpha=smoothing)
     return (loss.view(shape) if reduction == "none" else loss).to(input.dtype)
 
 
@@ -85,7 +86,8 @@ def _soft_target_loss(
                 f"cross_entropy: weight of shape {list(weight.shape)} is not for {classes} classes"
             )
         target = target * weight.view(classes, *[1] * (input.dim() - 2))
-    return reduced(-(widened(input).log_softmax(dim) * target).sum(dim), reduction).to(dtype)
+    losses = -_weighted_log(target, widened(input).log_softmax(dim)).sum(dim)
+    return reduced(losses, reduction).to(dtype)
 
 
 @submodule_composite()
@@ -129,7 +131,7 @@ def cross_entropy(
         loss = _C._class_loss(input, target, weight, ignore_index, reduction, True)
         if loss is not None:
             return loss
-    elif label_smoothing > 1:
+    elif not 0 < label_smoothing <= 1:
         raise RuntimeError(f"label_smoothing must be between 0.0 and 1.0. Got: {label_smoothing}")
     if input.shape != target.shape:
         return _labelled_loss(
@@ -265,7 +267,7 @@ def multilabel_soft_margin_loss(
     dtype = torch.promote_types(input.dtype, target.dtype)
     logits, labels = torch.broadcast_tensors(widened(input.to(dtype)), widened(target.to(dtype)))
     losses = binary_cross_entropy_with_logits(logits, labels, reduction="none")
-    losses = (losses if weight is None else losses * weight).mean(-1)
+    losses = (losses if weight is None else _weighted_log(weight, losses)).mean(-1)
     return reduced(losses, chosen(size_average, reduce, reduction)).to(dtype)
 
 

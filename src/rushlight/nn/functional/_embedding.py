@@ -107,7 +107,7 @@ def embedding_bag(
     if weight.dim() != 2:
         raise ValueError(f"embedding_bag: weight has to be 2D, not of shape {list(weight.shape)}")
     if mode not in ("sum", "mean", "max"):
-        raise ValueError(f"embedding_bag: mode has to be one of sum, mean or max, not {mode!r}")
+        raise ValueError(f"embedding_bag: the modes are 'sum', 'mean' and 'max', not {mode!r}")
     if mode == "max" and (scale_grad_by_freq or sparse):
         raise ValueError("embedding_bag: max mode takes neither scale_grad_by_freq nor sparse")
     if per_sample_weights is not None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import rushlight as torch
 
-from ..._C import Tensor, linear
+from ..._C import Tensor, _attention_softmax, _weighted_log, linear
 
 # PairLoss and Cell in csrc/kernels/layers.h.
 SQUARED, ABSOLUTE, SMOOTH_ABSOLUTE, HUBER, BINARY, BINARY_WITH_LOGITS = range(6)
@@ -27,6 +27,18 @@ def widened(tensor: Any) -> Any:
     return tensor.float() if narrow else tensor
 
 
+def _binary_slope(chance: Tensor, gap: Tensor) -> Tensor:
+    """The slope of binary cross entropy, which stays finite with room for a weight.
+
+    At a chance of 0 or 1 it is the limit if the target agrees, and otherwise 1e12 times the gap.
+    """
+    variance = chance * (1 - chance)
+    at_ends = torch.where(gap == 0, 1 - 2 * chance, gap * 1e12)
+    least = 1e-44 if chance.dtype is torch.float64 else 1e-30
+    is_end = variance == 0
+    return torch.where(is_end, at_ends, gap / variance.masked_fill(is_end, 1).clamp(min=least))
+
+
 def pair_loss_gradients(
     grads: Sequence[Tensor], inputs: Sequence[Tensor], kind: float, share: float, width: float
 ) -> Gradients:
@@ -34,9 +46,16 @@ def pair_loss_gradients(
     (input, target), grad = inputs, grads[0] * share
     gap = input - target
     if kind == BINARY:
-        return grad * gap / (input * (1 - input)).clamp(min=1e-12), -grad * input.logit()
+        is_end = (input == 0) | (input == 1)
+        logits = torch.where(is_end, 200 * input - 100, input.masked_fill(is_end, 0.5).logit())
+        return grad * _binary_slope(input, gap), -grad * logits.clamp(min=-100)
     if kind == BINARY_WITH_LOGITS:
-        return grad * (input.sigmoid() - target), -grad * input
+        is_likely = input > 0
+        smaller = torch.where(is_likely, -input, input).sigmoid()
+        slope = torch.where(is_likely, (1 - target) - smaller, smaller - target)
+        # A masked logit that its target agrees with gives the target no gradient either.
+        by_target = input.masked_fill((slope == 0) & input.isinf(), 0)
+        return grad * slope, -_weighted_log(grad, by_target)
     if kind == SQUARED:
         slope = 2 * gap
     elif kind == ABSOLUTE:
@@ -51,10 +70,14 @@ def class_loss_gradients(
 ) -> Gradients:
     """The gradient of `_C._class_loss`."""
     scores, classes, shares = saved
-    columns = torch.arange(scores.size(1), device=classes.device)
-    # A slope that is constant still depends on the scores, so that its derivative is zero.
-    slopes = scores.softmax(1) if from_logits else scores.clone().zero_()
-    slopes = slopes - (classes.unsqueeze(1) == columns).to(shares)
+    is_picked = classes.unsqueeze(1) == torch.arange(scores.size(1), device=classes.device)
+    if from_logits:
+        counted = scores.masked_fill((shares == 0).unsqueeze(1), 0)
+        others = counted.softmax(1).masked_fill(is_picked, 0)
+        slopes = torch.where(is_picked, -others.sum(1, True), others)
+    else:
+        # A slope that is constant still depends on the scores, so that its derivative is zero.
+        slopes = scores.clone().zero_() - is_picked.to(shares)
     return (slopes * (grads[0] * shares).unsqueeze(1),)
 
 
@@ -118,6 +141,20 @@ def recurrent_gradients(
     return _gradients_by_rerunning(lambda *x: recurrent_layer(kind, reverse, *x), inputs, grads)
 
 
+def masked_softmax(scores: Tensor) -> Tensor:
+    """The softmax over the last dimension, or zeros where every score is -inf."""
+    if (weights := _attention_softmax(scores)) is not None:
+        return weights
+    blind = (scores == -math.inf).all(-1, keepdim=True)
+    return scores.masked_fill(blind, 0).softmax(-1).masked_fill(blind, 0)
+
+
+def masked_softmax_gradients(grads: Sequence[Tensor], saved: Sequence[Tensor]) -> Gradients:
+    """The gradient of `_C._attention_softmax`, from its result."""
+    (grad,), (weights,) = grads, saved
+    return ((grad - (grad * weights).sum(-1, True)) * weights,)
+
+
 def attention_weights(
     query: Tensor, key: Tensor, mask: Tensor | None, is_causal: float, scale: float
 ) -> Tensor:
@@ -128,10 +165,7 @@ def attention_weights(
     if is_causal:
         future = torch.ones(scores.shape[-2:], dtype=torch.bool, device=scores.device).triu(1)
         scores = scores.masked_fill(future, -math.inf)
-    if mask is None:
-        return scores.softmax(-1)
-    blind = (scores == -math.inf).all(-1, keepdim=True)
-    return scores.masked_fill(blind, 0).softmax(-1).masked_fill(blind, 0)
+    return scores.softmax(-1) if mask is None else masked_softmax(scores)
 
 
 def attention_gradients(

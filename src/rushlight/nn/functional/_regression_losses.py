@@ -8,7 +8,7 @@ import warnings
 import rushlight as torch
 
 from ... import _C
-from ..._C import Tensor
+from ..._C import Tensor, _weighted_log
 from ..._composite._define import submodule_composite
 from .._reduction import chosen, get_enum, reduced
 from . import _fused
@@ -18,6 +18,8 @@ __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "gaussian_nll_loss", "huber_loss",
     "kl_div", "l1_loss", "mse_loss", "poisson_nll_loss", "smooth_l1_loss", "soft_margin_loss",
 ]  # fmt: skip
+
+_LOG_TWO_PI = math.log(2 * math.pi)
 
 
 def _pair_loss(
@@ -142,7 +144,7 @@ def _binary_loss(
 ) -> Tensor:
     if weight is not None:
         losses = _binary_loss(name, widened(input), widened(target), kind, None, "none")
-        return reduced(losses * weight.expand_as(losses), reduction).to(target.dtype)
+        return reduced(_weighted_log(weight.expand_as(losses), losses), reduction).to(target.dtype)
     if (loss := _C._pair_loss(input, target, kind, reduction, 0.0)) is not None:
         return loss
     _check_same_shape(name, input, target)
@@ -186,9 +188,10 @@ def binary_cross_entropy_with_logits(
         _binary_loss(name, logits, torch.full_like(wanted, label), kind, None, "none")
         for label in (1, 0)
     )
-    losses = pos_weight.expand_as(logits) * wanted * if_true + (1 - wanted) * if_false
+    losses = _weighted_log(pos_weight.expand_as(logits) * wanted, if_true)
+    losses = losses + _weighted_log(1 - wanted, if_false)
     if weight is not None:
-        losses = losses * weight.expand_as(losses)
+        losses = _weighted_log(weight.expand_as(losses), losses)
     return reduced(losses, reduction).to(target.dtype)
 
 
@@ -223,9 +226,7 @@ def kl_div(
         raise RuntimeError(
             f"kl_div needs floating-point inputs, got {input.dtype} and {target.dtype}"
         )
-    losses = (
-        target.exp() * (target - input) if log_target else target.xlogy(target) - target * input
-    )
+    losses = (_C._relative_entropy_of_logs if log_target else _C._relative_entropy)(target, input)
     if reduction == "batchmean":
         return losses.sum() / input.size(0) if input.dim() else losses.sum()
     return reduced(losses, reduction)
@@ -246,12 +247,21 @@ def poisson_nll_loss(
 
     `full` adds Stirling's approximation of `log(target!)`.
     """
-    get_enum(reduction := chosen(size_average, reduce, reduction))
-    losses = input.exp() - target * input if log_input else input - target * (input + eps).log()
+    if size_average is not None or reduce is not None:
+        reduction = chosen(size_average, reduce, reduction)
+    get_enum(reduction)
+    rates, logs = (input.exp(), input) if log_input else (input, _C._log_of_chance(input + eps))
+    losses = rates - _weighted_log(target, logs)
     if full:
-        counts = target.masked_fill(target <= 1, 1)
-        stirling = counts * counts.log() - counts + 0.5 * (2 * math.pi * counts).log()
-        losses = losses + stirling.masked_fill(target <= 1, 0)
+        # For a large count, the terms above all but cancel Stirling's.
+        is_few = target <= 1
+        counts = target.to(losses.dtype).masked_fill(is_few, 1)
+        log_counts = counts.log()
+        if log_input:
+            deviances = _C._deviance_of_logs(log_counts, input)
+        else:
+            deviances = _C._deviance(counts, input + eps) - eps
+        losses = losses.where(is_few, deviances.add(log_counts + _LOG_TWO_PI, alpha=0.5))
     return reduced(losses, reduction)
 
 
@@ -279,5 +289,6 @@ def gaussian_nll_loss(
     var = var.clone()
     with torch.no_grad():
         var.clamp_(min=eps)
-    losses = (var.log() + (input - target).square() / var) / 2
-    return reduced(losses + math.log(2 * math.pi) / 2 if full else losses, reduction)
+    gap = input - target
+    losses = var.log().addcmul(gap, gap / var) / 2
+    return reduced(losses + _LOG_TWO_PI / 2 if full else losses, reduction)

@@ -202,6 +202,10 @@ class Module:
     def __getstate__(self) -> dict[str, Any]:
         state = self.__dict__.copy()
         state.pop("_compiled_call_impl", None)
+        # A weight that a hook computes at each call has a history, which cannot be copied.
+        for hook in state.get("_forward_pre_hooks", {}).values():
+            if isinstance(state.get(name := getattr(hook, "_computed_name", "")), Tensor):
+                state[name] = state[name].detach()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -110,7 +110,7 @@ class RNNBase(Module):
         if not 0 <= self.proj_size < self.hidden_size:
             raise ValueError(f"proj_size must be from 0 to below hidden_size, got {self.proj_size}")
         if self.proj_size and self.mode != "LSTM":
-            raise ValueError("proj_size argument is only supported for LSTM, not RNN or GRU")
+            raise ValueError(f"proj_size is only supported for LSTM, and this layer is {self.mode}")
 
     def reset_parameters(self) -> None:
         """Draw every parameter uniformly within one over the root of `hidden_size`."""

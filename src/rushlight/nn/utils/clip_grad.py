@@ -14,6 +14,7 @@ import rushlight as torch
 
 from ... import _C
 from ..._C import Tensor
+from ..functional._fused import widened
 
 Tensors: TypeAlias = Tensor | Iterable[Tensor]
 
@@ -26,17 +27,18 @@ def _gradients(parameters: Tensors) -> list[Tensor]:
     return [grad for parameter in _listed(parameters) if (grad := parameter.grad) is not None]
 
 
-def get_total_norm(
-    tensors: Tensors,
-    norm_type: float = 2.0,
-    error_if_nonfinite: bool = False,
-    foreach: bool | None = None,
-) -> Tensor:
-    """The norm of all the tensors' elements as one vector."""
-    order = float(norm_type)
+def _joint_norm(tensors: list[Tensor], order: float, error_if_nonfinite: bool) -> Tensor:
+    """In at least float32, where the norm of half-precision tensors has room."""
     with torch.no_grad():
-        norms = [tensor.norm(order) for tensor in _listed(tensors)]
-        total = torch.stack(norms).norm(order) if norms else torch.tensor(0.0)
+        norms = [
+            tensor.norm(order, dtype=torch.float32)
+            if tensor.dtype is torch.float16
+            else tensor.norm(order)
+            for tensor in tensors
+            if tensor.numel()
+        ]
+        # Norms of order zero are counts, which add up.
+        total = torch.stack(norms).norm(order or 1) if norms else torch.tensor(0.0)
     if error_if_nonfinite and not total.isfinite():
         raise RuntimeError(
             f"The total norm of order {order} is non-finite ({total.item()}), so it "
@@ -45,12 +47,28 @@ def get_total_norm(
     return total
 
 
+def _in_dtype_of(tensors: list[Tensor], total: Tensor) -> Tensor:
+    is_half = bool(tensors) and all(tensor.dtype is torch.float16 for tensor in tensors)
+    return total.half() if is_half else total
+
+
+def get_total_norm(
+    tensors: Tensors,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """The norm of all the tensors' elements as one vector."""
+    listed = _listed(tensors)
+    return _in_dtype_of(listed, _joint_norm(listed, float(norm_type), error_if_nonfinite))
+
+
 def clip_grads_with_norm_(
     parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
     """Scale gradients whose norm is `total_norm` down to at most `max_norm`."""
     with torch.no_grad():
-        scale = (float(max_norm) / (total_norm + 1e-6)).clamp(max=1.0)
+        scale = (float(max_norm) / (widened(total_norm) + 1e-6)).clamp(max=1.0)
         for grad in _gradients(parameters):
             grad.mul_(scale)
 
@@ -72,9 +90,10 @@ def clip_grad_norm_(
         and (total := _C._clip_gradient_norm(listed, float(max_norm))) is not None
     ):
         return total
-    total = get_total_norm(_gradients(listed), norm_type, error_if_nonfinite)
+    grads = _gradients(listed)
+    total = _joint_norm(grads, float(norm_type), error_if_nonfinite)
     clip_grads_with_norm_(listed, max_norm, total)
-    return total
+    return _in_dtype_of(grads, total)
 
 
 clip_grad_norm = clip_grad_norm_

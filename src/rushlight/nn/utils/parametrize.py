@@ -105,8 +105,12 @@ class ParametrizationList(ModuleList):
             for name, part in zip(self._original_names(), source, strict=True):
                 part = Parameter(part) if isinstance(original, Parameter) else part
                 _register(self, name, part.requires_grad_(original.requires_grad))
-        if not unsafe:
-            _check_alike("a parametrization's result", self(), before)
+        try:
+            if not unsafe:
+                _check_alike("a parametrization's result", self(), before)
+        except BaseException:
+            original.data = before
+            raise
 
     def _original_names(self) -> list[str]:
         return ["original"] if self.is_tensor else [f"original{i}" for i in range(self.ntensors)]
@@ -192,10 +196,10 @@ def register_parametrization(
     if is_parametrized(module, tensor_name):
         if not unsafe:
             current = getattr(module, tensor_name)
-            _check_alike("a parametrization's result", parametrization(current), current)
-            _check_alike(
-                "the result of right_inverse", _preimage(parametrization, current), current
-            )
+            image = parametrization(current)
+            _check_alike("a parametrization's result", image, current)
+            # Only what it can give is sure to have an inverse.
+            _check_alike("the result of right_inverse", _preimage(parametrization, image), current)
         module.parametrizations[tensor_name].append(parametrization).unsafe |= unsafe
         return module
     if tensor_name not in module._parameters and tensor_name not in module._buffers:

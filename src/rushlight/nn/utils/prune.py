@@ -8,6 +8,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from numbers import Integral, Real
+from operator import attrgetter
 from typing import Any
 
 import rushlight as torch
@@ -48,6 +49,7 @@ class BasePruningMethod(ABC):
 
     PRUNING_TYPE: str
     _tensor_name: str
+    _computed_name = property(attrgetter("_tensor_name"))
 
     @abstractmethod
     def compute_mask(self, t: Tensor, default_mask: Tensor) -> Tensor:

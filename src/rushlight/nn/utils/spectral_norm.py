@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any
 
 import rushlight as torch
@@ -51,6 +52,8 @@ def _singular_value(matrix: Tensor, u: Tensor, v: Tensor) -> Tensor:
 
 class SpectralNorm:
     """The forward pre-hook of `spectral_norm`."""
+
+    _computed_name = property(attrgetter("name"))
 
     def __init__(
         self, name: str = "weight", n_power_iterations: int = 1, dim: int = 0, eps: float = 1e-12

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import Any
 
 from ..._C import Tensor
@@ -13,12 +14,15 @@ def _lengths(weight: Tensor, dim: int) -> Tensor:
     """The norm of each slice along `dim`, or for -1 of the whole."""
     if dim == -1:
         return weight.norm()
-    others = [d for d in range(weight.dim()) if d != range(weight.dim())[dim]]
+    others = list(range(weight.dim()))
+    del others[dim]
     return weight.norm(2, others, True) if others else weight.abs()
 
 
 def _with_lengths(lengths: Tensor, direction: Tensor, dim: int) -> Tensor:
-    return direction * (lengths / _lengths(direction, dim))
+    # A slice of zeros, as pruning leaves, stays zero.
+    norms = _lengths(direction, dim)
+    return direction * (lengths / norms.masked_fill(norms == 0, 1))
 
 
 def _find_hook(module: Module, kind: Any, name: str) -> int | None:
@@ -45,6 +49,8 @@ def _take_hook(module: Module, kind: type, name: str) -> Any:
 
 class WeightNorm:
     """The forward pre-hook of `weight_norm`."""
+
+    _computed_name = property(attrgetter("name"))
 
     def __init__(self, name: str, dim: int | None) -> None:
         self.name, self.dim = name, -1 if dim is None else dim

@@ -12,6 +12,11 @@ from ..optimizer import Optimizer
 
 
 def snapshot(value: Any) -> Any:
+    """A copy of tensors and plain containers. Other objects may refer to the optimizer."""
+    if type(value) is dict:
+        return {key: snapshot(item) for key, item in value.items()}
+    if type(value) is list:
+        return [snapshot(item) for item in value]
     return value.clone() if isinstance(value, Tensor) else value
 
 
@@ -42,7 +47,7 @@ def per_group(name: str, optimizer: Optimizer, value: Any) -> list[Any]:
 def callable_state(function: Any) -> dict[str, Any] | None:
     """The attributes of a callable object. A plain function cannot be saved."""
     is_stateless = isinstance(function, types.FunctionType) or not hasattr(function, "__dict__")
-    return None if is_stateless else dict(vars(function))
+    return None if is_stateless else snapshot(dict(vars(function)))
 
 
 class LRScheduler:
@@ -76,6 +81,11 @@ class LRScheduler:
         finally:
             self._is_initial = False
 
+    def _restart(self) -> None:
+        """Go back to epoch 0, and act on the current rates as when first made."""
+        self.last_epoch = -1
+        self._initial_step()
+
     # Many programs step a schedule with every batch, so these two keep plain floats call-free.
 
     def _group_values(self, name: str = "lr") -> list[Any]:
@@ -98,8 +108,8 @@ class LRScheduler:
         return {name: value for name, value in vars(self).items() if name != "optimizer"}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Take the attributes of a `state_dict()`."""
-        vars(self).update(state_dict)
+        """Copy the attributes of a `state_dict()`."""
+        vars(self).update(snapshot(dict(state_dict)))
 
     def get_last_lr(self) -> list[Any]:
         """The rates that this scheduler last set."""

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..optimizer import Optimizer
-from ._base import LRScheduler, assign, callable_state, check_optimizer, per_group
+from ._base import LRScheduler, assign, callable_state, check_optimizer, per_group, snapshot
 
 
 def _cosine_between(start: Any, end: Any, progress: float) -> Any:
@@ -67,6 +67,10 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         return [
             _cosine_between(base, self.eta_min, self.T_cur / self.T_i) for base in self.base_lrs
         ]
+
+    def _restart(self) -> None:
+        self.T_cur, self.T_i = -1, self.T_0
+        super()._restart()
 
     def step(self, epoch: float | None = None) -> None:
         """Move on by one epoch, or to `epoch`, which may be fractional."""
@@ -162,7 +166,7 @@ class CyclicLR(_CyclesMomentum):
 
     def get_lr(self) -> list[Any]:
         finished, phase = divmod(self.last_epoch / self.total_size, 1)
-        rising = phase <= self.step_ratio
+        rising = phase < self.step_ratio
         height = phase / self.step_ratio if rising else (1 - phase) / (1 - self.step_ratio)
         height *= self.scale_fn(
             int(finished) + 1 if self.scale_mode == "cycle" else self.last_epoch
@@ -184,7 +188,7 @@ class CyclicLR(_CyclesMomentum):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         super().load_state_dict(state_dict | {"_scale_fn_custom": self._scale_fn_custom})
         if state := state_dict.get("_scale_fn_custom"):
-            vars(self._scale_fn_custom).update(state)
+            vars(self._scale_fn_custom).update(snapshot(state))
 
 
 def _phase(end_step: float, rates: tuple[str, str], momenta: tuple[str, str]) -> dict[str, Any]:

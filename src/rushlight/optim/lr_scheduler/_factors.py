@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..optimizer import Optimizer
-from ._base import LRScheduler, callable_state, per_group
+from ._base import LRScheduler, callable_state, per_group, snapshot
 
 
 class _FunctionSchedule(LRScheduler):
@@ -25,7 +25,7 @@ class _FunctionSchedule(LRScheduler):
         super().load_state_dict(state_dict | {"lr_lambdas": self.lr_lambdas})
         for function, state in zip(self.lr_lambdas, state_dict["lr_lambdas"], strict=False):
             if state:
-                vars(function).update(state)
+                vars(function).update(snapshot(state))
 
     def _scaled(self, rates: list[Any]) -> list[Any]:
         pairs = zip(rates, self.lr_lambdas)  # noqa: B905
@@ -120,7 +120,16 @@ class ConstantLR(_FactorSchedule):
         return self.factor if epoch < self.total_iters else 1
 
     def _change_at(self, epoch: int) -> float:
-        return self.factor if epoch == 0 else 1 / self.factor if epoch == self.total_iters else 1
+        if epoch == 0:
+            return self._factor_at(0)
+        return 1 / self.factor if epoch == self.total_iters else 1
+
+    def _ends_a_pause(self) -> bool:
+        """Whether this epoch lifts a factor of zero, which no later factor can undo."""
+        return self.factor == 0 and 0 < self.last_epoch == self.total_iters
+
+    def get_lr(self) -> list[Any]:
+        return self._get_closed_form_lr() if self._ends_a_pause() else super().get_lr()
 
 
 class LinearLR(_FactorSchedule):
@@ -143,12 +152,12 @@ class LinearLR(_FactorSchedule):
         super().__init__(optimizer, last_epoch)
 
     def _factor_at(self, epoch: int) -> float:
-        progress = min(epoch, self.total_iters) / self.total_iters
+        progress = epoch / self.total_iters if epoch < self.total_iters else 1
         return self.start_factor * (1 - progress) + self.end_factor * progress
 
     def _change_at(self, epoch: int) -> float:
         if epoch == 0:
-            return self.start_factor
+            return self._factor_at(0)
         if self._is_initial or epoch > self.total_iters:
             return 1
         return self._factor_at(epoch) / self._factor_at(epoch - 1)
@@ -178,7 +187,7 @@ class PolynomialLR(_FactorSchedule):
         super().__init__(optimizer, last_epoch)
 
     def _remaining(self, epoch: int) -> float:
-        return 1 - min(epoch, self.total_iters) / self.total_iters
+        return 1 - min(epoch, self.total_iters) / (self.total_iters or 1)
 
     def _factor_at(self, epoch: int) -> float:
         return self._remaining(epoch) ** self.power

@@ -52,7 +52,9 @@ class ReduceLROnPlateau(LRScheduler):
 
     def _is_better(self, value: float, best: float) -> bool:
         margin = -self.threshold if self.mode == "min" else self.threshold
-        target = best * (1 + margin) if self.threshold_mode == "rel" else best + margin
+        # Relative to the size of the best, or a negative metric would improve by standing still.
+        is_relative = self.threshold_mode == "rel" and math.isfinite(best)
+        target = best * (1 + (margin if best > 0 else -margin)) if is_relative else best + margin
         return value < target if self.mode == "min" else value > target
 
     def _reduce_lr(self, epoch: int) -> None:
