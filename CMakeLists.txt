@@ -25,8 +25,9 @@ endif()
 
 # Generated sources: a header, bindings and kernels for each family of declarations.
 set(generated ${CMAKE_BINARY_DIR}/generated)
-file(GLOB generator_inputs CONFIGURE_DEPENDS codegen/*.py src/rushlight/_ops/*.py)
-file(GLOB families CONFIGURE_DEPENDS src/rushlight/_ops/[a-z]*.py)
+file(GLOB generator_inputs CONFIGURE_DEPENDS
+  codegen/*.py src/rushlight/_ops/*.py src/rushlight/_ops/*/*.py)
+file(GLOB families CONFIGURE_DEPENDS src/rushlight/_ops/*/[a-z]*.py)
 foreach(path ${families})
   get_filename_component(family ${path} NAME_WE)
   list(APPEND generated_headers ${generated}/ops/${family}.h)
@@ -66,7 +67,7 @@ target_compile_options(settings INTERFACE
   $<$<BOOL:${RUSHLIGHT_WERROR}>:-Werror>)
 target_compile_definitions(settings INTERFACE $<$<BOOL:${RUSHLIGHT_CHECKED}>:RUSHLIGHT_CHECKED>)
 
-file(GLOB sources CONFIGURE_DEPENDS
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   csrc/core/*.cpp csrc/simd/*.cpp csrc/ops/*.cpp csrc/autograd/*.cpp csrc/python/*.cpp)
 file(GLOB kernels CONFIGURE_DEPENDS csrc/kernels/*.cpp)
 

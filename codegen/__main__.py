@@ -19,8 +19,8 @@ def emit_source(family: Family, pointwise: PointwiseFamily, families: list[Famil
     headers |= pointwise.headers | {
         f"generated/ops/{family.name}.h",
         "ops/deliver.h",
-        "python/operation.h",
-        "python/out_argument.h",
+        "python/binding/operation.h",
+        "python/binding/out_argument.h",
         "simd/instruction_set.h",
     }
     bindings = Bindings(family)

@@ -79,7 +79,9 @@ def inline_body(op: Op) -> str | None:
 
 def emit_header(family: Family) -> str:
     include = (
-        "ops/pointwise.h" if any(op.takes_destination for op in family.ops) else "core/tensor.h"
+        "ops/pointwise/pointwise.h"
+        if any(op.takes_destination for op in family.ops)
+        else "core/tensor.h"
     )
     tables, implementations, functions = [], [], []
     for op in family.ops:

@@ -304,8 +304,8 @@ class Family:
 
 def load_families() -> list[Family]:
     families = []
-    for path in sorted((PACKAGE_DIRECTORY / "_ops").glob("[!_]*.py")):
-        module = importlib.import_module(f"_ops.{path.stem}")
+    for path in sorted((PACKAGE_DIRECTORY / "_ops").glob("*/[!_]*.py"), key=lambda path: path.stem):
+        module = importlib.import_module(f"_ops.{path.parent.name}.{path.stem}")
         declared = [
             value for value in vars(module).values() if isinstance(value, declare.Declaration)
         ]

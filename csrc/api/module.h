@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "generated/ops/views.h"
-#include "python/registration.h"
-#include "python/results.h"
+#include "python/binding/registration.h"
+#include "python/binding/results.h"
 
 namespace rushlight {
 namespace python {

@@ -5,7 +5,7 @@
 #include "generated/ops/arithmetic.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/views.h"
-#include "ops/window.h"
+#include "ops/views/window.h"
 
 namespace rushlight {
 namespace {

@@ -1,4 +1,4 @@
-// Matrix products on raw memory, on one thread. Callers want ops/gemm.h.
+// Matrix products on raw memory, on one thread. Callers want ops/linalg/gemm.h.
 #pragma once
 
 #include <cstdint>

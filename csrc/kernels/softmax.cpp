@@ -130,7 +130,7 @@ void softmax_as(Softmax form, char* results, const char* input, const Extents& e
   });
 }
 
-// These two are `weighted_excess` and `less_expected` of _ops/weighting.py.
+// These two are `weighted_excess` and `less_expected` of _ops/pointwise/weighting.py.
 template <class V>
 RL_INLINE V weighted(V value, V weight) {
   return V::from_bits((value * weight).bits() & (weight != 0).raw);

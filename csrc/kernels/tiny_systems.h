@@ -18,8 +18,8 @@ constexpr bool suits_tiny_systems(int64_t count, int64_t size) {
   return count >= 8 && size >= 2 && size <= 4;
 }
 
-// Every result is rounded as in ops/factorize.h. At a zero pivot, or a determinant near the ends
-// of the range, they stop and return false.
+// Every result is rounded as in ops/linalg/factorize.h. At a zero pivot, or a determinant near the
+// ends of the range, they stop and return false.
 RL_KERNEL(bool, solve_tiny_floats, (const TinySystems<float>& systems))
 RL_KERNEL(bool, solve_tiny_doubles, (const TinySystems<double>& systems))
 

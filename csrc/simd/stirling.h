@@ -1,5 +1,6 @@
 // Sums of log-gammas whose large terms cancel on paper, computed out of line in float64.
-// _ops/stirling.py and _ops/masses.py say what each is. Formulas call them as `lanewise`.
+// _ops/pointwise/stirling.py and _ops/pointwise/masses.py say what each is. Formulas call them as
+// `lanewise`.
 #pragma once
 
 #include "simd/vec.h"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     Args = tuple[Any, ...]
     Kwargs = dict[str, Any]
 
-# Operation::Trait in csrc/python/operation.h.
+# Operation::Trait in csrc/python/binding/operation.h.
 HANDLES_META, NEEDS_DATA, HANDLES_LAZY_BITS, MUTATES = 1, 2, 4, 8
 # As the core defined them, before anything was patched.
 DECLARED_METHODS = dict(vars(Tensor))

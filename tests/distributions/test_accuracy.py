@@ -6,9 +6,9 @@ A result may be off by what a few roundings of its inputs would do to it, and no
 import itertools
 from functools import cache
 
-from distributions import exact_formulas
 import mpmath as mp
 import pytest
+from distributions import exact_formulas
 
 import rushlight as torch
 from rushlight import distributions as dist

@@ -116,7 +116,7 @@ def test_declarations_agree_with_numpys_headers():
         slot = table.partition(f"#define PyArray_{name} ")[2].partition("PyArray_API[")[2]
         checks.append(f"k{'ArrayType' if name == 'Type' else name} == {slot.partition(']')[0]}")
     source = (
-        '#include "python/numpy_api.h"\n#include <numpy/ndarraytypes.h>\n'
+        '#include "python/exchange/numpy_api.h"\n#include <numpy/ndarraytypes.h>\n'
         "namespace rushlight::numpy {"
         + "".join(f"static_assert({check});\n" for check in checks)
         + "}"

@@ -8,7 +8,7 @@ from types import ModuleType
 from ..cpp_extension import load_inline
 from ._measurement import TaskSpec
 
-_HEADERS = '#include <chrono>\n#include "python/counted_region.h"'
+_HEADERS = '#include <chrono>\n#include "python/binding/counted_region.h"'
 _LOOP = """
 double loop_{index}(int64_t rushlight_number, bool rushlight_warm_up) {{
 {setup}

@@ -1,0 +1,123 @@
+#include "generated/ops/counting.h"
+
+#include "core/dispatch.h"
+#include "generated/ops/copies.h"
+#include "generated/ops/indexed.h"
+#include "generated/ops/ordering.h"
+#include "ops/elements.h"
+#include "ops/reductions/reduction.h"
+#include "ops/scratch.h"
+#include "ops/shaping/copy_elements.h"
+
+namespace rushlight {
+namespace {
+
+// Marks the elements that differ from the one before, and returns how many do.
+int64_t mark_run_starts(const Tensor& elements, bool* is_first) {
+  const int64_t count = elements.numel();
+  int64_t runs = 0;
+  const auto mark = [&]<class T>() {
+    const T* values = reinterpret_cast<const T*>(elements.bytes());
+    run_serially(count, [=, &runs] {
+      int64_t starts = 0;
+      for (int64_t i = 0; i < count; ++i)
+        starts += is_first[i] = i == 0 || value_at(values + i) != value_at(values + i - 1);
+      runs = starts;
+    });
+  };
+  dispatch<kAllCastableTypes & ~kComplexTypes>(elements.dtype(), "unique", mark);
+  return runs;
+}
+
+RL_INLINE std::tuple<int64_t, int64_t> extremes_of(const int64_t* values, int64_t count) {
+  int64_t least = values[0], greatest = values[0];
+  for (int64_t i = 1; i < count; ++i) {
+    least = values[i] < least ? values[i] : least;
+    greatest = values[i] > greatest ? values[i] : greatest;
+  }
+  return {least, greatest};
+}
+
+Tensor zeroed(int64_t length, ScalarType dtype) {
+  Tensor result = allocate(length, dtype);
+  zero_elements(result);
+  return result;
+}
+
+}  // namespace
+
+Tensor bincount(const Tensor& input, const Tensor& weights, int64_t minlength) {
+  if (category(input.dtype()) != Category::Integer)
+    fail_unsupported_dtype("bincount", input.dtype());
+  RL_CHECK(minlength >= 0, "bincount: minlength cannot be negative, but got ", minlength);
+  RL_CHECK(input.dim() == 1, "bincount: expected a vector, but got shape ", input.sizes());
+  const int64_t count = input.numel();
+  if (count == 0) return zeroed(minlength, kLong);
+  const Tensor places = packed(input, kLong);
+  const int64_t* values = places.data_ptr<int64_t>();
+  int64_t least, greatest;
+  run_serially(count, [&] { std::tie(least, greatest) = extremes_of(values, count); });
+  RL_CHECK(least >= 0, "bincount: values cannot be negative, but got ", least);
+  RL_CHECK(greatest < INT64_MAX, "bincount: the value ", greatest, " needs too many bins");
+  const int64_t length = greatest < minlength ? minlength : greatest + 1;
+  if (weights.defined()) {
+    RL_CHECK(weights.sizes() == input.sizes(), "bincount: weights has shape ", weights.sizes(),
+             ", and input ", input.sizes());
+    const ScalarType dtype = weights.dtype() == kFloat ? kFloat : kDouble;
+    return scatter_add_(zeroed(length, dtype), 0, places, to(weights, dtype));
+  }
+  Tensor result = zeroed(length, kLong);
+  int64_t* counts = result.data_ptr<int64_t>();
+  run_serially(count, [=] {
+    for (const int64_t place : IntArrayRef(values, count)) {
+      // Another thread may have written to the input since it was checked.
+      RL_CHECK(place >= 0 && place < length, "bincount: the input changed while it was counted");
+      ++counts[place];
+    }
+  });
+  return result;
+}
+
+TensorVector distinct(const Tensor& input, bool sorts, bool return_inverse, bool return_counts) {
+  if (input.is_complex())
+    fail_unsupported_dtype(sorts ? "unique" : "unique_consecutive", input.dtype());
+  const Tensor source = packed(input, input.dtype());
+  const int64_t count = source.numel();
+  Tensor elements = alias(source, count, 1, source.impl()->byte_offset), order;
+  if (sorts) std::tie(elements, order) = sort(elements);
+  Scratch<bool> marks(count);
+  const bool* is_first = marks.data();
+  const int64_t runs = mark_run_starts(elements, marks.data());
+  TensorVector results;
+  results.push_back(allocate(runs, elements.dtype()));
+  dispatch_by_size(elements.element_size(), [&]<class T>() {
+    const T* from = reinterpret_cast<const T*>(elements.bytes());
+    T* const first = reinterpret_cast<T*>(results[0].bytes());
+    run_serially(count, [=] {
+      T* to = first;
+      for (int64_t i = 0; i < count; ++i) {
+        if (is_first[i]) *to++ = from[i];
+      }
+    });
+  });
+  if (return_inverse) {
+    RL_CHECK(source.numel() == count, "unique: the input was resized while it was sorted");
+    results.push_back(allocate(source.sizes(), kLong));
+    int64_t* inverse = results.back().data_ptr<int64_t>();
+    const int64_t* places = sorts ? order.data_ptr<int64_t>() : nullptr;
+    run_serially(count, [=] {
+      for (int64_t i = 0, run = -1; i < count; ++i)
+        inverse[places ? places[i] : i] = run += is_first[i];
+    });
+  }
+  if (return_counts) {
+    results.push_back(zeroed(runs, kLong));
+    int64_t* counts = results.back().data_ptr<int64_t>();
+    run_serially(count, [=] {
+      for (int64_t i = 0, run = -1; i < count; ++i) ++counts[run += is_first[i]];
+    });
+  }
+  return results;
+}
+
+}  // namespace rushlight

@@ -1,0 +1,107 @@
+#include "ops/linalg/gemm.h"
+
+#include "core/parallel.h"
+#include "kernels/counts.h"
+
+namespace rushlight {
+namespace {
+
+using kernels::Region;
+
+void multiply(const Product<float>& product, const Region& region) {
+  kernels::multiply_floats(product, &region);
+}
+
+void multiply(const Product<double>& product, const Region& region) {
+  kernels::multiply_doubles(product, &region);
+}
+
+template <class T>
+void multiply(const Product<T>& product, const Region& region) {
+  constexpr int64_t kWidth = 32;
+  for (int64_t index = 0; index < product.count; ++index) {
+    const Matrix<const T> left = product.left.in_batch(index);
+    const Matrix<const T> right = product.right.in_batch(index);
+    for (int64_t first = region.first_column; first < region.last_column; first += kWidth) {
+      const int64_t width = smaller(region.last_column - first, kWidth);
+      for (int64_t row = region.first_row; row < region.last_row; ++row) {
+        T sums[kWidth];
+        for (int64_t j = 0; j < width; ++j) sums[j] = T(0);
+        for (int64_t k = 0; k < product.depth; ++k) {
+          const T weight = left(row, k);
+          for (int64_t j = 0; j < width; ++j) sums[j] += weight * right(k, first + j);
+        }
+        for (int64_t j = 0; j < width; ++j) {
+          T value = product.scale == T(1) ? sums[j] : sums[j] * product.scale;
+          if (product.addend.data) value += product.addend.in_batch(index)(row, first + j);
+          product.result.in_batch(index)(row, first + j) = value;
+        }
+      }
+    }
+  }
+}
+
+template <class T>
+Product<T> part_of_batch(Product<T> product, int64_t first, int64_t count) {
+  product.left = product.left.in_batch(first);
+  product.right = product.right.in_batch(first);
+  product.result = product.result.in_batch(first);
+  if (product.addend.data) product.addend = product.addend.in_batch(first);
+  product.count = count;
+  return product;
+}
+
+// One column is the same memory as one row, along which the kernels can use whole vectors.
+template <class T>
+Product<T> with_long_rows(Product<T> product) {
+  const bool is_dense =
+      product.result.row_step == 1 && (!product.addend.data || product.addend.row_step == 1);
+  if (product.columns == 1 && product.rows > 1 && product.left.row_step == 1 && is_dense) {
+    const Matrix<const T> left = product.left;
+    product.left = product.right.transposed();
+    product.right = left.transposed();
+    product.columns = product.rows;
+    product.rows = 1;
+  }
+  return product;
+}
+
+}  // namespace
+
+template <class T>
+void detail::general_gemm(const Product<T>& given) {
+  if (given.count == 0 || given.rows == 0 || given.columns == 0) return;
+  const Product<T> product = with_long_rows(given);
+  const int64_t rows = product.rows, columns = product.columns;
+  // A narrow product is bound by memory, and takes as long as one a few vectors wide.
+  const auto steps_worth_a_thread = [&](int64_t height, int64_t width) {
+    // In floating point, since the depth of an expanded factor is not bounded by memory.
+    const double work = (height + 3.0) * (width + 3.0) * (product.depth + 1.0);
+    const double steps = kSerialProductWork / 2 / (std::is_floating_point_v<T> ? work : 16 * work);
+    // As from grain_for, zero lets other threads run during a single long step.
+    return steps < 1.0 / 32 ? 0 : 1 + static_cast<int64_t>(steps);
+  };
+  if (product.count >= 4) {
+    return parallel_for(
+        0, product.count, steps_worth_a_thread(rows, columns), [&](int64_t first, int64_t last) {
+          multiply(part_of_batch(product, first, last - first), {0, rows, 0, columns});
+        });
+  }
+  // Pieces that share rows would each pack the same panels, so columns are split if they suffice.
+  const bool splits_columns = columns >= rows || columns >= 512;
+  const int64_t length = splits_columns ? columns : rows, unit = splits_columns ? 64 : 48;
+  const int64_t grain = steps_worth_a_thread(splits_columns ? rows : columns, unit);
+  parallel_for(0, pieces_of(length, unit), grain, [&](int64_t first, int64_t last) {
+    const int64_t begin = first * unit, end = smaller(last * unit, length);
+    multiply(product,
+             splits_columns ? Region{0, rows, begin, end} : Region{begin, end, 0, columns});
+  });
+}
+
+template void detail::general_gemm(const Product<float>&);
+template void detail::general_gemm(const Product<double>&);
+template void detail::general_gemm(const Product<int64_t>&);
+template void detail::general_gemm(const Product<Complex<float>>&);
+template void detail::general_gemm(const Product<Complex<double>>&);
+
+}  // namespace rushlight

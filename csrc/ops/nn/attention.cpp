@@ -1,0 +1,203 @@
+// Scaled dot-product attention as one node, and its weights alone as another.
+#include "core/geometry.h"
+#include "generated/ops/views.h"
+#include "kernels/counts.h"
+#include "ops/linalg/gemm.h"
+#include "ops/nn/layers.h"
+#include "ops/scratch.h"
+
+namespace rushlight {
+namespace {
+
+enum Slot { kQuery, kKey, kValue, kMask, kWeights };
+
+// Queries whose scores are worked on together, so that they stay in cache.
+constexpr int64_t kQueriesAtOnce = 64;
+
+struct Attention {
+  int64_t batch, heads, queries, keys, depth, value_depth;
+  double scale;
+  bool is_causal;
+
+  Dims shape(int64_t rows, int64_t columns) const { return {batch, heads, rows, columns}; }
+  int64_t grain() const { return grain_for(queries * keys * (depth + value_depth + 32) / 16); }
+};
+
+// The matrices of a (batch, heads, rows, columns) tensor, in a form that needs no GIL.
+template <class T>
+class Heads {
+ public:
+  explicit Heads(const Tensor& tensor) {
+    if (!tensor.defined()) return;
+    const IntArrayRef steps = tensor.strides();
+    first_ = {elements_of<T>(tensor), steps[2], steps[3], steps[1]};
+    heads_ = tensor.sizes()[1];
+    batch_step_ = steps[0];
+  }
+  explicit operator bool() const { return heads_ > 0; }
+  Matrix<T> operator[](int64_t index) const {
+    Matrix<T> matrix = first_.in_batch(index % heads_);
+    matrix.data += index / heads_ * batch_step_;
+    return matrix;
+  }
+
+ private:
+  Matrix<T> first_;
+  int64_t heads_ = 0, batch_step_ = 0;
+};
+
+// `kept` receives the attention weights, unless it is undefined.
+template <class T>
+Tensor forward(const Attention& a, const Tensor& query, const Tensor& key, const Tensor& value,
+               const Tensor& mask, const Tensor& kept) {
+  Tensor result = allocate(a.shape(a.queries, a.value_depth), query.dtype());
+  const Tensor full_mask = mask.defined() ? expand(mask, a.shape(a.queries, a.keys)) : mask;
+  const Heads<T> q(query), k(key), v(value), masks(full_mask), weights(kept), out(result);
+  parallel_for(0, a.batch * a.heads, a.grain(), [&](int64_t first, int64_t last) {
+    Scratch<T, 512> scratch(weights ? 0 : smaller(a.queries, kQueriesAtOnce) * a.keys);
+    for (int64_t h = first; h < last; ++h) {
+      for (int64_t row = 0; row < a.queries; row += kQueriesAtOnce) {
+        const int64_t rows = smaller(a.queries - row, kQueriesAtOnce);
+        const Matrix<T> scores = {weights ? &weights[h](row, 0) : scratch.data(), a.keys};
+        gemm<T>(
+            {rows, a.keys, a.depth, q[h].from(row, 0), k[h].transposed(), scores, {}, T(a.scale)});
+        for (int64_t r = 0; r < rows; ++r) {
+          if (masks) {
+            const Matrix<T> addend = masks[h].from(row + r, 0);
+            for (int64_t c = 0; c < a.keys; ++c) scores(r, c) += addend(0, c);
+          }
+          for (int64_t c = row + r + 1; a.is_causal && c < a.keys; ++c)
+            scores(r, c) = -__builtin_inf();
+        }
+        kernels::row_probabilities(kScalarTypeOf<T>, scores.data, scores.data, rows, a.keys,
+                                   nullptr, nullptr);
+        gemm<T>({rows, a.value_depth, a.keys, scores, v[h], out[h].from(row, 0)});
+      }
+    }
+  });
+  return result;
+}
+
+template <class T>
+void fused_backward(Backward& backward, const Attention& a) {
+  constexpr ScalarType kType = kScalarTypeOf<T>;
+  const Dims shapes[] = {a.shape(a.queries, a.depth), a.shape(a.keys, a.depth),
+                         a.shape(a.keys, a.value_depth)};
+  Tensor inputs[3], results[3];
+  for (int slot : {kQuery, kKey, kValue}) {
+    inputs[slot] = saved_as(backward, slot, kType, shapes[slot]);
+    if (backward.needs(slot)) results[slot] = allocate(shapes[slot], kType);
+  }
+  const Tensor kept = contiguous(saved_as(backward, kWeights, kType, a.shape(a.queries, a.keys)));
+  const Tensor of_mask = backward.needs(kMask) ? allocate(kept.sizes(), kType) : Tensor();
+  const Heads<T> q(inputs[kQuery]), k(inputs[kKey]), v(inputs[kValue]), weights(kept),
+      grad(backward.grad()), of_q(results[kQuery]), of_k(results[kKey]), of_v(results[kValue]),
+      of_scores(of_mask);
+  parallel_for(0, a.batch * a.heads, a.grain(), [&](int64_t first, int64_t last) {
+    Scratch<T, 512> scratch(of_scores ? 0 : a.queries * a.keys);
+    for (int64_t h = first; h < last; ++h) {
+      if (of_v)
+        gemm<T>({a.keys, a.value_depth, a.queries, weights[h].transposed(), grad[h], of_v[h]});
+      const Matrix<T> slopes = {of_scores ? of_scores[h].data : scratch.data(), a.keys};
+      gemm<T>({a.queries, a.keys, a.value_depth, grad[h], v[h].transposed(), slopes});
+      kernels::row_probabilities_backward(kType, weights[h].data, slopes.data, a.queries, a.keys);
+      if (of_q) gemm<T>({a.queries, a.depth, a.keys, slopes, k[h], of_q[h], {}, T(a.scale)});
+      if (of_k)
+        gemm<T>({a.keys, a.depth, a.queries, slopes.transposed(), q[h], of_k[h], {}, T(a.scale)});
+    }
+  });
+  for (int slot : {kQuery, kKey, kValue}) backward.set(slot, std::move(results[slot]));
+  backward.set(kMask, of_mask);
+}
+
+// Calls `kernel(offset in bytes, rows, columns)` on pieces of a contiguous tensor.
+template <class Kernel>
+void for_rows(const Tensor& like, const Kernel& kernel) {
+  const int64_t columns = like.size(-1), row_bytes = columns * element_size(like.dtype());
+  parallel_for(0, like.numel() / columns, grain_for(4 * columns), [&](int64_t first, int64_t last) {
+    kernel(first * row_bytes, last - first, columns);
+  });
+}
+
+Tensor weights_of(const Tensor& scores) {
+  const Tensor source = contiguous(scores);
+  const ScalarType dtype = source.dtype();
+  Tensor result = allocate(source.sizes(), dtype);
+  const char* from = source.bytes();
+  char* to = result.bytes();
+  for_rows(result, [&](int64_t at, int64_t rows, int64_t columns) {
+    kernels::row_probabilities(dtype, from + at, to + at, rows, columns, nullptr, nullptr);
+  });
+  return result;
+}
+
+void weights_backward(Backward& backward) {
+  if (backward.creates_graph()) {
+    static Imported formula("rushlight.nn.functional._fused", "masked_softmax_gradients");
+    return differentiate_in_python(backward, formula, 1, {});
+  }
+  const Tensor& grad = backward.grad();
+  const ScalarType dtype = grad.dtype();
+  const Tensor weights = contiguous(saved_as(backward, 0, dtype, grad.sizes()));
+  Tensor result = clone(grad, MemoryFormat::Contiguous);
+  const char* from = weights.bytes();
+  char* to = result.bytes();
+  for_rows(result, [&](int64_t at, int64_t rows, int64_t columns) {
+    kernels::row_probabilities_backward(dtype, from + at, to + at, rows, columns);
+  });
+  backward.set(0, std::move(result));
+}
+
+}  // namespace
+
+Tensor masked_softmax(const Tensor& scores) {
+  if (!is_single_or_double(scores.dtype()) || scores.dim() == 0 || scores.numel() == 0) return {};
+  if (!should_record(scores)) return weights_of(scores);
+  Recording node("MaskedSoftmaxBackward0", scores);
+  Tensor result = weights_of(scores);
+  node.set_backward([](Backward& backward) { weights_backward(backward); });
+  node.attach(result);
+  node.save_output(0, result);
+  return result;
+}
+
+Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
+                 bool is_causal, double scale) {
+  const ScalarType dtype = query.dtype();
+  if (!is_single_or_double(dtype) || key.dtype() != dtype || value.dtype() != dtype ||
+      query.dim() != 4 || value.dim() != 4 || query.numel() == 0 || value.numel() == 0) {
+    return {};
+  }
+  const Attention a = {query.size(0), query.size(1), query.size(2), value.size(2),
+                       query.size(3), value.size(3), scale,         is_causal};
+  const Dims weights_shape = a.shape(a.queries, a.keys);
+  if (key.sizes() != IntArrayRef(a.shape(a.keys, a.depth)) ||
+      value.sizes() != IntArrayRef(a.shape(a.keys, a.value_depth)) ||
+      (mask.defined() &&
+       (mask.dtype() != dtype || !is_expandable_to(mask.sizes(), weights_shape)))) {
+    return {};
+  }
+  checked_numel(weights_shape);
+  const auto run = dtype == kFloat ? forward<float> : forward<double>;
+  if (!should_record(query, key, value, mask)) return run(a, query, key, value, mask, Tensor());
+  Recording node("ScaledDotProductAttentionBackward0", query, key, value, mask);
+  const Tensor weights = allocate(weights_shape, dtype);
+  Tensor result = run(a, query, key, value, mask, weights);
+  node.save(kQuery, query);
+  node.save(kKey, key);
+  node.save(kValue, value);
+  node.save(kMask, mask);
+  node.save(kWeights, weights);
+  node.set_backward([a](Backward& backward) {
+    if (backward.creates_graph()) {
+      static Imported formula("rushlight.nn.functional._fused", "attention_gradients");
+      return differentiate_in_python(backward, formula, kWeights, {double(a.is_causal), a.scale});
+    }
+    backward.grad().dtype() == kFloat ? fused_backward<float>(backward, a)
+                                      : fused_backward<double>(backward, a);
+  });
+  node.attach(result);
+  return result;
+}
+
+}  // namespace rushlight

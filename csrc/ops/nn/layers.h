@@ -1,0 +1,25 @@
+// What the fused layers and losses share.
+#pragma once
+
+#include "autograd/record.h"
+#include "core/dispatch.h"
+#include "core/empty.h"
+#include "core/parallel.h"
+#include "generated/ops/copies.h"
+#include "generated/ops/layers.h"
+#include "kernels/layers.h"
+#include "ops/linalg/matrices.h"
+
+namespace rushlight {
+
+RL_INLINE bool is_single_or_double(ScalarType dtype) { return dtype == kFloat || dtype == kDouble; }
+
+// A saved input for a raw loop. Raises if `.data =` has changed its dtype or shape.
+Tensor saved_as(const Backward& backward, int64_t slot, ScalarType dtype, IntArrayRef sizes);
+
+// Sets gradients that can themselves be differentiated, from
+// `formula(grads, inputs, *settings)`. The inputs are the first `count` saved tensors.
+void differentiate_in_python(Backward& backward, Imported& formula, int64_t count,
+                             std::initializer_list<double> settings);
+
+}  // namespace rushlight

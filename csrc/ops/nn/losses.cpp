@@ -1,0 +1,231 @@
+// The common losses, each as one node.
+#include "ops/nn/layers.h"
+
+namespace rushlight {
+namespace {
+
+using kernels::PairLoss;
+
+enum class Reduction { None, Mean, Sum };
+
+Reduction reduction_named(std::string_view name) {
+  if (name == "mean") return Reduction::Mean;
+  if (name == "sum") return Reduction::Sum;
+  RL_CHECK_VALUE(name == "none", name, " is not a valid value for reduction");
+  return Reduction::None;
+}
+
+double only_element(const Tensor& tensor) {
+  return tensor.dtype() == kFloat ? *elements_of<float>(tensor) : *elements_of<double>(tensor);
+}
+
+template <class T>
+void check_probabilities(const Tensor& values, const char* role) {
+  const T* data = elements_of<T>(values);
+  for (int64_t i = 0; i < values.numel(); ++i) {
+    RL_CHECK(data[i] >= 0 && data[i] <= 1, "binary_cross_entropy: all elements of ", role,
+             " should be between 0 and 1, but one is ", data[i]);
+  }
+}
+
+Tensor pair_forward(const Tensor& input, const Tensor& target, PairLoss kind, Reduction reduction,
+                    double width) {
+  const Tensor x = contiguous(input), y = contiguous(target);
+  if (kind == PairLoss::Binary) {
+    const auto check =
+        x.dtype() == kFloat ? check_probabilities<float> : check_probabilities<double>;
+    check(x, "input");
+    check(y, "target");
+  }
+  const kernels::Pairs pairs = {x.dtype(), kind, width, x.bytes(), y.bytes()};
+  Tensor each = reduction == Reduction::None ? allocate(x.sizes(), x.dtype()) : Tensor();
+  void* losses = each.defined() ? each.bytes() : nullptr;
+  // Pieces of a fixed size keep the sum independent of the number of threads.
+  const int64_t count = x.numel();
+  SmallVector<double, 4> sums((count + kGrainSize - 1) / kGrainSize);
+  parallel_for(0, sums.size(), 1, [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) {
+      const int64_t end = (i + 1) * kGrainSize;
+      sums[i] = kernels::pair_losses(pairs, losses, i * kGrainSize, end < count ? end : count);
+    }
+  });
+  if (each.defined()) return each;
+  double total = 0;
+  for (double sum : sums) total += sum;
+  return allocate_scalar(reduction == Reduction::Mean ? total / count : total, x.dtype());
+}
+
+void pair_backward(Backward& backward, IntArrayRef sizes, PairLoss kind, Reduction reduction,
+                   double width) {
+  const double share = reduction == Reduction::Mean ? 1.0 / product(sizes) : 1;
+  if (backward.creates_graph() || (backward.needs(1) && kind >= PairLoss::Binary)) {
+    static Imported formula("rushlight.nn.functional._fused", "pair_loss_gradients");
+    return differentiate_in_python(backward, formula, 2, {static_cast<double>(kind), share, width});
+  }
+  const ScalarType dtype = backward.grad().dtype();
+  const Tensor x = contiguous(saved_as(backward, 0, dtype, sizes));
+  const Tensor y = contiguous(saved_as(backward, 1, dtype, sizes));
+  const Tensor grad = contiguous(backward.grad());
+  const void* grads = reduction == Reduction::None ? grad.bytes() : nullptr;
+  const double scale = reduction == Reduction::None ? 1 : share * only_element(grad);
+  const kernels::Pairs pairs = {dtype, kind, width, x.bytes(), y.bytes()};
+  for (int64_t side : {0, 1}) {
+    if (!backward.needs(side)) continue;
+    Tensor result = allocate(sizes, dtype);
+    void* slopes = result.bytes();
+    parallel_for(0, result.numel(), kGrainSize, [&](int64_t first, int64_t last) {
+      kernels::pair_slopes(pairs, grads, side ? -scale : scale, slopes, first, last);
+    });
+    backward.set(side, std::move(result));
+  }
+}
+
+struct ClassLoss {
+  Tensor loss;
+  Tensor probabilities;  // less one at each row's class
+  Tensor classes;        // with 0 in place of the ignored index
+  Tensor shares;         // the slope of `loss` in each row's own loss; zero for an ignored row
+};
+
+template <class T>
+ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor& weight,
+                        int64_t ignore_index, Reduction reduction, bool from_logits) {
+  const ScalarType dtype = input.dtype();
+  const int64_t rows = input.size(0), columns = input.size(1);
+  const Tensor scores = contiguous(input), labels = contiguous(target);
+  ClassLoss result = {allocate(rows, dtype), {}, allocate(rows, kLong), allocate(rows, dtype)};
+  T *losses = elements_of<T>(result.loss), *shares = elements_of<T>(result.shares);
+  int64_t* classes = elements_of<int64_t>(result.classes);
+  const int64_t* wanted = elements_of<int64_t>(labels);
+  const T* x = elements_of<T>(scores);
+  run_serially(rows, [=, &weight] {
+    for (int64_t r = 0; r < rows; ++r) {
+      const bool ignored = wanted[r] == ignore_index;
+      classes[r] = ignored ? 0 : wanted[r];
+      RL_CHECK_INDEX(classes[r] >= 0 && classes[r] < columns, "nll_loss: Target ", wanted[r],
+                     " is out of bounds for ", columns, " classes");
+      shares[r] = !ignored;
+      if (weight.defined() && !ignored)
+        shares[r] = elements_of<T>(weight)[classes[r] * weight.strides()[0]];
+      if (!from_logits) losses[r] = -x[r * columns + classes[r]];
+    }
+  });
+  if (from_logits) {
+    result.probabilities = allocate(scores.sizes(), dtype);
+    T* p = elements_of<T>(result.probabilities);
+    parallel_for(0, rows, grain_for(4 * columns), [&](int64_t first, int64_t last) {
+      kernels::row_probabilities(dtype, x + first * columns, p + first * columns, last - first,
+                                 columns, classes + first, losses + first);
+    });
+  }
+  double total = 0, total_weight = 0;
+  for (int64_t r = 0; r < rows; ++r) {
+    losses[r] = shares[r] == 0 ? 0 : losses[r] * shares[r];
+    total += losses[r];
+    total_weight += shares[r];
+  }
+  if (reduction == Reduction::Mean) {
+    total /= total_weight;
+    const T inverse = 1 / total_weight;
+    for (int64_t r = 0; r < rows; ++r) shares[r] *= wanted[r] == ignore_index ? 0 : inverse;
+  }
+  if (reduction != Reduction::None) result.loss = allocate_scalar(total, dtype);
+  return result;
+}
+
+enum ClassSlot { kScores, kClasses, kShares, kProbabilities };
+
+template <class T>
+void class_backward(Backward& backward, bool from_logits) {
+  const Tensor& grad = backward.grad();
+  const IntArrayRef sizes = backward.input(0).sizes;
+  const int64_t rows = sizes[0], columns = sizes[1], grad_step = grad.dim() ? grad.strides()[0] : 0;
+  const Tensor classes = contiguous(saved_as(backward, kClasses, kLong, rows));
+  const Tensor shares = contiguous(saved_as(backward, kShares, grad.dtype(), rows));
+  const Tensor probabilities =
+      from_logits ? contiguous(saved_as(backward, kProbabilities, grad.dtype(), sizes)) : Tensor();
+  Tensor result = allocate(sizes, grad.dtype());
+  const T *grads = elements_of<T>(grad), *share = elements_of<T>(shares);
+  const T* p = from_logits ? elements_of<T>(probabilities) : nullptr;
+  const int64_t* picks = elements_of<int64_t>(classes);
+  T* slopes = elements_of<T>(result);
+  parallel_for(0, rows, grain_for(columns), [&](int64_t first, int64_t last) {
+    for (int64_t r = first; r < last; ++r) {
+      const T scale = share[r] * grads[r * grad_step];
+      T* row = slopes + r * columns;
+      if (!p || share[r] == 0) std::memset(row, 0, columns * sizeof(T));
+      if (share[r] == 0) continue;
+      for (int64_t c = 0; p && c < columns; ++c) row[c] = p[r * columns + c] * scale;
+      // A hook on saved tensors could have changed the classes.
+      if (const int64_t pick = picks[r]; !p && pick >= 0 && pick < columns) row[pick] = -scale;
+    }
+  });
+  backward.set(0, std::move(result));
+}
+
+}  // namespace
+
+Tensor pair_loss(const Tensor& input, const Tensor& target, int64_t kind_number,
+                 std::string_view reduction_name, double width) {
+  static constexpr const char* kNames[] = {"MseLossBackward0",
+                                           "L1LossBackward0",
+                                           "SmoothL1LossBackward0",
+                                           "HuberLossBackward0",
+                                           "BinaryCrossEntropyBackward0",
+                                           "BinaryCrossEntropyWithLogitsBackward0"};
+  RL_CHECK_VALUE(kind_number >= 0 && kind_number <= static_cast<int>(PairLoss::BinaryWithLogits),
+                 "there is no loss of kind ", kind_number);
+  const auto kind = static_cast<PairLoss>(kind_number);
+  const Reduction reduction = reduction_named(reduction_name);
+  if (!is_single_or_double(input.dtype()) || target.dtype() != input.dtype() ||
+      target.sizes() != input.sizes()) {
+    return {};
+  }
+  if (!should_record(input, target)) return pair_forward(input, target, kind, reduction, width);
+  Recording node(kNames[kind_number], input, target);
+  Tensor result = pair_forward(input, target, kind, reduction, width);
+  node.set_backward([sizes = Dims(input.sizes()), kind, reduction, width](Backward& backward) {
+    pair_backward(backward, sizes, kind, reduction, width);
+  });
+  node.save(0, input);
+  node.save(1, target);
+  node.attach(result);
+  return result;
+}
+
+Tensor class_loss(const Tensor& input, const Tensor& target, const Tensor& weight,
+                  int64_t ignore_index, std::string_view reduction_name, bool from_logits) {
+  const Reduction reduction = reduction_named(reduction_name);
+  if (!is_single_or_double(input.dtype()) || input.dim() != 2 || target.dtype() != kLong ||
+      target.sizes() != input.sizes().slice(0, 1)) {
+    return {};
+  }
+  if (weight.defined()) {
+    RL_CHECK(weight.sizes() == input.sizes().slice(1, 1) && weight.dtype() == input.dtype(),
+             "nll_loss: weight should have one ", input.dtype(), " for each of ", input.size(1),
+             " classes, but is ", weight.dtype(), " of shape ", weight.sizes());
+    RL_CHECK(!should_record(weight), "nll_loss is not differentiable with respect to 'weight'");
+  }
+  const auto forward = input.dtype() == kFloat ? class_forward<float> : class_forward<double>;
+  if (!should_record(input))
+    return forward(input, target, weight, ignore_index, reduction, from_logits).loss;
+  Recording node("NllLossBackward0", input);
+  ClassLoss result = forward(input, target, weight, ignore_index, reduction, from_logits);
+  // The scores are read again only for second derivatives.
+  node.save(kScores, input);
+  node.save(kClasses, result.classes);
+  node.save(kShares, result.shares);
+  node.save(kProbabilities, result.probabilities);
+  node.set_backward([from_logits](Backward& backward) {
+    if (backward.creates_graph()) {
+      static Imported formula("rushlight.nn.functional._fused", "class_loss_gradients");
+      return differentiate_in_python(backward, formula, 3, {static_cast<double>(from_logits)});
+    }
+    backward.grad().dtype() == kFloat ? class_backward<float>(backward, from_logits)
+                                      : class_backward<double>(backward, from_logits);
+  });
+  node.attach(result.loss);
+  return std::move(result.loss);
+}
+
+}  // namespace rushlight

@@ -1,0 +1,313 @@
+#include "ops/reductions/reduction.h"
+
+#include "core/dispatch.h"
+#include "generated/ops/views.h"
+#include "kernels/copy.h"
+#include "kernels/counts.h"
+#include "ops/shaping/copy_elements.h"
+
+namespace rushlight {
+namespace {
+
+// Whether the memory of `input` already is its lines in order, as that of a transpose may be.
+bool find_extents_in_memory(const Tensor& input, DimSet dims, Extents& extents) {
+  const IntArrayRef sizes = input.sizes(), strides = input.strides();
+  Extents found;
+  int64_t last_kept = input.dim();
+  for (int64_t stride = 1; stride < input.numel();) {
+    int64_t d = input.dim() - 1;
+    while (d >= 0 && (sizes[d] == 1 || strides[d] != stride)) --d;
+    if (d < 0 || (dims.has(d) ? found.outer > 1 : d > last_kept)) return false;
+    if (!dims.has(d)) last_kept = d;
+    (dims.has(d) ? found.length : found.length > 1 ? found.outer : found.inner) *= sizes[d];
+    stride *= sizes[d];
+  }
+  extents = found;
+  return input.numel() > 0;
+}
+
+template <class T>
+void multiply_lines(const kernels::Reduce& job) {
+  const auto [outer, length, inner] = job.extents;
+  const T* in = reinterpret_cast<const T*>(job.input);
+  T* out = reinterpret_cast<T*>(job.results);
+  for (int64_t line = 0; line < outer * inner; ++line) {
+    const T* first = in + line / inner * length * inner + line % inner;
+    out[line] = length > 0 ? first[0] : T(1);
+    for (int64_t i = 1; i < length; ++i) out[line] *= first[i * inner];
+  }
+}
+
+constexpr int64_t kColumns = 4096;
+
+// The dtypes that elements pass through before the one that they are reduced in.
+struct Casts {
+  ScalarType stored, rounded;
+};
+
+// Casts one piece of the input at a time, so that the whole is never held in a wider dtype.
+class Widener {
+ public:
+  Widener(Casts casts, ScalarType wide) : casts_(casts), wide_(wide) {}
+
+  // `rows` runs of `columns` elements, `step` apart, as runs that are `width` apart.
+  const char* widen(const char* from, int64_t rows, int64_t columns, int64_t step, int64_t width) {
+    widened_.reserve(rows * width);
+    char* to = reinterpret_cast<char*>(widened_.data());
+    if (columns == step) columns *= std::exchange(rows, 1);
+    for (int64_t row = 0; row < rows; ++row) {
+      cast(to + row * width * element_size(wide_), from + row * step * element_size(casts_.stored),
+           columns);
+    }
+    return to;
+  }
+
+  void reduce(kernels::Reduce piece) {
+    if (casts_.stored != wide_ || casts_.rounded != wide_) {
+      Extents& extents = piece.extents;
+      // The last tile is as wide as the others, or the kernel would round it another way.
+      const int64_t width = piece.columns < extents.inner ? kColumns : extents.inner;
+      piece.input =
+          widen(piece.input, extents.outer * extents.length, piece.columns, extents.inner, width);
+      extents.inner = width;
+    }
+    kernels::reduce(piece);
+  }
+
+ private:
+  void cast(char* to, const char* from, int64_t count) {
+    if (casts_.rounded == wide_ || casts_.rounded == casts_.stored)
+      return kernels::cast_elements(to, wide_, from, casts_.stored, count);
+    rounded_.reserve(count);
+    char* between = reinterpret_cast<char*>(rounded_.data());
+    kernels::cast_elements(between, casts_.rounded, from, casts_.stored, count);
+    kernels::cast_elements(to, wide_, between, casts_.rounded, count);
+  }
+
+  Casts casts_;
+  ScalarType wide_;
+  SmallVector<int64_t, 1> widened_, rounded_;
+};
+
+// The part of `job`, whose input is of dtype `stored`, that starts at this place.
+kernels::Reduce starting_at(kernels::Reduce job, ScalarType stored, int64_t slab, int64_t row,
+                            int64_t column) {
+  const int64_t size = element_size(job.dtype), line = slab * job.extents.inner + column;
+  job.input +=
+      ((slab * job.extents.length + row) * job.extents.inner + column) * element_size(stored);
+  job.results += line * size;
+  if (job.centers) job.centers += line * size;
+  return job;
+}
+
+// Where slabs are cut depends only on the shape, so the threads' number cannot change a result.
+void reduce_in_pieces(const kernels::Reduce& job, Casts casts) {
+  constexpr int64_t kFewestRows = 128;
+  const Extents extents = job.extents;
+  const int64_t rows = grain_for(smaller(extents.inner, kGrainSize / kFewestRows));
+  const int64_t bands = pieces_of(extents.length, rows), tiles = pieces_of(extents.inner, kColumns);
+  const Tensor partial =
+      bands > 1 ? allocate({extents.outer, bands, extents.inner}, job.dtype) : Tensor();
+  char* const target = bands > 1 ? partial.bytes() : job.results;
+  const int64_t work = smaller(rows, extents.length) * smaller(kColumns, extents.inner);
+  parallel_for(0, extents.outer * bands * tiles, grain_for(work), [&](int64_t first, int64_t last) {
+    Widener widener(casts, job.dtype);
+    for (int64_t task = first; task < last; ++task) {
+      const int64_t band = task / tiles, row = band % bands * rows,
+                    column = task % tiles * kColumns;
+      kernels::Reduce piece = starting_at(job, casts.stored, band / bands, row, column);
+      piece.results = target + (band * extents.inner + column) * element_size(job.dtype);
+      piece.extents = {1, smaller(rows, extents.length - row), extents.inner};
+      piece.columns = smaller(kColumns, extents.inner - column);
+      if (bands > 1) piece.divisor = 1;
+      widener.reduce(piece);
+    }
+  });
+  if (bands == 1) return;
+  kernels::reduce(kernels::Reduce{combiner_of(job.reducer),
+                                  job.dtype,
+                                  job.results,
+                                  target,
+                                  nullptr,
+                                  {extents.outer, bands, extents.inner},
+                                  extents.inner,
+                                  job.divisor});
+}
+
+// Finds the targets of one long slab, a band of rows at a time. An earlier band has the last word.
+template <class T>
+void locate_in_bands(int64_t* places, const char* input, const T* targets, ScalarType stored,
+                     ScalarType wide, const Extents& extents) {
+  const int64_t inner = extents.inner, rows = pieces_of(kGrainSize, inner);
+  Widener widener({stored, stored}, wide);
+  SmallVector<int64_t, 1> found(inner);
+  // If another thread has overwritten a target, nothing matches.
+  for (int64_t column = 0; column < inner; ++column) places[column] = 0;
+  for (int64_t row = (extents.length - 1) / rows * rows; row >= 0; row -= rows) {
+    const int64_t count = smaller(rows, extents.length - row);
+    const char* band =
+        widener.widen(input + row * inner * element_size(stored), count, inner, inner, inner);
+    kernels::locate(found.data(), band, reinterpret_cast<const char*>(targets), wide,
+                    Extents{1, count, inner});
+    for (int64_t column = 0; column < inner; ++column) {
+      const T x = reinterpret_cast<const T*>(band)[found[column] * inner + column];
+      if (x == targets[column] || x != x) places[column] = row + found[column];
+    }
+  }
+}
+
+}  // namespace
+
+DimSet DimSet::several(IntArrayRef dims, int64_t ndim) {
+  uint64_t chosen = 0;
+  for (int64_t d : dims) {
+    const uint64_t bit = only(d, ndim).bits_;
+    RL_CHECK(!(chosen & bit), "dim ", d, " appears multiple times in the list of dims ", dims);
+    chosen |= bit;
+  }
+  return DimSet(chosen);
+}
+
+Dims DimSet::reduced_shape(IntArrayRef sizes, bool keepdim) const {
+  Dims shape;
+  for (int64_t d = 0; d < sizes.size(); ++d) {
+    if (!has(d) || keepdim) shape.push_back(has(d) ? 1 : sizes[d]);
+  }
+  return shape;
+}
+
+int64_t DimSet::count(IntArrayRef sizes) const {
+  int64_t total = 1;
+  for (int64_t d = 0; d < sizes.size(); ++d) total *= has(d) ? sizes[d] : 1;
+  return total;
+}
+
+Tensor packed_copy(const Tensor& input, ScalarType dtype) {
+  Tensor copy = allocate(input.sizes(), dtype, input.device());
+  copy_elements(copy, input);
+  return copy;
+}
+
+void Lines::arrange(ScalarType dtype) {
+  if (input_.dtype() == dtype && find_extents_in_memory(input_, dims_, extents)) return;
+  if (find_extents(input_.sizes(), dims_, extents)) {
+    copy_ = packed_copy(input_, dtype);
+    return;
+  }
+  Dims sizes, strides;
+  extents = {};
+  for (const bool reduced : {false, true}) {
+    for (int64_t d = 0; d < input_.dim(); ++d) {
+      if (dims_.has(d) != reduced) continue;
+      sizes.push_back(input_.sizes()[d]);
+      strides.push_back(input_.strides()[d]);
+      (reduced ? extents.length : extents.outer) *= sizes.back();
+    }
+  }
+  copy_ = packed_copy(alias(input_, sizes, strides, input_.impl()->byte_offset), dtype);
+}
+
+void Lines::reduce_large_or_complex(kernels::Reduce job) {
+  if (is_complex(job.dtype)) {
+    if (job.reducer == Reducer::Product) {
+      return dispatch<kComplexTypes>(job.dtype, "prod", [&]<class T>() {
+        run_serially(job.extents.outer * job.extents.slab(), [&] { multiply_lines<T>(job); });
+      });
+    }
+    // The real and imaginary parts are reduced apart.
+    job.dtype = to_real(job.dtype);
+    job.columns = job.extents.inner *= 2;
+  }
+  if (job.extents.slab() >= 2 * kGrainSize) return reduce_in_pieces(job, {job.dtype, job.dtype});
+  for_each_slab(job.extents, [&](int64_t first, int64_t count) {
+    kernels::Reduce piece = starting_at(job, job.dtype, first, 0, 0);
+    piece.extents.outer = count;
+    kernels::reduce(piece);
+  });
+}
+
+Tensor Lines::reduce_widened(ScalarType rounded, ScalarType wide, Reducer reducer, bool keepdim,
+                             double divisor) const {
+  Tensor results = allocate_results(wide, keepdim);
+  const Casts casts{elements().dtype(), rounded};
+  const kernels::Reduce job{reducer, wide,    results.bytes(), elements().bytes(),
+                            nullptr, extents, extents.inner,   divisor};
+  if (extents.slab() >= 2 * kGrainSize) {
+    reduce_in_pieces(job, casts);
+    return results;
+  }
+  const int64_t together = grain_for(extents.slab());
+  parallel_for(0, extents.outer, together, [&](int64_t first, int64_t last) {
+    Widener widener(casts, wide);
+    for (int64_t slab = first; slab < last; slab += together) {
+      kernels::Reduce piece = starting_at(job, casts.stored, slab, 0, 0);
+      piece.extents.outer = smaller(together, last - slab);
+      widener.reduce(piece);
+    }
+  });
+  return results;
+}
+
+Tensor Lines::locate_widened(const Tensor& targets) const {
+  Tensor indices = allocate(targets.sizes(), kLong);
+  const ScalarType stored = elements().dtype(), wide = targets.dtype();
+  const int64_t inner = extents.inner, together = grain_for(extents.slab());
+  const char* input = elements().bytes();
+  int64_t* places = indices.data_ptr<int64_t>();
+  dispatch<type_set(kLong) | type_set(kFloat)>(wide, "argmax", [&]<class T>() {
+    const T* wanted = targets.data_ptr<T>();
+    parallel_for(0, extents.outer, together, [&](int64_t first, int64_t last) {
+      Widener widener({stored, stored}, wide);
+      for (int64_t slab = first; slab < last; slab += together + (together == 0)) {
+        const char* from = input + slab * extents.slab() * element_size(stored);
+        const int64_t line = slab * inner, count = smaller(together, last - slab);
+        if (count == 0) {
+          locate_in_bands(places + line, from, wanted + line, stored, wide, extents);
+          continue;
+        }
+        kernels::locate(places + line,
+                        widener.widen(from, count * extents.length, inner, inner, inner),
+                        reinterpret_cast<const char*>(wanted + line), wide,
+                        Extents{count, extents.length, inner});
+      }
+    });
+  });
+  return indices;
+}
+
+Tensor reduce_as(const Tensor& input, DimSet dims, ScalarType rounded, ScalarType wide,
+                 Reducer reducer, bool keepdim, double divisor) {
+  const bool is_rounded = rounded != input.dtype() && rounded != wide;
+  if ((is_rounded || input.dtype() != wide) && is_widened_in_pieces(input) && !is_complex(wide))
+    return Lines(input, dims, input.dtype())
+        .reduce_widened(rounded, wide, reducer, keepdim, divisor);
+  return Lines(is_rounded ? packed(input, rounded) : input, dims, wide)
+      .reduce(reducer, keepdim, divisor);
+}
+
+ScalarType accumulator_of(ScalarType dtype, const char* operation) {
+  if (index_of(dtype) >= kComputeTypes) fail_unsupported_dtype(operation, dtype);
+  return is_integral(dtype) ? kLong : widen_half(dtype);
+}
+
+void check_lines_not_empty(const Tensor& input, DimSet dims, const char* operation) {
+  if (RL_LIKELY(input.numel() > 0)) return;
+  RL_CHECK(!dims.is_all(), operation,
+           "(): Expected reduction dim to be specified for an input with no elements, of shape ",
+           input.sizes());
+  for (int64_t d = 0; d < input.dim(); ++d) {
+    RL_CHECK_INDEX(!dims.has(d) || input.size(d) > 0, operation, "(): Expected reduction dim ", d,
+                   " of shape ", input.sizes(), " to have non-zero size");
+  }
+}
+
+Tensor unreduced(const Tensor& result, IntArrayRef sizes, DimSet dims) {
+  if (result.dim() == 0 || result.dim() == sizes.size()) return result;
+  return reshape(result, dims.reduced_shape(sizes, true));
+}
+
+Tensor unreduced(const Tensor& result, IntArrayRef sizes, OptionalIntArrayRef dims) {
+  return unreduced(result, sizes, DimSet::of(dims, sizes.size()));
+}
+
+}  // namespace rushlight

@@ -1,0 +1,186 @@
+#include "ops/reductions/sums.h"
+
+#include "autograd/record.h"
+#include "core/dispatch.h"
+#include "core/geometry.h"
+#include "generated/ops/arithmetic.h"
+#include "generated/ops/comparisons.h"
+#include "generated/ops/sums.h"
+#include "generated/ops/views.h"
+#include "ops/python_formula.h"
+#include "ops/reductions/reduction.h"
+
+namespace rushlight {
+namespace {
+
+// Up to this size a gradient is filled and not expanded, since what follows is then contiguous.
+constexpr int64_t kLargestFilledGradient = 16384;
+
+// The last run of adjacent dimensions in `dims`.
+DimSet last_run(DimSet dims, int64_t ndim) {
+  uint64_t run = 0;
+  for (int64_t d = ndim - 1; d >= 0 && (!run || dims.has(d)); --d) {
+    if (dims.has(d)) run |= uint64_t{1} << d;
+  }
+  return DimSet(run);
+}
+
+Tensor count_rows(const Lines& lines, bool keepdim) {
+  Tensor result = lines.allocate_results(kLong, keepdim);
+  int64_t* counts = result.data_ptr<int64_t>();
+  const char* flags = lines.elements().bytes();
+  const int64_t length = lines.extents.length;
+  for_each_slab(lines.extents, [&](int64_t first, int64_t rows) {
+    kernels::count_true(counts + first, flags + first * length, rows, length);
+  });
+  return result;
+}
+
+RL_NOINLINE Tensor accumulate_generally(const Tensor& input, Reducer reducer, DimSet dims,
+                                        bool keepdim, ScalarType dtype, bool averages,
+                                        const char* operation) {
+  const ScalarType wide = accumulator_of(dtype, operation);
+  if (input.is_meta()) return allocate(dims.reduced_shape(input.sizes(), keepdim), dtype, kMeta);
+  if (input.dtype() == kBool && dtype == kLong && reducer == Reducer::Sum) {
+    if (const Lines lines(input, dims, kBool); lines.extents.inner == 1)
+      return count_rows(lines, keepdim);
+  }
+  // Integers wrap alike whether they are narrowed before or after.
+  const bool wraps = is_integral(input.dtype()) && category(dtype) == Category::Integer;
+  const ScalarType rounded = wraps ? wide : dtype;
+  const double divisor = averages ? static_cast<double>(dims.count(input.sizes())) : 1;
+  // Two passes over separate runs of dimensions cost less than a copy that joins them, unless the
+  // first leaves more bytes than the input has.
+  if (Extents unused;
+      input.is_contiguous() && input.numel() > 0 && !find_extents(input.sizes(), dims, unused)) {
+    const DimSet run = last_run(dims, input.dim());
+    if (run.count(input.sizes()) * input.element_size() >= element_size(wide)) {
+      const Tensor partial = reduce_as(input, run, rounded, wide, reducer, true);
+      return packed(Lines(partial, dims, wide).reduce(reducer, keepdim, divisor), dtype);
+    }
+  }
+  return packed(reduce_as(input, dims, rounded, wide, reducer, keepdim, divisor), dtype);
+}
+
+RL_INLINE Tensor accumulate(const Tensor& input, Reducer reducer, DimSet dims, bool keepdim,
+                            std::optional<ScalarType> wanted, bool averages,
+                            const char* operation) {
+  const ScalarType own = input.dtype();
+  const uint64_t bits = dims.bits();
+  const bool is_one_run = ((bits + (bits & -bits)) & bits) == 0;
+  if (RL_LIKELY((own == kFloat || own == kDouble) && wanted.value_or(own) == own && is_one_run &&
+                !input.is_meta())) {
+    const Lines lines(input, dims, own);
+    return lines.reduce(reducer, keepdim, averages ? static_cast<double>(lines.extents.length) : 1);
+  }
+  const ScalarType dtype = wanted.value_or(is_integral(own) ? kLong : own);
+  return accumulate_generally(input, reducer, dims, keepdim, dtype, averages, operation);
+}
+
+Tensor repeated(const Tensor& grad, IntArrayRef sizes, DimSet dims, int64_t divisor) {
+  Extents extents;
+  if (RL_LIKELY((grad.dtype() == kFloat || grad.dtype() == kDouble) && grad.is_contiguous() &&
+                !grad.has(TensorImpl::kMeta | TensorImpl::kNegative) && !should_record(grad) &&
+                product(sizes) <= kLargestFilledGradient && find_extents(sizes, dims, extents) &&
+                extents.lines() == grad.numel())) {
+    Tensor filled = allocate(sizes, grad.dtype());
+    kernels::spread(filled.bytes(), grad.bytes(), grad.dtype(), extents,
+                    static_cast<double>(divisor));
+    return filled;
+  }
+  return expand(unreduced(divisor == 1 ? grad : true_divide(grad, divisor), sizes, dims), sizes);
+}
+
+// The greatest or least of the elements' truth values.
+Tensor truth(const Tensor& input, Reducer reducer, OptionalIntArrayRef dim, bool keepdim) {
+  // Here, unlike in other reductions, an empty list names no dimension.
+  const DimSet dims = dim && dim->empty() ? DimSet(0) : DimSet::of(dim, input.dim());
+  const Tensor flags = input.dtype() == kBool ? input : ne(input, 0);
+  Tensor result = Lines(flags, dims, kBool).reduce(reducer, keepdim);
+  // An empty line leaves the identity of bytes, which is no bool.
+  for (int64_t i = 0; input.numel() == 0 && i < result.numel(); ++i) result.bytes()[i] &= 1;
+  return input.dtype() == kByte ? packed(result, kByte) : result;
+}
+
+}  // namespace
+
+Tensor native::sum(const Tensor& input, OptionalIntArrayRef dim, bool keepdim,
+                   std::optional<ScalarType> dtype) {
+  return accumulate(input, Reducer::Sum, DimSet::of(dim, input.dim()), keepdim, dtype, false,
+                    "sum");
+}
+
+Tensor native::sum_of_numbers(const Tensor& input, OptionalIntArrayRef dim, bool keepdim) {
+  if (input.dtype() != kFloat && input.dtype() != kDouble)
+    fail_unsupported_dtype("nansum", input.dtype());
+  return Lines(input, DimSet::of(dim, input.dim()), input.dtype())
+      .reduce(Reducer::Numbers, keepdim);
+}
+
+Tensor native::mean(const Tensor& input, OptionalIntArrayRef dim, bool keepdim,
+                    std::optional<ScalarType> dtype) {
+  RL_CHECK(!is_integral(dtype.value_or(input.dtype())),
+           "mean(): the dtype must be floating point or complex, but is ",
+           dtype.value_or(input.dtype()));
+  return accumulate(input, Reducer::Sum, DimSet::of(dim, input.dim()), keepdim, dtype, true,
+                    "mean");
+}
+
+Tensor native::prod(const Tensor& input, std::optional<int64_t> dim, bool keepdim,
+                    std::optional<ScalarType> dtype) {
+  const DimSet dims = dim ? DimSet::only(*dim, input.dim()) : DimSet::all();
+  return accumulate(input, Reducer::Product, dims, keepdim, dtype, false, "prod");
+}
+
+Tensor sum_to_size(const Tensor& input, IntArrayRef size) {
+  RL_CHECK(is_expandable_to(size, input.sizes()), "sum_to_size: size ", size,
+           " is not expandable to size ", input.sizes());
+  const int64_t extra = input.dim() - size.size();
+  int64_t dims[kMaxDims], count = 0;
+  for (int64_t d = 0; d < input.dim(); ++d) {
+    if (d < extra || size[d - extra] != input.sizes()[d]) dims[count++] = d;
+  }
+  if (count == 0 && !size.empty()) return input;
+  Tensor total = sum(input, IntArrayRef(dims, count), count > extra);
+  return total.dim() == size.size() ? total : view(total, size);
+}
+
+Tensor all(const Tensor& input, OptionalIntArrayRef dim, bool keepdim) {
+  return truth(input, Reducer::Min, dim, keepdim);
+}
+
+Tensor any(const Tensor& input, OptionalIntArrayRef dim, bool keepdim) {
+  return truth(input, Reducer::Max, dim, keepdim);
+}
+
+Tensor count_nonzero(const Tensor& input, OptionalIntArrayRef dim) {
+  return sum(input.dtype() == kBool ? input : ne(input, 0), dim);
+}
+
+Tensor sum_backward(const Tensor& grad, IntArrayRef sizes, OptionalIntArrayRef dim) {
+  return repeated(grad, sizes, DimSet::of(dim, sizes.size()), 1);
+}
+
+Tensor nansum_backward(const Tensor& grad, const Tensor& input, OptionalIntArrayRef dim) {
+  return where(eq(input, input), sum_backward(grad, input.sizes(), dim), 0);
+}
+
+Tensor mean_backward(const Tensor& grad, IntArrayRef sizes, OptionalIntArrayRef dim) {
+  const DimSet dims = DimSet::of(dim, sizes.size());
+  return repeated(grad, sizes, dims, dims.count(sizes));
+}
+
+Tensor prod_backward(const Tensor& grad, const Tensor& input, const Tensor& result,
+                     std::optional<int64_t> dim) {
+  if (!dim || input.dim() == 0) {
+    const Tensor flat = reshape(input, input.numel());
+    // A copy, since Python code could reshape the input.
+    const Dims sizes(input.sizes());
+    return reshape(python_formula("prod_backward", {reshape(grad, 1), flat, result, 0}), sizes);
+  }
+  const DimSet dims = DimSet::only(*dim, input.dim());
+  return python_formula("prod_backward", {unreduced(grad, input.sizes(), dims), input,
+                                          unreduced(result, input.sizes(), dims), *dim});
+}
+
+}  // namespace rushlight

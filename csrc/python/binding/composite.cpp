@@ -1,0 +1,150 @@
+// Wraps an operation written in Python so that it behaves like a native one: it binds as a
+// method, takes `out=`, yields to __torch_function__ and hides the caller's OptionsGuard.
+#include "python/binding/operation.h"
+
+namespace rushlight::python {
+namespace {
+
+struct Composite {
+  PyObject header;
+  vectorcallfunc vectorcall;
+  PyObject* function;
+  PyObject* dict;
+  PyObject* weak_references;
+  int is_factory;
+};
+
+Composite* as_composite(PyObject* object) { return reinterpret_cast<Composite*>(object); }
+
+bool may_override(PyObject* object, bool looks_inside) {
+  if (is_tensor(object)) return Tensor::in(object).has(TensorImpl::kOverridesFunctions);
+  if (PyTuple_Check(object) || PyList_Check(object)) {
+    for (Py_ssize_t i = 0; looks_inside && i < PySequence_Fast_GET_SIZE(object); ++i) {
+      if (may_override(PySequence_Fast_GET_ITEM(object, i), false)) return true;
+    }
+    return false;
+  }
+  static Interned protocol("__torch_function__");
+  return PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) &&
+         _PyType_Lookup(Py_TYPE(object), protocol.get());
+}
+
+bool is_handled_keyword(PyObject* keyword) {
+  static Interned handled[] = {Interned("out"), Interned("axis"), Interned("keepdims")};
+  const bool is_interned = PyUnicode_CHECK_INTERNED(keyword);
+  for (Interned& name : handled) {
+    if (is_interned ? keyword == name.get() : PyUnicode_Compare(keyword, name.get()) == 0)
+      return true;
+  }
+  return false;
+}
+
+PyObject* call_composite(PyObject* self, PyObject* const* values, size_t flagged_count,
+                         PyObject* keywords) {
+  return guarded([&] {
+    const Py_ssize_t positional = PyVectorcall_NARGS(flagged_count);
+    const Py_ssize_t named = keywords ? PyTuple_GET_SIZE(keywords) : 0;
+    bool slow = intercept_all_calls;
+    for (Py_ssize_t i = 0; i < positional + named; ++i) slow |= may_override(values[i], true);
+    for (Py_ssize_t i = 0; i < named; ++i)
+      slow |= is_handled_keyword(PyTuple_GET_ITEM(keywords, i));
+    const Composite& composite = *as_composite(self);
+    RL_CHECK(composite.function, "this operation has been collected");
+    std::optional<SuspendOptionsGuards> no_guards;
+    if (!composite.is_factory) no_guards.emplace();
+    if (RL_LIKELY(!slow))
+      return PyObject_Vectorcall(composite.function, values, flagged_count, keywords);
+    static Imported handler("rushlight._dispatch", "call_composite");
+    return hand_to_python(handler.get(), self, {nullptr, values, positional, keywords},
+                          composite.function)
+        .release();
+  });
+}
+
+PyObject* make_composite(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
+  static const char* names[] = {"", "", nullptr};
+  PyObject* function;
+  int is_factory;
+  if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "Op:_Composite", const_cast<char**>(names),
+                                   &function, &is_factory)) {
+    return nullptr;
+  }
+  Composite* self = as_composite(type->tp_alloc(type, 0));
+  if (!self) return nullptr;
+  self->vectorcall = call_composite;
+  self->function = Py_NewRef(function);
+  self->is_factory = is_factory;
+  return &self->header;
+}
+
+PyObject* bind(PyObject* self, PyObject* instance, PyObject*) {
+  return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
+}
+
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  Py_VISIT(as_composite(self)->function);
+  Py_VISIT(as_composite(self)->dict);
+  return 0;
+}
+
+int clear(PyObject* self) {
+  Py_CLEAR(as_composite(self)->function);
+  Py_CLEAR(as_composite(self)->dict);
+  return 0;
+}
+
+void deallocate(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  PyObject_GC_UnTrack(self);
+  PyObject_ClearWeakRefs(self);
+  clear(self);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+// Pickled by name, as a function is.
+PyObject* reduce(PyObject* self, PyObject*) { return PyObject_GetAttrString(self, "__qualname__"); }
+
+PyObject* represent(PyObject* self) {
+  return as_composite(self)->function ? PyObject_Repr(as_composite(self)->function)
+                                      : PyBaseObject_Type.tp_repr(self);
+}
+
+PyObject* signature(PyObject* self, void*) {
+  static Imported signature_of("rushlight._composite._signature", "signature_of");
+  return guarded([&] { return call(signature_of.get(), self).release(); });
+}
+
+const Registration kRegistration([](PyObject* module) {
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Composite, vectorcall), READONLY},
+      {"__dictoffset__", T_PYSSIZET, offsetof(Composite, dict), READONLY},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(Composite, weak_references), READONLY},
+      {"__wrapped__", T_OBJECT_EX, offsetof(Composite, function), READONLY},
+      {}};
+  static PyGetSetDef properties[] = {
+      {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
+      {"__signature__", signature, nullptr, "The function's, with the `out` that this adds."},
+      {}};
+  static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS}, {}};
+  static PyType_Slot slots[] = {{Py_tp_new, slot(make_composite)},
+                                {Py_tp_call, slot(PyVectorcall_Call)},
+                                {Py_tp_descr_get, slot(bind)},
+                                {Py_tp_traverse, slot(traverse)},
+                                {Py_tp_clear, slot(clear)},
+                                {Py_tp_dealloc, slot(deallocate)},
+                                {Py_tp_repr, slot(represent)},
+                                {Py_tp_members, members},
+                                {Py_tp_getset, properties},
+                                {Py_tp_methods, methods},
+                                {}};
+  static PyType_Spec spec = {"rushlight._C._Composite", sizeof(Composite), 0,
+                             Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL |
+                                 Py_TPFLAGS_METHOD_DESCRIPTOR | Py_TPFLAGS_IMMUTABLETYPE,
+                             slots};
+  add_type(module, spec);
+});
+
+}  // namespace
+}  // namespace rushlight::python

@@ -1,0 +1,33 @@
+"""Shortcuts for inputs so small that a call of NumPy would cost more than the arithmetic.
+
+Each returns no results for what it does not take, bad arguments included, and leaves that to NumPy.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from .._declare import Meta, Tensor, native
+
+shortcut = partial(native, public=False, method=False, meta=Meta.HANDLED)
+
+
+@shortcut(name="_small_qr", cpp_name="small_qr")
+def small_qr(A: Tensor, mode: str) -> tuple[Tensor, ...]:
+    """The results of `linalg.qr`, or of `geqrf` for the mode "raw"."""
+
+
+@shortcut(name="_small_fft", cpp_name="small_fft")
+def small_fft(
+    input: Tensor,
+    n: int | None,
+    dim: int,
+    takes_real: bool,
+    gives_real: bool,
+    is_inverse: bool,
+    power: float,
+) -> tuple[Tensor, ...]:
+    """The Fourier transform along `dim`, divided by its length to the `power`.
+
+    If one side is real, the other is half of a Hermitian sequence.
+    """

@@ -1,0 +1,1 @@
+"""Reading and writing by position, and finding positions."""

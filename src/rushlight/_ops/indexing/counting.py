@@ -1,0 +1,17 @@
+"""How often values occur."""
+
+from __future__ import annotations
+
+from .._declare import Meta, Tensor, native
+
+
+@native(meta=Meta.REFUSED)
+def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its `weights`."""
+
+
+@native(name="_distinct", cpp_name="distinct", public=False, method=False, meta=Meta.REFUSED)
+def distinct(
+    input: Tensor, sorts: bool, return_inverse: bool, return_counts: bool
+) -> tuple[Tensor, ...]:
+    """The first of each run of equal elements, then what else is asked for. It has no gradient."""

@@ -1,0 +1,72 @@
+"""Sums, products and counts."""
+
+from __future__ import annotations
+
+from .._declare import DType, Ints, Meta, Shape, Tensor, native
+from .._symbols import cpp
+
+HEADERS = ["ops/reductions/sums.h"]
+
+
+@native(out="sets_dtype", meta=Meta.HANDLED)
+def sum(
+    input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The sum over `dim`, or over everything. Integers and bools are summed as int64."""
+
+
+sum.derivative(input=lambda grad, input, dim: cpp.sum_backward(grad, input.shape, dim))
+
+
+@native(
+    name="_nansum",
+    cpp_name="sum_of_numbers",
+    public=False,
+    method=False,
+    node_name="NansumBackward0",
+)
+def sum_of_numbers(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    """`nansum` of float32 or float64 elements."""
+
+
+sum_of_numbers.derivative(input=lambda grad, input, dim: cpp.nansum_backward(grad, input, dim))
+
+
+@native(out="sets_dtype", meta=Meta.HANDLED)
+def mean(
+    input: Tensor, dim: Ints | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The mean over `dim`, or over everything. The mean of no elements is NaN."""
+
+
+mean.derivative(input=lambda grad, input, dim: cpp.mean_backward(grad, input.shape, dim))
+
+
+@native(out="sets_dtype", meta=Meta.HANDLED)
+def prod(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The product over `dim`, or over everything. Integers and bools are multiplied as int64."""
+
+
+prod.derivative(input=lambda grad, input, result, dim: cpp.prod_backward(grad, input, result, dim))
+
+
+@native(function=False, meta=Meta.HANDLED)
+def sum_to_size(input: Tensor, size: Shape) -> Tensor:
+    """Sum over the dimensions along which `size` would broadcast to this tensor's shape."""
+
+
+@native(out="truth")
+def all(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    """Whether no element over `dim` is zero. The answer is bool, or uint8 for uint8."""
+
+
+@native(out="truth")
+def any(input: Tensor, dim: Ints | None = None, keepdim: bool = False) -> Tensor:
+    """Whether some element over `dim` is not zero. The answer is bool, or uint8 for uint8."""
+
+
+@native(meta=Meta.HANDLED)
+def count_nonzero(input: Tensor, dim: Ints | None = None) -> Tensor:
+    """How many elements over `dim` are not zero."""

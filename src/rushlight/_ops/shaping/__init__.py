@@ -1,0 +1,1 @@
+"""Making, copying, joining and rearranging tensors."""

@@ -1,0 +1,83 @@
+"""Joining tensors, and cutting one into views."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from .._declare import Ints, Meta, Tensor, native
+
+joining = partial(
+    native, method=False, out=True, out_apart_from=("tensors",), meta=Meta.HANDLED, lazy_bits=True
+)
+cutting = partial(native, view=True)
+
+
+@joining(aliases=("concat", "concatenate"))
+def cat(tensors: list[Tensor], dim: int = 0) -> Tensor:
+    """The tensors end to end along `dim`. Their other sizes must agree."""
+
+
+@joining()
+def stack(tensors: list[Tensor], dim: int = 0) -> Tensor:
+    """Tensors of one shape as the slices of a new dimension."""
+
+
+@joining()
+def hstack(tensors: list[Tensor]) -> Tensor:
+    """`cat` along the second dimension, or the only one of vectors."""
+
+
+@joining(aliases=("row_stack",))
+def vstack(tensors: list[Tensor]) -> Tensor:
+    """`cat` along the first dimension, with vectors as rows."""
+
+
+@cutting()
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """Every slice along `dim`, as views."""
+
+
+@cutting()
+def split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of these lengths along `dim`, which must add up to its size."""
+
+
+# The function and the method name their arguments differently.
+@cutting(method=False)
+def split(tensor: Tensor, split_size_or_sections: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of one length along `dim`, the last perhaps shorter, or of each of several lengths."""
+
+
+@cutting(
+    name="split",
+    method=False,
+    expression="split_with_sizes(tensor, split_size_or_sections, dim)",
+    cpp_name="split_sections",
+)
+def split_sections(
+    tensor: Tensor, split_size_or_sections: Ints, dim: int = 0
+) -> tuple[Tensor, ...]: ...
+
+
+@cutting(
+    name="split",
+    function=False,
+    expression="split(input, split_size, dim)",
+    cpp_name="split_method",
+)
+def split_method(input: Tensor, split_size: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """Views of one length along `dim`, the last perhaps shorter, or of each of several lengths."""
+
+
+@cutting(
+    name="split",
+    function=False,
+    expression="split_with_sizes(input, split_size, dim)",
+    cpp_name="split_sections_method",
+)
+def split_sections_method(input: Tensor, split_size: Ints, dim: int = 0) -> tuple[Tensor, ...]: ...
+
+
+@cutting()
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """At most `chunks` views of one length along `dim`, the last perhaps shorter."""

@@ -1,0 +1,41 @@
+"""Factories of evenly spaced values and identity matrices."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from .._declare import Meta, Operand, Options, Scalar, Tensor, native
+
+factory = partial(native, method=False, out="flat", meta=Meta.HANDLED)
+
+
+@factory(name="arange")
+def arange_from_zero(end: Scalar, **options: Options) -> Tensor:
+    """The values from `start`, or zero, `step` apart and short of `end`. Integers give int64."""
+
+
+@factory()
+def arange(start: Scalar, end: Scalar, step: Scalar = 1, **options: Options) -> Tensor: ...
+
+
+@factory()
+def linspace(start: Scalar, end: Scalar, steps: int, **options: Options) -> Tensor:
+    """`steps` evenly spaced values, the first `start` and the last `end`."""
+
+
+@factory(name="linspace", cpp_name="linspace_between")
+def linspace_between(start: Operand, end: Operand, steps: int, **options: Options) -> Tensor: ...
+
+
+@factory(out=False)
+def scalar_tensor(s: Scalar, **options: Options) -> Tensor:
+    """A tensor without dimensions, of the default floating dtype unless another is given."""
+
+
+@factory(name="eye", out="sets_dtype")
+def square_eye(n: int, **options: Options) -> Tensor:
+    """A matrix of `n` rows and `m` columns, or `n`, with ones on its diagonal and else zeros."""
+
+
+@factory(out="sets_dtype")
+def eye(n: int, m: int, **options: Options) -> Tensor: ...

@@ -1,0 +1,1 @@
+"""A tensor's attributes, memory and history, and the library's settings."""

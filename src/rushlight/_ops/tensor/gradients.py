@@ -1,0 +1,132 @@
+"""The controls of autograd."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from .._declare import Meta, Tensor, native
+
+control = partial(native, meta=Meta.HANDLED, lazy_bits=True)
+control_method = partial(control, function=False)
+private = partial(control, public=False, method=False)
+
+
+@private(name="_run_engine", cpp_name="run_engine")
+def run_engine(
+    outputs: object,
+    grad_outputs: object | None,
+    inputs: object | None,
+    retain_graph: bool,
+    create_graph: bool,
+    accumulate: bool,
+) -> tuple[Tensor, ...]:
+    """Run a backward pass. Unless it accumulates, return the gradient of each input, or None."""
+
+
+@control_method(name="backward", cpp_name="backward_from")
+def backward_from(
+    input: Tensor,
+    gradient: object | None = None,
+    retain_graph: object | None = None,
+    create_graph: object | None = None,
+    inputs: object | None = None,
+) -> None:
+    """Add this tensor's gradient to `.grad` of every leaf behind it, or of `inputs` alone.
+
+    `gradient` weights the elements, and may be left out for a single real value. The graph's saved
+    tensors are freed unless `retain_graph`, which defaults to `create_graph`.
+    """
+
+
+@private(name="grad", cpp_name="gradients_of")
+def gradients_of(
+    outputs: object,
+    inputs: object,
+    grad_outputs: object | None = None,
+    retain_graph: object | None = None,
+    create_graph: object | None = None,
+    only_inputs: bool = True,
+    allow_unused: object | None = None,
+    is_grads_batched: object | None = None,
+    materialize_grads: object | None = None,
+) -> object:
+    """The gradient of `outputs`, weighted by `grad_outputs`, for each of `inputs`.
+
+    No `.grad` changes. An input that the outputs do not depend on is an error, unless
+    `allow_unused` (it gets None) or `materialize_grads` (zeros). With `is_grads_batched`, each
+    index of the first dimension of `grad_outputs` is a separate pass.
+    """
+
+
+@control_method()
+def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
+    """Say whether autograd should follow this leaf."""
+
+
+@control()
+def detach_(input: Tensor) -> Tensor:
+    """Drop this tensor's history, which makes it a leaf. A view cannot be detached in place."""
+
+
+@control_method()
+def retain_grad(input: Tensor) -> None:
+    """Have backward passes fill `.grad` of this tensor, even if it is not a leaf."""
+
+
+@private(name="_as_subclass", cpp_name="view_of_class")
+def view_of_class(cls: object, data: Tensor) -> Tensor:
+    """A view of all of `data`, with its history, that is an instance of `cls`."""
+
+
+@private(name="_accumulate_grad", cpp_name="accumulate_retained")
+def accumulate_retained(input: Tensor, gradient: Tensor) -> None:
+    """Add `gradient` to `input.grad`."""
+
+
+@private(name="_gradient_edge", cpp_name="edge_object")
+def edge_object(input: Tensor) -> object:
+    """The node that receives the gradient of `input`, and which of its outputs that is."""
+
+
+@private(name="_reaches_leaf", cpp_name="reaches_leaf")
+def reaches_leaf(input: Tensor, since: Tensor | None = None) -> bool:
+    """Whether the history of `input` leads to a leaf that requires grad, or to before `since`."""
+
+
+@private(name="_allow_writes", cpp_name="allow_writes")
+def allow_writes(views: list[Tensor]) -> None:
+    """Let the views that one operation returned be written in place, as single views may be."""
+
+
+@private(name="_increment_version", cpp_name="increment_version")
+def increment_version(input: Tensor) -> None:
+    """Tell autograd that the tensor was written to."""
+
+
+@private(name="_set_anomaly_mode", cpp_name="set_anomaly_mode")
+def set_anomaly_mode(enabled: bool) -> None:
+    """Have every thread report new nodes and their gradients to `autograd.anomaly_mode`."""
+
+
+@private(name="_count_saved_tensor_hooks", cpp_name="count_saved_tensor_hooks")
+def count_saved_tensor_hooks(change: int) -> None:
+    """While the changes add up to more than zero, `autograd.graph` sees every saved tensor."""
+
+
+@private(name="_set_grad_enabled", cpp_name="set_grad_mode")
+def set_grad_mode(enabled: bool) -> None:
+    """Turn recording on or off for this thread."""
+
+
+@native(name="is_grad_enabled", cpp_name="grad_mode", expression="grad_state().enabled")
+def grad_mode() -> bool:
+    """Whether this thread records operations for autograd."""
+
+
+@native(
+    name="is_inference_mode_enabled",
+    cpp_name="inference_state",
+    expression="grad_state().inference",
+)
+def inference_state() -> bool:
+    """Whether this thread is in inference mode."""

@@ -1,0 +1,1 @@
+"""Other windows on the same memory."""

@@ -1,0 +1,244 @@
+"""Tensors that share memory with another."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from .._declare import DType, Ints, MemoryFormat, Shape, Tensor, native
+from .._symbols import cpp
+
+HEADERS = ["ops/views/views.h"]
+
+viewing = partial(native, view=True)
+viewing_method = partial(viewing, function=False)
+internal_view = partial(viewing, function=False, method=False)
+
+
+@viewing()
+def select(input: Tensor, dim: int, index: int) -> Tensor:
+    """The slice at `index` along `dim`, without that dimension."""
+
+
+select.derivative(
+    input=lambda grad, input, dim, index: cpp.select_backward(grad, input.shape, dim, index)
+)
+
+
+@internal_view()
+def slice(input: Tensor, dim: int, start: int, end: int, step: int = 1) -> Tensor:
+    """`start:end:step` along `dim`, with the bounds clamped as Python does."""
+
+
+slice.derivative(
+    input=lambda grad, input, dim, start, end, step: cpp.slice_backward(
+        grad, input.shape, dim, start, end, step
+    )
+)
+
+
+@viewing()
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """`length` slices along `dim`, from `start`."""
+
+
+@viewing(name="narrow")
+def narrow_from_tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Tensor: ...
+
+
+@viewing()
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """The view with two dimensions exchanged."""
+
+
+transpose.derivative(input=lambda grad, dim0, dim1: grad.transpose(dim0, dim1))
+
+
+@viewing()
+def t(input: Tensor) -> Tensor:
+    """The transpose of a matrix. A vector or a number stays as it is."""
+
+
+t.derivative(input=lambda grad: grad.t())
+
+
+@viewing()
+def permute(input: Tensor, dims: Shape) -> Tensor:
+    """The view whose dimension `i` is the input's `dims[i]`."""
+
+
+permute.derivative(input=lambda grad, dims: grad.permute(cpp.inverse_permutation(dims)))
+
+
+@viewing_method(name="T", cpp_name="reverse_dims", is_property=True)
+def reverse_dims(input: Tensor) -> Tensor:
+    """The view with the dimensions in reverse order."""
+
+
+@viewing_method(name="mT", cpp_name="matrix_transpose", is_property=True)
+def matrix_transpose(input: Tensor) -> Tensor:
+    """The view with the last two dimensions exchanged."""
+
+
+@viewing_method(name="H", cpp_name="hermitian", is_property=True)
+def hermitian(input: Tensor) -> Tensor:
+    """The conjugate transpose of a matrix."""
+
+
+@viewing()
+def adjoint(input: Tensor) -> Tensor:
+    """The conjugate view with the last two dimensions exchanged."""
+
+
+@viewing_method(is_property=True, expression="adjoint(input)")
+def mH(input: Tensor) -> Tensor:
+    """The conjugate view with the last two dimensions exchanged."""
+
+
+@viewing_method()
+def expand(input: Tensor, size: Shape, *, implicit: bool = False) -> Tensor:
+    """The view that repeats dimensions of one element, and adds leading ones. -1 keeps a size."""
+
+
+expand.derivative(input=lambda grad: grad)
+
+
+@viewing_method()
+def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    """`expand` to the shape of `other`."""
+
+
+@viewing()
+def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """The diagonal of two dimensions, as the last one. A positive offset is above the main one."""
+
+
+diagonal.derivative(
+    input=lambda grad, input, offset, dim1, dim2: cpp.diagonal_backward(
+        grad, input.shape, offset, dim1, dim2
+    )
+)
+
+
+@viewing()
+def as_strided(
+    input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None
+) -> Tensor:
+    """Any view of the input's storage that stays inside it."""
+
+
+@internal_view(node_name="AliasBackward0")
+def view_of(input: Tensor) -> Tensor:
+    """A view of all of the input."""
+
+
+view_of.derivative(input=lambda grad: grad)
+
+
+@viewing()
+def detach(input: Tensor) -> Tensor:
+    """The same memory with no history. Writes to it still count as writes to the input."""
+
+
+@viewing_method()
+def view(input: Tensor, size: Shape) -> Tensor:
+    """The same elements in another shape, or the same bytes as another dtype. It never copies."""
+
+
+view.derivative(input=lambda grad, input: grad.reshape(input.shape))
+
+
+@viewing_method(name="view")
+def view_as_dtype(input: Tensor, dtype: DType) -> Tensor: ...
+
+
+@viewing()
+def reshape(input: Tensor, shape: Shape) -> Tensor:
+    """The same elements in another shape: a view if the strides allow, else a copy."""
+
+
+@viewing_method()
+def view_as(input: Tensor, other: Tensor) -> Tensor:
+    """`view` with the shape of `other`."""
+
+
+@viewing_method()
+def reshape_as(input: Tensor, other: Tensor) -> Tensor:
+    """`reshape` to the shape of `other`."""
+
+
+@viewing()
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """Merge the dimensions from `start_dim` to `end_dim` into one."""
+
+
+@viewing()
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    """The view with a new dimension of one element at `dim`."""
+
+
+unsqueeze.derivative(input=lambda grad, input: grad.reshape(input.shape))
+
+
+@viewing()
+def squeeze(input: Tensor, dim: Shape | None = None) -> Tensor:
+    """The view without its dimensions of one element, or without those among `dim`."""
+
+
+squeeze.derivative(input=lambda grad, input: grad.reshape(input.shape))
+
+
+@viewing(method=False)
+def view_as_real(input: Tensor) -> Tensor:
+    """A complex tensor as a real one, with a last dimension for the two parts."""
+
+
+view_as_real.derivative(input=lambda grad: grad.clone(MemoryFormat.Contiguous).view_as_complex())
+
+
+@viewing(method=False)
+def view_as_complex(input: Tensor) -> Tensor:
+    """A real tensor whose last dimension is the two parts, as a complex one."""
+
+
+view_as_complex.derivative(input=lambda grad: grad.view_as_real())
+
+
+@internal_view(node_name="ConjBackward0")
+def conjugate_view(input: Tensor) -> Tensor:
+    """The view with the conjugate bit flipped."""
+
+
+conjugate_view.derivative(input=lambda grad: grad.conj())
+
+
+@viewing(name="_neg_view", cpp_name="negative_view", public=False)
+def negative_view(input: Tensor) -> Tensor:
+    """The view with the negative bit flipped."""
+
+
+negative_view.derivative(input=lambda grad: -grad)
+
+
+@viewing()
+def conj(input: Tensor) -> Tensor:
+    """The complex conjugate, as a view that is computed when it is used."""
+
+
+@viewing()
+def resolve_conj(input: Tensor) -> Tensor:
+    """The tensor itself, or a computed copy if it is a conjugate view."""
+
+
+@viewing()
+def resolve_neg(input: Tensor) -> Tensor:
+    """The tensor itself, or a computed copy if it is a negated view."""
+
+
+@viewing(is_property=True, assignable=True)
+def real(input: Tensor) -> Tensor:
+    """The real parts, as a view."""
+
+
+@viewing(is_property=True, assignable=True)
+def imag(input: Tensor) -> Tensor:
+    """The imaginary parts of a complex tensor, as a view."""
