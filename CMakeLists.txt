@@ -68,7 +68,8 @@ target_compile_options(settings INTERFACE
 target_compile_definitions(settings INTERFACE $<$<BOOL:${RUSHLIGHT_CHECKED}>:RUSHLIGHT_CHECKED>)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-  csrc/core/*.cpp csrc/simd/*.cpp csrc/ops/*.cpp csrc/autograd/*.cpp csrc/python/*.cpp)
+  csrc/core/*.cpp csrc/simd/*.cpp csrc/ops/*.cpp csrc/autograd/*.cpp csrc/transforms/*.cpp
+  csrc/python/*.cpp)
 file(GLOB kernels CONFIGURE_DEPENDS csrc/kernels/*.cpp)
 
 Python_add_library(_C MODULE WITH_SOABI ${sources} ${generated_bindings})

@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from .emit_declarations import declaration_row, parameter_row
 from .emit_functions import call_with_destination
 from .emit_pointwise import bits
-from .model import (
-    NO_DEFAULT,
-    OPTION_PARAMETERS,
-    Family,
-    Op,
-    Operation,
-    Parameter,
-    cpp_literal,
-    declare,
-)
+from .model import NO_DEFAULT, OPTION_PARAMETERS, Family, Op, Operation, Parameter, cpp_literal
 
 
 def read_argument(parameter: Parameter, index: int) -> str:
@@ -110,14 +104,6 @@ def python_signature(op: Op, *, method: bool) -> str:
     return f"({', '.join(spelled)})"
 
 
-def typed_signature(op: Op) -> str:
-    return (
-        "("
-        + ", ".join(f"{parameter.name}: {parameter.annotation}" for parameter in op.parameters)
-        + ")"
-    )
-
-
 def documentation(name: str, operation: Operation) -> str:
     overloads, method, text = operation.overloads, operation.is_method, operation.description
     if method and overloads[0].is_property:
@@ -128,16 +114,6 @@ def documentation(name: str, operation: Operation) -> str:
         name + python_signature(op, method=method).replace("$", "") for op in overloads
     )
     return f"{name}({'$self, /, ' * method}*args, **kwargs)\n--\n\n{forms}\n\n{text}"
-
-
-def traits(overloads: list[Op]) -> int:
-    natives = [op.declaration for op in overloads if not op.is_pointwise]
-    return bits([
-        all(op.view or op.destination or op.meta is declare.Meta.HANDLED for op in natives),
-        any(op.meta is declare.Meta.REFUSED for op in natives),
-        len(natives) == len(overloads) and all(op.view or op.lazy_bits for op in natives),
-        overloads[0].mutates,
-    ])  # fmt: skip
 
 
 def entry_call(op: Op) -> str:
@@ -155,10 +131,25 @@ class Bindings:
     def __init__(self, family: Family) -> None:
         self.lines: list[str] = []
         self.rows: list[str] = []
+        self.choosers: set[str] = set()
         self.overloads: dict[Op, str] = {}
         for method in (False, True):
             for operation in family.operations(method=method):
                 self.add_operation(operation)
+
+    def chooser(self, op: Op) -> str:
+        """The function that reports an elementwise operation's kernel. Its forms share one."""
+        if not op.takes_destination:
+            return "nullptr"
+        name = f"choose_for_{op.identifier}"
+        if name not in self.choosers:
+            self.choosers.add(name)
+            arguments, _ = read_arguments(replace(op, implied_in_place=False))
+            call = call_with_destination(op, "Destination::report(chosen)", arguments)
+            self.lines.append(
+                f"void {name}(const Arguments& a, ChosenKernel& chosen) {{ {call}; }}"
+            )
+        return name
 
     def overload(self, op: Op) -> str:
         if op in self.overloads:
@@ -179,10 +170,10 @@ class Bindings:
             f"PyObject* invoke_{label}([[maybe_unused]] const Arguments& a) "
             f"{{ {tensor_check(op)}{body} }}"
         )
-        table = ", ".join(
-            f'{{"{p.name}", Kind::{p.type.kind}, {cpp_literal(p.accepts_none)}}}'
-            for p in parameters
+        self.lines.append(
+            f"Declaration declared_{label} = {declaration_row(op, self.chooser(op))};"
         )
+        table = ", ".join(parameter_row(op, parameter) for parameter in parameters)
         if parameters:
             self.lines.append(f"Parameter parameters_of_{label}[] = {{{table}}};")
         positional = [parameter for parameter in parameters if not parameter.keyword_only]
@@ -193,7 +184,7 @@ class Bindings:
             cpp_literal(op.spread is not None),
             bits([parameter.default is NO_DEFAULT for parameter in parameters]),
             f"invoke_{label}",
-            cpp_literal(typed_signature(op)),
+            f"&declared_{label}",
         ]
         self.overloads[op] = "{" + ", ".join(map(str, cells)) + "}"
         return self.overloads[op]
@@ -207,8 +198,7 @@ class Bindings:
         )
         self.lines += [
             f"const Overload overloads_of_{label}[] = {{{table}}};",
-            f'Operation {label} = {{"{name}", {{overloads_of_{label}, {len(overloads)}}}, '
-            f"{traits(overloads)}}};",
+            f'Operation {label} = {{"{name}", {{overloads_of_{label}, {len(overloads)}}}}};',
             f"PyObject* enter_{label}([[maybe_unused]] PyObject* self, PyObject* const* values, "
             f"Py_ssize_t count, PyObject* keywords) {{ return {call}; }}",
         ]

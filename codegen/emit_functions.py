@@ -124,7 +124,7 @@ class Recorder:
                 f"{name} = {name} ? std::optional<{owned}>(*{name}) : std::nullopt"
             )
             return f"({name} ? {parameter.cpp_type}(*{name}) : std::nullopt)"
-        if parameter.type.kind in ("Operand", "Tensors", "Object", "Generator"):
+        if parameter.type.kind in ("Operand", "Tensors", "Object", "Nested", "Data", "Generator"):
             raise TypeError(f"the derivative of {self.op.identifier} cannot keep {name}")
         self.captures[name] = f"{name} = {owned}({name})" if owned else name
         return name

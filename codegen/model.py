@@ -27,11 +27,12 @@ class Type(NamedTuple):
     kind: str  # of the parser
     accessor: str
     stub: str  # in the words of stubs/handwritten/core.pyi
+    role: str = "Plain"
 
 
 TYPES = {
     "Tensor": Type("const Tensor&", "Tensor", "tensor", "Tensor"),
-    "Mask": Type("const Tensor&", "Tensor", "tensor", "Tensor"),
+    "Mask": Type("const Tensor&", "Tensor", "tensor", "Tensor", "Mask"),
     "Operand": Type("Operand", "Operand", "operand", "_Operand"),
     "Scalar": Type("Scalar", "Scalar", "scalar", "_Operand"),
     "int": Type("int64_t", "Int", "integer", "SupportsIndex"),
@@ -39,7 +40,12 @@ TYPES = {
     "bool": Type("bool", "Bool", "boolean", "bool"),
     "str": Type("std::string_view", "Text", "text", "str"),
     "Ints": Type("IntArrayRef", "Ints", "ints", "_Ints"),
-    "Shape": Type("IntArrayRef", "Ints", "ints", "_Ints"),
+    "Shape": Type("IntArrayRef", "Ints", "ints", "_Ints", "Shape"),
+    "Dim": Type("int64_t", "Int", "integer", "SupportsIndex", "Dim"),
+    "NewDim": Type("int64_t", "Int", "integer", "SupportsIndex", "NewDim"),
+    "Dims": Type("IntArrayRef", "Ints", "ints", "_Ints", "Dim"),
+    "SpreadDims": Type("IntArrayRef", "Ints", "ints", "_Ints", "Dim"),
+    "ReducedDims": Type("IntArrayRef", "Ints", "ints", "_Ints", "ReducedDims"),
     "list[Tensor]": Type("TensorList", "Tensors", "tensors", "Sequence[Tensor]"),
     "DType": Type("ScalarType", "Dtype", "dtype", "_DType"),
     "Device": Type("Device", "Device", "device", "_Device"),
@@ -47,6 +53,8 @@ TYPES = {
     "MemoryFormat": Type("MemoryFormat", "MemoryFormat", "memory_format", "memory_format"),
     "Generator": Type("GeneratorImpl*", "Generator", "generator", "Generator"),
     "object": Type("PyObject*", "Object", "object", "Any"),
+    "Nested": Type("PyObject*", "Nested", "object", "Any"),
+    "Data": Type("PyObject*", "Data", "object", "Any"),
     "Options": Type("TensorOptions", "", "options", ""),
 }
 RESULTS = {
@@ -207,7 +215,7 @@ class Op:
             spelled += OPTION_PARAMETERS if parameter.annotation == "Options" else [parameter]
         if self.takes_out:
             spelled.append(
-                Parameter("out", "Tensor" if self.takes_destination else "object", True, None, True)
+                Parameter("out", "Tensor" if self.takes_destination else "Nested", True, None, True)
             )
         return spelled
 
@@ -215,7 +223,8 @@ class Op:
     def spread(self) -> Parameter | None:
         """The last positional parameter, if it may be given as several, as in `zeros(2, 3)`."""
         positional = [parameter for parameter in self.parameters if not parameter.keyword_only]
-        return positional[-1] if positional and positional[-1].annotation == "Shape" else None
+        spreads = positional and positional[-1].annotation in ("Shape", "SpreadDims")
+        return positional[-1] if spreads else None
 
     @property
     def is_property(self) -> bool:

@@ -16,7 +16,7 @@ def default_text(value: object) -> str:
 
 def _parameter(parameter: Parameter) -> str:
     # The parser takes any object for an `out` that may be several tensors.
-    is_any_out = (parameter.name, parameter.annotation) == ("out", "object")
+    is_any_out = (parameter.name, parameter.annotation) == ("out", "Nested")
     kind = "Tensor | Sequence[Tensor]" if is_any_out else parameter.type.stub
     text = f"{parameter.name}: {kind}{' | None' * parameter.accepts_none}"
     if parameter.default is NO_DEFAULT:

@@ -54,9 +54,15 @@ RL_INLINE void check_unchanged(const Node& node, const Tensor* grads) {
   for (int64_t i = 0; i < node.outputs.size(); ++i) check_unchanged(node, i, grads[i]);
 }
 
+RL_COLD void announce_and_apply(Node& node, Backward& backward, const Tensor* results) {
+  const Object handlers = announce(node, backward);
+  check_unchanged(node, &backward.grad());
+  apply_watching(node, backward, results, handlers);
+}
+
 RL_INLINE void apply(Node& node, Backward& backward, const Tensor* results) {
   RL_CHECK(node.apply, node.name, " has no backward: its forward pass failed");
-  if (RL_UNLIKELY(detects_anomalies)) apply_watching(node, backward, results);
+  if (RL_UNLIKELY(node_watchers)) announce_and_apply(node, backward, results);
   else node.apply(node.closure, backward);
 }
 

@@ -5,15 +5,6 @@
 namespace rushlight {
 namespace {
 
-Object to_tuple(TensorList tensors) {
-  Object tuple = Object::checked(PyTuple_New(tensors.size()));
-  for (int64_t i = 0; i < tensors.size(); ++i) {
-    PyTuple_SET_ITEM(tuple.get(), i,
-                     Py_NewRef(tensors[i].defined() ? tensors[i].object() : Py_None));
-  }
-  return tuple;
-}
-
 void read_tuple(const Object& tuple, Tensor* tensors, int64_t count) {
   RL_CHECK(PyTuple_Check(tuple.get()) && PyTuple_GET_SIZE(tuple.get()) == count,
            "a hook has returned an incorrect number of values: expected a tuple of ", count);
@@ -34,7 +25,7 @@ void filter_gradients(PyObject* hooks, const char* method, const Node& node, Ten
   if (!hooks) return;
   const Object owned = Object::borrow(hooks);
   const int64_t count = node.outputs.size();
-  read_tuple(call_method(hooks, method, to_tuple({grads, count}).get()), grads, count);
+  read_tuple(call_method(hooks, method, tuple_of({grads, count}).get()), grads, count);
   for (int64_t i = 0; i < count; ++i) {
     if (grads[i].defined())
       grads[i] = conform_gradient(std::move(grads[i]), node.outputs[i], "a hook");
@@ -42,6 +33,15 @@ void filter_gradients(PyObject* hooks, const char* method, const Node& node, Ten
 }
 
 }  // namespace
+
+Object tuple_of(TensorList tensors) {
+  Object tuple = Object::checked(PyTuple_New(tensors.size()));
+  for (int64_t i = 0; i < tensors.size(); ++i) {
+    PyTuple_SET_ITEM(tuple.get(), i,
+                     Py_NewRef(tensors[i].defined() ? tensors[i].object() : Py_None));
+  }
+  return tuple;
+}
 
 void run_tensor_hooks(Node& node, Tensor* grads) {
   filter_gradients(leaf_hooks(node), "on_gradients", node, grads);
@@ -58,8 +58,8 @@ void run_post_hooks(Node& node, Tensor* results, const Tensor* grads) {
   }
   if (const Object hooks = node.hooks) {
     const int64_t count = node.edges.size();
-    read_tuple(call_method(hooks.get(), "after_node", to_tuple({results, count}).get(),
-                           to_tuple({grads, node.outputs.size()}).get()),
+    read_tuple(call_method(hooks.get(), "after_node", tuple_of({results, count}).get(),
+                           tuple_of({grads, node.outputs.size()}).get()),
                results, count);
   }
 }

@@ -12,6 +12,9 @@ inline PyObject* leaf_hooks(const Node& node) {
 }
 inline bool has_hooks(const Node& node) { return node.hooks || leaf_hooks(node); }
 
+// With None for an undefined tensor.
+Object tuple_of(TensorList tensors);
+
 // `hooks.on_gradients(grads)`: the hooks of the node's outputs, even if the node does not run.
 void run_tensor_hooks(Node& node, Tensor* grads);
 // `hooks.before_node(grads)`.

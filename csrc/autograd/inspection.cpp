@@ -1,11 +1,13 @@
 #include "autograd/inspection.h"
 
 #include "autograd/accumulate.h"
+#include "autograd/hooks.h"
 #include "core/empty.h"
 
 namespace rushlight {
 
 bool detects_anomalies = false;
+int node_watchers = 0;
 int64_t saved_tensor_hook_scopes = 0;
 
 void remember_origin(Node& node) {
@@ -13,12 +15,22 @@ void remember_origin(Node& node) {
   call(remember.get(), &node.header);
 }
 
-void apply_watching(Node& node, Backward& backward, const Tensor* results) {
+Object announce(Node& node, const Backward& backward) {
+  static Imported begin("rushlight._dispatch.handlers", "begin_node");
+  const Object needs = Object::checked(PyTuple_New(node.edges.size()));
+  for (int64_t i = 0; i < node.edges.size(); ++i)
+    PyTuple_SET_ITEM(needs.get(), i, PyBool_FromLong(backward.needs(i)));
+  return call(begin.get(), &node.header, tuple_of({&backward.grad(), node.outputs.size()}).get(),
+              needs.get());
+}
+
+void apply_watching(Node& node, Backward& backward, const Tensor* results, const Object& handlers) {
+  static Imported end("rushlight._dispatch.handlers", "end_node");
   static Imported check("rushlight.autograd.anomaly_mode", "_check_gradient");
   static Imported report("rushlight.autograd.anomaly_mode", "_report_origin");
   try {
     node.apply(node.closure, backward);
-    for (int64_t i = 0; i < node.edges.size(); ++i) {
+    for (int64_t i = 0; detects_anomalies && i < node.edges.size(); ++i) {
       if (!results[i].defined() || !backward.needs(i)) continue;
       call(check.get(), &node.header, Object::checked(PyLong_FromLongLong(i)).get(),
            results[i].object());
@@ -28,10 +40,14 @@ void apply_watching(Node& node, Backward& backward, const Tensor* results) {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     // The first error matters more than a failure to explain it, which restoring discards.
-    Object::steal(guarded([&] { return call(report.get(), &node.header).release(); }));
+    Object::steal(guarded([&] {
+      call(end.get(), handlers.get(), &node.header, Py_None);
+      return detects_anomalies ? call(report.get(), &node.header).release() : nullptr;
+    }));
     PyErr_Restore(type, value, traceback);
     fail_with_python_error();
   }
+  call(end.get(), handlers.get(), &node.header, tuple_of({results, node.edges.size()}).get());
 }
 
 // A packed value is a tuple: a function that gives the tensor back, and an input's edge.

@@ -6,13 +6,19 @@
 namespace rushlight {
 
 extern bool detects_anomalies;
+// Anomaly mode, and the handlers of any thread that are told of each node that runs.
+extern int node_watchers;
 // Over all threads. Python knows which of them have hooks.
 extern int64_t saved_tensor_hook_scopes;
 
 // Keeps the Python stack in the node's metadata.
 RL_COLD void remember_origin(Node& node);
-// Runs the node's derivative, raising if it gives NaN, and says where a failing node was made.
-RL_COLD void apply_watching(Node& node, Backward& backward, const Tensor* results);
+// Tells this thread's handlers that the node is about to run, and returns those that want to know.
+RL_COLD Object announce(Node& node, const Backward& backward);
+// Runs the node's derivative, and tells those handlers that it has ended. In anomaly mode, it
+// raises for NaN, and says where a failing node was made.
+RL_COLD void apply_watching(Node& node, Backward& backward, const Tensor* results,
+                            const Object& handlers);
 
 // Hands a saved tensor to this thread's pack hook, if it has one, and keeps the result instead.
 RL_COLD void pack_saved(Node& node, int64_t slot);

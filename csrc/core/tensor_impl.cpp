@@ -27,6 +27,10 @@ RL_INLINE void drop_owned(TensorImpl* tensor) {
   if (tensor->grad) release_iteratively(Object::steal(tensor->grad.release()));
   if (tensor->hooks) tensor->hooks = {};
   Py_CLEAR(tensor->dict);
+  if (RL_UNLIKELY(tensor->flags & TensorImpl::kWrapper)) {
+    tensor->flags &= ~TensorImpl::kWrapper;
+    Py_DECREF(tensor->payload);
+  }
 }
 
 RL_INLINE void drop_references(TensorImpl* tensor) {
@@ -106,6 +110,7 @@ int detail::traverse_tensor(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(tensor->grad.object());
   Py_VISIT(tensor->hooks.object());
   Py_VISIT(tensor->dict);
+  if (tensor->flags & TensorImpl::kWrapper) Py_VISIT(tensor->payload);
   // The storage's one reference to its object belongs to no tensor while several share it.
   const StorageImpl* storage = tensor->storage.get();
   if (storage && storage->flags & StorageImpl::kHasObject && storage->references == 1)

@@ -32,10 +32,13 @@ struct TensorImpl {
     kRepointed = 1 << 13,
     kReshaped = 1 << 14,  // in place, so its history may describe another shape or dtype
     kHasEarlierWrites = 1 << 15,
+    kWrapper = 1 << 16,  // see transforms/wrappers.h
+    kWrapsMeta = 1 << 17,
+    kDispatchesInPython = 1 << 18,  // its class has a __torch_dispatch__
 
     kLazyBits = kConjugate | kNegative,  // the elements are not what the memory holds
-    // The bindings send a call with any of these to its slow path.
-    kSpecial = kOverridesFunctions | kLazyBits | kMeta,
+    // The bindings send a call with any of these to the gate.
+    kSpecial = kOverridesFunctions | kLazyBits | kMeta | kWrapper | kDispatchesInPython,
     kInheritedByViews = kLazyBits | kMeta | kUnversioned,
     kFrozenView = kViewWithoutGrad | kViewAmongOutputs | kViewFromFunction,
   };
@@ -58,10 +61,14 @@ struct TensorImpl {
   PyObject* dict;
 
   PyObject* weak_references;
-  Node* accumulator;        // of a leaf; the node owns the tensor and clears this when it dies
-  uint32_t output_index;    // among the outputs of grad_fn
-  uint32_t view_version;    // the storage's version when grad_fn was made
-  uint32_t earlier_writes;  // what `_version` adds to that of a storage given by `.data =`
+  Node* accumulator;      // of a leaf; the node owns the tensor and clears this when it dies
+  uint32_t output_index;  // among the outputs of grad_fn
+  uint32_t view_version;  // the storage's version when grad_fn was made
+  // Which one is in use, if either, the flags say.
+  union {
+    uint32_t earlier_writes;  // what `_version` adds to that of a storage given by `.data =`
+    PyObject* payload;        // owned
+  };
 
   RL_INLINE void track() {
     if (flags & kTracked) return;

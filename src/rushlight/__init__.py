@@ -3,16 +3,16 @@
 from math import e, inf, nan, pi
 
 from . import _submodules  # isort: skip
-from . import _C, _constants, _deferred, _dispatch, _private_names, _size, return_types
+from . import _C, _constants, _deferred, _private_names, _size, return_types
 from ._alias import install
 from ._autograd_api import *  # noqa: F403
 from ._C import *  # noqa: F403
 from ._C import Size, Tensor
 from ._composite import _define, arrangement, pointwise, products, sampling, statistics
 from ._constants import device, dtype, layout, memory_format
+from ._dispatch.torch_function import DisableTorchFunction, DisableTorchFunctionSubclass
 from ._headers import get_include
 from ._surface import *  # noqa: F403
-from ._torch_function import DisableTorchFunction, DisableTorchFunctionSubclass
 
 del arrangement, pointwise, products, sampling, statistics
 

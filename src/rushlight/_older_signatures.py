@@ -43,3 +43,9 @@ def modernized(
             warnings.warn(advice, stacklevel=3)
             return [value for keyword, value in pairs if not keyword], kwargs | factors
     return None
+
+
+def call_in_older_form(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """For a native operation whose arguments fit none of its signatures."""
+    modern = modernized(function.__name__, args, kwargs)
+    return function(*modern[0], **modern[1]) if modern else NotImplemented

@@ -10,7 +10,6 @@ import rushlight as torch
 
 from . import _C
 from ._C import Tensor
-from ._torch_function import hand_over, mode_is_active, overriding, state
 
 __all__ = [
     "get_overridable_functions",
@@ -25,24 +24,17 @@ __all__ = [
 Function = Callable[..., Any]
 
 
-def has_torch_function(relevant_args: Iterable[Any]) -> bool:
-    """Whether a mode, or one of these values, would take over a call."""
-    return mode_is_active() or bool(overriding(relevant_args, [], False))
-
-
-def has_torch_function_variadic(*relevant_args: Any) -> bool:
-    """`has_torch_function` of the arguments."""
-    return has_torch_function(relevant_args)
-
-
-has_torch_function_unary = has_torch_function_variadic
+has_torch_function = _C._has_torch_function
+has_torch_function_variadic = has_torch_function_unary = _C._has_torch_function_variadic
+_push_mode, _pop_mode = _C._push_on_torch_function_stack, _C._pop_torch_function_stack
+_get_current_function_mode_stack = _C._function_modes
 
 
 def handle_torch_function(
     public_api: Function, relevant_args: Iterable[Any], *args: Any, **kwargs: Any
 ) -> Any:
     """Hand `public_api(*args, **kwargs)` to the mode, or to those of `relevant_args` that ask."""
-    return hand_over(public_api, overriding(relevant_args, [], False), args, kwargs)
+    return _C._offer_call(public_api, relevant_args, args, kwargs)
 
 
 def wrap_torch_function(dispatcher: Function) -> Callable[[Function], Function]:
@@ -134,20 +126,3 @@ class BaseTorchFunctionMode(TorchFunctionMode):
         self, func: Function, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         return func(*args, **(kwargs or {}))
-
-
-def _push_mode(mode: TorchFunctionMode) -> None:
-    state.modes += (mode,)
-    _C._count_interceptors(1)
-
-
-def _pop_mode() -> TorchFunctionMode:
-    if not state.modes:
-        raise RuntimeError("there is no TorchFunctionMode to leave")
-    mode, state.modes = state.modes[-1], state.modes[:-1]
-    _C._count_interceptors(-1)
-    return mode
-
-
-def _get_current_function_mode_stack() -> list[TorchFunctionMode]:
-    return list(state.modes)

@@ -18,7 +18,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import _C, _dispatch
+from . import _C
+from ._dispatch.handlers import Handler
 
 __all__ = [
     "ProfilerAction",
@@ -197,6 +198,19 @@ class _OpenEvents(threading.local):
 _recording: list[profile] = []
 
 
+class _Watcher(Handler):
+    def __init__(self, owner: profile) -> None:
+        super().__init__()
+        self.observe = owner._observe
+
+    @staticmethod
+    def rule_for(op: Any) -> Callable[..., Any]:
+        return lambda self, op, *args: self.observe(op.name, args, lambda: op(*args))
+
+    def handle_composite(self, composite: Any, run: Any, args: Any, kwargs: Any) -> Any:
+        return self.observe(composite.__name__, args, lambda: self.beneath(run, args, kwargs))
+
+
 class profile:
     """Records inside a `with` block, or between `start` and `stop`."""
 
@@ -243,8 +257,7 @@ class profile:
                 raise RuntimeError("another profiler is already recording")
             self._events = EventList()
             _recording.append(self)
-            _dispatch.OBSERVERS.append(self._observe)
-            _C._count_interceptors(1)
+            self._watcher = _Watcher(self).__enter__()
 
     def stop(self) -> None:
         """End recording, and hand the trace to `on_trace_ready`."""
@@ -254,8 +267,7 @@ class profile:
     def _end_trace(self) -> None:
         if self in _recording:
             _recording.remove(self)
-            _dispatch.OBSERVERS.remove(self._observe)
-            _C._count_interceptors(-1)
+            self._watcher.__exit__()
             if self.on_trace_ready is not None:
                 self.on_trace_ready(self)
 

@@ -75,6 +75,7 @@ RL_COLD Tensor fill_expanded(const Tensor& input, const Tensor& mask, Operand va
 Tensor native::choose(const Tensor& condition, Operand input, Operand other,
                       Destination destination) {
   if (RL_UNLIKELY(condition.dtype() == kByte)) {
+    if (destination.reports) return {};
     warn({"where received a uint8 condition tensor, which is deprecated. Use a bool tensor."});
     return native::choose(to_bool(condition), input, other, destination);
   }
@@ -95,14 +96,19 @@ TensorVector indices_where(const Tensor& condition) {
 
 Tensor native::masked_fill(const Tensor& input, const Tensor& mask, Operand value,
                            Destination destination) {
+  // The filler would not outlive the report.
+  if (destination.reports && (value.is_tensor() ? value.impl()->dtype != input.dtype()
+                                                : value.category() > category(input.dtype()))) {
+    return {};
+  }
   if (destination.in_place && mask.dtype() == kBool && is_expanded(input))
-    return fill_expanded(input, mask, value);
+    return destination.reports ? Tensor() : fill_expanded(input, mask, value);
   Tensor filler;
   if (value.is_tensor()) {
     RL_CHECK(value.tensor().dim() == 0,
              "masked_fill only supports a 0-dimensional value tensor, but got tensor with ",
              value.tensor().dim(), " dimension(s)");
-    if (!value.tensor().is_meta())
+    if (!value.tensor().has(TensorImpl::kSpecial & ~TensorImpl::kOverridesFunctions))
       Scalar::load(value.tensor().bytes(), value.tensor().dtype()).check_fits(input.dtype());
     filler = to(value.tensor(), input.dtype());
   } else {

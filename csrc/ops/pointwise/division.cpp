@@ -18,7 +18,8 @@ Tensor deliver_to(Destination destination, const Tensor& result, const char* ope
 
 Tensor divide(const PointwiseOp& op, Operand input, Operand other, Destination destination) {
   if (!destination.tensor) return pointwise(op, input, other);
-  if (input.category() > Category::Integer || other.category() > Category::Integer)
+  if (input.category() > Category::Integer || other.category() > Category::Integer ||
+      destination.reports)
     return pointwise_to(destination, op, input, other);
   // A zero among integer divisors raises, which must not leave the destination half written.
   return deliver_to(destination, pointwise(op, input, other), op.name);
@@ -38,6 +39,7 @@ Tensor native::div(Operand input, Operand other, std::optional<std::string_view>
            *rounding_mode, "'");
   if (other.is_tensor() && other.tensor().numel() != 1 &&
       is_half_precision(result_type(input, other))) {
+    if (destination.reports) return {};
     const Tensor kept =
         destination.in_place ? preserved(input.tensor(), should_record(input, other)) : Tensor();
     const Operand dividend = kept.defined() ? kept : input;

@@ -221,6 +221,13 @@ RL_NOINLINE void write_in_place(const PointwiseOp& op, const Tensor& input, Oper
   pointwise(op, inputs, Destination::over(input));
 }
 
+RL_NOINLINE Tensor report(const PointwiseOp& op, const Operand* inputs, Destination destination) {
+  auto& chosen = *reinterpret_cast<ChosenKernel*>(const_cast<Tensor*>(destination.tensor));
+  chosen.op = &op;
+  for (int k = 0; k < op.arity; ++k) chosen.inputs[k] = inputs[k];
+  return {};
+}
+
 template <class Other>
 RL_INLINE bool try_in_place(const PointwiseOp& op, const Tensor& input, Other other) {
   DirectCall<2> call(op, input.impl());
@@ -296,8 +303,10 @@ Tensor pointwise(const PointwiseOp& op, const Operand* inputs, Destination desti
   bool requires_grad = false;
   for (int k = 0; k < op.arity; ++k) requires_grad |= any_requires_grad(inputs[k]);
   requires_grad &= op.derivatives != nullptr;
-  if (destination.tensor && !destination.in_place)
+  if (destination.tensor && !destination.in_place) {
+    if (RL_UNLIKELY(destination.reports)) return report(op, inputs, destination);
     check_out(*destination.tensor, requires_grad, op.name);
+  }
   if (requires_grad && is_grad_enabled()) return record_pointwise(op, inputs, destination);
   if (!destination.tensor) return compute_pointwise(op, inputs);
   return overwrite(*destination.tensor, op.name, [&] { compute_any(op, inputs, destination); });

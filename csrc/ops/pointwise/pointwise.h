@@ -6,6 +6,7 @@
 
 namespace rushlight {
 
+struct Overload;
 struct PointwiseOp;
 
 inline constexpr int kMaxPointwiseInputs = 7;
@@ -51,19 +52,31 @@ struct PointwiseOp {
   // Filled in at import.
   uint32_t direct_types = 0;  // dtypes whose kernel needs no cast on either side
   PointwiseKernel kernels[kComputeTypes] = {};
+  // For passing it through the gate by itself; made on first use.
+  mutable const Overload* overload = nullptr;
 };
 
 // Gives each operation the kernels in its row, of the chosen instruction set where it has them.
 void install_kernels(ArrayRef<PointwiseOp*> ops, const PointwiseKernels* baseline,
                      const PointwiseKernels* chosen);
 
-// Where a result goes: to a new tensor, over the first input, or to `out=`.
+// What an elementwise operation would run for some arguments.
+struct ChosenKernel {
+  Tensor nowhere;                   // first, so that a Destination can point at it
+  const PointwiseOp* op = nullptr;  // null unless one kernel does all the work
+  Operand inputs[kMaxPointwiseInputs];
+};
+
+// Where a result goes: to a new tensor, over the first input, or to `out=`. Or nothing is computed,
+// the kernel is reported, and the result is undefined.
 struct Destination {
   const Tensor* tensor = nullptr;
   bool in_place = false;
+  bool reports = false;
 
   static Destination over(const Tensor& input) { return {&input, true}; }
   static Destination out(const Tensor& out) { return {out.defined() ? &out : nullptr, false}; }
+  static Destination report(ChosenKernel& chosen) { return {&chosen.nowhere, false, true}; }
 };
 
 Tensor pointwise(const PointwiseOp& op, Operand input);

@@ -5,10 +5,11 @@
 #include "autograd/record.h"
 #include "core/empty.h"
 #include "generated/ops/attributes.h"
+#include "generated/ops/gradients.h"
 #include "ops/shaping/copy_elements.h"
 #include "python/autograd/node_type.h"
-#include "python/binding/registration.h"
-#include "python/binding/results.h"
+#include "python/binding/operation.h"
+#include "python/binding/overrides.h"
 
 namespace rushlight::python {
 namespace {
@@ -223,7 +224,8 @@ Object take_dirty(Node& context, Objects outputs) {
   return dirty;
 }
 
-Object apply_function(PyObject* function, Objects arguments, bool sets_up) {
+Object apply_function(PyObject* function, Objects arguments, bool sets_up,
+                      PyObject* contexts = nullptr) {
   static Interned backward_class("_backward_cls"), needs_input_grad("needs_input_grad");
   const Object type = attribute(function, backward_class);
   auto* context_type = reinterpret_cast<PyTypeObject*>(type.get());
@@ -233,6 +235,8 @@ Object apply_function(PyObject* function, Objects arguments, bool sets_up) {
   const char* name = PyUnicode_AsUTF8(derivative.name.get());
   if (!name) fail_with_python_error();
   const Ref<Node> context = make_node("Function", context_type);
+
+  if (contexts) check_status(PyList_Append(contexts, context.object()));
 
   const Object needs = Object::checked(PyTuple_New(arguments.size()));
   SmallVector<Edge, 3> edges;
@@ -276,11 +280,15 @@ PyObject* apply(PyObject*, PyObject* const* values, Py_ssize_t count, PyObject* 
   return guarded([&] {
     RL_CHECK_TYPE(count > 0, "apply() must be called on a subclass of Function");
     const bool sets_up = attribute(values[0], setup_context).get() != no_setup.get();
-    if (!sets_up && !keywords)
+    if (!sets_up && !keywords && !intercept_all_calls)
       return apply_function(values[0], {values + 1, count - 1}, false).release();
     const Object bound =
-        as_tuple(Object::checked(PyObject_Vectorcall(bind.get(), values, count, keywords)));
-    return apply_function(values[0], items_of(bound), sets_up).release();
+        sets_up || keywords
+            ? as_tuple(Object::checked(PyObject_Vectorcall(bind.get(), values, count, keywords)))
+            : positional_tuple({nullptr, values + 1, count - 1, nullptr});
+    if (!intercept_all_calls) return apply_function(values[0], items_of(bound), sets_up).release();
+    static DeclaredFunction declared("_apply_bound");
+    return declared({values[0], bound.get(), sets_up ? Py_True : Py_False}).release();
   });
 }
 
@@ -307,3 +315,11 @@ const Registration kRegistration([](PyObject* module) {
 
 }  // namespace
 }  // namespace rushlight::python
+
+rushlight::Object rushlight::apply_bound(PyObject* function, PyObject* arguments, bool sets_up,
+                                         PyObject* contexts) {
+  RL_CHECK_TYPE(function && arguments && PyTuple_Check(arguments),
+                "expected a Function and a tuple");
+  return python::apply_function(function, python::items_of(Object::borrow(arguments)), sets_up,
+                                contexts);
+}

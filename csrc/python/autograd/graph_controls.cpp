@@ -96,7 +96,9 @@ void allow_writes(TensorList views) {
 
 void increment_version(const Tensor& input) { bump_version(input); }
 
-void set_anomaly_mode(bool enabled) { detects_anomalies = enabled; }
+void set_anomaly_mode(bool enabled) {
+  node_watchers += enabled - std::exchange(detects_anomalies, enabled);
+}
 
 void count_saved_tensor_hooks(int64_t change) { saved_tensor_hook_scopes += change; }
 

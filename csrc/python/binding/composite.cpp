@@ -1,6 +1,7 @@
 // Wraps an operation written in Python so that it behaves like a native one: it binds as a
 // method, takes `out=`, yields to __torch_function__ and hides the caller's OptionsGuard.
-#include "python/binding/operation.h"
+#include "python/binding/overrides.h"
+#include "python/binding/registration.h"
 
 namespace rushlight::python {
 namespace {
@@ -24,9 +25,7 @@ bool may_override(PyObject* object, bool looks_inside) {
     }
     return false;
   }
-  static Interned protocol("__torch_function__");
-  return PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_HEAPTYPE) &&
-         _PyType_Lookup(Py_TYPE(object), protocol.get());
+  return overrides_functions(object);
 }
 
 bool is_handled_keyword(PyObject* keyword) {
@@ -39,24 +38,39 @@ bool is_handled_keyword(PyObject* keyword) {
   return false;
 }
 
+bool any_sees_composites(const HandlerStack& stack) {
+  for (int64_t i = 0; i < stack.visible; ++i) {
+    if (stack.handlers[i]->sees_composites) return true;
+  }
+  return false;
+}
+
 PyObject* call_composite(PyObject* self, PyObject* const* values, size_t flagged_count,
                          PyObject* keywords) {
   return guarded([&] {
     const Py_ssize_t positional = PyVectorcall_NARGS(flagged_count);
     const Py_ssize_t named = keywords ? PyTuple_GET_SIZE(keywords) : 0;
-    bool slow = intercept_all_calls;
-    for (Py_ssize_t i = 0; i < positional + named; ++i) slow |= may_override(values[i], true);
+    const Call call{nullptr, values, positional, keywords};
+    bool may_be_taken_over = intercept_all_calls, slow = false;
+    for (Py_ssize_t i = 0; i < positional + named; ++i)
+      may_be_taken_over |= may_override(values[i], true);
     for (Py_ssize_t i = 0; i < named; ++i)
       slow |= is_handled_keyword(PyTuple_GET_ITEM(keywords, i));
+    if (RL_UNLIKELY(may_be_taken_over)) {
+      const HandlerStack& stack = this_threads_handlers();
+      const Overriders overriders(stack, call);
+      if (overriders.any_takes_over()) return overriders.offer(self, call).release();
+      slow |= any_sees_composites(stack);
+    }
     const Composite& composite = *as_composite(self);
     RL_CHECK(composite.function, "this operation has been collected");
     std::optional<SuspendOptionsGuards> no_guards;
     if (!composite.is_factory) no_guards.emplace();
     if (RL_LIKELY(!slow))
       return PyObject_Vectorcall(composite.function, values, flagged_count, keywords);
-    static Imported handler("rushlight._dispatch", "call_composite");
-    return hand_to_python(handler.get(), self, {nullptr, values, positional, keywords},
-                          composite.function)
+    static Imported handler("rushlight._dispatch.composites", "call_composite");
+    return rushlight::call(handler.get(), self, positional_tuple(call).get(),
+                           keyword_dict(call).get())
         .release();
   });
 }

@@ -2,6 +2,7 @@
 
 #include "generated/ops/copies.h"
 #include "python/binding/lazy_views.h"
+#include "transforms/gate.h"
 
 namespace rushlight::python {
 namespace {
@@ -34,7 +35,7 @@ bool detail::read_other_integer(PyObject* object, int64_t& value) {
   if (is_tensor(object)) {
     const Tensor& tensor = Tensor::in(object);
     if (tensor.numel() != 1 || category(tensor.dtype()) != Category::Integer) return false;
-    value = only_element(tensor).toLong();
+    value = element_through_gate(tensor).toLong();
     return true;
   }
   if (PyBool_Check(object) || !PyIndex_Check(object)) return false;
@@ -84,6 +85,20 @@ Scalar only_element(const Tensor& tensor) {
            " elements cannot be converted to Scalar");
   if (RL_UNLIKELY(tensor.has(TensorImpl::kLazyBits))) return only_element(clone(tensor));
   return Scalar::load(tensor.bytes(), tensor.dtype());
+}
+
+Scalar element_through_gate(const Tensor& tensor) {
+  if (RL_LIKELY(is_ordinary(tensor))) return only_element(tensor);
+  static const Overload& item = find_overload("item");
+  const LazyViewWatch watch;
+  EditedArguments arguments;
+  arguments.set(0, tensor);
+  const Object number =
+      Object::steal(pass_through_gate(this_threads_handlers(), item, arguments.finish(item)));
+  watch.check();
+  Scalar value;
+  RL_CHECK_TYPE(read_number(number.get(), value), "item() gave a ", Py_TYPE(number.get())->tp_name);
+  return value;
 }
 
 PyObject* number_object(Scalar value) {

@@ -50,6 +50,8 @@ bool inherits_from(PyObject* object, std::string_view type_name);
 
 // The only element of a tensor, with its conjugate and negative bits applied.
 Scalar only_element(const Tensor& tensor);
+// The same for an argument that stands for a number, which handlers must see being read.
+Scalar element_through_gate(const Tensor& tensor);
 
 // A new reference, or null with an error set.
 PyObject* number_object(Scalar value);

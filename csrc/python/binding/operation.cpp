@@ -2,64 +2,45 @@
 
 #include <string>
 
+#include <vector>
+
+#include "python/binding/overrides.h"
 #include "python/binding/parse.h"
 
 namespace rushlight::python {
-
-uint32_t intercept_all_calls = 0;
-
 namespace {
 
-// A call that the slow path has already dealt with, until it has been parsed.
-struct ClearedCall {
-  PyObject *callable = nullptr, *positional = nullptr, *named = nullptr;
+std::vector<ArrayRef<Binding>> all_bindings;
 
-  // Parsing may run an __index__ that calls the same operation on other tensors.
-  bool has_arguments_of(const Call& call) const {
-    const Py_ssize_t receivers = call.self != nullptr;
-    const Py_ssize_t keywords = call.keywords ? PyTuple_GET_SIZE(call.keywords) : 0;
-    if (PyTuple_GET_SIZE(positional) != receivers + call.positional ||
-        PyDict_GET_SIZE(named) != keywords) {
-      return false;
-    }
-    PyObject* const* items = PySequence_Fast_ITEMS(positional);
-    bool same = !receivers || items[0] == call.self;
-    for (Py_ssize_t i = 0; i < call.positional; ++i) same &= items[receivers + i] == call.values[i];
-    PyObject* value;
-    for (Py_ssize_t position = 0, i = 0; PyDict_Next(named, &position, nullptr, &value); ++i)
-      same &= value == call.values[call.positional + i];
-    return same;
-  }
-};
-
-thread_local ClearedCall cleared;
-
-PyObject* callable_of(const Operation& operation, const Call& call) {
-  return call.self ? operation.method : operation.function;
+PyObject* published(const Operation& operation) {
+  static Imported publish("rushlight._dispatch.torch_function", "published_form");
+  if (!operation.published) operation.published = call(publish.get(), operation.callable).release();
+  return operation.published;
 }
 
-RL_NOINLINE bool needs_slow_path(const Operation& operation, const Call& call, uint32_t flags) {
-  if (operation.traits & Operation::kHandlesMeta) flags &= ~TensorImpl::kMeta;
-  if (operation.traits & Operation::kHandlesLazyBits) flags &= ~TensorImpl::kLazyBits;
-  if (cleared.callable == callable_of(operation, call) && cleared.has_arguments_of(call)) {
-    cleared = {};
-    return false;
+RL_NOINLINE PyObject* call_specially(const Operation& operation, const Overload& overload,
+                                     const Call& call, const Arguments& arguments) {
+  const Kind kind = overload.declared->kind;
+  if (kind == Kind::Control) return run_operation(overload, arguments);
+  HandlerStack& stack = this_threads_handlers();
+  if ((arguments.tensor_flags() & TensorImpl::kOverridesFunctions || stack.has_function_mode()) &&
+      !overload.declared->has(Declaration::kHiddenFromOverrides)) {
+    const Overriders overriders(stack, call);
+    if (overriders.any_takes_over()) return overriders.offer(published(operation), call).release();
   }
-  return flags & TensorImpl::kSpecial;
-}
-
-RL_COLD PyObject* take_slow_path(const Operation& operation, const Call& call) {
-  static Imported handler("rushlight._dispatch", "call_special");
-  const Object traits = Object::steal(wrap(int64_t{operation.traits}));
-  return hand_to_python(handler.get(), callable_of(operation, call), call, traits.get()).release();
+  if (kind == Kind::Query) return run_operation(overload, arguments);
+  return pass_through_gate(stack, overload, arguments);
 }
 
 RL_COLD PyObject* handle_mismatch(const Operation& operation, const Call& call,
-                                  const Arguments& arguments) {
+                                  const Parser& arguments) {
   // An argument that is no tensor may still know what to do, through __torch_function__.
-  static Imported handler("rushlight._dispatch", "call_unmatched");
-  Object result =
-      hand_to_python(handler.get(), callable_of(operation, call), call, Py_NotImplemented);
+  const Overriders overriders(this_threads_handlers(), call);
+  if (overriders.any_takes_over() && operation.overloads[0].declared->kind != Kind::Control)
+    return overriders.offer(published(operation), call).release();
+  static Imported call_older_form("rushlight._older_signatures", "call_in_older_form");
+  Object result = rushlight::call(call_older_form.get(), operation.callable,
+                                  positional_tuple(call).get(), keyword_dict(call).get());
   if (result.get() != Py_NotImplemented) return result.release();
   if (operation.overloads.size() == 1) arguments.fail(operation.name, operation.overloads[0]);
   std::string given, expected;
@@ -73,8 +54,13 @@ RL_COLD PyObject* handle_mismatch(const Operation& operation, const Call& call,
     }
     given += Py_TYPE(call.values[i])->tp_name;
   }
-  for (const Overload& overload : operation.overloads)
-    expected.append("\n * ").append(overload.signature);
+  for (const Overload& overload : operation.overloads) {
+    const Object signature =
+        Object::checked(PyObject_GetAttrString(primitive_of(overload), "signature"));
+    const char* text = PyUnicode_AsUTF8(signature.get());
+    if (!text) fail_with_python_error();
+    expected.append("\n * ").append(text);
+  }
   RL_FAIL(Type, operation.name, "() received an invalid combination of arguments: got (", given,
           "), but expected one of:", expected);
 }
@@ -91,15 +77,15 @@ RL_NOINLINE PyObject* parse_and_call(PyObject* self, PyObject* const* values, Py
   return guarded([&]() __attribute__((always_inline)) {
     // Made afresh for each use, so that only the cold ones put it in memory.
     const auto call = [&] { return Call{self, values, positional, keywords}; };
-    Arguments arguments;
+    Parser arguments;
     const Overload* overload = operation.overloads.begin();
     while (RL_UNLIKELY(!arguments.parse(*overload, call()))) {
       if (++overload == operation.overloads.end())
         return handle_mismatch(operation, call(), arguments);
     }
     const uint32_t flags = arguments.tensor_flags() | intercept_all_calls;
-    if (RL_UNLIKELY(flags & TensorImpl::kSpecial) && needs_slow_path(operation, call(), flags))
-      return take_slow_path(operation, call());
+    if (RL_UNLIKELY(flags & TensorImpl::kSpecial))
+      return call_specially(operation, *overload, call(), arguments);
     return overload->invoke(arguments);
   });
 }
@@ -119,19 +105,14 @@ int assign_to_property(PyObject* self, PyObject* value, void* operation) {
 
 }  // namespace
 
-Object hand_to_python(PyObject* handler, PyObject* first, const Call& call, PyObject* last) {
-  const int receivers = call.self != nullptr;
-  const Object positional = Object::checked(PyTuple_New(receivers + call.positional));
-  if (call.self) PyTuple_SET_ITEM(positional.get(), 0, Py_NewRef(call.self));
-  for (Py_ssize_t i = 0; i < call.positional; ++i) {
-    PyTuple_SET_ITEM(positional.get(), receivers + i, Py_NewRef(call.values[i]));
+const Operation& find_operation(std::string_view name, bool is_method) {
+  for (ArrayRef<Binding> bindings : all_bindings) {
+    for (const Binding& binding : bindings) {
+      if (binding.definition.ml_name == name && (binding.form >= Binding::kMethod) == is_method)
+        return *binding.operation;
+    }
   }
-  const Object named = Object::checked(PyDict_New());
-  for (Py_ssize_t i = 0; call.keywords && i < PyTuple_GET_SIZE(call.keywords); ++i) {
-    check_status(PyDict_SetItem(named.get(), PyTuple_GET_ITEM(call.keywords, i),
-                                call.values[call.positional + i]));
-  }
-  return rushlight::call(handler, first, positional.get(), named.get(), last);
+  RL_FAIL(Value, "no operation is declared as ", name);
 }
 
 PyObject* call_operation(PyObject* self, PyObject* const* values, Py_ssize_t positional,
@@ -140,6 +121,12 @@ PyObject* call_operation(PyObject* self, PyObject* const* values, Py_ssize_t pos
     return parse_and_call<Calling::kWithKeywords>(self, values, positional, keywords, operation);
   if (self) return parse_and_call<Calling::kMethod>(self, values, positional, keywords, operation);
   return parse_and_call<Calling::kFunction>(self, values, positional, keywords, operation);
+}
+
+Object DeclaredFunction::operator()(std::initializer_list<PyObject*> values) {
+  if (!operation_) operation_ = &find_operation(name_, false);
+  return Object::checked(
+      call_operation(nullptr, values.begin(), values.size(), nullptr, *operation_));
 }
 
 PyObject* call_unary(PyObject* self, PyObject* const* values, Py_ssize_t positional,
@@ -184,6 +171,7 @@ PyObject* call_binary_in_place(PyObject* self, PyObject* const* values, Py_ssize
 
 void add_bindings(PyObject* module, Binding* bindings, int64_t count) {
   static Interned package("rushlight");
+  all_bindings.emplace_back(bindings, count);
   const Object public_names = Object::checked(PyObject_GetAttrString(module, "__all__"));
   for (Binding* binding = bindings; binding != bindings + count; ++binding) {
     Operation& operation = *binding->operation;
@@ -202,11 +190,11 @@ void add_bindings(PyObject* module, Binding* bindings, int64_t count) {
           PyCFunction_NewEx(&binding->definition, nullptr, (is_public ? package : core).get()));
       check_status(PyObject_SetAttr(module, name.get(), function.get()));
       if (is_public) check_status(PyList_Append(public_names.get(), name.get()));
-      if (!operation.function) operation.function = function.release();
+      if (!operation.callable) operation.callable = function.release();
       continue;
     }
     Object attribute = Object::checked(PyDescr_NewMethod(tensor_type, &binding->definition));
-    if (!operation.method) operation.method = Py_NewRef(attribute.get());
+    if (!operation.callable) operation.callable = Py_NewRef(attribute.get());
     if (binding->form >= Binding::kProperty) {
       const setter assign = binding->form == Binding::kProperty ? nullptr : assign_to_property;
       // Lives as long as the type, which is for ever.
@@ -219,41 +207,15 @@ void add_bindings(PyObject* module, Binding* bindings, int64_t count) {
   }
 }
 
-namespace {
-
-PyObject* call_past_slow_path(PyObject*, PyObject* arguments) {
-  PyObject *callable, *positional, *named;
-  if (!PyArg_ParseTuple(arguments, "OO!O!", &callable, &PyTuple_Type, &positional, &PyDict_Type,
-                        &named)) {
-    return nullptr;
-  }
-  const ClearedCall outer = std::exchange(cleared, {callable, positional, named});
-  PyObject* result = PyObject_Call(callable, positional, named);
-  cleared = outer;
-  return result;
-}
-
-PyObject* count_interceptors(PyObject*, PyObject* change) {
-  static long interceptors = 0;
-  const long added = PyLong_AsLong(change);
-  if (PyErr_Occurred()) return nullptr;
-  interceptors += added;
-  intercept_all_calls = interceptors > 0 ? uint32_t{TensorImpl::kOverridesFunctions} : 0;
-  Py_RETURN_NONE;
-}
-
-// Not declared operations, which would themselves be intercepted.
-const Registration kRegistration([](PyObject* module) {
-  static PyMethodDef functions[] = {
-      {"_call_past_slow_path", call_past_slow_path, METH_VARARGS,
-       "_call_past_slow_path(function, args, kwargs, /)\n--\n\n"
-       "Call a native operation without handing it to the slow path."},
-      {"_count_interceptors", count_interceptors, METH_O,
-       "_count_interceptors(change, /)\n--\n\n"
-       "While the changes add up to more than zero, every call takes the slow path."},
-      {}};
-  check_status(PyModule_AddFunctions(module, functions));
-});
-
-}  // namespace
 }  // namespace rushlight::python
+
+const rushlight::Overload& rushlight::find_overload(std::string_view identifier) {
+  for (ArrayRef<python::Binding> bindings : python::all_bindings) {
+    for (const python::Binding& binding : bindings) {
+      for (const Overload& overload : binding.operation->overloads) {
+        if (overload.declared->identifier == identifier) return overload;
+      }
+    }
+  }
+  RL_FAIL(Value, "there is no declaration ", identifier);
+}

@@ -2,27 +2,19 @@
 #pragma once
 
 #include "ops/pointwise/pointwise.h"
-#include "python/binding/arguments.h"
+#include "python/binding/parser.h"
 #include "python/binding/registration.h"
 #include "python/binding/results.h"
+#include "transforms/gate.h"
 
 namespace rushlight::python {
 
 struct Operation {
-  // _dispatch.py reads these too.
-  enum Trait : uint8_t {
-    kHandlesMeta = 1 << 0,
-    kNeedsData = 1 << 1,        // its result's shape or value depends on the elements
-    kHandlesLazyBits = 1 << 2,  // takes tensors with the conjugate or negative bit as they are
-    kMutates = 1 << 3,          // writes to its first argument
-  };
-
   const char* name;
   ArrayRef<Overload> overloads;
-  uint8_t traits;
-  // The objects made at import, which the slow path hands to Python.
-  PyObject* function = nullptr;
-  PyObject* method = nullptr;
+  // The function or method that was made at import, and what `__torch_function__` is shown for it.
+  PyObject* callable = nullptr;
+  mutable PyObject* published = nullptr;
 };
 
 // One Python name of an operation.
@@ -42,17 +34,23 @@ struct Binding {
 
 void add_bindings(PyObject* module, Binding* bindings, int64_t count);
 
-// kOverridesFunctions while a TorchFunctionMode or the profiler is on, which sends every call to
-// the slow path at no further cost to the others.
-extern uint32_t intercept_all_calls;
-
-RL_INLINE bool is_ordinary(const Tensor& tensor) {
-  return !((tensor.impl()->flags | intercept_all_calls) & TensorImpl::kSpecial);
-}
+// The function, or else the method, that was declared under this name. Keep the result in a static.
+const Operation& find_operation(std::string_view name, bool is_method);
 
 // `self` is null for a function.
 PyObject* call_operation(PyObject* self, PyObject* const* values, Py_ssize_t positional,
                          PyObject* keywords, const Operation& operation);
+
+// How a slot or a property reaches the gate: by a private function that is declared for it.
+class DeclaredFunction {
+ public:
+  constexpr explicit DeclaredFunction(const char* name) : name_(name) {}
+  Object operator()(std::initializer_list<PyObject*> values);
+
+ private:
+  const char* name_;
+  const Operation* operation_ = nullptr;
+};
 
 // Shortcuts past the parser for `f(x)`, `f(x, y)` and `x.f_(y)`, with it behind them.
 PyObject* call_unary(PyObject* self, PyObject* const* values, Py_ssize_t positional,
@@ -74,8 +72,5 @@ RL_INLINE bool read_ordinary_operand(PyObject* object, Operand& operand) {
   operand = number;
   return true;
 }
-
-// Calls `handler(first, args, kwargs, last)` in Python, with the receiver among the args.
-Object hand_to_python(PyObject* handler, PyObject* first, const Call& call, PyObject* last);
 
 }  // namespace rushlight::python

@@ -1,22 +1,22 @@
 // The common part of the argument parser, which is compiled into its callers.
 #pragma once
 
-#include "python/binding/arguments.h"
 #include "python/binding/numbers.h"
+#include "python/binding/parser.h"
 
 namespace rushlight::python {
 
 // The parameter that a keyword names, if it is not interned or is NumPy's word for it; else -1.
 int find_by_text(const Overload& overload, PyObject* keyword);
 
-RL_INLINE bool Arguments::reject(Problem problem, int64_t index, PyObject* culprit) {
+RL_INLINE bool Parser::reject(Problem problem, int64_t index, PyObject* culprit) {
   problem_ = problem;
   problem_index_ = index;
   culprit_ = culprit;
   return false;
 }
 
-RL_INLINE bool Arguments::read_ints(Value& value, PyObject* const* items, int64_t count) {
+RL_INLINE bool Parser::read_ints(Value& value, PyObject* const* items, int64_t count) {
   int64_t* ints = ints_ + ints_used_;
   if (RL_LIKELY(count <= kInlineInts - ints_used_)) {
     ints_used_ += count;
@@ -32,29 +32,30 @@ RL_INLINE bool Arguments::read_ints(Value& value, PyObject* const* items, int64_
   return true;
 }
 
-RL_INLINE bool Arguments::read_common(Kind kind, Value& value, PyObject* object) {
+RL_INLINE bool Parser::read_common(ArgumentType type, Value& value, PyObject* object) {
   int64_t integer;
-  if (kind <= Kind::Operand && is_tensor(object)) {
+  if (type <= ArgumentType::Operand && is_tensor(object)) {
     value.operand = Tensor::in(object);
     tensor_flags_ |= reinterpret_cast<const TensorImpl*>(object)->flags;
   } else if (read_small_int(object, integer)) {
-    if (kind == Kind::Int) {
+    if (type == ArgumentType::Int) {
       value.integer = integer;
-    } else if (kind == Kind::Ints) {
+    } else if (type == ArgumentType::Ints) {
       value.single = {{&value.single.element, 1}, integer};
-    } else if (kind == Kind::Operand || kind == Kind::Scalar) {
+    } else if (type == ArgumentType::Operand || type == ArgumentType::Scalar) {
       value.operand = integer;
     } else {
       return false;
     }
   } else if (PyFloat_CheckExact(object)) {
-    if (kind == Kind::Float) value.real = PyFloat_AS_DOUBLE(object);
-    else if (kind == Kind::Operand || kind == Kind::Scalar)
+    if (type == ArgumentType::Float) value.real = PyFloat_AS_DOUBLE(object);
+    else if (type == ArgumentType::Operand || type == ArgumentType::Scalar)
       value.operand = PyFloat_AS_DOUBLE(object);
     else return false;
-  } else if (kind == Kind::Bool && PyBool_Check(object)) {
+  } else if (type == ArgumentType::Bool && PyBool_Check(object)) {
     value.integer = object == Py_True;
-  } else if (kind == Kind::Object && object != Py_None && !is_tensor(object)) {
+  } else if ((type == ArgumentType::Object || type == ArgumentType::Data) && object != Py_None &&
+             !is_tensor(object)) {
     value.object = object;
   } else {
     return false;
@@ -62,17 +63,16 @@ RL_INLINE bool Arguments::read_common(Kind kind, Value& value, PyObject* object)
   return true;
 }
 
-RL_INLINE bool Arguments::read(const Parameter& parameter, int index, PyObject* object) {
-  if (!read_common(parameter.kind, values_[index], object)) {
+RL_INLINE bool Parser::read(const Parameter& parameter, int index, PyObject* object) {
+  if (!read_common(parameter.type, values_[index], object)) {
     if (object == Py_None && parameter.accepts_none) present_ &= ~(1u << index);
-    else if (!read_rarer(parameter.kind, values_[index], object))
+    else if (!read_rarer(parameter.type, values_[index], object))
       return reject(Problem::WrongType, index, object);
   }
   return true;
 }
 
-RL_INLINE bool Arguments::read_keywords(const Overload& overload, const Call& call,
-                                        uint32_t& given) {
+RL_INLINE bool Parser::read_keywords(const Overload& overload, const Call& call, uint32_t& given) {
   // Keywords tend to come in the order of their parameters, so each search starts after the last.
   int index = __builtin_ctz(~given);
   for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(call.keywords); ++k) {
@@ -91,7 +91,7 @@ RL_INLINE bool Arguments::read_keywords(const Overload& overload, const Call& ca
   return true;
 }
 
-RL_INLINE bool Arguments::parse(const Overload& overload, const Call& call) {
+RL_INLINE bool Parser::parse(const Overload& overload, const Call& call) {
   const int first = call.self != nullptr, last = overload.positional - 1;
   int64_t count = first + call.positional;
   tensor_flags_ = 0;

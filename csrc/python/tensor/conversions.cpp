@@ -2,8 +2,7 @@
 #include "generated/ops/conversions.h"
 
 #include "generated/ops/views.h"
-#include "python/binding/registration.h"
-#include "python/binding/results.h"
+#include "python/binding/operation.h"
 #include "python/tensor/tensor_type.h"
 
 namespace rushlight {
@@ -43,43 +42,49 @@ Object nested_list(const Tensor& tensor, int64_t dim, int64_t byte_offset) {
   return list;
 }
 
-Scalar convertible_element(PyObject* self) {
-  const Tensor& tensor = Tensor::in(self);
+Scalar convertible_element(const Tensor& tensor) {
   RL_CHECK_VALUE(tensor.numel() == 1,
                  "only one element tensors can be converted to Python scalars, not one of shape ",
                  tensor.sizes());
   return only_element(tensor);
 }
 
-PyObject* as_float(PyObject* self) {
-  return guarded([&] { return wrap(convertible_element(self).toDouble()); });
-}
+python::DeclaredFunction declared_float("__float__"), declared_int("__int__"),
+    declared_index("__index__"), declared_bool("__bool__");
 
-PyObject* as_int(PyObject* self) {
+template <auto kConvert, python::DeclaredFunction& kDeclared>
+PyObject* convert_slot(PyObject* self) {
   return guarded([&] {
     const Tensor& tensor = Tensor::in(self);
-    if (tensor.dtype() == kLong && tensor.numel() == 1 && !tensor.has(TensorImpl::kNegative))
-      return wrap(*tensor.data_ptr<int64_t>());
-    const Scalar value = convertible_element(self);
-    if (value.isIntegral(true)) return wrap(value.isBoolean() ? Scalar(value.toLong()) : value);
-    return PyLong_FromDouble(value.toDouble());
+    return RL_LIKELY(is_ordinary(tensor)) ? wrap(kConvert(tensor)) : kDeclared({self}).release();
   });
 }
 
-PyObject* as_index(PyObject* self) {
-  return guarded([&] {
+int bool_slot(PyObject* self) {
+  return guarded([&]() -> int {
     const Tensor& tensor = Tensor::in(self);
-    RL_CHECK_TYPE(tensor.numel() == 1 && is_integral(tensor.dtype()),
-                  "only integer tensors of a single element can be converted to an index");
-    return as_int(self);
+    if (RL_LIKELY(is_ordinary(tensor))) return is_nonzero(tensor);
+    return PyObject_IsTrue(declared_bool({self}).get());
   });
-}
-
-int as_bool(PyObject* self) {
-  return guarded([&]() -> int { return is_nonzero(Tensor::in(self)); });
 }
 
 }  // namespace
+
+double as_float(const Tensor& input) { return convertible_element(input).toDouble(); }
+
+Object as_int(const Tensor& input) {
+  if (input.dtype() == kLong && input.numel() == 1 && !input.has(TensorImpl::kNegative))
+    return Object::steal(wrap(*input.data_ptr<int64_t>()));
+  const Scalar value = convertible_element(input);
+  if (!value.isIntegral(true)) return Object::checked(PyLong_FromDouble(value.toDouble()));
+  return Object::steal(wrap(value.isBoolean() ? Scalar(value.toLong()) : value));
+}
+
+Object as_index(const Tensor& input) {
+  RL_CHECK_TYPE(input.numel() == 1 && is_integral(input.dtype()),
+                "only integer tensors of a single element can be converted to an index");
+  return as_int(input);
+}
 
 Scalar item(const Tensor& input) { return only_element(input); }
 
@@ -95,10 +100,10 @@ Object tolist(const Tensor& input) {
 }
 
 void python::add_conversion_slots(Slots& slots) {
-  slots.append({{Py_nb_float, slot(as_float)},
-                {Py_nb_int, slot(as_int)},
-                {Py_nb_index, slot(as_index)},
-                {Py_nb_bool, slot(as_bool)}});
+  slots.append({{Py_nb_float, slot(convert_slot<as_float, declared_float>)},
+                {Py_nb_int, slot(convert_slot<as_int, declared_int>)},
+                {Py_nb_index, slot(convert_slot<as_index, declared_index>)},
+                {Py_nb_bool, slot(bool_slot)}});
 }
 
 }  // namespace rushlight

@@ -302,15 +302,24 @@ RL_INLINE Tensor simple_alias(const Tensor& input, PyObject* key) {
   return simple_alias(input, PySequence_Fast_ITEMS(key), PyTuple_GET_SIZE(key));
 }
 
-RL_INLINE bool overrides(PyObject* object) {
-  return is_tensor(object) && Tensor::in(object).has(TensorImpl::kOverridesFunctions);
+// The operation itself takes meta tensors and lazy bits.
+RL_INLINE bool asks_for_gate(PyObject* object) {
+  constexpr uint32_t kAsking =
+      TensorImpl::kOverridesFunctions | TensorImpl::kWrapper | TensorImpl::kDispatchesInPython;
+  if (is_tensor(object)) return Tensor::in(object).has(kAsking);
+  if (!PyTuple_CheckExact(object)) return false;
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(object); ++i) {
+    PyObject* item = PyTuple_GET_ITEM(object, i);
+    if (is_tensor(item) && Tensor::in(item).has(kAsking)) return true;
+  }
+  return false;
 }
 
 RL_INLINE PyObject* general_subscript(PyObject* self, PyObject* key) {
   const Tensor& input = Tensor::in(self);
-  if (RL_LIKELY(is_ordinary(input) && !overrides(key))) return get_item(input, key).release();
-  static Imported declared("rushlight._C", "__getitem__");
-  return call(declared.get(), self, key).release();
+  if (RL_LIKELY(is_ordinary(input) && !asks_for_gate(key))) return get_item(input, key).release();
+  static DeclaredFunction declared("__getitem__");
+  return declared({self, key}).release();
 }
 
 PyObject* subscript(PyObject* self, PyObject* key) {
@@ -330,10 +339,10 @@ int assign_subscript(PyObject* self, PyObject* key, PyObject* value) {
     const Tensor& input = Tensor::in(self);
     if (RL_LIKELY(is_ordinary(input))) {
       if (try_setting_element(input, key, value)) return 0;
-      if (!overrides(key) && !overrides(value)) return set_item(input, key, value), 0;
+      if (!asks_for_gate(key) && !asks_for_gate(value)) return set_item(input, key, value), 0;
     }
-    static Imported declared("rushlight._C", "__setitem__");
-    call(declared.get(), self, key, value);
+    static DeclaredFunction declared("__setitem__");
+    declared({self, key, value});
     return 0;
   });
 }
@@ -357,8 +366,10 @@ PyObject* iterate(PyObject* self) {
   return guarded([&] {
     const Tensor& input = Tensor::in(self);
     RL_CHECK_TYPE(input.dim() > 0, "iteration over a 0-d tensor");
-    const Object rows = is_ordinary(input) ? Object::steal(wrap(unbind(input)))
-                                           : call_declared_method("unbind", {self});
+    static const Operation& method = find_operation("unbind", true);
+    const Object rows =
+        Object::checked(is_ordinary(input) ? wrap(unbind(input))
+                                           : call_operation(self, nullptr, 0, nullptr, method));
     return PyObject_GetIter(rows.get());
   });
 }

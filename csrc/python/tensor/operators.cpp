@@ -26,11 +26,32 @@ struct Name {
 using Binary = Tensor (*)(Operand, Operand);
 using BinaryInPlace = const Tensor& (*)(const Tensor&, Operand);
 
-// Arrays, subclasses, special tensors, and operands that should get NotImplemented.
+// Arrays, subclasses, modes, and operands that should get NotImplemented.
 RL_COLD PyObject* call_slowly(const char* name, PyObject* left, PyObject* right) {
-  static Imported handler("rushlight._dispatch", "call_operator");
+  static Imported handler("rushlight._dispatch.operators", "call_operator");
   return call(handler.get(), Object::checked(PyUnicode_FromString(name)).get(), left, right)
       .release();
+}
+
+RL_INLINE bool read_operand(PyObject* object, Operand& operand) {
+  if (is_tensor(object)) return operand = Tensor::in(object), true;
+  Scalar number;
+  return read_number(object, number) && (operand = number, true);
+}
+
+// Straight to the gate with the method's first overload, which takes two operands in any order.
+template <Name kName, bool kTakesNumbers = true>
+RL_NOINLINE PyObject* call_specially(PyObject* left, PyObject* right) {
+  static const Overload& overload = find_operation(kName.text, true).overloads[0];
+  Operand a, b;
+  if (read_operand(left, a) && read_operand(right, b) &&
+      (kTakesNumbers || (a.is_tensor() && b.is_tensor()))) {
+    const Arguments arguments(a, b);
+    HandlerStack& stack = this_threads_handlers();
+    if (!(arguments.tensor_flags() & TensorImpl::kOverridesFunctions) && !stack.has_function_mode())
+      return pass_through_gate(stack, overload, arguments);
+  }
+  return call_slowly(kName.text, left, right);
 }
 
 template <Binary kFunction, Name kName>
@@ -39,7 +60,7 @@ PyObject* binary(PyObject* left, PyObject* right) {
     Operand a, b;
     if (RL_LIKELY(read_ordinary_operand(left, a) && read_ordinary_operand(right, b)))
       return kFunction(a, b).release();
-    return call_slowly(kName.text, left, right);
+    return call_specially<kName>(left, right);
   });
 }
 
@@ -50,7 +71,7 @@ PyObject* in_place(PyObject* self, PyObject* other) {
     if (RL_LIKELY(is_ordinary(Tensor::in(self)) && read_ordinary_operand(other, operand))) {
       return wrap(kFunction(Tensor::in(self), operand));
     }
-    return call_slowly(kName.text, self, other);
+    return call_specially<kName>(self, other);
   });
 }
 
@@ -58,7 +79,8 @@ template <Tensor (*kFunction)(const Tensor&), Name kName>
 PyObject* unary(PyObject* self) {
   return guarded([&] {
     if (RL_LIKELY(is_ordinary(Tensor::in(self)))) return kFunction(Tensor::in(self)).release();
-    return call_declared_method(kName.text, {self}).release();
+    static const Operation& method = find_operation(kName.text, true);
+    return call_operation(self, nullptr, 0, nullptr, method);
   });
 }
 
@@ -74,7 +96,7 @@ PyObject* multiply_matrices(PyObject* left, PyObject* right) {
                   is_ordinary(Tensor::in(right)))) {
       return matmul(Tensor::in(left), Tensor::in(right)).release();
     }
-    return call_slowly("matmul", left, right);
+    return call_specially<"matmul", false>(left, right);
   });
 }
 

@@ -2,10 +2,12 @@
 #include "autograd/node.h"
 #include "core/empty.h"
 #include "generated/ops/attributes.h"
+#include "generated/ops/gradients.h"
 #include "python/autograd/node_type.h"
 #include "python/binding/lazy_views.h"
-#include "python/binding/results.h"
+#include "python/binding/operation.h"
 #include "python/tensor/tensor_type.h"
+#include "transforms/wrappers.h"
 
 namespace rushlight::python {
 namespace {
@@ -24,15 +26,42 @@ int set(PyObject* self, PyObject* value, void*) {
   });
 }
 
+// What autograd knows of a wrapper is what it knows of the tensor inside.
+template <auto kRead>
+PyObject* get_inner(PyObject* self, void*) {
+  return guarded([&] { return wrap(kRead(innermost(Tensor::in(self)))); });
+}
+
+DeclaredFunction declared_get_data("_get_data"), declared_set_data("_set_data"),
+    declared_get_grad("_get_grad"), declared_set_grad("_set_grad"),
+    declared_set_requires_grad("_set_requires_grad");
+
+template <auto kRead, DeclaredFunction& kDeclared>
+PyObject* get_gated(PyObject* self, void*) {
+  if (RL_LIKELY(is_ordinary(Tensor::in(self)))) return get<kRead>(self, nullptr);
+  return guarded([&] { return kDeclared({self}).release(); });
+}
+
+template <auto kWrite, DeclaredFunction& kDeclared>
+int set_gated(PyObject* self, PyObject* value, void*) {
+  if (RL_LIKELY(is_ordinary(Tensor::in(self)) &&
+                (!value || !is_tensor(value) || is_ordinary(Tensor::in(value))))) {
+    return set<kWrite>(self, value, nullptr);
+  }
+  return guarded([&] { return kDeclared({self, value ? value : Py_None}), 0; });
+}
+
 Object read_shape(const Tensor& self) { return size_object(self.sizes()); }
 int64_t read_ndim(const Tensor& self) { return self.dim(); }
 ScalarType read_dtype(const Tensor& self) { return self.dtype(); }
-Object read_device(const Tensor& self) { return Object::borrow(device_object(self.device())); }
+Object read_device(const Tensor& self) {
+  return Object::borrow(device_object(is_logically_meta(self) ? kMeta : kCPU));
+}
 Object read_layout(const Tensor&) {
   return Object::borrow(constant_object(ConstantKind::Layout, 0));
 }
-bool read_is_meta(const Tensor& self) { return self.is_meta(); }
-bool read_is_cpu(const Tensor& self) { return !self.is_meta(); }
+bool read_is_meta(const Tensor& self) { return is_logically_meta(self); }
+bool read_is_cpu(const Tensor& self) { return !is_logically_meta(self); }
 bool read_is_other_kind(const Tensor&) { return false; }
 int64_t read_itemsize(const Tensor& self) { return self.element_size(); }
 int64_t read_nbytes(const Tensor& self) { return self.nbytes(); }
@@ -51,8 +80,10 @@ int64_t read_version(const Tensor& self) {
          (owner.has(TensorImpl::kHasEarlierWrites) ? owner.impl()->earlier_writes : 0);
 }
 Tensor read_base(const Tensor& self) { return self.base(); }
-Tensor read_grad(const Tensor& self) { return self.grad(); }
-Tensor read_grad_or_warn(const Tensor& self) {
+Object read_payload(const Tensor& self) {
+  return self.has(TensorImpl::kWrapper) ? Object::borrow(self.impl()->payload) : none();
+}
+Tensor read_grad(const Tensor& self) {
   if (RL_UNLIKELY(self.impl()->grad_fn) && !self.grad().defined() &&
       !self.has(TensorImpl::kRetainsGrad)) {
     warn(
@@ -129,6 +160,8 @@ void write_data(const Tensor& self, PyObject* value) {
       !self.requires_grad() || is_differentiable(data.dtype()),
       "data set to a tensor that requires gradients must be floating point or complex dtype, not ",
       data.dtype());
+  RL_CHECK(!self.has(TensorImpl::kWrapper) && !data.has(TensorImpl::kWrapper),
+           "set_data: incompatible tensor type: one of the tensors has no memory of its own");
   const uint32_t version = read_version(self);
   repoint(self, data);
   self.impl()->flags |= TensorImpl::kHasEarlierWrites;
@@ -162,19 +195,23 @@ PyGetSetDef* tensor_properties() {
       {"is_nested", get<read_is_other_kind>, nullptr, kNever},
       {"itemsize", get<read_itemsize>, nullptr, "The bytes in one element."},
       {"nbytes", get<read_nbytes>, nullptr, "The bytes in all the elements."},
-      {"requires_grad", get<read_requires_grad>, set<write_requires_grad>,
+      {"requires_grad", get_inner<read_requires_grad>,
+       set_gated<write_requires_grad, declared_set_requires_grad>,
        "Whether autograd follows this tensor."},
-      {"retains_grad", get<read_retains_grad>, nullptr,
+      {"retains_grad", get_inner<read_retains_grad>, nullptr,
        "Whether retain_grad() was called on this computed tensor."},
-      {"is_leaf", get<read_is_leaf>, nullptr, "Whether no recorded operation made this tensor."},
-      {"grad_fn", get<read_grad_fn>, nullptr, "The graph node that made this tensor, or None."},
-      {"output_nr", get<read_output_nr>, nullptr, "Which output of grad_fn this is."},
-      {"grad", get<read_grad_or_warn>, set<write_grad>,
+      {"is_leaf", get_inner<read_is_leaf>, nullptr,
+       "Whether no recorded operation made this tensor."},
+      {"grad_fn", get_inner<read_grad_fn>, nullptr,
+       "The graph node that made this tensor, or None."},
+      {"output_nr", get_inner<read_output_nr>, nullptr, "Which output of grad_fn this is."},
+      {"grad", get_gated<read_grad, declared_get_grad>, set_gated<write_grad, declared_set_grad>,
        "The gradient that backward() has accumulated, or None."},
-      {"_grad", get<read_grad>, set<write_grad>},
-      {"data", get<read_data>, set<write_data>,
+      {"_grad", get_gated<read_grad, declared_get_grad>, set_gated<write_grad, declared_set_grad>},
+      {"data", get_gated<read_data, declared_get_data>, set_gated<write_data, declared_set_data>,
        "The same memory, hidden from autograd and its version checks."},
-      {"_version", get<read_version>},
+      {"_version", get_inner<read_version>},
+      {"_payload", get<read_payload>},
       {"_base", get<read_base>},
       {"_hooks", get<read_hooks>, set<write_hooks>},
       {"__dict__", get<read_dict>, set<write_dict>},
@@ -186,6 +223,31 @@ PyGetSetDef* tensor_properties() {
 }  // namespace rushlight::python
 
 namespace rushlight {
+
+Tensor get_data(const Tensor& input) { return python::read_data(input); }
+Tensor get_grad(const Tensor& input) { return python::read_grad(input); }
+
+void set_data(const Tensor& input, PyObject* value) {
+  python::write_data(input, value ? value : Py_None);
+}
+void set_grad(const Tensor& input, PyObject* value) {
+  python::write_grad(input, value ? value : Py_None);
+}
+void set_requires_grad(const Tensor& input, PyObject* value) {
+  python::write_requires_grad(input, value ? value : Py_None);
+}
+
+Tensor make_wrapper(PyObject* cls, IntArrayRef size, IntArrayRef stride, int64_t storage_offset,
+                    ScalarType dtype, PyObject* payload, bool is_meta) {
+  RL_CHECK(size.size() == stride.size() && storage_offset >= 0 && storage_offset < INT64_MAX / 16,
+           "sizes ", size, ", strides ", stride, " and offset ", storage_offset, " do not fit");
+  const Tensor shape = tensor_over(Storage::meta(INT64_MAX), dtype, size, stride,
+                                   storage_offset * element_size(dtype));
+  Tensor wrapper = alias_of_class(cls ? cls : Py_None, shape);
+  RL_CHECK_TYPE(!payload || !is_tensor(payload), "only a transform wraps a bare tensor");
+  set_payload(wrapper, payload ? Object::borrow(payload) : none(), is_meta);
+  return wrapper;
+}
 
 Object size_of(const Tensor& input, std::optional<int64_t> dim) {
   return dim ? Object::steal(python::wrap(input.size(*dim))) : python::size_object(input.sizes());

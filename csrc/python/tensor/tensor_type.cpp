@@ -2,6 +2,7 @@
 
 #include "core/empty.h"
 #include "generated/ops/attributes.h"
+#include "python/binding/overrides.h"
 #include "python/binding/registration.h"
 
 namespace rushlight::python {
@@ -30,20 +31,13 @@ Py_hash_t hash_by_identity(PyObject* self) { return PyBaseObject_Type.tp_hash(se
 }  // namespace
 
 void update_override_flag(const Tensor& tensor) {
-  static Interned protocol("__torch_function__");
-  static Imported disabled("rushlight._dispatch", "disabled_torch_function");
-  PyTypeObject* type = Py_TYPE(tensor.object());
-  PyObject* ignored = disabled.get();
-  PyObject* handler = type == tensor_type ? nullptr : _PyType_Lookup(type, protocol.get());
-  tensor.impl()->flags &= ~TensorImpl::kOverridesFunctions;
-  if (handler && handler != ignored) tensor.impl()->flags |= TensorImpl::kOverridesFunctions;
-}
-
-Object call_declared_method(const char* name, ArrayRef<PyObject*> arguments) {
-  static Imported methods("rushlight._dispatch", "DECLARED_METHODS");
-  const Object method = Object::checked(PyMapping_GetItemString(methods.get(), name));
-  return Object::checked(
-      PyObject_Vectorcall(method.get(), arguments.data(), arguments.size(), nullptr));
+  static Interned protocol("__torch_dispatch__");
+  PyObject* handler = _PyType_Lookup(Py_TYPE(tensor.object()), protocol.get());
+  uint32_t& flags = tensor.impl()->flags;
+  flags &= ~(TensorImpl::kOverridesFunctions | TensorImpl::kDispatchesInPython);
+  if (overrides_functions(tensor.object())) flags |= TensorImpl::kOverridesFunctions;
+  if (handler != _PyType_Lookup(tensor_type, protocol.get()))
+    flags |= TensorImpl::kDispatchesInPython;
 }
 
 void add_tensor_type(PyObject* module) {

@@ -7,7 +7,7 @@ namespace rushlight::python {
 
 void add_tensor_type(PyObject* module);
 
-// Sets or clears kOverridesFunctions to suit the tensor's class.
+// Sets or clears kOverridesFunctions and kDispatchesInPython to suit the tensor's class.
 void update_override_flag(const Tensor& tensor);
 
 using Slots = SmallVector<PyType_Slot, 64>;
@@ -16,9 +16,5 @@ void add_operator_slots(Slots& slots);
 void add_conversion_slots(Slots& slots);
 void add_indexing_slots(Slots& slots);
 PyGetSetDef* tensor_properties();
-
-// Calls `Tensor.<name>(self, ...)` as declared, whatever has been patched or overridden since.
-// Slots use this for tensors that are not ordinary.
-Object call_declared_method(const char* name, ArrayRef<PyObject*> arguments);
 
 }  // namespace rushlight::python

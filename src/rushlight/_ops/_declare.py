@@ -13,9 +13,14 @@ Annotations, and the C++ types that they become:
     int, float, bool    int64_t, double, bool
     str                 std::string_view
     Ints, Shape         IntArrayRef: an int or a sequence; a Shape may be spread, as in zeros(2, 3)
+    Dim, NewDim         int64_t: a dimension of the input, or of a result that has one more
+    Dims, SpreadDims    IntArrayRef: dimensions; the second may be spread
+    ReducedDims         IntArrayRef: dimensions, where None stands for all of them
     list[Tensor]        TensorList
     DType, Device, Layout, MemoryFormat
     Generator, object   GeneratorImpl* and PyObject*, null for None
+    Nested              PyObject*, which may hold tensors in lists, tuples, dicts and slices
+    Data                the same for elements to copy, which only a handler looks through
     **options: Options  TensorOptions, from dtype=, device=, requires_grad= and the rest
     T | None            std::optional<T>, OptionalIntArrayRef, or an undefined Tensor
 
@@ -37,6 +42,13 @@ Operand: TypeAlias = Any
 Scalar: TypeAlias = Any
 Ints: TypeAlias = Any
 Shape: TypeAlias = Any
+Dim: TypeAlias = Any
+NewDim: TypeAlias = Any
+Dims: TypeAlias = Any
+SpreadDims: TypeAlias = Any
+ReducedDims: TypeAlias = Any
+Nested: TypeAlias = Any
+Data: TypeAlias = Any
 DType: TypeAlias = Any
 Device: TypeAlias = Any
 Layout: TypeAlias = Any
@@ -60,15 +72,40 @@ class MemoryFormat(enum.Enum):
     Preserve = "preserve_format"
 
 
-class Meta(enum.Enum):
-    """What an operation does with meta tensors."""
+class Kind(enum.Enum):
+    """How a result depends on the arguments, which is all that most handlers need to know."""
 
-    # It runs on real tensors of the same shapes, and the results' data is dropped.
-    STAND_IN = enum.auto()
-    # Its C++ takes meta tensors.
-    HANDLED = enum.auto()
-    # Its result depends on the data, so it raises.
-    REFUSED = enum.auto()
+    # Each element comes from those at its place, after broadcasting.
+    Elementwise = enum.auto()
+    # It works along the dimensions that it is given, alike for each index of the others.
+    Along = enum.auto()
+    # It works on the last `rank` dimensions, and broadcasts over those before them.
+    Leading = enum.auto()
+    # The input's elements, in the shape that it is given.
+    Shape = enum.auto()
+    # New elements, which depend on those of no tensor.
+    Factory = enum.auto()
+    Random = enum.auto()
+    # The elements decide a Python value or the result's shape, so meta tensors are refused.
+    ReadsData = enum.auto()
+    # Any other function of the elements.
+    Opaque = enum.auto()
+    # It shows or changes where the elements are.
+    Memory = enum.auto()
+    # It reads or changes what autograd knows.
+    Graph = enum.auto()
+    # It reads only what a wrapper has too, such as sizes. No handler sees it.
+    Query = enum.auto()
+    # The library's own state. Neither a handler nor `__torch_function__` sees it.
+    Control = enum.auto()
+
+
+class Autocast(enum.Enum):
+    """What CPU autocast does to an operation's floating inputs."""
+
+    LOWER = "lower"
+    FLOAT32 = "float32"
+    WIDEST = "widest"
 
 
 # The categories of dtype that a pointwise operation computes on.
@@ -84,6 +121,12 @@ ALL = ("boolean", "integer", "floating", "complex")
 class Declaration:
     """Use as a decorator, through `pointwise` or `native`."""
 
+    kind: Kind
+    rank: int = 0  # for Kind.Leading
+    unmapped: tuple[str, ...] = ()  # tensor parameters that the kind does not speak for
+    linear: tuple[str, ...] = ()  # the parameters that it is linear in, taken together
+    factor: str | None = None  # one more that it is linear in, once all of `linear[1:]` are zero
+    autocast: Autocast | None = None
     name: str | None = None
     cpp_name: str | None = None  # where `name` will not do in C++
     aliases: tuple[str, ...] = ()
@@ -116,6 +159,7 @@ class Declaration:
 class pointwise(Declaration):
     """The body is the formula, and returns a value or a condition. It is run on symbols."""
 
+    kind: Kind = Kind.Elementwise
     categories: tuple[str, ...] = ALL
     integers_to_float: bool = False
     returns_bool: bool = False
@@ -149,7 +193,10 @@ class native(Declaration):
     view: bool = False  # the result shares memory with the first argument
     is_property: bool = False
     assignable: bool = False  # assigning to the property writes to the view that it gives
-    meta: Meta = Meta.STAND_IN
+    meta: bool = False  # its C++ takes meta tensors
+    mutates: bool = False  # writes to its first argument, though its name does not say so
+    calls_back: bool = False  # runs the program's own code, such as hooks
+    overridable: bool = True  # `__torch_function__` is offered it
     lazy_bits: bool = False  # takes tensors with the conjugate or negative bit unresolved
     # C++ takes a last `Destination`, and so writes the in-place and `out=` forms without a copy.
     destination: bool = False

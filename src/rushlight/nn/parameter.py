@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeGuard, cast
 
 import rushlight as torch
 
-from .. import _C, _dispatch
+from .. import _C
 from .._C import Tensor
 
 __all__ = [
@@ -28,7 +28,7 @@ class _ParameterMeta(type):
 class Parameter(Tensor, metaclass=_ParameterMeta):
     """A leaf over the memory of `data` that appears in its module's `parameters()`."""
 
-    __torch_function__: ClassVar[Any] = _dispatch.disabled_torch_function
+    __torch_function__: ClassVar[Any] = _C._disabled_torch_function_impl
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
         if data is None:
@@ -76,7 +76,7 @@ class _BufferMeta(type):
 class Buffer(Tensor, metaclass=_BufferMeta):
     """Marks `data` so that assigning it to a module registers it as a buffer."""
 
-    __torch_function__: ClassVar[Any] = _dispatch.disabled_torch_function
+    __torch_function__: ClassVar[Any] = _C._disabled_torch_function_impl
     persistent: bool
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Self:

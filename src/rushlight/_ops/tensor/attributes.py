@@ -84,3 +84,16 @@ def is_neg(input: Tensor) -> bool:
 @query(expression="input.is_inference()")
 def is_inference(input: Tensor) -> bool:
     """Whether the tensor was made in inference mode."""
+
+
+@query(name="_make_wrapper", cpp_name="make_wrapper", public=False, method=False)
+def make_wrapper(
+    cls: object,
+    size: Ints,
+    stride: Ints,
+    storage_offset: int,
+    dtype: DType,
+    payload: object,
+    is_meta: bool,
+) -> Tensor:
+    """A tensor of `cls` with this geometry and no data. Its `_payload` is for a handler."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from .._declare import Meta, Scalar, Tensor, native
 
 
@@ -18,3 +20,27 @@ def is_nonzero(input: Tensor) -> bool:
 @native(function=False, meta=Meta.REFUSED)
 def tolist(input: Tensor) -> object:
     """The elements as nested lists of Python numbers."""
+
+
+# What the slots of these names call for a tensor that is not ordinary.
+slot = partial(native, kind=Kind.ReadsData, public=False, method=False, lazy_bits=True)
+
+
+@slot(name="__float__", cpp_name="as_float")
+def as_float(input: Tensor) -> float:
+    """The only element, as a float."""
+
+
+@slot(name="__int__", cpp_name="as_int")
+def as_int(input: Tensor) -> object:
+    """The only element, as an int."""
+
+
+@slot(name="__index__", cpp_name="as_index")
+def as_index(input: Tensor) -> object:
+    """The only element of an integer tensor."""
+
+
+@slot(name="__bool__", cpp_name="as_bool", expression="is_nonzero(input)")
+def as_bool(input: Tensor) -> bool:
+    """Whether the only element is not zero."""

@@ -130,3 +130,38 @@ def grad_mode() -> bool:
 )
 def inference_state() -> bool:
     """Whether this thread is in inference mode."""
+
+
+@private(name="_apply_bound", cpp_name="apply_bound", calls_back=True, overridable=False)
+def apply_bound(
+    function: object, arguments: Nested, sets_up: bool, contexts: object | None = None
+) -> object:
+    """`Function.apply` of a tuple of arguments. Its `ctx` is added to the list `contexts`."""
+
+
+# What the properties call for a tensor that is not ordinary.
+
+
+@private(name="_get_data", cpp_name="get_data")
+def get_data(input: Tensor) -> Tensor:
+    """`input.data`."""
+
+
+@private(name="_set_data", cpp_name="set_data")
+def set_data(input: Tensor, value: object) -> None:
+    """`input.data = value`."""
+
+
+@private(name="_get_grad", cpp_name="get_grad")
+def get_grad(input: Tensor) -> Tensor:
+    """`input.grad`."""
+
+
+@private(name="_set_grad", cpp_name="set_grad")
+def set_grad(input: Tensor, value: object) -> None:
+    """`input.grad = value`."""
+
+
+@private(name="_set_requires_grad", cpp_name="set_requires_grad")
+def set_requires_grad(input: Tensor, value: object) -> None:
+    """`input.requires_grad = value`."""

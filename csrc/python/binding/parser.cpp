@@ -1,7 +1,8 @@
-#include "python/binding/arguments.h"
+#include "python/binding/parser.h"
 
 #include "python/binding/constants.h"
 #include "python/binding/numbers.h"
+#include "python/binding/overrides.h"
 #include "python/binding/parse.h"
 
 namespace rushlight::python {
@@ -13,11 +14,11 @@ bool read_scalar(PyObject* object, Scalar& value) {
   if (!is_tensor(object)) return false;
   const Tensor& tensor = Tensor::in(object);
   if (tensor.dim() != 0 || (tensor.requires_grad() && is_grad_enabled())) return false;
-  value = only_element(tensor);
+  value = element_through_gate(tensor);
   return true;
 }
 
-const char* describe(Kind kind) {
+const char* describe(ArgumentType type) {
   static constexpr const char* kNames[] = {"Tensor",
                                            "Tensor or Number",
                                            "Number",
@@ -33,7 +34,7 @@ const char* describe(Kind kind) {
                                            "torch.memory_format",
                                            "torch.Generator",
                                            "object"};
-  return kNames[static_cast<int>(kind)];
+  return kNames[static_cast<int>(type < ArgumentType::Object ? type : ArgumentType::Object)];
 }
 
 }  // namespace
@@ -62,13 +63,13 @@ int find_by_text(const Overload& overload, PyObject* keyword) {
   return -1;
 }
 
-PyObject* Arguments::keep(Object object) {
+PyObject* Parser::keep(Object object) {
   if (!kept_) kept_ = Object::checked(PyList_New(0));
   check_status(PyList_Append(kept_.get(), object.get()));
   return object.get();
 }
 
-bool Arguments::read_sequence_of_ints(Value& value, PyObject* object) {
+bool Parser::read_sequence_of_ints(Value& value, PyObject* object) {
   if (PyList_Check(object)) {
     // An item's __index__ could change the list, so anything but plain ints is read from a copy.
     PyObject** items = PySequence_Fast_ITEMS(object);
@@ -83,7 +84,7 @@ bool Arguments::read_sequence_of_ints(Value& value, PyObject* object) {
   return read_ints(value, &object, 1);
 }
 
-bool Arguments::read_tensors(Value& value, PyObject* object) {
+bool Parser::read_tensors(Value& value, PyObject* object) {
   // A list may change while a kernel runs, so its tensors get references of their own.
   if (PyList_Check(object) && !list_.empty())
     object = keep(Object::checked(PyList_AsTuple(object)));
@@ -103,24 +104,24 @@ bool Arguments::read_tensors(Value& value, PyObject* object) {
   return true;
 }
 
-RL_NOINLINE bool Arguments::read_rarer(Kind kind, Value& value, PyObject* object) {
+RL_NOINLINE bool Parser::read_rarer(ArgumentType type, Value& value, PyObject* object) {
   Scalar number;
-  switch (kind) {
-    case Kind::Operand:
-    case Kind::Scalar:
+  switch (type) {
+    case ArgumentType::Operand:
+    case ArgumentType::Scalar:
       if (!read_scalar(object, number)) return false;
       value.operand = number;
       return true;
-    case Kind::Float:
+    case ArgumentType::Float:
       if (!read_scalar(object, number) || number.isComplex()) return false;
       value.real = number.toDouble();
       return true;
-    case Kind::Int: return read_integer(object, value.integer);
-    case Kind::Bool:
+    case ArgumentType::Int: return read_integer(object, value.integer);
+    case ArgumentType::Bool:
       if (!read_number(object, number) || !number.isBoolean()) return false;
       value.integer = number.toBool();
       return true;
-    case Kind::Text: {
+    case ArgumentType::Text: {
       if (!PyUnicode_Check(object)) return false;
       Py_ssize_t length;
       const char* text = PyUnicode_AsUTF8AndSize(object, &length);
@@ -128,26 +129,36 @@ RL_NOINLINE bool Arguments::read_rarer(Kind kind, Value& value, PyObject* object
       value.text = {text, static_cast<size_t>(length)};
       return true;
     }
-    case Kind::Ints: return read_sequence_of_ints(value, object);
-    case Kind::Tensors: return read_tensors(value, object);
-    case Kind::Dtype: return read_constant(object, ConstantKind::Dtype, value.integer);
-    case Kind::Device: return read_constant(object, ConstantKind::Device, value.integer);
-    case Kind::Layout: return read_constant(object, ConstantKind::Layout, value.integer);
-    case Kind::MemoryFormat:
+    case ArgumentType::Ints: return read_sequence_of_ints(value, object);
+    case ArgumentType::Tensors: return read_tensors(value, object);
+    case ArgumentType::Dtype: return read_constant(object, ConstantKind::Dtype, value.integer);
+    case ArgumentType::Device: return read_constant(object, ConstantKind::Device, value.integer);
+    case ArgumentType::Layout: return read_constant(object, ConstantKind::Layout, value.integer);
+    case ArgumentType::MemoryFormat:
       return read_constant(object, ConstantKind::MemoryFormat, value.integer);
-    case Kind::Generator:
+    case ArgumentType::Generator:
       value.object = object;
       return generator_type && PyObject_TypeCheck(object, generator_type);
-    case Kind::Object:
+    case ArgumentType::Object:
       value.object = object;
       if (is_tensor(object)) tensor_flags_ |= Tensor::in(object).impl()->flags;
       return true;
-    case Kind::Tensor: break;
+    case ArgumentType::Nested:
+      value.object = object;
+      tensor_flags_ |= is_tensor(object) ? Tensor::in(object).impl()->flags : flags_within(object);
+      return true;
+    case ArgumentType::Data:
+      // Its elements are copied into a plain tensor, whatever their class.
+      value.object = object;
+      if (is_tensor(object))
+        tensor_flags_ |= Tensor::in(object).impl()->flags & ~TensorImpl::kOverridesFunctions;
+      return true;
+    case ArgumentType::Tensor: break;
   }
   return false;
 }
 
-void Arguments::fail(const char* operation, const Overload& overload) const {
+void Parser::fail(const char* operation, const Overload& overload) const {
   if (problem_ == Problem::TooMany) {
     RL_FAIL(Type, operation, "() takes at most ", overload.positional, " positional arguments but ",
             problem_index_, " were given");
@@ -162,23 +173,23 @@ void Arguments::fail(const char* operation, const Overload& overload) const {
                 parameter.name, "'");
   RL_CHECK_TYPE(problem_ != Problem::Repeated, operation, "() got multiple values for argument '",
                 parameter.name, "'");
-  const bool is_list = parameter.kind == Kind::Ints || parameter.kind == Kind::Tensors;
+  const bool is_list =
+      parameter.type == ArgumentType::Ints || parameter.type == ArgumentType::Tensors;
   const bool has_items =
       PyList_Check(culprit_) || PyTuple_Check(culprit_) || PyLong_CheckExact(culprit_);
-  RL_FAIL(Type, operation, "(): argument '", parameter.name, "' must be ", describe(parameter.kind),
+  RL_FAIL(Type, operation, "(): argument '", parameter.name, "' must be ", describe(parameter.type),
           is_list && has_items ? ", but has an element of another type" : ", not ",
           is_list && has_items ? "" : Py_TYPE(culprit_)->tp_name);
 }
 
-TensorOptions Arguments::given_options(int first) const {
-  TensorOptions options;
-  if (has(first)) options = options.dtype(dtype(first));
-  if (has(first + 1)) options = options.device(device(first + 1));
-  if (has(first + 2)) options = options.layout(layout(first + 2));
-  if (has(first + 3)) options = options.requires_grad(boolean(first + 3));
-  if (has(first + 4)) options = options.pinned_memory(boolean(first + 4));
-  if (has(first + 5)) options = options.memory_format(memory_format(first + 5));
-  return options;
+uint32_t flags_within(PyObject* object) {
+  uint32_t flags = 0;
+  any_leaf(object, [&](PyObject* leaf) {
+    if (is_tensor(leaf)) flags |= Tensor::in(leaf).impl()->flags;
+    else if (overrides_functions(leaf)) flags |= TensorImpl::kOverridesFunctions;
+    return false;
+  });
+  return flags;
 }
 
 }  // namespace rushlight::python
