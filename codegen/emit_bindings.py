@@ -144,7 +144,7 @@ class Bindings:
         name = f"choose_for_{op.identifier}"
         if name not in self.choosers:
             self.choosers.add(name)
-            arguments, _ = read_arguments(replace(op, implied_in_place=False))
+            arguments = list(read_arguments(replace(op, implied_in_place=False)).values())
             call = call_with_destination(op, "Destination::report(chosen)", arguments)
             self.lines.append(
                 f"void {name}(const Arguments& a, ChosenKernel& chosen) {{ {call}; }}"

@@ -139,7 +139,7 @@ PyObject* define_primitive(PyTypeObject*, PyObject* arguments, PyObject*) {
                     linear & ((1u << count) - 1)};
     own.declared.function = Py_NewRef(function);
     own.declared.primitive = self.get();
-    primitive.overload = {own.parameters.data(),          size,    size,         false, false,
+    primitive.overload = {own.parameters.data(),          size,    size,         false,
                           required & ((1u << count) - 1), nullptr, &own.declared};
     primitive.defaults = Py_NewRef(defaults);
     return self.release();

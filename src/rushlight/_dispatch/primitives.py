@@ -120,7 +120,7 @@ def primitive(
     def decorate(function: Any) -> _Primitive:
         names = function.__code__.co_varnames[: function.__code__.co_argcount]
         defaults = function.__defaults__ or ()
-        parameters = []
+        parameters: list[Parameter] = []
         for name, default in zip(
             names[::-1], [*defaults[::-1], *[REQUIRED] * len(names)], strict=False
         ):

@@ -1,4 +1,4 @@
-"""Operations with a derivative of the user's own. `apply` is csrc/python/autograd/custom_function.cpp."""
+"""Operations with a derivative of the user's own. `apply` is in C++."""
 
 from __future__ import annotations
 

@@ -7,21 +7,21 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Meta, Tensor, native
+from .._declare import Dim, Kind, Tensor, native
 
-shortcut = partial(native, public=False, method=False, meta=Meta.HANDLED)
+shortcut = partial(native, public=False, method=False, meta=True)
 
 
-@shortcut(name="_small_qr", cpp_name="small_qr")
+@shortcut(name="_small_qr", cpp_name="small_qr", kind=Kind.Leading, rank=2)
 def small_qr(A: Tensor, mode: str) -> tuple[Tensor, ...]:
     """The results of `linalg.qr`, or of `geqrf` for the mode "raw"."""
 
 
-@shortcut(name="_small_fft", cpp_name="small_fft")
+@shortcut(name="_small_fft", cpp_name="small_fft", kind=Kind.Along)
 def small_fft(
     input: Tensor,
     n: int | None,
-    dim: int,
+    dim: Dim,
     takes_real: bool,
     gives_real: bool,
     is_inverse: bool,

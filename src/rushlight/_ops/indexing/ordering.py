@@ -4,41 +4,41 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Operand, Tensor, native
+from .._declare import Dim, Kind, Operand, Tensor, native
 from .._symbols import cpp
 
 HEADERS = ["ops/reductions/extremes.h"]
 
-choosing = partial(native, out="exact", fields="values indices")
+choosing = partial(native, out="exact", fields="values indices", kind=Kind.Along)
 
 
 @choosing()
 def sort(
-    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None
+    input: Tensor, dim: Dim = -1, descending: bool = False, *, stable: bool | None = None
 ) -> tuple[Tensor, Tensor]:
     """The elements in order along `dim`, and where each was. Every sort is stable."""
 
 
-@native(out="exact")
+@native(out="exact", kind=Kind.Along)
 def argsort(
-    input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
+    input: Tensor, dim: Dim = -1, descending: bool = False, *, stable: bool = False
 ) -> Tensor:
     """The indices that put the elements in order along `dim`. Every sort is stable."""
 
 
 @choosing()
 def topk(
-    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
+    input: Tensor, k: int, dim: Dim = -1, largest: bool = True, sorted: bool = True
 ) -> tuple[Tensor, Tensor]:
     """The `k` greatest or least elements along `dim`, and their indices."""
 
 
 @choosing()
-def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+def kthvalue(input: Tensor, k: int, dim: Dim = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """The `k`-th least element along `dim`, counting from 1, and its index."""
 
 
-@native()
+@native(kind=Kind.Opaque)
 def median(input: Tensor) -> Tensor:
     """The middle element, or the lesser of the two. It is NaN if any element is."""
 
@@ -47,11 +47,11 @@ median.derivative(input=lambda grad, input, result: cpp.share_among(grad, input,
 
 
 @choosing(name="median")
-def median_along(input: Tensor, dim: int, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+def median_along(input: Tensor, dim: Dim, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """With `dim`, the medians along it, and their indices."""
 
 
-@native()
+@native(kind=Kind.Opaque)
 def nanmedian(input: Tensor) -> Tensor:
     """The `median` of the elements that are not NaN."""
 
@@ -60,16 +60,16 @@ nanmedian.derivative(input=lambda grad, input, result: cpp.share_among(grad, inp
 
 
 @choosing(name="nanmedian")
-def nanmedian_along(input: Tensor, dim: int, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+def nanmedian_along(input: Tensor, dim: Dim, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """With `dim`, the medians along it, and their indices."""
 
 
 @choosing()
-def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+def mode(input: Tensor, dim: Dim = -1, keepdim: bool = False) -> tuple[Tensor, Tensor]:
     """The commonest value along `dim`, the least if several are, and its last index."""
 
 
-@native(method=False, out="exact")
+@native(method=False, out="exact", kind=Kind.Opaque)
 def searchsorted(
     sorted_sequence: Tensor,
     input: Operand,
@@ -86,7 +86,7 @@ def searchsorted(
     """
 
 
-@native(method=False, out="exact")
+@native(method=False, out="exact", kind=Kind.Leading, unmapped=("boundaries",))
 def bucketize(
     input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False
 ) -> Tensor:

@@ -2,104 +2,120 @@
 
 from __future__ import annotations
 
-from .._declare import Scalar, Tensor, native
+from .._declare import Dim, Kind, Scalar, Tensor, native
 
 
-@native(out="exact")
+@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="other")
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product, broadcast over leading dimensions. A vector counts as a row or column."""
 
 
-@native(out="exact")
+@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="mat2")
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices."""
 
 
-@native(out="exact")
+@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="vec")
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
 
 
-@native(out="exact")
+@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="mat2")
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """The products of two equally long batches of matrices."""
 
 
-@native(out="exact")
+@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="tensor")
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The sum of the products of two vectors' elements."""
 
 
-@native(out="exact")
+@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="other")
 def vdot(input: Tensor, other: Tensor) -> Tensor:
     """`dot` with the first vector conjugated."""
 
 
-@native(out=True, aliases=("ger",))
+@native(out=True, aliases=("ger",), kind=Kind.Opaque, linear=("input",), factor="vec2")
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """The matrix whose element `i, j` is `input[i] * vec2[j]`."""
 
 
-@native(out="exact", inplace=True)
+@native(out="exact", inplace=True, kind=Kind.Opaque, linear=("mat1", "input"), factor="mat2")
 def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`. If `beta` is 0, NaN in `input` does not spread."""
 
 
-@native(out="exact", inplace=True, inplace_function=True)
+@native(
+    out="exact",
+    inplace=True,
+    inplace_function=True,
+    kind=Kind.Opaque,
+    linear=("mat", "input"),
+    factor="vec",
+)
 def addmv(
     input: Tensor, mat: Tensor, vec: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """`addmm` for a matrix and a vector."""
 
 
-@native(out="exact", inplace=True)
+@native(out="exact", inplace=True, kind=Kind.Opaque, linear=("batch1", "input"), factor="batch2")
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """`addmm` for two batches of matrices."""
 
 
-@native(out="exact")
+@native(out="exact", kind=Kind.Opaque, linear=("batch1", "input"), factor="batch2")
 def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """`addmm` with the sum of the products of two batches of matrices."""
 
 
-@native(function=False)
+@native(function=False, kind=Kind.Opaque)
 def addbmm_(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """The in-place form of `addbmm`. Unlike its kin, it resizes an input that was broadcast."""
 
 
-@native(public=False, method=False, out="exact")
+@native(
+    public=False,
+    method=False,
+    out="exact",
+    kind=Kind.Leading,
+    rank=1,
+    unmapped=("weight", "bias"),
+    linear=("input", "bias"),
+    factor="weight",
+)
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
 
 
-@native(out=True)
+@native(out=True, kind=Kind.Opaque, linear=("input",), factor="other")
 def kron(input: Tensor, other: Tensor) -> Tensor:
     """The Kronecker product: a copy of `other` for each element of `input`, scaled by it."""
 
 
-@native()
+@native(kind=Kind.Opaque, linear=("input",))
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
 
 
-@native(out="exact")
-def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
+@native(out="exact", kind=Kind.Along, linear=("input",), factor="other")
+def cross(input: Tensor, other: Tensor, dim: Dim | None = None) -> Tensor:
     """The cross product along `dim`, or along the first dimension of three elements."""
 
 
-@native(public=False, method=False, out="exact")
-def linalg_cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
+@native(public=False, method=False, out="exact", kind=Kind.Along, linear=("input",), factor="other")
+def linalg_cross(input: Tensor, other: Tensor, *, dim: Dim = -1) -> Tensor:
     """The cross product of the vectors along `dim`. Other dimensions broadcast."""
 
 
-@native(name="_einsum", cpp_name="einsum", public=False, method=False)
+@native(name="_einsum", cpp_name="einsum", public=False, method=False, kind=Kind.Opaque)
 def einsum(equation: str, operands: list[Tensor]) -> Tensor:
     """`einsum` with its operands in a list."""

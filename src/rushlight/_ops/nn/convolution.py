@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Ints, Tensor, native
+from .._declare import Ints, Kind, Tensor, native
 
-function = partial(native, method=False)
+function = partial(native, method=False, kind=Kind.Opaque)
 
 
-@function()
+@function(linear=("input", "bias"), factor="weight")
 def conv1d(
     input: Tensor,
     weight: Tensor,
@@ -25,7 +25,7 @@ def conv1d(
     """
 
 
-@function(name="conv1d")
+@function(name="conv1d", linear=("input", "bias"), factor="weight")
 def conv1d_named_padding(
     input: Tensor,
     weight: Tensor,
@@ -37,7 +37,7 @@ def conv1d_named_padding(
 ) -> Tensor: ...
 
 
-@function()
+@function(linear=("input", "bias"), factor="weight")
 def conv_transpose1d(
     input: Tensor,
     weight: Tensor,
@@ -51,7 +51,7 @@ def conv_transpose1d(
     """The adjoint of `conv1d`, with a weight of shape `(in, out / groups, *kernel)`."""
 
 
-@function()
+@function(linear=("input", "bias"), factor="weight")
 def conv2d(
     input: Tensor,
     weight: Tensor,
@@ -67,7 +67,7 @@ def conv2d(
     """
 
 
-@function(name="conv2d")
+@function(name="conv2d", linear=("input", "bias"), factor="weight")
 def conv2d_named_padding(
     input: Tensor,
     weight: Tensor,
@@ -79,7 +79,7 @@ def conv2d_named_padding(
 ) -> Tensor: ...
 
 
-@function()
+@function(linear=("input", "bias"), factor="weight")
 def conv_transpose2d(
     input: Tensor,
     weight: Tensor,
@@ -93,7 +93,7 @@ def conv_transpose2d(
     """The adjoint of `conv2d`, with a weight of shape `(in, out / groups, *kernel)`."""
 
 
-@function()
+@function(linear=("input", "bias"), factor="weight")
 def conv3d(
     input: Tensor,
     weight: Tensor,
@@ -109,7 +109,7 @@ def conv3d(
     """
 
 
-@function(name="conv3d")
+@function(name="conv3d", linear=("input", "bias"), factor="weight")
 def conv3d_named_padding(
     input: Tensor,
     weight: Tensor,
@@ -121,7 +121,7 @@ def conv3d_named_padding(
 ) -> Tensor: ...
 
 
-@function()
+@function(linear=("input", "bias"), factor="weight")
 def conv_transpose3d(
     input: Tensor,
     weight: Tensor,
@@ -135,7 +135,7 @@ def conv_transpose3d(
     """The adjoint of `conv3d`, with a weight of shape `(in, out / groups, *kernel)`."""
 
 
-@function()
+@function(linear=("input", "bias"), factor="weight")
 def convolution(
     input: Tensor,
     weight: Tensor,
@@ -150,14 +150,14 @@ def convolution(
     """Any of the convolutions of a batch, over as many dimensions as the kernel has."""
 
 
-@function(public=False)
+@function(public=False, linear=("input",))
 def im2col(
     input: Tensor, kernel_size: Ints, dilation: Ints = 1, padding: Ints = 0, stride: Ints = 1
 ) -> Tensor:
     """Each patch of an image as a column: `(N, C, H, W)` becomes `(N, C * kernel, patches)`."""
 
 
-@function(public=False)
+@function(public=False, linear=("input",))
 def col2im(
     input: Tensor,
     output_size: Ints,

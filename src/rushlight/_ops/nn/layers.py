@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Ints, Meta, Tensor, native
+from .._declare import Ints, Kind, Tensor, native
 
-fused = partial(native, public=False, method=False)
-on_gradients = partial(fused, meta=Meta.HANDLED, lazy_bits=True)
+fused = partial(native, public=False, method=False, kind=Kind.Opaque)
+on_gradients = partial(fused, meta=True, lazy_bits=True)
 
 
 @fused(name="_pair_loss", cpp_name="pair_loss")
@@ -27,7 +27,7 @@ def class_loss(
     """The negative log-likelihood of each row's class, or None unless `input` is such a matrix."""
 
 
-@fused(name="_alignment_loss", cpp_name="alignment_loss", meta=Meta.REFUSED)
+@fused(name="_alignment_loss", cpp_name="alignment_loss", kind=Kind.ReadsData)
 def alignment_loss(
     log_probs: Tensor,
     targets: Tensor,
@@ -65,7 +65,7 @@ def attention(
     """Attention on (batch, heads, length, features) with an additive mask, or None if not that."""
 
 
-@fused(name="_attention_softmax", cpp_name="masked_softmax")
+@fused(name="_attention_softmax", cpp_name="masked_softmax", kind=Kind.Leading, rank=1)
 def masked_softmax(scores: Tensor) -> Tensor:
     """The softmax of each row, or zeros for a row of -inf. None unless float32 or float64."""
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Ints, Tensor, native
+from .._declare import Ints, Kind, Tensor, native
 
 layer = partial(native, method=False)
 
 
-@layer()
+@layer(kind=Kind.Leading, rank=1, unmapped=("weight", "bias"))
 def layer_norm(
     input: Tensor,
     normalized_shape: Ints,
@@ -24,7 +24,7 @@ def layer_norm(
     """
 
 
-@layer()
+@layer(kind=Kind.Leading, rank=1, unmapped=("weight",))
 def rms_norm(
     input: Tensor, normalized_shape: Ints, weight: Tensor | None = None, eps: float | None = None
 ) -> Tensor:
@@ -34,7 +34,7 @@ def rms_norm(
     """
 
 
-@layer()
+@layer(kind=Kind.Opaque)
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -46,7 +46,7 @@ def group_norm(
     """Standardise each group of channels of each sample, then scale and shift each channel."""
 
 
-@layer()
+@layer(kind=Kind.Opaque)
 def batch_norm(
     input: Tensor,
     weight: Tensor | None,
@@ -61,7 +61,7 @@ def batch_norm(
     """`nn.functional.batch_norm`, with the arguments in another order."""
 
 
-@layer()
+@layer(kind=Kind.Opaque)
 def instance_norm(
     input: Tensor,
     weight: Tensor | None,

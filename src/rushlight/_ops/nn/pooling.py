@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Ints, Tensor, native
+from .._declare import Ints, Kind, Tensor, native
 
-private = partial(native, public=False, method=False)
+private = partial(native, public=False, method=False, kind=Kind.Opaque)
 
 
 @private()
@@ -22,7 +22,7 @@ def max_pool(
     """The greatest element of each window, and its index in the flattened channel."""
 
 
-@private()
+@private(linear=("input",))
 def avg_pool(
     input: Tensor,
     rank: int,
@@ -41,6 +41,6 @@ def adaptive_max_pool(input: Tensor, rank: int, output_size: Ints) -> tuple[Tens
     """`max_pool` over windows that cut each channel into `output_size` parts."""
 
 
-@private()
+@private(linear=("input",))
 def adaptive_avg_pool(input: Tensor, rank: int, output_size: Ints) -> Tensor:
     """`avg_pool` over windows that cut each channel into `output_size` parts."""

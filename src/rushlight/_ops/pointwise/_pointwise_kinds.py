@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import FLOATING, INEXACT, native, pointwise
+from .._declare import (
+    FLOATING,
+    INEXACT,
+    Kind,
+    native,
+    pointwise,
+)
 
 # Real numbers without the bools.
 ORDERED = ("integer", "floating")
@@ -24,4 +30,4 @@ internal = partial(pointwise, function=False, method=False, inplace=False)
 slope = partial(internal, categories=INEXACT)
 real_slope = partial(internal, categories=FLOATING)
 # An operation whose C++ checks its arguments and chooses among such kernels.
-choosing = partial(native, destination=True, inplace=True, out=True)
+choosing = partial(native, destination=True, inplace=True, out=True, kind=Kind.Elementwise)

@@ -5,7 +5,13 @@ from __future__ import annotations
 from functools import partial
 from math import inf, pi, sqrt
 
-from .._declare import FLOATING, INEXACT, Scalar, Tensor, pointwise
+from .._declare import (
+    FLOATING,
+    INEXACT,
+    Scalar,
+    Tensor,
+    pointwise,
+)
 from .._symbols import declared, pick, seldom, vector
 from ._pointwise_kinds import ORDERED, choosing, internal, real_slope, slope
 

@@ -2,7 +2,18 @@
 
 from __future__ import annotations
 
-from .._declare import INEXACT, INTEGRAL, NUMERIC, Mask, Operand, Scalar, Tensor, native, pointwise
+from .._declare import (
+    INEXACT,
+    INTEGRAL,
+    NUMERIC,
+    Kind,
+    Mask,
+    Operand,
+    Scalar,
+    Tensor,
+    native,
+    pointwise,
+)
 from .._symbols import pick, vector
 from ._pointwise_kinds import EITHER, internal
 
@@ -95,7 +106,7 @@ def conjugated(input: Tensor) -> Tensor:
 conjugated.derivative(input=lambda grad: grad.conj())
 
 
-@native(destination=True, inplace=True, inplace_function=True, out="exact")
+@native(destination=True, inplace=True, inplace_function=True, out="exact", kind=Kind.Elementwise)
 def conj_physical(input: Tensor) -> Tensor:
     """The complex conjugate, computed now. A real tensor is returned as it is."""
 

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from math import inf
 
-from .._declare import INEXACT, NUMERIC, Meta, Operand, Scalar, Tensor, native, pointwise
+from .._declare import (
+    INEXACT,
+    NUMERIC,
+    Kind,
+    Operand,
+    Scalar,
+    Tensor,
+    native,
+    pointwise,
+)
 from .._symbols import declared, seldom, vector
 from ._pointwise_kinds import choosing, internal, private
 
@@ -77,6 +86,6 @@ def rsub(input: Tensor, other: Operand, alpha: Scalar | None = None) -> Tensor:
     """`other - alpha * input`."""
 
 
-@native(meta=Meta.HANDLED, lazy_bits=True)
+@native(meta=True, lazy_bits=True, kind=Kind.Elementwise)
 def positive(input: Tensor) -> Tensor:
     """`+input`, which is the tensor itself."""

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import REAL, Meta, Operand, Tensor, native
+from .._declare import (
+    REAL,
+    Kind,
+    Operand,
+    Tensor,
+    native,
+)
 from .._symbols import vector
 from ._pointwise_kinds import choosing, internal
 
@@ -20,7 +26,7 @@ def choose(condition: Tensor, input: Operand, other: Operand) -> Tensor:
     """
 
 
-@native(name="where", cpp_name="indices_where", method=False, meta=Meta.HANDLED)
+@native(name="where", cpp_name="indices_where", method=False, meta=True, kind=Kind.ReadsData)
 def indices_where(condition: Tensor) -> tuple[Tensor, ...]: ...
 
 
@@ -29,7 +35,7 @@ def keep_where(input: Tensor, condition: Tensor, other: Operand) -> Tensor:
     """This tensor where `condition` holds and `other` elsewhere."""
 
 
-@choosing(out=False)
+@choosing(out=False, unmapped=("value",))
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """`input` with `value`, a number or a tensor without dimensions, where `mask` holds."""
 

@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import REAL, Operand, Tensor, pointwise
+from .._declare import (
+    REAL,
+    Operand,
+    Tensor,
+    pointwise,
+)
 
 comparing = partial(pointwise, returns_bool=True, needs_tensor=("input",))
 

@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import FLOATING, Operand, Scalar, Tensor, pointwise
+from .._declare import (
+    FLOATING,
+    Operand,
+    Scalar,
+    Tensor,
+    pointwise,
+)
 from .._symbols import lanewise, pick, vector
 from ._pointwise_kinds import EITHER, ORDERED, choosing, internal
 

@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
-from .._declare import NUMERIC, REAL, Operand, Tensor, pointwise
+from .._declare import (
+    NUMERIC,
+    REAL,
+    Operand,
+    Tensor,
+    pointwise,
+)
 from .._symbols import declared, pick, seldom, vector
 from ._pointwise_kinds import analytic, slope
 

@@ -5,7 +5,13 @@ from __future__ import annotations
 from functools import partial
 from math import inf, log, nan
 
-from .._declare import FLOATING, INEXACT, Operand, Tensor, pointwise
+from .._declare import (
+    FLOATING,
+    INEXACT,
+    Operand,
+    Tensor,
+    pointwise,
+)
 from .._symbols import declared, pick, vector
 from ._pointwise_kinds import EITHER, analytic, private, real_slope, real_valued, slope
 

@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import INEXACT, NUMERIC, Operand, Tensor
+from .._declare import (
+    INEXACT,
+    NUMERIC,
+    Operand,
+    Tensor,
+)
 from .._symbols import declared, lanewise, pick, vector
 from ._pointwise_kinds import choosing, internal, slope
 

@@ -5,7 +5,15 @@ from __future__ import annotations
 from functools import partial
 from math import inf
 
-from .._declare import INEXACT, REAL, Meta, Scalar, Tensor, native, pointwise
+from .._declare import (
+    INEXACT,
+    REAL,
+    Kind,
+    Scalar,
+    Tensor,
+    native,
+    pointwise,
+)
 from .._symbols import pick
 from ._pointwise_kinds import internal
 
@@ -75,21 +83,21 @@ def logical_xor(input: Tensor, other: Tensor) -> Tensor:
     return (input != 0) ^ (other != 0)
 
 
-@native(meta=Meta.HANDLED)
+@native(meta=True, kind=Kind.Elementwise)
 def isclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:
     """Whether elements are equal, or finite and within `atol + rtol * abs(other)`."""
 
 
-@native(meta=Meta.REFUSED)
+@native(kind=Kind.ReadsData)
 def allclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
     """Whether `isclose` holds everywhere."""
 
 
-@native(meta=Meta.REFUSED)
+@native(kind=Kind.ReadsData)
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether the tensors have the same shape and equal elements."""
 

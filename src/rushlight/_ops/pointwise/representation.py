@@ -5,7 +5,16 @@ from __future__ import annotations
 from functools import partial
 from math import inf, pi
 
-from .._declare import FLOATING, REAL, Meta, Operand, Scalar, Tensor, native, pointwise
+from .._declare import (
+    FLOATING,
+    REAL,
+    Kind,
+    Operand,
+    Scalar,
+    Tensor,
+    native,
+    pointwise,
+)
 from .._symbols import cpp, vector
 from ._pointwise_kinds import choosing, internal, private, real_valued
 
@@ -100,8 +109,10 @@ made_finite.derivative(input=lambda grad, input: where(input.abs() < inf, grad, 
     public=False,
     method=False,
     out=True,
-    meta=Meta.HANDLED,
+    meta=True,
     node_name="ComplexBackward0",
+    kind=Kind.Elementwise,
+    linear=("first", "second"),
 )
 def from_parts(first: Tensor, second: Tensor) -> Tensor:
     """`first + second * 1j` with no arithmetic, for two float32 or two float64 tensors."""

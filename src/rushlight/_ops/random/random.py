@@ -4,12 +4,21 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Generator, Ints, Meta, Operand, Options, Shape, Tensor, native
+from .._declare import (
+    Generator,
+    Ints,
+    Kind,
+    Operand,
+    Options,
+    Shape,
+    Tensor,
+    native,
+)
 
-factory = partial(native, method=False, meta=Meta.HANDLED, lazy_bits=True)
+factory = partial(native, method=False, meta=True, lazy_bits=True, kind=Kind.Random)
 # A factory's `out=` is an overload of its own, because its dtype decides what is drawn.
-factory_to_out = partial(native, method=False, meta=Meta.HANDLED)
-fill = partial(native, function=False, meta=Meta.HANDLED)
+factory_to_out = partial(native, method=False, meta=True, kind=Kind.Random)
+fill = partial(native, function=False, meta=True, kind=Kind.Random)
 
 
 @factory()
@@ -108,7 +117,7 @@ def randint_below_like(
 ) -> Tensor: ...
 
 
-@native(method=False, node_name="NormalBackward3")
+@native(method=False, node_name="NormalBackward3", kind=Kind.Random)
 def normal(mean: Tensor, std: Tensor, *, generator: Generator | None = None) -> Tensor:
     """Normal draws with these means and standard deviations, whose gradients are zero."""
 
@@ -116,7 +125,7 @@ def normal(mean: Tensor, std: Tensor, *, generator: Generator | None = None) -> 
 normal.derivative(mean=lambda grad: grad.zeros_like(), std=lambda grad: grad.zeros_like())
 
 
-@native(name="normal", method=False, node_name="NormalBackward1")
+@native(name="normal", method=False, node_name="NormalBackward1", kind=Kind.Random)
 def normal_of_means(
     mean: Tensor, std: float = 1.0, *, generator: Generator | None = None
 ) -> Tensor: ...
@@ -125,7 +134,7 @@ def normal_of_means(
 normal_of_means.derivative(mean=lambda grad: grad.zeros_like())
 
 
-@native(name="normal", method=False, node_name="NormalBackward2")
+@native(name="normal", method=False, node_name="NormalBackward2", kind=Kind.Random)
 def normal_of_deviations(
     mean: float, std: Tensor, *, generator: Generator | None = None
 ) -> Tensor: ...
@@ -134,7 +143,13 @@ def normal_of_deviations(
 normal_of_deviations.derivative(std=lambda grad: grad.zeros_like())
 
 
-@native(name="normal", cpp_name="normal_around_out", method=False, needs_tensor=("mean", "std"))
+@native(
+    name="normal",
+    cpp_name="normal_around_out",
+    method=False,
+    needs_tensor=("mean", "std"),
+    kind=Kind.Random,
+)
 def normal_around_out(
     mean: Operand, std: Operand = 1.0, *, out: Tensor | None, generator: Generator | None = None
 ) -> Tensor: ...
@@ -158,7 +173,7 @@ def normal_of_size_out(
 ) -> Tensor: ...
 
 
-@native()
+@native(kind=Kind.Random)
 def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
     """Ones and zeros, where the chance of a one is `p` if given and else the element of `input`."""
 
@@ -166,20 +181,20 @@ def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
 bernoulli.derivative(input=lambda grad: grad.zeros_like())
 
 
-@native(name="bernoulli", cpp_name="bernoulli_out", method=False)
+@native(name="bernoulli", cpp_name="bernoulli_out", method=False, kind=Kind.Random)
 def bernoulli_out(
     input: Tensor, *, out: Tensor | None, generator: Generator | None = None
 ) -> Tensor: ...
 
 
-@native(name="bernoulli")
+@native(name="bernoulli", kind=Kind.Random)
 def bernoulli_like(input: Tensor, p: float, *, generator: Generator | None = None) -> Tensor: ...
 
 
 bernoulli_like.derivative(input=lambda grad: grad.zeros_like())
 
 
-@native()
+@native(kind=Kind.Random)
 def multinomial(
     input: Tensor,
     num_samples: int,
@@ -190,7 +205,7 @@ def multinomial(
     """For each row of weights, `num_samples` indices drawn in proportion to them."""
 
 
-@native(name="multinomial", cpp_name="multinomial_out", method=False)
+@native(name="multinomial", cpp_name="multinomial_out", method=False, kind=Kind.Random)
 def multinomial_out(
     input: Tensor,
     num_samples: int,
@@ -230,12 +245,12 @@ def random_below(input: Tensor, to: int, *, generator: Generator | None = None) 
 def random_unbounded(input: Tensor, *, generator: Generator | None = None) -> Tensor: ...
 
 
-@native(function=False)
+@native(function=False, kind=Kind.Random)
 def bernoulli_(input: Tensor, p: Tensor, *, generator: Generator | None = None) -> Tensor:
     """Fill with ones and zeros, where `p` is the chance of a one."""
 
 
-@native(name="bernoulli_", function=False)
+@native(name="bernoulli_", function=False, kind=Kind.Random)
 def bernoulli_of_number(
     input: Tensor, p: float = 0.5, *, generator: Generator | None = None
 ) -> Tensor: ...
@@ -267,11 +282,11 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
     """Fill with the number of trials up to and including the first success, of chance `p`."""
 
 
-@native(method=False, meta=Meta.HANDLED)
+@native(method=False, meta=True, kind=Kind.Random)
 def dropout(input: Tensor, p: float, train: bool) -> Tensor:
     """If `train`, zero each element with chance `p`, and divide the others by `1 - p`."""
 
 
-@native(method=False, meta=Meta.HANDLED)
+@native(method=False, meta=True, kind=Kind.Random)
 def dropout_(input: Tensor, p: float, train: bool) -> Tensor:
     """The in-place form of `dropout`."""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Tensor, native
+from .._declare import Kind, Tensor, native
 from .._symbols import cpp
 
 HEADERS = ["ops/python_formula.h"]
 
-private = partial(native, public=False, method=False)
+private = partial(native, public=False, method=False, kind=Kind.Leading, rank=2)
 
 
 @private(name="_euclidean_distances", cpp_name="euclidean_distances")

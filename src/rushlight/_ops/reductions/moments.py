@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import DType, Ints, Tensor, native
+from .._declare import DType, Kind, ReducedDims, Tensor, native
 
-reducing = partial(native, out="widens")
+reducing = partial(native, out="widens", kind=Kind.Along)
 
 
-@reducing(name="var", cpp_name="var_of_all")
+@reducing(name="var", cpp_name="var_of_all", kind=Kind.Opaque)
 def var_of_all(input: Tensor, unbiased: bool) -> Tensor:
     """The variance over `dim`, or over everything.
 
@@ -20,30 +20,38 @@ def var_of_all(input: Tensor, unbiased: bool) -> Tensor:
 
 @reducing()
 def var(
-    input: Tensor, dim: Ints | None = None, unbiased: bool = True, keepdim: bool = False
+    input: Tensor, dim: ReducedDims | None = None, unbiased: bool = True, keepdim: bool = False
 ) -> Tensor: ...
 
 
 @reducing(name="var", cpp_name="var_corrected")
 def var_corrected(
-    input: Tensor, dim: Ints | None = None, *, correction: float | None, keepdim: bool = False
+    input: Tensor,
+    dim: ReducedDims | None = None,
+    *,
+    correction: float | None,
+    keepdim: bool = False,
 ) -> Tensor: ...
 
 
-@reducing(name="std", cpp_name="std_of_all")
+@reducing(name="std", cpp_name="std_of_all", kind=Kind.Opaque)
 def std_of_all(input: Tensor, unbiased: bool) -> Tensor:
     """The standard deviation: the square root of `var` with the same arguments."""
 
 
 @reducing(cpp_name="standard_deviation")
 def std(
-    input: Tensor, dim: Ints | None = None, unbiased: bool = True, keepdim: bool = False
+    input: Tensor, dim: ReducedDims | None = None, unbiased: bool = True, keepdim: bool = False
 ) -> Tensor: ...
 
 
 @reducing(name="std", cpp_name="std_corrected")
 def std_corrected(
-    input: Tensor, dim: Ints | None = None, *, correction: float | None, keepdim: bool = False
+    input: Tensor,
+    dim: ReducedDims | None = None,
+    *,
+    correction: float | None,
+    keepdim: bool = False,
 ) -> Tensor: ...
 
 
@@ -51,7 +59,7 @@ def std_corrected(
 def linalg_vector_norm(
     input: Tensor,
     ord: float = 2.0,
-    dim: Ints | None = None,
+    dim: ReducedDims | None = None,
     keepdim: bool = False,
     *,
     dtype: DType | None = None,
@@ -66,7 +74,7 @@ def linalg_vector_norm(
 def norm(
     input: Tensor,
     p: float | None = None,
-    dim: Ints | None = None,
+    dim: ReducedDims | None = None,
     keepdim: bool = False,
     dtype: DType | None = None,
 ) -> Tensor:
@@ -80,7 +88,7 @@ def norm(
 def norm_by_name(
     input: Tensor,
     p: str,
-    dim: Ints | None = None,
+    dim: ReducedDims | None = None,
     keepdim: bool = False,
     dtype: DType | None = None,
 ) -> Tensor: ...

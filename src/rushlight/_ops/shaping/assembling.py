@@ -4,67 +4,87 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Ints, Meta, Tensor, native
+from .._declare import Dim, Ints, Kind, Tensor, native
 
-arranging = partial(native, meta=Meta.HANDLED, lazy_bits=True)
+arranging = partial(native, meta=True, lazy_bits=True)
 private = partial(arranging, public=False, method=False)
 
 
-@private(name="_meshgrid", cpp_name="meshgrid")
+@private(name="_meshgrid", cpp_name="meshgrid", kind=Kind.Opaque)
 def meshgrid(tensors: list[Tensor], indexing: str | None = None) -> tuple[Tensor, ...]:
     """`meshgrid` of a list."""
 
 
-@private(name="_cartesian_prod", cpp_name="cartesian_prod")
+@private(name="_cartesian_prod", cpp_name="cartesian_prod", kind=Kind.Opaque)
 def cartesian_prod(tensors: list[Tensor]) -> Tensor:
     """`cartesian_prod` of a list."""
 
 
-@arranging(name="tensor_split")
+@arranging(name="tensor_split", kind=Kind.ReadsData, linear=("input",))
 def split_as_told(
     input: Tensor, tensor_indices_or_sections: Tensor, dim: int = 0
 ) -> tuple[Tensor, ...]:
     """Views along `dim`: so many of nearly equal length, or those between the given positions."""
 
 
-@arranging()
-def tensor_split(input: Tensor, sections: int, dim: int = 0) -> tuple[Tensor, ...]: ...
+@arranging(kind=Kind.Along, linear=("input",))
+def tensor_split(input: Tensor, sections: int, dim: Dim = 0) -> tuple[Tensor, ...]: ...
 
 
-@arranging(name="tensor_split", cpp_name="tensor_split_at")
-def tensor_split_at(input: Tensor, indices: Ints, dim: int = 0) -> tuple[Tensor, ...]: ...
+@arranging(name="tensor_split", cpp_name="tensor_split_at", kind=Kind.Along, linear=("input",))
+def tensor_split_at(input: Tensor, indices: Ints, dim: Dim = 0) -> tuple[Tensor, ...]: ...
 
 
-@private(name="_pad_with_input", cpp_name="pad_with_input")
+@private(name="_pad_with_input", cpp_name="pad_with_input", kind=Kind.Opaque, linear=("input",))
 def pad_with_input(input: Tensor, pad: Ints, mode: str) -> Tensor:
     """`nn.functional.pad` in "reflect", "replicate" or "circular" mode."""
 
 
-@private(name="_resize_nearest", cpp_name="resize_nearest")
-def resize_nearest(input: Tensor, dim: int, length: int, step: float, exact: bool) -> Tensor:
+@private(name="_resize_nearest", cpp_name="resize_nearest", kind=Kind.Along, linear=("input",))
+def resize_nearest(input: Tensor, dim: Dim, length: int, step: float, exact: bool) -> Tensor:
     """`length` slices along `dim`, each the nearest to a position `step` on from the last."""
 
 
-@private(name="_resize_linear", cpp_name="resize_linear")
-def resize_linear(input: Tensor, dim: int, length: int, step: float, align_corners: bool) -> Tensor:
+@private(name="_resize_linear", cpp_name="resize_linear", kind=Kind.Along, linear=("input",))
+def resize_linear(input: Tensor, dim: Dim, length: int, step: float, align_corners: bool) -> Tensor:
     """`length` slices along `dim` of float32 or float64, each a blend of the nearest two."""
 
 
-@private(name="_resize_by_taps", cpp_name="resize_by_taps")
-def resize_by_taps(input: Tensor, dim: int, positions: Tensor, weights: Tensor) -> Tensor:
+@private(
+    name="_resize_by_taps",
+    cpp_name="resize_by_taps",
+    kind=Kind.Along,
+    unmapped=("positions", "weights"),
+    linear=("input",),
+)
+def resize_by_taps(input: Tensor, dim: Dim, positions: Tensor, weights: Tensor) -> Tensor:
     """A slice along `dim` for each row of `positions`: the sum of those slices times `weights`."""
 
 
-@private(name="_is_like_channels_last", cpp_name="is_like_channels_last")
+@private(
+    name="_is_like_channels_last",
+    cpp_name="is_like_channels_last",
+    kind=Kind.Query,
+    overridable=False,
+)
 def is_like_channels_last(input: Tensor) -> bool:
     """Whether the strides are ordered as for channels last, with or without gaps."""
 
 
-@private(name="_with_tied_gradient", cpp_name="with_tied_gradient")
+@private(
+    name="_with_tied_gradient", cpp_name="with_tied_gradient", kind=Kind.Leading, linear=("input",)
+)
 def with_tied_gradient(input: Tensor) -> Tensor:
     """A view of `input`, whose gradient has a derivative for `input` even where that is zero."""
 
 
-@private(name="_tensordot", cpp_name="tensordot", lazy_bits=False)
+@private(
+    name="_tensordot",
+    cpp_name="tensordot",
+    lazy_bits=False,
+    kind=Kind.Opaque,
+    linear=("a",),
+    factor="b",
+)
 def tensordot(a: Tensor, b: Tensor, dims_a: Ints, dims_b: Ints) -> Tensor:
     """`tensordot` over two lists of dimensions."""

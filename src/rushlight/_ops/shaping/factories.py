@@ -4,9 +4,17 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Ints, Meta, Options, Scalar, Shape, Tensor, native
+from .._declare import (
+    Ints,
+    Kind,
+    Options,
+    Scalar,
+    Shape,
+    Tensor,
+    native,
+)
 
-factory = partial(native, method=False, meta=Meta.HANDLED, lazy_bits=True)
+factory = partial(native, method=False, meta=True, lazy_bits=True, kind=Kind.Factory)
 factory_method = partial(factory, function=False, method=True)
 
 
@@ -19,7 +27,9 @@ def empty(size: Shape, **options: Options) -> Tensor:
 def empty_out(size: Shape, *, out: Tensor | None, **options: Options) -> Tensor: ...
 
 
-@factory(name="_fill_unset_memory", cpp_name="fill_unset_memory_if", public=False)
+@factory(
+    name="_fill_unset_memory", cpp_name="fill_unset_memory_if", public=False, kind=Kind.Control
+)
 def fill_unset_memory_if(switches: object | None) -> None:
     """Have `empty` and its kin follow `switches.fill_uninitialized_memory`, or with None not."""
 

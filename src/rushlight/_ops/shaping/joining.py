@@ -4,47 +4,47 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Ints, Meta, Tensor, native
+from .._declare import Dim, Ints, Kind, NewDim, Tensor, native
 
 joining = partial(
-    native, method=False, out=True, out_apart_from=("tensors",), meta=Meta.HANDLED, lazy_bits=True
+    native, method=False, out=True, out_apart_from=("tensors",), meta=True, lazy_bits=True
 )
-cutting = partial(native, view=True)
+cutting = partial(native, view=True, kind=Kind.Along)
 
 
-@joining(aliases=("concat", "concatenate"))
-def cat(tensors: list[Tensor], dim: int = 0) -> Tensor:
+@joining(aliases=("concat", "concatenate"), kind=Kind.Along, linear=("tensors",))
+def cat(tensors: list[Tensor], dim: Dim = 0) -> Tensor:
     """The tensors end to end along `dim`. Their other sizes must agree."""
 
 
-@joining()
-def stack(tensors: list[Tensor], dim: int = 0) -> Tensor:
+@joining(kind=Kind.Along, linear=("tensors",))
+def stack(tensors: list[Tensor], dim: NewDim = 0) -> Tensor:
     """Tensors of one shape as the slices of a new dimension."""
 
 
-@joining()
+@joining(kind=Kind.Opaque, linear=("tensors",))
 def hstack(tensors: list[Tensor]) -> Tensor:
     """`cat` along the second dimension, or the only one of vectors."""
 
 
-@joining(aliases=("row_stack",))
+@joining(aliases=("row_stack",), kind=Kind.Opaque, linear=("tensors",))
 def vstack(tensors: list[Tensor]) -> Tensor:
     """`cat` along the first dimension, with vectors as rows."""
 
 
-@cutting()
-def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+@cutting(linear=("input",))
+def unbind(input: Tensor, dim: Dim = 0) -> tuple[Tensor, ...]:
     """Every slice along `dim`, as views."""
 
 
-@cutting()
-def split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> tuple[Tensor, ...]:
+@cutting(linear=("input",))
+def split_with_sizes(input: Tensor, split_sizes: Ints, dim: Dim = 0) -> tuple[Tensor, ...]:
     """Views of these lengths along `dim`, which must add up to its size."""
 
 
 # The function and the method name their arguments differently.
-@cutting(method=False)
-def split(tensor: Tensor, split_size_or_sections: int, dim: int = 0) -> tuple[Tensor, ...]:
+@cutting(method=False, linear=("tensor",))
+def split(tensor: Tensor, split_size_or_sections: int, dim: Dim = 0) -> tuple[Tensor, ...]:
     """Views of one length along `dim`, the last perhaps shorter, or of each of several lengths."""
 
 
@@ -53,9 +53,10 @@ def split(tensor: Tensor, split_size_or_sections: int, dim: int = 0) -> tuple[Te
     method=False,
     expression="split_with_sizes(tensor, split_size_or_sections, dim)",
     cpp_name="split_sections",
+    linear=("tensor",),
 )
 def split_sections(
-    tensor: Tensor, split_size_or_sections: Ints, dim: int = 0
+    tensor: Tensor, split_size_or_sections: Ints, dim: Dim = 0
 ) -> tuple[Tensor, ...]: ...
 
 
@@ -64,8 +65,9 @@ def split_sections(
     function=False,
     expression="split(input, split_size, dim)",
     cpp_name="split_method",
+    linear=("input",),
 )
-def split_method(input: Tensor, split_size: int, dim: int = 0) -> tuple[Tensor, ...]:
+def split_method(input: Tensor, split_size: int, dim: Dim = 0) -> tuple[Tensor, ...]:
     """Views of one length along `dim`, the last perhaps shorter, or of each of several lengths."""
 
 
@@ -74,10 +76,11 @@ def split_method(input: Tensor, split_size: int, dim: int = 0) -> tuple[Tensor, 
     function=False,
     expression="split_with_sizes(input, split_size, dim)",
     cpp_name="split_sections_method",
+    linear=("input",),
 )
-def split_sections_method(input: Tensor, split_size: Ints, dim: int = 0) -> tuple[Tensor, ...]: ...
+def split_sections_method(input: Tensor, split_size: Ints, dim: Dim = 0) -> tuple[Tensor, ...]: ...
 
 
-@cutting()
-def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+@cutting(linear=("input",))
+def chunk(input: Tensor, chunks: int, dim: Dim = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views of one length along `dim`, the last perhaps shorter."""

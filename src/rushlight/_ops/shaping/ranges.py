@@ -4,9 +4,16 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Meta, Operand, Options, Scalar, Tensor, native
+from .._declare import (
+    Kind,
+    Operand,
+    Options,
+    Scalar,
+    Tensor,
+    native,
+)
 
-factory = partial(native, method=False, out="flat", meta=Meta.HANDLED)
+factory = partial(native, method=False, out="flat", meta=True, kind=Kind.Factory)
 
 
 @factory(name="arange")
@@ -23,7 +30,7 @@ def linspace(start: Scalar, end: Scalar, steps: int, **options: Options) -> Tens
     """`steps` evenly spaced values, the first `start` and the last `end`."""
 
 
-@factory(name="linspace", cpp_name="linspace_between")
+@factory(name="linspace", cpp_name="linspace_between", kind=Kind.Opaque)
 def linspace_between(start: Operand, end: Operand, steps: int, **options: Options) -> Tensor: ...
 
 

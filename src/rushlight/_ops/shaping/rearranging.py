@@ -4,51 +4,68 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Ints, Meta, Scalar, Shape, Tensor, native
+from .._declare import (
+    Dim,
+    Dims,
+    Ints,
+    Kind,
+    NewDim,
+    Scalar,
+    Shape,
+    SpreadDims,
+    Tensor,
+    native,
+)
 from .._symbols import cpp
 
 HEADERS = ["ops/shaping/rearranging.h"]
 
 viewing = partial(native, view=True)
-reshaping_in_place = partial(native, function=False, meta=Meta.HANDLED, lazy_bits=True)
+reshaping_in_place = partial(native, function=False, meta=True, lazy_bits=True, kind=Kind.Memory)
 
 
-@viewing()
-def unflatten(input: Tensor, dim: int, sizes: Ints) -> Tensor:
+@viewing(kind=Kind.Along, linear=("input",))
+def unflatten(input: Tensor, dim: Dim, sizes: Ints) -> Tensor:
     """The view with `dim` divided into dimensions of these sizes, one of which may be -1."""
 
 
-@viewing(aliases=("moveaxis",))
-def movedim(input: Tensor, source: Ints, destination: Ints) -> Tensor:
+@viewing(aliases=("moveaxis",), kind=Kind.Along, linear=("input",))
+def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
     """The view with some dimensions moved to new places, and the others in their order."""
 
 
-@viewing()
+@viewing(kind=Kind.Shape, linear=("input",))
 def broadcast_to(input: Tensor, size: Shape) -> Tensor:
     """`expand`, as a function."""
 
 
-@viewing()
-def swapdims(input: Tensor, dim0: int, dim1: int) -> Tensor:
+@viewing(kind=Kind.Along, linear=("input",))
+def swapdims(input: Tensor, dim0: Dim, dim1: Dim) -> Tensor:
     """Another name for `transpose`."""
 
 
-@viewing()
-def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+@viewing(kind=Kind.Along, linear=("input",))
+def swapaxes(input: Tensor, axis0: Dim, axis1: Dim) -> Tensor:
     """`transpose`, under NumPy's name."""
 
 
-@viewing()
+@viewing(kind=Kind.Opaque, linear=("input",))
 def ravel(input: Tensor) -> Tensor:
     """The elements as a contiguous vector, which is a view if the input is contiguous."""
 
 
-@viewing(function=False)
-def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
+@viewing(function=False, kind=Kind.Along, linear=("input",))
+def unfold(input: Tensor, dimension: Dim, size: int, step: int) -> Tensor:
     """The view of windows along a dimension, `step` apart, each as a last dimension of `size`."""
 
 
-@viewing(name="_broadcast_tensors", cpp_name="broadcast_tensors", public=False, method=False)
+@viewing(
+    name="_broadcast_tensors",
+    cpp_name="broadcast_tensors",
+    public=False,
+    method=False,
+    kind=Kind.Opaque,
+)
 def broadcast_tensors(tensors: list[Tensor]) -> tuple[Tensor, ...]:
     """The tensors, expanded to one shape."""
 
@@ -85,20 +102,20 @@ def as_strided_(
     """The in-place form of `as_strided`."""
 
 
-@native()
-def flip(input: Tensor, dims: Shape) -> Tensor:
+@native(kind=Kind.Along, linear=("input",))
+def flip(input: Tensor, dims: SpreadDims) -> Tensor:
     """A copy with the order reversed along each of `dims`."""
 
 
 flip.derivative(input=lambda grad, dims: grad.flip(dims))
 
 
-@native(meta=Meta.HANDLED, lazy_bits=True)
-def roll(input: Tensor, shifts: Ints, dims: Ints | None = None) -> Tensor:
+@native(meta=True, lazy_bits=True, kind=Kind.Along, linear=("input",))
+def roll(input: Tensor, shifts: Ints, dims: Dims | None = None) -> Tensor:
     """A copy shifted circularly along `dims`, or as if flattened when there are none."""
 
 
-@native(function=False)
+@native(function=False, kind=Kind.Opaque, linear=("input",))
 def repeat(input: Tensor, repeats: Shape) -> Tensor:
     """Copies of the whole tensor side by side, `repeats[d]` of them along dimension `d`."""
 
@@ -106,12 +123,12 @@ def repeat(input: Tensor, repeats: Shape) -> Tensor:
 repeat.derivative(input=lambda grad, input, repeats: cpp.sum_of_tiles(grad, input.shape, repeats))
 
 
-@native()
+@native(kind=Kind.Opaque, linear=("input",))
 def tile(input: Tensor, dims: Shape) -> Tensor:
     """`repeat`, with a count of one for the leading dimensions that `dims` leaves out."""
 
 
-@native(out="exact", inplace=True)
+@native(out="exact", inplace=True, kind=Kind.Leading, rank=2, linear=("input",))
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Each matrix with zeros above a diagonal. A positive one is above the main diagonal."""
 
@@ -119,7 +136,7 @@ def tril(input: Tensor, diagonal: int = 0) -> Tensor:
 tril.derivative(input=lambda grad, diagonal: grad.tril(diagonal))
 
 
-@native(out="exact", inplace=True)
+@native(out="exact", inplace=True, kind=Kind.Leading, rank=2, linear=("input",))
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Each matrix with zeros below a diagonal. A positive one is above the main diagonal."""
 
@@ -127,20 +144,20 @@ def triu(input: Tensor, diagonal: int = 0) -> Tensor:
 triu.derivative(input=lambda grad, diagonal: grad.triu(diagonal))
 
 
-@native(meta=Meta.HANDLED, lazy_bits=True)
-def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
+@native(meta=True, lazy_bits=True, kind=Kind.Along, linear=("input",))
+def diag_embed(input: Tensor, offset: int = 0, dim1: NewDim = -2, dim2: NewDim = -1) -> Tensor:
     """Square matrices in `dim1` and `dim2`, with the input's last dimension on a diagonal."""
 
 
 diag_embed.derivative(input=lambda grad, offset, dim1, dim2: grad.diagonal(offset, dim1, dim2))
 
 
-@native(out="exact", meta=Meta.HANDLED, lazy_bits=True)
+@native(out="exact", meta=True, lazy_bits=True, kind=Kind.Opaque, linear=("input",))
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """The matrix with a vector on a diagonal, or a copy of that diagonal of a matrix."""
 
 
-@native(method=False, meta=Meta.HANDLED, lazy_bits=True)
+@native(method=False, meta=True, lazy_bits=True, kind=Kind.Opaque)
 def constant_pad_nd(input: Tensor, pad: Ints, value: Scalar = 0) -> Tensor:
     """Add `value` before and after each dimension, from the last. A negative amount crops."""
 

@@ -4,9 +4,16 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import MemoryFormat, Meta, Tensor, native
+from .._declare import (
+    DType,
+    Ints,
+    Kind,
+    MemoryFormat,
+    Tensor,
+    native,
+)
 
-query = partial(native, meta=Meta.HANDLED, lazy_bits=True)
+query = partial(native, meta=True, lazy_bits=True, kind=Kind.Query)
 query_method = partial(query, function=False)
 
 
@@ -20,7 +27,7 @@ def stride_of(input: Tensor, dim: int | None = None) -> object:
     """The step in elements along each dimension, or along one."""
 
 
-@query_method(name="data_ptr", cpp_name="data_address")
+@query_method(name="data_ptr", cpp_name="data_address", kind=Kind.Memory)
 def data_address(input: Tensor) -> int:
     """The address of the first element, or 0 if there is none."""
 
@@ -36,7 +43,7 @@ def is_contiguous_in(
     """Whether the elements lie in that order in memory, with no gaps."""
 
 
-@query(name="_alias_of_class", cpp_name="alias_of_class", public=False)
+@query(name="_alias_of_class", cpp_name="alias_of_class", public=False, kind=Kind.Control)
 def alias_of_class(cls: object, data: Tensor) -> Tensor:
     """An instance of the subclass `cls` over the memory of `data`, with no history."""
 
@@ -86,7 +93,7 @@ def is_inference(input: Tensor) -> bool:
     """Whether the tensor was made in inference mode."""
 
 
-@query(name="_make_wrapper", cpp_name="make_wrapper", public=False, method=False)
+@query(name="_make_wrapper", cpp_name="make_wrapper", public=False, method=False, kind=Kind.Control)
 def make_wrapper(
     cls: object,
     size: Ints,

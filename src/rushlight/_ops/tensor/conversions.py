@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Meta, Scalar, Tensor, native
+from .._declare import Kind, Scalar, Tensor, native
 
 
-@native(function=False, meta=Meta.REFUSED, lazy_bits=True)
+@native(function=False, lazy_bits=True, kind=Kind.ReadsData)
 def item(input: Tensor) -> Scalar:
     """The only element, as a Python number."""
 
 
-@native(meta=Meta.REFUSED, lazy_bits=True)
+@native(lazy_bits=True, kind=Kind.ReadsData)
 def is_nonzero(input: Tensor) -> bool:
     """Whether the only element is other than zero."""
 
 
-@native(function=False, meta=Meta.REFUSED)
+@native(function=False, kind=Kind.ReadsData)
 def tolist(input: Tensor) -> object:
     """The elements as nested lists of Python numbers."""
 

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Meta, Tensor, native
+from .._declare import Kind, Nested, Tensor, native
 
-control = partial(native, meta=Meta.HANDLED, lazy_bits=True)
+control = partial(native, meta=True, lazy_bits=True)
 control_method = partial(control, function=False)
 private = partial(control, public=False, method=False)
 
 
-@private(name="_run_engine", cpp_name="run_engine")
+@private(name="_run_engine", cpp_name="run_engine", kind=Kind.Graph, calls_back=True)
 def run_engine(
-    outputs: object,
-    grad_outputs: object | None,
-    inputs: object | None,
+    outputs: Nested,
+    grad_outputs: Nested | None,
+    inputs: Nested | None,
     retain_graph: bool,
     create_graph: bool,
     accumulate: bool,
@@ -23,13 +23,13 @@ def run_engine(
     """Run a backward pass. Unless it accumulates, return the gradient of each input, or None."""
 
 
-@control_method(name="backward", cpp_name="backward_from")
+@control_method(name="backward", cpp_name="backward_from", kind=Kind.Graph, calls_back=True)
 def backward_from(
     input: Tensor,
-    gradient: object | None = None,
+    gradient: Nested | None = None,
     retain_graph: object | None = None,
     create_graph: object | None = None,
-    inputs: object | None = None,
+    inputs: Nested | None = None,
 ) -> None:
     """Add this tensor's gradient to `.grad` of every leaf behind it, or of `inputs` alone.
 
@@ -38,11 +38,11 @@ def backward_from(
     """
 
 
-@private(name="grad", cpp_name="gradients_of")
+@private(name="grad", cpp_name="gradients_of", kind=Kind.Graph, calls_back=True)
 def gradients_of(
-    outputs: object,
-    inputs: object,
-    grad_outputs: object | None = None,
+    outputs: Nested,
+    inputs: Nested,
+    grad_outputs: Nested | None = None,
     retain_graph: object | None = None,
     create_graph: object | None = None,
     only_inputs: bool = True,
@@ -58,67 +58,72 @@ def gradients_of(
     """
 
 
-@control_method()
+@control_method(kind=Kind.Graph)
 def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
     """Say whether autograd should follow this leaf."""
 
 
-@control()
+@control(kind=Kind.Graph)
 def detach_(input: Tensor) -> Tensor:
     """Drop this tensor's history, which makes it a leaf. A view cannot be detached in place."""
 
 
-@control_method()
+@control_method(kind=Kind.Graph)
 def retain_grad(input: Tensor) -> None:
     """Have backward passes fill `.grad` of this tensor, even if it is not a leaf."""
 
 
-@private(name="_as_subclass", cpp_name="view_of_class")
+@private(name="_as_subclass", cpp_name="view_of_class", kind=Kind.Control)
 def view_of_class(cls: object, data: Tensor) -> Tensor:
     """A view of all of `data`, with its history, that is an instance of `cls`."""
 
 
-@private(name="_accumulate_grad", cpp_name="accumulate_retained")
+@private(name="_accumulate_grad", cpp_name="accumulate_retained", kind=Kind.Control)
 def accumulate_retained(input: Tensor, gradient: Tensor) -> None:
     """Add `gradient` to `input.grad`."""
 
 
-@private(name="_gradient_edge", cpp_name="edge_object")
+@private(name="_gradient_edge", cpp_name="edge_object", kind=Kind.Control)
 def edge_object(input: Tensor) -> object:
     """The node that receives the gradient of `input`, and which of its outputs that is."""
 
 
-@private(name="_reaches_leaf", cpp_name="reaches_leaf")
+@private(name="_reaches_leaf", cpp_name="reaches_leaf", kind=Kind.Control)
 def reaches_leaf(input: Tensor, since: Tensor | None = None) -> bool:
     """Whether the history of `input` leads to a leaf that requires grad, or to before `since`."""
 
 
-@private(name="_allow_writes", cpp_name="allow_writes")
+@private(name="_allow_writes", cpp_name="allow_writes", kind=Kind.Control)
 def allow_writes(views: list[Tensor]) -> None:
     """Let the views that one operation returned be written in place, as single views may be."""
 
 
-@private(name="_increment_version", cpp_name="increment_version")
+@private(name="_increment_version", cpp_name="increment_version", kind=Kind.Control)
 def increment_version(input: Tensor) -> None:
     """Tell autograd that the tensor was written to."""
 
 
-@private(name="_set_anomaly_mode", cpp_name="set_anomaly_mode")
+@private(name="_set_anomaly_mode", cpp_name="set_anomaly_mode", kind=Kind.Control)
 def set_anomaly_mode(enabled: bool) -> None:
     """Have every thread report new nodes and their gradients to `autograd.anomaly_mode`."""
 
 
-@private(name="_count_saved_tensor_hooks", cpp_name="count_saved_tensor_hooks")
+@private(name="_count_saved_tensor_hooks", cpp_name="count_saved_tensor_hooks", kind=Kind.Control)
 def count_saved_tensor_hooks(change: int) -> None:
     """While the changes add up to more than zero, `autograd.graph` sees every saved tensor."""
 
 
-@private(name="_set_grad_enabled", cpp_name="set_grad_mode")
+@private(name="_set_grad_enabled", cpp_name="set_grad_mode", kind=Kind.Control)
 def set_grad_mode(enabled: bool) -> None:
     """Turn recording on or off for this thread."""
 
 
-@native(name="is_grad_enabled", cpp_name="grad_mode", expression="grad_state().enabled")
+@native(
+    name="is_grad_enabled",
+    cpp_name="grad_mode",
+    expression="grad_state().enabled",
+    kind=Kind.Control,
+)
 def grad_mode() -> bool:
     """Whether this thread records operations for autograd."""
 
@@ -127,12 +132,15 @@ def grad_mode() -> bool:
     name="is_inference_mode_enabled",
     cpp_name="inference_state",
     expression="grad_state().inference",
+    kind=Kind.Control,
 )
 def inference_state() -> bool:
     """Whether this thread is in inference mode."""
 
 
-@private(name="_apply_bound", cpp_name="apply_bound", calls_back=True, overridable=False)
+@private(
+    name="_apply_bound", cpp_name="apply_bound", calls_back=True, overridable=False, kind=Kind.Graph
+)
 def apply_bound(
     function: object, arguments: Nested, sets_up: bool, contexts: object | None = None
 ) -> object:
@@ -142,26 +150,26 @@ def apply_bound(
 # What the properties call for a tensor that is not ordinary.
 
 
-@private(name="_get_data", cpp_name="get_data")
+@private(name="_get_data", cpp_name="get_data", kind=Kind.Graph)
 def get_data(input: Tensor) -> Tensor:
     """`input.data`."""
 
 
-@private(name="_set_data", cpp_name="set_data")
+@private(name="_set_data", cpp_name="set_data", kind=Kind.Graph)
 def set_data(input: Tensor, value: object) -> None:
     """`input.data = value`."""
 
 
-@private(name="_get_grad", cpp_name="get_grad")
+@private(name="_get_grad", cpp_name="get_grad", kind=Kind.Graph)
 def get_grad(input: Tensor) -> Tensor:
     """`input.grad`."""
 
 
-@private(name="_set_grad", cpp_name="set_grad")
+@private(name="_set_grad", cpp_name="set_grad", kind=Kind.Graph)
 def set_grad(input: Tensor, value: object) -> None:
     """`input.grad = value`."""
 
 
-@private(name="_set_requires_grad", cpp_name="set_requires_grad")
+@private(name="_set_requires_grad", cpp_name="set_requires_grad", kind=Kind.Graph)
 def set_requires_grad(input: Tensor, value: object) -> None:
     """`input.requires_grad = value`."""

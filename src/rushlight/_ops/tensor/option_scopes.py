@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Options, native
+from .._declare import Kind, Options, native
 
-primitive = partial(native, public=False, method=False)
+primitive = partial(native, public=False, method=False, kind=Kind.Control)
 
 
 @primitive(name="_enter_options", cpp_name="enter_options")

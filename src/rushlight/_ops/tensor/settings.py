@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Device, DType, Meta, Operand, native
+from .._declare import (
+    Device,
+    DType,
+    Kind,
+    Operand,
+    native,
+)
 
-setting = partial(native, method=False, meta=Meta.HANDLED, lazy_bits=True)
+setting = partial(native, method=False, meta=True, lazy_bits=True, kind=Kind.Control)
 
 
 @setting(
@@ -26,17 +32,22 @@ def set_default_device(device: Device | None) -> None:
     """Choose the device that factories use in this thread."""
 
 
-@setting(name="promote_types", cpp_name="promoted_type", expression="promote_types(type1, type2)")
+@setting(
+    name="promote_types",
+    cpp_name="promoted_type",
+    expression="promote_types(type1, type2)",
+    kind=Kind.Query,
+)
 def promoted_type(type1: DType, type2: DType) -> DType:
     """The dtype that tensors of these two dtypes promote to."""
 
 
-@setting(name="result_type", cpp_name="type_of_result")
+@setting(name="result_type", cpp_name="type_of_result", kind=Kind.Query)
 def type_of_result(tensor: Operand, other: Operand) -> DType:
     """The dtype of an arithmetic operation on these tensors or numbers."""
 
 
-@setting(name="can_cast", cpp_name="is_castable", expression="can_cast(from_, to)")
+@setting(name="can_cast", cpp_name="is_castable", expression="can_cast(from_, to)", kind=Kind.Query)
 def is_castable(from_: DType, to: DType) -> bool:
     """Whether a result of the first dtype may be written to a tensor of the second."""
 

@@ -4,7 +4,18 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import DType, Ints, MemoryFormat, Shape, Tensor, native
+from .._declare import (
+    Dim,
+    DType,
+    Ints,
+    Kind,
+    MemoryFormat,
+    NewDim,
+    Shape,
+    SpreadDims,
+    Tensor,
+    native,
+)
 from .._symbols import cpp
 
 HEADERS = ["ops/views/views.h"]
@@ -14,8 +25,8 @@ viewing_method = partial(viewing, function=False)
 internal_view = partial(viewing, function=False, method=False)
 
 
-@viewing()
-def select(input: Tensor, dim: int, index: int) -> Tensor:
+@viewing(kind=Kind.Along, linear=("input",))
+def select(input: Tensor, dim: Dim, index: int) -> Tensor:
     """The slice at `index` along `dim`, without that dimension."""
 
 
@@ -24,8 +35,8 @@ select.derivative(
 )
 
 
-@internal_view()
-def slice(input: Tensor, dim: int, start: int, end: int, step: int = 1) -> Tensor:
+@internal_view(kind=Kind.Along, linear=("input",))
+def slice(input: Tensor, dim: Dim, start: int, end: int, step: int = 1) -> Tensor:
     """`start:end:step` along `dim`, with the bounds clamped as Python does."""
 
 
@@ -36,24 +47,24 @@ slice.derivative(
 )
 
 
-@viewing()
-def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+@viewing(kind=Kind.Along, linear=("input",))
+def narrow(input: Tensor, dim: Dim, start: int, length: int) -> Tensor:
     """`length` slices along `dim`, from `start`."""
 
 
-@viewing(name="narrow")
+@viewing(name="narrow", kind=Kind.ReadsData, linear=("input",))
 def narrow_from_tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Tensor: ...
 
 
-@viewing()
-def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+@viewing(kind=Kind.Along, linear=("input",))
+def transpose(input: Tensor, dim0: Dim, dim1: Dim) -> Tensor:
     """The view with two dimensions exchanged."""
 
 
 transpose.derivative(input=lambda grad, dim0, dim1: grad.transpose(dim0, dim1))
 
 
-@viewing()
+@viewing(kind=Kind.Opaque, linear=("input",))
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix. A vector or a number stays as it is."""
 
@@ -61,7 +72,7 @@ def t(input: Tensor) -> Tensor:
 t.derivative(input=lambda grad: grad.t())
 
 
-@viewing()
+@viewing(kind=Kind.Opaque, linear=("input",))
 def permute(input: Tensor, dims: Shape) -> Tensor:
     """The view whose dimension `i` is the input's `dims[i]`."""
 
@@ -69,32 +80,45 @@ def permute(input: Tensor, dims: Shape) -> Tensor:
 permute.derivative(input=lambda grad, dims: grad.permute(cpp.inverse_permutation(dims)))
 
 
-@viewing_method(name="T", cpp_name="reverse_dims", is_property=True)
+@viewing_method(
+    name="T", cpp_name="reverse_dims", is_property=True, kind=Kind.Opaque, linear=("input",)
+)
 def reverse_dims(input: Tensor) -> Tensor:
     """The view with the dimensions in reverse order."""
 
 
-@viewing_method(name="mT", cpp_name="matrix_transpose", is_property=True)
+@viewing_method(
+    name="mT",
+    cpp_name="matrix_transpose",
+    is_property=True,
+    kind=Kind.Leading,
+    rank=2,
+    linear=("input",),
+)
 def matrix_transpose(input: Tensor) -> Tensor:
     """The view with the last two dimensions exchanged."""
 
 
-@viewing_method(name="H", cpp_name="hermitian", is_property=True)
+@viewing_method(
+    name="H", cpp_name="hermitian", is_property=True, kind=Kind.Opaque, linear=("input",)
+)
 def hermitian(input: Tensor) -> Tensor:
     """The conjugate transpose of a matrix."""
 
 
-@viewing()
+@viewing(kind=Kind.Leading, rank=2, linear=("input",))
 def adjoint(input: Tensor) -> Tensor:
     """The conjugate view with the last two dimensions exchanged."""
 
 
-@viewing_method(is_property=True, expression="adjoint(input)")
+@viewing_method(
+    is_property=True, expression="adjoint(input)", kind=Kind.Leading, rank=2, linear=("input",)
+)
 def mH(input: Tensor) -> Tensor:
     """The conjugate view with the last two dimensions exchanged."""
 
 
-@viewing_method()
+@viewing_method(kind=Kind.Shape, linear=("input",))
 def expand(input: Tensor, size: Shape, *, implicit: bool = False) -> Tensor:
     """The view that repeats dimensions of one element, and adds leading ones. -1 keeps a size."""
 
@@ -102,13 +126,13 @@ def expand(input: Tensor, size: Shape, *, implicit: bool = False) -> Tensor:
 expand.derivative(input=lambda grad: grad)
 
 
-@viewing_method()
+@viewing_method(kind=Kind.Opaque, linear=("input",))
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
     """`expand` to the shape of `other`."""
 
 
-@viewing()
-def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+@viewing(kind=Kind.Along, linear=("input",))
+def diagonal(input: Tensor, offset: int = 0, dim1: Dim = 0, dim2: Dim = 1) -> Tensor:
     """The diagonal of two dimensions, as the last one. A positive offset is above the main one."""
 
 
@@ -119,14 +143,14 @@ diagonal.derivative(
 )
 
 
-@viewing()
+@viewing(kind=Kind.Opaque, linear=("input",))
 def as_strided(
     input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None
 ) -> Tensor:
     """Any view of the input's storage that stays inside it."""
 
 
-@internal_view(node_name="AliasBackward0")
+@internal_view(node_name="AliasBackward0", kind=Kind.Leading, linear=("input",))
 def view_of(input: Tensor) -> Tensor:
     """A view of all of the input."""
 
@@ -134,12 +158,12 @@ def view_of(input: Tensor) -> Tensor:
 view_of.derivative(input=lambda grad: grad)
 
 
-@viewing()
+@viewing(kind=Kind.Leading)
 def detach(input: Tensor) -> Tensor:
     """The same memory with no history. Writes to it still count as writes to the input."""
 
 
-@viewing_method()
+@viewing_method(kind=Kind.Shape, linear=("input",))
 def view(input: Tensor, size: Shape) -> Tensor:
     """The same elements in another shape, or the same bytes as another dtype. It never copies."""
 
@@ -147,47 +171,47 @@ def view(input: Tensor, size: Shape) -> Tensor:
 view.derivative(input=lambda grad, input: grad.reshape(input.shape))
 
 
-@viewing_method(name="view")
+@viewing_method(name="view", kind=Kind.Leading, rank=1)
 def view_as_dtype(input: Tensor, dtype: DType) -> Tensor: ...
 
 
-@viewing()
+@viewing(kind=Kind.Shape, linear=("input",))
 def reshape(input: Tensor, shape: Shape) -> Tensor:
     """The same elements in another shape: a view if the strides allow, else a copy."""
 
 
-@viewing_method()
+@viewing_method(kind=Kind.Opaque, linear=("input",))
 def view_as(input: Tensor, other: Tensor) -> Tensor:
     """`view` with the shape of `other`."""
 
 
-@viewing_method()
+@viewing_method(kind=Kind.Opaque, linear=("input",))
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     """`reshape` to the shape of `other`."""
 
 
-@viewing()
-def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+@viewing(kind=Kind.Along, linear=("input",))
+def flatten(input: Tensor, start_dim: Dim = 0, end_dim: Dim = -1) -> Tensor:
     """Merge the dimensions from `start_dim` to `end_dim` into one."""
 
 
-@viewing()
-def unsqueeze(input: Tensor, dim: int) -> Tensor:
+@viewing(kind=Kind.Along, linear=("input",))
+def unsqueeze(input: Tensor, dim: NewDim) -> Tensor:
     """The view with a new dimension of one element at `dim`."""
 
 
 unsqueeze.derivative(input=lambda grad, input: grad.reshape(input.shape))
 
 
-@viewing()
-def squeeze(input: Tensor, dim: Shape | None = None) -> Tensor:
+@viewing(kind=Kind.Along, linear=("input",))
+def squeeze(input: Tensor, dim: SpreadDims | None = None) -> Tensor:
     """The view without its dimensions of one element, or without those among `dim`."""
 
 
 squeeze.derivative(input=lambda grad, input: grad.reshape(input.shape))
 
 
-@viewing(method=False)
+@viewing(method=False, kind=Kind.Leading, linear=("input",))
 def view_as_real(input: Tensor) -> Tensor:
     """A complex tensor as a real one, with a last dimension for the two parts."""
 
@@ -195,7 +219,7 @@ def view_as_real(input: Tensor) -> Tensor:
 view_as_real.derivative(input=lambda grad: grad.clone(MemoryFormat.Contiguous).view_as_complex())
 
 
-@viewing(method=False)
+@viewing(method=False, kind=Kind.Leading, rank=1, linear=("input",))
 def view_as_complex(input: Tensor) -> Tensor:
     """A real tensor whose last dimension is the two parts, as a complex one."""
 
@@ -203,7 +227,7 @@ def view_as_complex(input: Tensor) -> Tensor:
 view_as_complex.derivative(input=lambda grad: grad.view_as_real())
 
 
-@internal_view(node_name="ConjBackward0")
+@internal_view(node_name="ConjBackward0", kind=Kind.Leading, linear=("input",))
 def conjugate_view(input: Tensor) -> Tensor:
     """The view with the conjugate bit flipped."""
 
@@ -211,7 +235,9 @@ def conjugate_view(input: Tensor) -> Tensor:
 conjugate_view.derivative(input=lambda grad: grad.conj())
 
 
-@viewing(name="_neg_view", cpp_name="negative_view", public=False)
+@viewing(
+    name="_neg_view", cpp_name="negative_view", public=False, kind=Kind.Leading, linear=("input",)
+)
 def negative_view(input: Tensor) -> Tensor:
     """The view with the negative bit flipped."""
 
@@ -219,26 +245,26 @@ def negative_view(input: Tensor) -> Tensor:
 negative_view.derivative(input=lambda grad: -grad)
 
 
-@viewing()
+@viewing(kind=Kind.Leading, linear=("input",))
 def conj(input: Tensor) -> Tensor:
     """The complex conjugate, as a view that is computed when it is used."""
 
 
-@viewing()
+@viewing(kind=Kind.Leading, linear=("input",))
 def resolve_conj(input: Tensor) -> Tensor:
     """The tensor itself, or a computed copy if it is a conjugate view."""
 
 
-@viewing()
+@viewing(kind=Kind.Leading, linear=("input",))
 def resolve_neg(input: Tensor) -> Tensor:
     """The tensor itself, or a computed copy if it is a negated view."""
 
 
-@viewing(is_property=True, assignable=True)
+@viewing(is_property=True, assignable=True, kind=Kind.Leading, linear=("input",))
 def real(input: Tensor) -> Tensor:
     """The real parts, as a view."""
 
 
-@viewing(is_property=True, assignable=True)
+@viewing(is_property=True, assignable=True, kind=Kind.Leading, linear=("input",))
 def imag(input: Tensor) -> Tensor:
     """The imaginary parts of a complex tensor, as a view."""
