@@ -35,6 +35,7 @@ def traits(op: Op) -> list[str]:
         "HandlesLazyBits": is_native and (is_view or looks_at_no_element or declaration.lazy_bits),
         "Mutates": op.mutates or (is_native and declaration.mutates),
         "View": is_view,
+        "Detaches": is_native and declaration.detaches,
         "CallsBack": is_native and declaration.calls_back,
         "HiddenFromOverrides": is_native and not declaration.overridable,
     }

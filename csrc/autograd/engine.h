@@ -10,6 +10,8 @@ struct BackwardOptions {
   bool create_graph = false;
   // Add into `.grad`, as backward() does, rather than return the gradients, as grad() does.
   bool accumulate = true;
+  // Unless it is negative, every gradient is a batch of this many. Nothing accumulates then.
+  int64_t batch_size = -1;
 };
 
 // Sends each of `grads` along its root. With `inputs`, only nodes that lead to one of them run.

@@ -81,6 +81,20 @@ Tensor Backward::saved(int64_t slot) const {
   return unpack_saved(node_, slot, creates_graph_);
 }
 
+Dims Backward::with_batch(IntArrayRef sizes) const {
+  Dims result(is_batched(), batch_size_);
+  result.append(sizes);
+  return result;
+}
+
+Dims Backward::past_batch(OptionalIntArrayRef dims, int64_t ndim_if_none) const {
+  Dims result;
+  for (int64_t dim : dims ? *dims : IntArrayRef()) result.push_back(past_batch(dim));
+  for (int64_t dim = 0; (!dims || dims->empty()) && dim < ndim_if_none; ++dim)
+    result.push_back(past_batch(dim));
+  return result;
+}
+
 Tensor unpack_saved(Node& node, int64_t slot, bool differentiable) {
   RL_CHECK(!(node.flags & Node::kReleased),
            "Trying to backward through the graph a second time, or to read saved tensors after "

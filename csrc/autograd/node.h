@@ -38,6 +38,7 @@ struct Node {
     kAccumulates = 1 << 1,  // adds into `.grad` of the leaf in saved[0]
     kRunsWithoutGradients = 1 << 2,
     kHasPacked = 1 << 3,  // a pack hook has replaced a saved tensor
+    kTakesBatches = 1 << 4,  // see Backward::is_batched
   };
 
   PyObject header;
@@ -88,6 +89,15 @@ class Backward {
   Node& node() const { return node_; }
   // True under create_graph, when the derivative must itself be made of differentiable operations.
   bool creates_graph() const { return creates_graph_; }
+  // Whether each gradient, given or set, has one more dimension in front: a batch of them. Only a
+  // node that says it takes batches is given one. The engine loops over the others.
+  bool is_batched() const { return batch_size_ >= 0; }
+  int64_t batch_size() const { return batch_size_; }
+  void set_batch_size(int64_t size) { batch_size_ = size; }
+  // Sizes and dimensions as a gradient has them. No dimensions stand for the first `ndim_if_none`.
+  Dims with_batch(IntArrayRef sizes) const;
+  int64_t past_batch(int64_t dim) const { return dim < 0 ? dim : dim + is_batched(); }
+  Dims past_batch(OptionalIntArrayRef dims, int64_t ndim_if_none) const;
   // Has the shape and dtype of that output, and any strides. Never write to it. Among several
   // outputs, some gradients may be undefined.
   const Tensor& grad(int64_t output = 0) const { return grads_[output]; }
@@ -104,6 +114,13 @@ class Backward {
   // The engine sums over broadcast dimensions and casts to the input's dtype.
   void set(int64_t input, Tensor gradient) const { results_[input] = std::move(gradient); }
 
+  // The same node and saved tensors, for other gradients.
+  Backward redirected(const Tensor* grads, Tensor* results) const {
+    Backward other(node_, grads, targets_, results, creates_graph_);
+    other.unpacked_ = unpacked_;
+    return other;
+  }
+
  private:
   Node& node_;
   const Tensor* grads_;
@@ -111,6 +128,7 @@ class Backward {
   Tensor* results_;
   bool creates_graph_;
   const Tensor* unpacked_ = nullptr;
+  int64_t batch_size_ = -1;
 };
 
 // Backward::saved, for use outside a backward pass. `differentiable` gives an output its history.

@@ -48,6 +48,9 @@ class Recording {
   }
   bool needs(int64_t input) const { return static_cast<bool>(node_->edges[input].node); }
 
+  // Says that the derivative is right for a batch of gradients too.
+  void take_batches() { node_->flags |= Node::kTakesBatches; }
+
   // An input or an intermediate value; it may be undefined.
   void save(int64_t slot, const Tensor& tensor);
   // Call this after attach() or rebase().

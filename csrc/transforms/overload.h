@@ -46,6 +46,7 @@ struct Declaration {
     kView = 1 << 3,
     kCallsBack = 1 << 4,  // runs the program's own code, which observers should go on seeing
     kHiddenFromOverrides = 1 << 5,
+    kDetaches = 1 << 6,  // its result has no derivative, though it is a view
   };
 
   const char* name;
@@ -55,7 +56,7 @@ struct Declaration {
   Kind kind;
   uint8_t traits;
   uint8_t rank = 0;     // of a Leading operation: the dimensions that one problem has
-  int8_t factor = -1;   // a parameter that it is linear in, apart from those below
+  int8_t factor = -1;   // a parameter that multiplies the one before it
   uint32_t linear = 0;  // a bit for each parameter; it is linear in them together
   // Of an elementwise operation: finds the kernel that these arguments would be given to.
   void (*choose)(const Arguments&, ChosenKernel&) = nullptr;

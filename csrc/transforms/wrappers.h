@@ -30,4 +30,8 @@ RL_INLINE const Tensor& innermost(const Tensor& tensor) {
   return *inner;
 }
 
+inline bool shares_storage(const Tensor& first, const Tensor& second) {
+  return innermost(first).storage().get() == innermost(second).storage().get();
+}
+
 }  // namespace rushlight

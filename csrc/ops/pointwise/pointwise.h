@@ -1,6 +1,7 @@
 // Runs a declared pointwise operation: promotion, broadcasting, the kernel and the graph.
 #pragma once
 
+#include "core/function_ref.h"
 #include "core/tensor.h"
 #include "kernels/pointwise_kernel.h"
 
@@ -104,6 +105,9 @@ Tensor compute_pointwise_strided(const PointwiseOp& op, const Operand* inputs,
 // The same, with the shortcut for contiguous operands of one shape and dtype in front.
 Tensor compute_pointwise(const PointwiseOp& op, const Operand* inputs,
                          Destination destination = {});
+// A derivative's formula, one operation at a time, so that it can be differentiated in turn.
+Tensor run_steps(const Derivative& derivative, ArrayRef<Operand> sources,
+                 function_ref<Tensor(const PointwiseOp&, const Operand*)> run);
 // Computes the result and records its node.
 Tensor record_pointwise(const PointwiseOp& op, const Operand* inputs, Destination destination);
 

@@ -10,32 +10,7 @@
 namespace rushlight {
 namespace {
 
-// The same formula as the fused kernel's, one recorded operation at a time.
-Tensor run_steps(const Derivative& derivative, ArrayRef<Operand> sources) {
-  bool complex = false;
-  for (Operand source : sources) complex |= source.category() == Category::Complex;
-  const ScalarType real_type = to_real(sources[0].tensor().dtype());
-  const auto constant = [&](Scalar number) {
-    return allocate_scalar(number, number.isComplex() ? to_complex(real_type) : real_type);
-  };
-  SmallVector<Tensor, 24> values;
-  for (const Operand& source : sources) {
-    values.push_back(source.is_tensor() ? source.tensor() : constant(source.scalar()));
-  }
-  for (const DerivativeStep& step : complex ? derivative.complex_steps : derivative.real_steps) {
-    if (!step.op) {
-      values.push_back(constant(step.constant));
-      continue;
-    }
-    Operand inputs[kMaxPointwiseInputs];
-    for (int k = 0; k < step.op->arity; ++k) inputs[k] = values[step.inputs[k]];
-    // A complex formula may have real operands, which are their own conjugates.
-    const bool is_identity =
-        step.op == &pointwise_ops::conjugated && inputs[0].category() != Category::Complex;
-    values.push_back(is_identity ? inputs[0].tensor() : pointwise(*step.op, inputs));
-  }
-  return values.back();
-}
+Tensor record_step(const PointwiseOp& op, const Operand* inputs) { return pointwise(op, inputs); }
 
 RL_INLINE int slot_of(const PointwiseOp& op, int source) {
   return source == Derivative::kResult ? op.arity : source;
@@ -70,7 +45,7 @@ RL_INLINE Tensor run_formula(const PointwiseOp& op, const Derivative& derivative
     unpacked.push_back(saved(slot_of(op, k)));
     sources[count++] = unpacked.back();
   }
-  return backward.creates_graph() ? run_steps(derivative, {sources, count})
+  return backward.creates_graph() ? run_steps(derivative, {sources, count}, record_step)
                                   : compute_pointwise(*derivative.fused, sources);
 }
 
@@ -122,10 +97,38 @@ RL_INLINE void set_derivative(Recording& node, const PointwiseOp& op, const Oper
 
 }  // namespace
 
+Tensor run_steps(const Derivative& derivative, ArrayRef<Operand> sources,
+                 function_ref<Tensor(const PointwiseOp&, const Operand*)> run) {
+  bool complex = false;
+  for (Operand source : sources) complex |= source.category() == Category::Complex;
+  const ScalarType real_type = to_real(sources[0].tensor().dtype());
+  const auto constant = [&](Scalar number) {
+    return allocate_scalar(number, number.isComplex() ? to_complex(real_type) : real_type);
+  };
+  SmallVector<Tensor, 24> values;
+  for (const Operand& source : sources) {
+    values.push_back(source.is_tensor() ? source.tensor() : constant(source.scalar()));
+  }
+  for (const DerivativeStep& step : complex ? derivative.complex_steps : derivative.real_steps) {
+    if (!step.op) {
+      values.push_back(constant(step.constant));
+      continue;
+    }
+    Operand inputs[kMaxPointwiseInputs];
+    for (int k = 0; k < step.op->arity; ++k) inputs[k] = values[step.inputs[k]];
+    // A complex formula may have real operands, which are their own conjugates.
+    const bool is_identity =
+        step.op == &pointwise_ops::conjugated && inputs[0].category() != Category::Complex;
+    values.push_back(is_identity ? inputs[0].tensor() : run(*step.op, inputs));
+  }
+  return values.back();
+}
+
 Tensor record_pointwise(const PointwiseOp& op, const Operand* inputs, Destination destination) {
   const Tensor* written = destination.tensor;
   if (written) check_in_place(*written, op.name);
   Recording node(op.node_name);
+  node.take_batches();
   uint32_t uses = 0;
   for (int k = 0; k < op.arity; ++k) {
     if (op.derivatives[k].kind == Derivative::kUnconnected) node.add_input(Tensor());

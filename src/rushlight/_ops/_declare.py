@@ -124,8 +124,10 @@ class Declaration:
     kind: Kind
     rank: int = 0  # for Kind.Leading
     unmapped: tuple[str, ...] = ()  # tensor parameters that the kind does not speak for
-    linear: tuple[str, ...] = ()  # the parameters that it is linear in, taken together
-    factor: str | None = None  # one more that it is linear in, once all of `linear[1:]` are zero
+    # The parameters that it is linear in, taken together. Apart from a `factor`, which multiplies
+    # the parameter before it, no other has a derivative.
+    linear: tuple[str, ...] = ()
+    factor: str | None = None
     autocast: Autocast | None = None
     name: str | None = None
     cpp_name: str | None = None  # where `name` will not do in C++
@@ -191,6 +193,7 @@ class native(Declaration):
 
     fields: str | None = None  # of a named tuple, separated by spaces
     view: bool = False  # the result shares memory with the first argument
+    detaches: bool = False  # and yet has no derivative
     is_property: bool = False
     assignable: bool = False  # assigning to the property writes to the view that it gives
     meta: bool = False  # its C++ takes meta tensors
