@@ -9,7 +9,8 @@
 
 namespace rushlight {
 
-Tensor conform_batch(Tensor gradient, const OutputInfo& expected, int64_t size, const char* source) {
+Tensor conform_batch(Tensor gradient, const OutputInfo& expected, int64_t size,
+                     const char* source) {
   const int64_t broadcast = gradient.dim() - 1 - expected.sizes.size();
   RL_CHECK(broadcast >= 0 && gradient.sizes()[0] == size, source,
            " returned an invalid gradient: got shape ", gradient.sizes(), " for a batch of ", size,
@@ -28,7 +29,8 @@ void apply_to_each(Node& node, Backward& backward) {
   for (int64_t i = 0; i < given.size(); ++i) {
     const Tensor& grad = backward.grad(i);
     // An empty batch has no gradient to run on, but its results have shapes.
-    if (grad.defined()) given[i] = size ? unbind(grad) : TensorVector{zeros(node.outputs[i].sizes, grad.options())};
+    if (grad.defined())
+      given[i] = size ? unbind(grad) : TensorVector{zeros(node.outputs[i].sizes, grad.options())};
   }
   for (int64_t n = 0; n < std::max<int64_t>(size, 1); ++n) {
     TensorVector grads, results(inputs);
@@ -47,13 +49,15 @@ void apply_to_each(Node& node, Backward& backward) {
     }
   }
   for (int64_t i = 0; i < inputs; ++i) {
-    if (!found[i].empty()) backward.set(i, size ? stack(found[i]) : narrow(stack(found[i]), 0, 0, 0));
+    if (!found[i].empty())
+      backward.set(i, size ? stack(found[i]) : narrow(stack(found[i]), 0, 0, 0));
   }
 }
 
 Object call_over_batch(int64_t size, PyObject* function, PyObject* arguments) {
   static Imported over_batch("rushlight._dispatch.batching.level", "call_over_batch");
-  return call(over_batch.get(), Object::checked(PyLong_FromLongLong(size)).get(), function, arguments);
+  return call(over_batch.get(), Object::checked(PyLong_FromLongLong(size)).get(), function,
+              arguments);
 }
 
 }  // namespace rushlight

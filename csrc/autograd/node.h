@@ -37,7 +37,7 @@ struct Node {
     kReleased = 1 << 0,     // a backward pass has dropped the saved tensors
     kAccumulates = 1 << 1,  // adds into `.grad` of the leaf in saved[0]
     kRunsWithoutGradients = 1 << 2,
-    kHasPacked = 1 << 3,  // a pack hook has replaced a saved tensor
+    kHasPacked = 1 << 3,     // a pack hook has replaced a saved tensor
     kTakesBatches = 1 << 4,  // see Backward::is_batched
   };
 

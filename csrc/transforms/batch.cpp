@@ -72,10 +72,11 @@ class Rules {
     PyObject* key = given_.has(1) ? given_.object(1) : Py_None;
     const auto items = PyTuple_CheckExact(key) ? parts_of(key) : SmallVector<PyObject*, 4>{key};
     for (PyObject* item : items) {
-      if (!PyLong_CheckExact(item) && !PySlice_Check(item) && item != Py_None && item != Py_Ellipsis)
+      if (!PyLong_CheckExact(item) && !PySlice_Check(item) && item != Py_None &&
+          item != Py_Ellipsis)
         return nullptr;
     }
-    if (any_leaf(key, is_tensor)) return nullptr;
+    if (any_leaf(key, &is_tensor)) return nullptr;
     static PyObject* const kAll = Object::checked(PySlice_New(nullptr, nullptr, nullptr)).release();
     Object longer = Object::checked(PyTuple_New(1 + items.size()));
     PyTuple_SET_ITEM(longer.get(), 0, Py_NewRef(kAll));
@@ -208,7 +209,8 @@ void mark_views(const BatchLevel& level, PyObject* result, const Tensor& source)
     if (!is_tensor(part) || part == source.object()) continue;
     const Tensor& view = Tensor::in(part);
     if (level.holds(view) && shares_storage(view, source))
-      view.impl()->base = Ref<TensorImpl>::borrow((source.base().defined() ? source.base() : source).impl());
+      view.impl()->base =
+          Ref<TensorImpl>::borrow((source.base().defined() ? source.base() : source).impl());
   }
 }
 

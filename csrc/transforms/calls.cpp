@@ -30,7 +30,7 @@ RL_COLD const Overload* make_overload(const PointwiseOp& op) {
   tables.declared = {op.name, "kernel", tables.description.c_str(), Kind::Elementwise,
                      Declaration::kHandlesMeta};
   tables.declared.kernel = &op;
-  tables.overload = {tables.parameters,    op.arity, op.arity,        false, false,
+  tables.overload = {tables.parameters,    op.arity, op.arity,        false,
                      (1u << op.arity) - 1, nullptr,  &tables.declared};
   return &tables.overload;
 }

@@ -6,7 +6,8 @@
 namespace rushlight {
 
 // The result of a call that a handler passes on, which must be a tensor.
-Tensor pass_on_for_tensor(const Handler& self, const Overload& overload, EditedArguments& arguments);
+Tensor pass_on_for_tensor(const Handler& self, const Overload& overload,
+                          EditedArguments& arguments);
 
 namespace beneath {
 

@@ -98,7 +98,8 @@ class Rules {
       if (self_.stack->handlers[i]->handle == handle_dual) return true;
     }
     for (const Operand& source : sources) {
-      if (source.is_tensor() && innermost(source.tensor()).requires_grad()) return is_grad_enabled();
+      if (source.is_tensor() && innermost(source.tensor()).requires_grad())
+        return is_grad_enabled();
     }
     return false;
   }
@@ -121,9 +122,10 @@ class Rules {
     }
     if (!may_be_differentiated({sources, count}))
       return beneath::pointwise(self_, *derivative.fused, sources);
-    return run_steps(derivative, {sources, count}, [&](const PointwiseOp& op, const Operand* inputs) {
-      return beneath::pointwise(self_, op, inputs);
-    });
+    return run_steps(derivative, {sources, count},
+                     [&](const PointwiseOp& op, const Operand* inputs) {
+                       return beneath::pointwise(self_, op, inputs);
+                     });
   }
 
   // The call with tangents for the parameters in `wanted`, and zeros for the rest of `replaced`.
@@ -139,7 +141,8 @@ class Rules {
     for (uint32_t left = without_tangent; left; left &= left - 1) {
       const int i = __builtin_ctz(left);
       if (!given_.has(i) || overload_.parameters[i].accepts_none) edited.remove(i);
-      else if (given_.holds_tensor(overload_, i)) edited.set(i, beneath::zeros_like(self_, given_.tensor(i)));
+      else if (given_.holds_tensor(overload_, i))
+        edited.set(i, beneath::zeros_like(self_, given_.tensor(i)));
       else if (overload_.parameters[i].type == ArgumentType::Operand) edited.set(i, 0);
     }
     const Overload& overload = for_any_strides(overload_);
@@ -184,7 +187,8 @@ PyObject* handle_dual(Handler& self, const Overload& overload, const Arguments& 
   DualLevel& level = reinterpret_cast<DualLevel&>(self);
   const Declaration& declared = *overload.declared;
   if (declared.has(Declaration::kDetaches) ||
-      !arguments.any_tensor(overload, [&](const Tensor& each) { return level.tangents->concern(each); })) {
+      !arguments.any_tensor(overload,
+                            [&](const Tensor& each) { return level.tangents->concern(each); })) {
     return pass_on(self, overload, arguments);
   }
   PyObject* result = nullptr;

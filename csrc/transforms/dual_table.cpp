@@ -54,7 +54,8 @@ void Tangents::put(Entry entry) {
   if (weight_ > weight_to_prune_) prune();
 }
 
-// The table owns its tensors, so it drops those that nothing else does whenever it has grown by half.
+// The table owns its tensors, so it drops those that nothing else does whenever it has grown by
+// half.
 void Tangents::prune() {
   std::vector<Entry> dead;
   dead.reserve(entries_.size());

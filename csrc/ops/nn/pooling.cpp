@@ -13,6 +13,7 @@
 #include "ops/elements.h"
 #include "ops/nn/flat_slopes.h"
 #include "ops/reductions/reduction.h"
+#include "ops/shaping/copy_elements.h"
 
 namespace rushlight {
 namespace {

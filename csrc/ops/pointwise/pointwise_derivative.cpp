@@ -45,7 +45,7 @@ RL_INLINE Tensor run_formula(const PointwiseOp& op, const Derivative& derivative
     unpacked.push_back(saved(slot_of(op, k)));
     sources[count++] = unpacked.back();
   }
-  return backward.creates_graph() ? run_steps(derivative, {sources, count}, record_step)
+  return backward.creates_graph() ? run_steps(derivative, {sources, count}, &record_step)
                                   : compute_pointwise(*derivative.fused, sources);
 }
 

@@ -116,8 +116,10 @@ const Registration kRegistration([](PyObject* module) {
   {name, as_method(method<Level, count, function>), METH_FASTCALL, text}
   static PyMethodDef batch_methods[] = {
       RL_METHOD(BatchLevel, "holds", 1, holds, "Whether a value is a sample of this level."),
-      RL_METHOD(BatchLevel, "wrap", 1, wrap_batches, "The sample of a batch, or of each in a tuple."),
-      RL_METHOD(BatchLevel, "batch_of", 1, batch_of, "A sample's batch, or a tensor expanded to one."),
+      RL_METHOD(BatchLevel, "wrap", 1, wrap_batches,
+                "The sample of a batch, or of each in a tuple."),
+      RL_METHOD(BatchLevel, "batch_of", 1, batch_of,
+                "A sample's batch, or a tensor expanded to one."),
       RL_METHOD(BatchLevel, "rewrap", 2, rewrap, "Make a sample show another batch."),
       {}};
   static PyMethodDef dual_methods[] = {

@@ -55,11 +55,11 @@ def _minus_distance(input: Tensor, other: Tensor) -> Tensor:
 
 # `input - other`, for logarithms: zero is no share of anything, and infinity is all of itself.
 @slope()
-def log_ratio(input: Tensor, other: Tensor) -> Tensor:
+def log_share(input: Tensor, other: Tensor) -> Tensor:
     return where(input == -inf, input, where(input == other, 0, input - other))
 
 
-log_ratio.derivative(input=lambda grad: grad, other=lambda grad: -grad)
+log_share.derivative(input=lambda grad: grad, other=lambda grad: -grad)
 
 
 @summing(categories=INEXACT)
@@ -70,8 +70,8 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
 
 
 logaddexp.derivative(
-    input=lambda grad, input, other: grad * declared.log_ratio(input, other).sigmoid().conj(),
-    other=lambda grad, input, other: grad * declared.log_ratio(other, input).sigmoid().conj(),
+    input=lambda grad, input, other: grad * declared.log_share(input, other).sigmoid().conj(),
+    other=lambda grad, input, other: grad * declared.log_share(other, input).sigmoid().conj(),
 )
 
 
@@ -82,8 +82,8 @@ def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
 
 
 logaddexp2.derivative(
-    input=lambda grad, input, other: grad * (declared.log_ratio(input, other) * log(2)).sigmoid(),
-    other=lambda grad, input, other: grad * (declared.log_ratio(other, input) * log(2)).sigmoid(),
+    input=lambda grad, input, other: grad * (declared.log_share(input, other) * log(2)).sigmoid(),
+    other=lambda grad, input, other: grad * (declared.log_share(other, input) * log(2)).sigmoid(),
 )
 
 

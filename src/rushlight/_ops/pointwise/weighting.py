@@ -26,7 +26,7 @@ quotient_or_zero.derivative(
 @private(name="_share", cpp_name="share", categories=INEXACT)
 def share(part: Tensor, whole: Tensor) -> Tensor:
     """`exp(part - whole)`, which is 0 for a part of minus infinity."""
-    return declared.log_ratio(part, whole).exp()
+    return declared.log_share(part, whole).exp()
 
 
 share.derivative(
