@@ -64,7 +64,7 @@ class Modules:
     """The modules that `import rushlight` loads, and the scopes of their sources."""
 
     def __init__(self) -> None:
-        self.signature_of = import_module("rushlight._composite._signature").signature_of
+        self.signature_of = import_module("rushlight._core.signature").signature_of
         self.namespaces = {
             name: vars(module)
             for name, module in sys.modules.items()

@@ -1,4 +1,4 @@
-// The engine's calls into the Python objects, defined in autograd/_hooks.py, that hold the hooks
+// The engine's calls into the Python objects, defined in _core/hooks.py, that hold the hooks
 // of a node or a leaf. What a hook returns is checked here, since kernels trust a gradient's shape.
 #pragma once
 

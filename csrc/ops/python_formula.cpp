@@ -17,7 +17,7 @@ Object object_of(Operand operand) {
 }  // namespace
 
 Tensor python_formula(const char* name, std::initializer_list<Operand> arguments) {
-  static Imported formulas("rushlight._composite.statistics.formulas", "__dict__");
+  static Imported formulas("rushlight._composite.reductions.formulas", "__dict__");
   const Object function = Object::checked(PyMapping_GetItemString(formulas.get(), name));
   SmallVector<Object, 8> values;
   for (Operand argument : arguments) values.push_back(object_of(argument));

@@ -5,7 +5,7 @@
 
 namespace rushlight {
 
-// Calls the function `name` of rushlight._composite.statistics.formulas. An undefined tensor is
+// Calls the function `name` of rushlight._composite.reductions.formulas. An undefined tensor is
 // passed as None.
 Tensor python_formula(const char* name, std::initializer_list<Operand> arguments);
 

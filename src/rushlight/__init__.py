@@ -2,26 +2,94 @@
 
 from math import e, inf, nan, pi
 
-from . import _submodules  # isort: skip
-from . import _C, _constants, _deferred, _private_names, _size, return_types
-from ._alias import install
-from ._autograd_api import *  # noqa: F403
+from ._loading import lazy_modules as _lazy_modules  # isort: skip
+from . import _C, _composite, _deferred, return_types
 from ._C import *  # noqa: F403
 from ._C import Size, Tensor
-from ._composite import _define, arrangement, pointwise, products, sampling, statistics
-from ._constants import device, dtype, layout, memory_format
+from ._compat import methods, private_names
+from ._compat.autocast import (
+    GradScaler,
+    autocast,
+    get_autocast_cpu_dtype,
+    get_autocast_dtype,
+    get_autocast_gpu_dtype,
+    is_autocast_cache_enabled,
+    is_autocast_cpu_enabled,
+    is_autocast_enabled,
+    set_autocast_enabled,
+)
+from ._compat.build import (
+    OutOfMemoryError,
+    PyTorchFileReader,
+    ScriptModule,
+    get_device_module,
+    has_cuda,
+    has_lapack,
+    has_mkl,
+    has_mps,
+    has_openmp,
+    has_spectral,
+    is_vulkan_available,
+    legacy_contiguous_format,
+)
+from ._compat.settings import (
+    are_deterministic_algorithms_enabled,
+    get_deterministic_debug_mode,
+    get_float32_matmul_precision,
+    get_num_interop_threads,
+    is_deterministic_algorithms_warn_only_enabled,
+    is_warn_always_enabled,
+    set_deterministic_debug_mode,
+    set_float32_matmul_precision,
+    set_flush_denormal,
+    set_num_interop_threads,
+    set_warn_always,
+    use_deterministic_algorithms,
+)
+from ._compat.symbolic import (
+    SymBool,
+    SymFloat,
+    SymInt,
+    _assert,
+    _check,
+    cond,
+    sym_float,
+    sym_int,
+    sym_ite,
+    sym_max,
+    sym_min,
+    sym_not,
+    sym_sqrt,
+    sym_sum,
+    while_loop,
+)
+from ._compat.tensor_types import CPU_TYPES, set_default_tensor_type, typename
+from ._core import methods as core_methods
+from ._core import queue_sharing, size
+from ._core.autograd import *  # noqa: F403
+from ._core.constants import NAMED, device, dtype, layout, memory_format
+from ._core.define import FUNCTIONS
+from ._core.headers import get_include
+from ._core.memory import asarray, from_dlpack, from_file, frombuffer, to_dlpack
+from ._core.options import TensorOptions, get_default_device, set_default_device
+from ._core.printing import set_printoptions
+from ._core.queries import finfo, iinfo, is_storage, is_tensor
 from ._dispatch.torch_function import DisableTorchFunction, DisableTorchFunctionSubclass
-from ._headers import get_include
-from ._surface import *  # noqa: F403
+from ._loading.alias import install
+from ._surface import _layers
+from ._surface._entry_points import compile, load, save
+from .storage import TypedStorage, UntypedStorage
+from .torch_version import __version__
 
-del arrangement, pointwise, products, sampling, statistics
+# These modules were imported for what they add to the classes of the core.
+del core_methods, methods, private_names, queue_sharing, size, _layers
 
 newaxis = None
 
-globals().update(_constants.NAMED)
-globals().update(_define.FUNCTIONS)
-_submodules.keep("rushlight")
-_submodules.add_placeholders(
+globals().update(NAMED | CPU_TYPES | FUNCTIONS)
+del NAMED, CPU_TYPES, FUNCTIONS
+_lazy_modules.keep("rushlight")
+_lazy_modules.add_placeholders(
     globals(),
     [
         "amp", "autograd", "backends", "compiler", "cuda", "distributed", "distributions", "fft",

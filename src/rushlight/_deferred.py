@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._composite._define import attach, composite
+from ._core.define import attach, composite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from ._absent import Absent
+from ._compat.absent import Absent
 from .compiler import allow_in_graph, assume_constant_result, disable, is_compiling, reset
 
 __all__ = [

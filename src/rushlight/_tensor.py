@@ -9,7 +9,7 @@ from typing import Any
 
 from . import _C, _utils
 from ._C import Tensor
-from ._constants import LEGACY_NAMES
+from ._core.constants import LEGACY_NAMES
 from .storage import UntypedStorage
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import _C, _constants
+from . import _C
 from ._C import Tensor
+from ._core import constants
 from .storage import TypedStorage, UntypedStorage
 
 Ints = Sequence[int]
@@ -51,7 +52,7 @@ def _rebuild_tensor_v3(
     stride: Ints,
     requires_grad: bool,
     backward_hooks: Hooks,
-    dtype: _constants.dtype,
+    dtype: constants.dtype,
     metadata: Mapping[str, bool] | None = None,
 ) -> Tensor:
     tensor = _C._window_on_storage(storage.untyped()._bytes(), dtype, storage_offset, size, stride)
@@ -64,7 +65,7 @@ def _rebuild_tensor_v3(
 
 
 def _rebuild_meta_tensor_no_storage(
-    dtype: _constants.dtype, size: Ints, stride: Ints, requires_grad: bool
+    dtype: constants.dtype, size: Ints, stride: Ints, requires_grad: bool
 ) -> Tensor:
     return _C.empty_strided(size, stride, dtype=dtype, device="meta", requires_grad=requires_grad)
 
@@ -89,7 +90,7 @@ def _set_obj_state(obj: Any, state: Any) -> Any:
     return obj
 
 
-def _element_size(dtype: _constants.dtype) -> int:
+def _element_size(dtype: constants.dtype) -> int:
     return dtype.itemsize
 
 

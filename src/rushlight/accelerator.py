@@ -1,6 +1,6 @@
 """The accelerator of this machine: none."""
 
-from ._absent import device_count, for_each_device, is_available, refusing
+from ._compat.absent import device_count, for_each_device, is_available, refusing
 
 __all__ = [
     "current_accelerator", "current_device_index", "device_count", "empty_cache", "is_available",

@@ -2,7 +2,7 @@
 
 import enum
 
-from ._absent import is_available, refusing
+from ._compat.absent import is_available, refusing
 
 __all__ = [
     "ReduceOp", "all_gather", "all_reduce", "barrier", "broadcast", "destroy_process_group",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypeVar
 
-from ._absent import Absent, refusing
+from ._compat.absent import Absent, refusing
 
 __all__ = ["GraphModule", "Proxy", "symbolic_trace", "wrap"]
 

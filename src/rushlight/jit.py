@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from types import UnionType
 from typing import Any, Final, NamedTuple, TypeVar, Union, get_args, get_origin
 
-from ._absent import refusing
+from ._compat.absent import refusing
 from .nn.modules.module import Module
 
 __all__ = [

@@ -1,6 +1,6 @@
 """Export to ONNX, which needs PyTorch. Scripts that only import this, or ask, still run."""
 
-from ._absent import refusing
+from ._compat.absent import refusing
 
 __all__ = ["export", "is_in_onnx_export"]
 

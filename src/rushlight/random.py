@@ -6,13 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from ._C import default_generator
-from ._composite.sampling.seeding import (
-    get_rng_state,
-    initial_seed,
-    manual_seed,
-    seed,
-    set_rng_state,
-)
+from ._composite.random.seeding import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 
 __all__ = [
     "default_generator",

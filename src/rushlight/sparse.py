@@ -1,6 +1,6 @@
 """Sparse tensors, which are absent. Their types exist for annotations and `isinstance`."""
 
-from ._absent import Absent, refusing
+from ._compat.absent import Absent, refusing
 
 addmm = refusing("sparse.addmm", NotImplementedError)
 log_softmax = refusing("sparse.log_softmax", NotImplementedError)

@@ -6,17 +6,19 @@ import os
 import sys
 from _weakref import ref
 
-from . import _C, _constants, _submodules
+from . import _C
 from ._C import Tensor
-from ._constants import DTYPES, LEGACY_NAMES
+from ._core import constants as _constants
+from ._core.constants import DTYPES, LEGACY_NAMES
+from ._loading import lazy_modules as _submodules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any, Self
 
-    from ._constants import device as Device
-    from ._constants import dtype as DType
+    from ._core.constants import device as Device
+    from ._core.constants import dtype as DType
 
 _BYTE = DTYPES["uint8"]
 _SHARED_READ_ONLY_FROM = 1 << 20
@@ -170,7 +172,7 @@ class UntypedStorage(_C._StorageObject, _StorageBase):
         cls, filename: str | os.PathLike[str], shared: bool = False, nbytes: int = 0
     ) -> UntypedStorage:
         """The first `nbytes` of a file, mapped. Writes reach the file only if it is `shared`."""
-        from ._mapped_memory import map_file
+        from ._core.mapped_memory import map_file
 
         return cls._of(_C._from_buffer(map_file(filename, nbytes, shared=shared), shared))
 

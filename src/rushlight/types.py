@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import IO
 
 from ._C import Size, Tensor
-from ._constants import device, dtype, layout
+from ._core.constants import device, dtype, layout
 from .storage import TypedStorage, UntypedStorage
 
 __all__ = ["Device", "FileLike", "Number", "Storage"]

@@ -1,6 +1,6 @@
 """Intel's GPUs, which are absent."""
 
-from ._absent import device_count, for_each_device, is_available, manual_seed, refusing
+from ._compat.absent import device_count, for_each_device, is_available, manual_seed, refusing
 
 __all__ = [
     "device_count", "empty_cache", "is_available", "is_initialized", "manual_seed",

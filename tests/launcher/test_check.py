@@ -10,7 +10,7 @@ import textwrap
 import pytest
 from public_modules import importable_public_modules
 
-from rushlight._absent import is_unusable
+from rushlight._compat.absent import is_unusable
 from rushlight._launcher.check import _find_lack, check
 
 SCRIPT = """\

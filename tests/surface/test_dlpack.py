@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rushlight as rl
-from rushlight._constants import DTYPES
+from rushlight._core.constants import DTYPES
 from rushlight.utils import dlpack
 
 # Before this, NumPy has no flags to send or receive, and makes every import read-only.

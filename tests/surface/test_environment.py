@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rushlight as rl
-from rushlight._constants import DTYPES
+from rushlight._core.constants import DTYPES
 
 
 def test_version_compares_as_a_version():

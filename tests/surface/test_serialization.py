@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 import rushlight as rl
-from rushlight._constants import DTYPES
+from rushlight._core.constants import DTYPES
 
 FIXTURES = Path(__file__).with_name("fixtures")
 FORMATS = pytest.mark.parametrize("zipped", [True, False], ids=["zip", "stream"])

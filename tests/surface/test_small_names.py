@@ -7,7 +7,7 @@ import pickle
 import pytest
 
 import rushlight as rl
-from rushlight._constants import DTYPES
+from rushlight._core.constants import DTYPES
 
 EXPRESSIONS = [
     "torch.Size([1, True]) + (3,), (0,) + torch.Size([1]), torch.Size([2, 3])[::-1] * 2",

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, SupportsIndex, TypeAlias, TypeVar, final,
 import numpy
 from numpy.typing import NDArray
 from rushlight import return_types
-from rushlight._constants import device, dtype, layout, memory_format
+from rushlight._core.constants import device, dtype, layout, memory_format
 from typing_extensions import disjoint_base
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])

@@ -89,8 +89,8 @@ Tensor scatter_nonlinear(const Tensor& input, int64_t dim, const Tensor& index,
   node.save(2, source);
   Tensor result = compute();
   node.set_backward([dim, combine](Backward& backward) {
-    static Imported of_product("rushlight._composite.arrangement.scatters", "product_gradients");
-    static Imported of_extreme("rushlight._composite.arrangement.scatters", "extreme_gradients");
+    static Imported of_product("rushlight._composite.indexing.scatters", "product_gradients");
+    static Imported of_extreme("rushlight._composite.indexing.scatters", "extreme_gradients");
     const Object gradients = call(
         (combine == Combine::Multiply ? of_product : of_extreme).get(), backward.grad().object(),
         backward.saved(0).object(), Object::checked(PyLong_FromLongLong(dim)).get(),

@@ -56,7 +56,7 @@ const Tensor& detach_(const Tensor& input) {
 }
 
 void retain_grad(const Tensor& input) {
-  static Imported retain("rushlight.autograd._hooks", "retain_grad");
+  static Imported retain("rushlight._core.hooks", "retain_grad");
   RL_CHECK(input.requires_grad(), "can't retain_grad on Tensor that has requires_grad=False");
   if (!grad_fn_of(input) || input.has(TensorImpl::kRetainsGrad)) return;
   call(retain.get(), input.object());

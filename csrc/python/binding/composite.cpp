@@ -126,7 +126,7 @@ PyObject* represent(PyObject* self) {
 }
 
 PyObject* signature(PyObject* self, void*) {
-  static Imported signature_of("rushlight._composite._signature", "signature_of");
+  static Imported signature_of("rushlight._core.signature", "signature_of");
   return guarded([&] { return call(signature_of.get(), self).release(); });
 }
 

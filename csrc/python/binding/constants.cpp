@@ -76,7 +76,7 @@ bool read_constant(PyObject* object, ConstantKind kind, int64_t& code) {
   const auto* constant = reinterpret_cast<const Constant*>(object);
   if (constant->kind != static_cast<int>(kind)) return false;
   if (RL_UNLIKELY(constant->code < 0)) {
-    static Imported refuse("rushlight._constants", "refuse");
+    static Imported refuse("rushlight._core.constants", "refuse");
     call(refuse.get(), object);
     return false;
   }

@@ -1,4 +1,4 @@
-// `rushlight.Generator`. Its less common methods are added in _composite/sampling/seeding.py.
+// `rushlight.Generator`. Its less common methods are added in _composite/random/seeding.py.
 #include <memory>
 
 #include "ops/random/generator.h"

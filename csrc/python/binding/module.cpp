@@ -16,7 +16,8 @@ static int fill_module(PyObject* module) {
     return -1;
   }
   return guarded([&] {
-    const Object loading = Object::checked(PyImport_ImportModule("rushlight._submodules"));
+    const Object loading =
+        Object::checked(PyImport_ImportModule("rushlight._loading.lazy_modules"));
     module_loader = Object::checked(PyObject_GetAttrString(loading.get(), "load")).release();
     choose_instruction_set();
     check_status(PyModule_AddObjectRef(module, "__all__", Object::checked(PyList_New(0)).get()));

@@ -38,7 +38,7 @@ RL_COLD PyObject* handle_mismatch(const Operation& operation, const Call& call,
   const Overriders overriders(this_threads_handlers(), call);
   if (overriders.any_takes_over() && operation.overloads[0].declared->kind != Kind::Control)
     return overriders.offer(published(operation), call).release();
-  static Imported call_older_form("rushlight._older_signatures", "call_in_older_form");
+  static Imported call_older_form("rushlight._compat.older_signatures", "call_in_older_form");
   Object result = rushlight::call(call_older_form.get(), operation.callable,
                                   positional_tuple(call).get(), keyword_dict(call).get());
   if (result.get() != Py_NotImplemented) return result.release();

@@ -240,7 +240,7 @@ Tensor read_nested(PyObject* data, TensorOptions options) {
 // Undefined unless `data` is a storage, or lends its memory through DLPack.
 RL_NOINLINE Tensor lent_memory(PyObject* data, std::optional<ScalarType> dtype) {
   static Interned protocol("__dlpack__");
-  static Imported borrow("rushlight._surface._memory", "borrow");
+  static Imported borrow("rushlight._core.memory", "borrow");
   if (!python::is_storage_object(data) && !PyObject_HasAttr(data, protocol.get())) return {};
   const Object wanted = dtype ? Object::checked(python::wrap(*dtype)) : none();
   const Object view = call(borrow.get(), data, wanted.get());

@@ -9,7 +9,7 @@ namespace rushlight::python {
 namespace {
 
 PyObject* make_tensor(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
-  static Imported construct("rushlight._legacy", "construct");
+  static Imported construct("rushlight._compat.tensor_types", "construct");
   return guarded([&] {
     return call(construct.get(), reinterpret_cast<PyObject*>(type), arguments,
                 keywords ? keywords : Py_None)

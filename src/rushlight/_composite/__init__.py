@@ -1,1 +1,15 @@
 """Operations written in Python over other operations, which differentiate themselves."""
+
+from . import (
+    fft,
+    indexing,
+    linalg,
+    nn,
+    pointwise,
+    products,
+    random,
+    reductions,
+    shaping,
+    statistics,
+    views,
+)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from .. import _C
 from .._C import Tensor
-from .._constants import NAMED
-from ._define import FUNCTIONS
+from .._core.constants import NAMED
+from .._core.define import FUNCTIONS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

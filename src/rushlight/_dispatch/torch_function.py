@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _C
 from .._C import Tensor, _disabled_torch_function_impl
-from .._composite._define import attach
+from .._core.define import attach
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

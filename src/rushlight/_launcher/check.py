@@ -9,7 +9,7 @@ from types import ModuleType
 
 import rushlight
 
-from .._absent import is_unusable
+from .._compat.absent import is_unusable
 from .sources import find_files, parse_file
 from .uses import torch_names_used
 

@@ -17,7 +17,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-from .._alias import ENVIRONMENT_VARIABLE
+from .._loading.alias import ENVIRONMENT_VARIABLE
 
 # Float32 rounding, grown over the steps of a short training run.
 RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE = 1e-4, 1e-7

@@ -16,7 +16,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from .._alias import TORCH_METADATA
+from .._loading.alias import TORCH_METADATA
 from .torch_stubs import torch_stubs
 
 _INFO = f"torch-{TORCH_METADATA.rpartition('Version: ')[2].strip()}.dist-info"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._C import Tensor
-from .._composite._define import composite
+from .._core.define import composite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _constants
-from .._surface._autocast import autocast
+from .._compat.autocast import autocast
+from .._core import constants as _constants
 
 __all__ = ["autocast", "custom_bwd", "custom_fwd", "is_autocast_available"]
 

@@ -1,5 +1,5 @@
 """Loss scaling, which only mixed precision needs."""
 
-from .._surface._autocast import GradScaler
+from .._compat.autocast import GradScaler
 
 __all__ = ["GradScaler"]

@@ -1,7 +1,7 @@
 """Reverse-mode differentiation."""
 
 from .._C import grad as grad
-from .._submodules import add_placeholders
+from .._loading.lazy_modules import add_placeholders
 from ..overrides import handle_torch_function as handle_torch_function
 from ..overrides import has_torch_function as has_torch_function
 from ..overrides import is_tensor_like as is_tensor_like

@@ -1,6 +1,6 @@
 """The profiler, at its older path."""
 
-from .._absent import Absent
+from .._compat.absent import Absent
 from ..profiler import EventList, FunctionEvent, profile, record_function
 
 __all__ = ["EventList", "FunctionEvent", "emit_nvtx", "profile", "record_function"]

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from .. import _absent
+from .._compat import absent as _absent
 
 is_built = is_flash_attention_available = is_available = _absent.is_available
 matmul = SimpleNamespace(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .._absent import is_available
+from .._compat.absent import is_available
 
 __all__ = ["flags", "is_available", "version"]
 

@@ -1,5 +1,5 @@
 """Intel's MKL, which is not used."""
 
-from .._absent import is_available
+from .._compat.absent import is_available
 
 __all__ = ["is_available"]

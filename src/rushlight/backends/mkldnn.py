@@ -1,6 +1,6 @@
 """oneDNN, which is not used. Its switches can be set and read."""
 
-from .._absent import is_available
+from .._compat.absent import is_available
 
 __all__ = ["deterministic", "enabled", "is_available"]
 

@@ -1,6 +1,6 @@
 """Apple's GPUs, which are absent."""
 
-from .._absent import is_available
+from .._compat.absent import is_available
 
 __all__ = ["is_available", "is_built"]
 

@@ -18,7 +18,7 @@ from timeit import Timer
 
 import rushlight
 
-from .._alias import ENVIRONMENT_VARIABLE
+from .._loading.alias import ENVIRONMENT_VARIABLE
 from ..utils.benchmark import TaskSpec
 from ..utils.benchmark._callgrind import count_instructions
 from ..utils.benchmark._cpp_loops import compile_loops

@@ -1,9 +1,9 @@
 """CUDA, which is absent. Questions get answers, and any use raises as in PyTorch's CPU build."""
 
-from .. import _absent
-from .._absent import Absent, bytes_in_use, for_each_device, only_raises, refusing
-from .._legacy import make_tensor_types
-from .._surface._build import OutOfMemoryError as OutOfMemoryError
+from .._compat import absent as _absent
+from .._compat.absent import Absent, bytes_in_use, for_each_device, only_raises, refusing
+from .._compat.build import OutOfMemoryError as OutOfMemoryError
+from .._compat.tensor_types import make_tensor_types
 from . import amp as amp
 
 is_available = _absent.is_available

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _constants, amp
+from .. import amp
+from .._core import constants as _constants
 
 
 def custom_fwd(

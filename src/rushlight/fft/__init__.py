@@ -17,7 +17,7 @@ from typing import Any
 import rushlight as torch
 
 from .._C import Tensor, _small_fft
-from .._composite._define import composite, submodule_composite
+from .._core.define import composite, submodule_composite
 from ._numpy_transforms import Kind
 from ._transform import POWERS, is_inverse, transform
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
-from .._constants import DTYPES
+from .._core.constants import DTYPES
 from ..autograd._linear_maps import (
     Transposed,
     jacobian_by_columns,

@@ -10,7 +10,7 @@ from operator import index, matmul
 import rushlight as torch
 
 from .._C import Tensor, linalg_inv, linalg_solve, linalg_solve_ex
-from .._composite._define import submodule_composite
+from .._core.define import submodule_composite
 from ._support import check_matrices, check_same_dtype, identity_like
 
 # The Padé approximant of degree 13, and the 1-norm up to which it is exact in float64

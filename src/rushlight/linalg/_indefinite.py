@@ -8,7 +8,7 @@ import rushlight as torch
 
 from .. import return_types
 from .._C import Tensor, _LinAlgError
-from .._composite._define import submodule_composite
+from .._core.define import submodule_composite
 from ._support import check_matrices, check_same_dtype, with_derivative
 
 _Factors = return_types._define("linalg_ldl_factor", "LD pivots")

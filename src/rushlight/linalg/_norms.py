@@ -8,7 +8,7 @@ from math import inf
 import rushlight as torch
 
 from .._C import Tensor, linalg_inv_ex, linalg_vector_norm
-from .._composite._define import submodule_composite
+from .._core.define import submodule_composite
 from ._spectral import svdvals
 from ._support import check_matrices
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import return_types
 from .._C import Tensor, _small_qr, linalg_solve_triangular
-from .._composite._define import submodule_composite
+from .._core.define import submodule_composite
 from ._lapack import run_lapack
 from ._support import check_matrices, check_same_dtype, identity_like, named, with_derivative
 

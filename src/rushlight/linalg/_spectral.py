@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import return_types
 from .._C import Tensor
-from .._composite._define import submodule_composite
+from .._core.define import submodule_composite
 from ._lapack import check_finite, run_lapack
 from ._support import check_matrices, is_recorded, named, with_derivative
 

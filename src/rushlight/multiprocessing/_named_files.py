@@ -12,7 +12,7 @@ import sys
 import weakref
 from contextlib import suppress
 
-from .._mapped_memory import Mapping, map_shared
+from .._core.mapped_memory import Mapping, map_shared
 from . import _janitor
 
 _ROOT = "/dev/shm"

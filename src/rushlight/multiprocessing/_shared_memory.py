@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 
 from .. import _C
-from .._mapped_memory import Mapping, anonymous_file, hold_descriptor, map_shared
+from .._core.mapped_memory import Mapping, anonymous_file, hold_descriptor, map_shared
 from ..storage import UntypedStorage
 from . import _named_files
 

@@ -10,9 +10,10 @@ import os
 from multiprocessing.reduction import DupFd
 from typing import Any
 
-from .. import _C, _mapped_memory
+from .. import _C
 from .._C import Tensor
-from .._mapped_memory import Identity, identity_of, map_shared
+from .._core import mapped_memory as _mapped_memory
+from .._core.mapped_memory import Identity, identity_of, map_shared
 from ..storage import TypedStorage, UntypedStorage, _with_dtype
 from . import _named_files, _shared_memory
 

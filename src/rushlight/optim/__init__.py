@@ -1,6 +1,6 @@
 """Optimizers and learning-rate schedules."""
 
-from .._submodules import add_placeholders
+from .._loading.lazy_modules import add_placeholders
 from ._adafactor import Adafactor
 from ._muon import Muon
 from .adadelta import Adadelta

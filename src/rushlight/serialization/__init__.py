@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, Any
 
-from .. import _constants
+from .._core import constants as _constants
 from . import _safetensors_format, _stream_format, _zip_format
 from ._allowed import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
 from ._files import CountingWriter, PiecewiseReader, read_fully

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .._constants import DTYPES, LEGACY_NAMES
+from .._core.constants import DTYPES, LEGACY_NAMES
 from ._torch_names import as_torch
 
 PYTHON_GLOBALS: dict[str, Any] = {

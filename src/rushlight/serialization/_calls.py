@@ -12,9 +12,10 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable
 from typing import Any
 
-from .. import _constants, _tensor, _utils
+from .. import _tensor, _utils
 from .._C import Size, Tensor
-from .._legacy import tensortype
+from .._compat.tensor_types import tensortype
+from .._core import constants
 from ..storage import TypedStorage, UntypedStorage
 from ._allowed import refusal
 from ._budget import Budget
@@ -58,7 +59,7 @@ def _bits(value: Any) -> bool:
     return value is None or (type(value) is dict and all(map(_FLAG, value.values())))
 
 
-_ANY, _FLAG, _TEXT, _DTYPE = _a(object), _a(bool), _a(str), _a(_constants.dtype)
+_ANY, _FLAG, _TEXT, _DTYPE = _a(object), _a(bool), _a(str), _a(constants.dtype)
 _WINDOW = _a(TypedStorage, UntypedStorage), _integer, _sizes, _sizes
 _PARAMETER = _a(Tensor), _FLAG, _no_hooks
 # For each function, the tests of its arguments in order. The last ones may be left out.
@@ -74,7 +75,7 @@ _ARGUMENTS: dict[object, tuple[Test, ...]] = {
     OrderedDict: (_row_of(_pair),),
     Size: (_sizes,),
     Tensor: (_row_of(_number),),
-    _constants.device: (lambda name: _TEXT(name) and len(name) <= 32, _integer),
+    constants.device: (lambda name: _TEXT(name) and len(name) <= 32, _integer),
     _utils._rebuild_tensor: _WINDOW,
     _utils._rebuild_tensor_v2: (*_WINDOW, _FLAG, _no_hooks, _bits),
     _utils._rebuild_tensor_v3: (*_WINDOW, _FLAG, _no_hooks, _DTYPE, _bits),

@@ -19,7 +19,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from .._mapped_memory import detach_mappings
+from .._core.mapped_memory import detach_mappings
 from ._drafts import new_draft
 from ._files import PIECE_BYTES
 from ._open_files import is_held_open, is_mapped

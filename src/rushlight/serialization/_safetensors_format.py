@@ -8,9 +8,10 @@ import math
 import sys
 from typing import IO, Any, NamedTuple
 
-from .. import _C, _constants
+from .. import _C
 from .._C import Tensor
-from .._mapped_memory import map_private
+from .._core import constants
+from .._core.mapped_memory import map_private
 from ..storage import UntypedStorage
 from ._storages import Restorer, fill
 
@@ -30,7 +31,7 @@ class _Entry(NamedTuple):
     start: int
     end: int
     name: str
-    dtype: _constants.dtype
+    dtype: constants.dtype
     shape: list[int]
 
 
@@ -51,7 +52,7 @@ def _entry(name: str, description: object) -> _Entry:
         ):
             if code not in _DTYPE_NAMES:
                 raise RuntimeError(f"load: the safetensors dtype {code:.20} is not supported")
-            dtype = _constants.DTYPES[_DTYPE_NAMES[code]]
+            dtype = constants.DTYPES[_DTYPE_NAMES[code]]
             if end - start == math.prod(shape) * dtype.itemsize:
                 return _Entry(start, end, name, dtype, shape)
     raise _corrupt(f"the description of {name:.200} does not hold together")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 from typing import IO, Any, NamedTuple
 
-from .. import _constants
+from .._core import constants
 from ..storage import STORAGE_TYPES, TypedStorage, UntypedStorage, _StorageBase
 from ._files import PIECE_BYTES
 from ._torch_names import with_torch_names
@@ -21,8 +21,8 @@ Unpickle = Callable[[IO[bytes], Callable[[Any], Any]], Any]
 # Small enough to stay in the processor's cache for its checksum and its write.
 _SNAPSHOT_BYTES = 1 << 18
 
-_DTYPES: dict[object, _constants.dtype] = {kind: dtype for dtype, kind in STORAGE_TYPES.items()}
-_DTYPES[UntypedStorage] = _constants.DTYPES["uint8"]
+_DTYPES: dict[object, constants.dtype] = {kind: dtype for dtype, kind in STORAGE_TYPES.items()}
+_DTYPES[UntypedStorage] = constants.DTYPES["uint8"]
 
 
 def location_tag(storage: Storage) -> str:
@@ -32,7 +32,7 @@ def location_tag(storage: Storage) -> str:
 
 def default_restore_location(storage: Any, location: str) -> Any:
     """`storage` on the device that `location` names."""
-    if _constants.device(location).type not in ("cpu", "meta"):
+    if constants.device(location).type not in ("cpu", "meta"):
         raise RuntimeError(
             f"Attempting to deserialize object on the device {location!r}, but Rushlight runs on "
             "the CPU only. Use torch.load with map_location='cpu'"
@@ -130,7 +130,7 @@ class Reference(NamedTuple):
     """A storage, as a pickle describes it."""
 
     key: str
-    dtype: _constants.dtype
+    dtype: constants.dtype
     nbytes: int
     location: str
 
@@ -154,7 +154,7 @@ class Restorer:
     """Puts storages where `map_location` says."""
 
     def __init__(self, map_location: Any) -> None:
-        known = Mapping | str | _constants.device | None
+        known = Mapping | str | constants.device | None
         if not isinstance(map_location, known) and not callable(map_location):
             raise TypeError(f"load: cannot use {map_location!r} as a map_location")
         self._map_location = map_location

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from .. import _C
-from .._mapped_memory import map_private
+from .._core.mapped_memory import map_private
 from ..storage import TypedStorage, UntypedStorage
 from ._budget import check_inflated_contents, check_inflated_size
 from ._files import CountingWriter, InflatedPickle

@@ -12,8 +12,8 @@ from typing import Any
 import rushlight as torch
 
 from .._C import Tensor
-from .._composite._define import submodule_composite
-from .._composite.statistics import tapers
+from .._composite.fft import windows as tapers
+from .._core.define import submodule_composite
 
 __all__ = [
     "bartlett", "blackman", "cosine", "exponential", "gaussian", "general_cosine",

@@ -7,8 +7,8 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
-from .._composite._define import submodule_composite
 from .._composite._shared import as_inexact, check_real
+from .._core.define import submodule_composite
 
 
 @cache

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _C
 from .._C import Tensor
-from .._composite._define import submodule_composite
+from .._core.define import submodule_composite
 
 # `Family` in csrc/simd/polynomials.cpp.
 _T, _U, _V, _W, _HERMITE_H, _HERMITE_HE, _LAGUERRE, _LEGENDRE = range(8)

@@ -1,6 +1,6 @@
 """Tools around the core: data loading, checkpointing, benchmarks and C++ extensions."""
 
-from .._submodules import add_placeholders
+from .._loading.lazy_modules import add_placeholders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import enum
 
-from .._surface._memory import from_dlpack, to_dlpack
+from .._core.memory import from_dlpack, to_dlpack
 
 __all__ = ["DLDeviceType", "from_dlpack", "to_dlpack"]
 

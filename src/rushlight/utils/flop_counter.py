@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from .._absent import only_raises
+from .._compat.absent import only_raises
 
 __all__ = ["FlopCounterMode"]
 

@@ -1,5 +1,3 @@
 """Pointwise operations that are written over other operations."""
 
-from . import activations, arithmetic, representation, special_functions
-
-__all__ = ["activations", "arithmetic", "representation", "special_functions"]
+from . import activations, arithmetic, foreach, representation, special_functions

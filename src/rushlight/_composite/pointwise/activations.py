@@ -6,7 +6,7 @@ from math import inf
 
 from ... import _C
 from ..._C import Generator, Tensor
-from .._define import composite
+from ..._core.define import composite
 from .._shared import check_tensors
 
 # The constants for which the unit keeps a mean of 0 and a variance of 1 (Klambauer et al., 2017).

@@ -6,7 +6,7 @@ from math import pi
 
 from ... import _C
 from ..._C import Tensor
-from .._define import attach, composite
+from ..._core.define import attach, composite
 from .._shared import check_real, check_tensors, export_in_place
 
 

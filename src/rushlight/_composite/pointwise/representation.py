@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ... import _C, return_types
 from ..._C import Tensor
-from ..._constants import NAMED
-from .._define import composite
+from ..._core.constants import NAMED
+from ..._core.define import composite
 from .._shared import as_inexact, check_tensors, export_in_place
 
 _Frexp = return_types._define("frexp", "mantissa exponent")

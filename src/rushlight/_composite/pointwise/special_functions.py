@@ -6,8 +6,8 @@ from math import log, pi
 
 from ... import _C
 from ..._C import Tensor
-from ..._constants import NAMED
-from .._define import composite
+from ..._core.constants import NAMED
+from ..._core.define import composite
 from .._shared import as_inexact, check_real, export_in_place, widened
 
 

@@ -1,5 +1,3 @@
-"""Products and linear algebra that are written over other operations."""
+"""Linear algebra that is written over `linalg`."""
 
-from . import contractions, distances, low_rank, older_spellings
-
-__all__ = ["contractions", "distances", "low_rank", "older_spellings"]
+from . import low_rank, older_spellings

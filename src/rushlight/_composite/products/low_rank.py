@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ... import _C
 from ..._C import Tensor
-from .._define import composite
+from ..._core.define import composite
 
 
 @composite(method=False)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ... import _C
 from ..._C import Tensor
-from ..._submodules import placeholder
+from ..._core.define import composite
+from ..._loading.lazy_modules import placeholder
 from ...return_types import _define
-from .._define import composite
 from .._shared import spread_or_listed
 
 TYPE_CHECKING = False

@@ -1,13 +1,3 @@
-"""Reductions, orderings and statistics written in Python."""
+"""Transforms that are written over `fft`."""
 
-from . import (
-    differences,
-    distances,
-    histograms,
-    pools,
-    quantiles,
-    sets,
-    spectrograms,
-    summaries,
-    tapers,
-)
+from . import spectrograms

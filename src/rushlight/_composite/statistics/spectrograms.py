@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ... import _C
 from ..._C import Tensor
-from ..._submodules import placeholder
-from .._define import composite
+from ..._core.define import composite
+from ..._loading.lazy_modules import placeholder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

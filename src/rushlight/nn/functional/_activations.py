@@ -8,9 +8,9 @@ import rushlight as torch
 from rushlight import _C, Tensor
 from rushlight._C import elu_, gelu, hardshrink, leaky_relu_, relu_, softplus
 from rushlight._C import log_sigmoid as logsigmoid
-from rushlight._composite._define import submodule_composite
 from rushlight._composite.pointwise import activations as _top_level
 from rushlight._composite.pointwise.activations import celu_, prelu, rrelu_, selu_, threshold_
+from rushlight._core.define import submodule_composite
 
 __all__ = [
     "celu", "celu_", "elu", "elu_", "gelu", "glu", "gumbel_softmax", "hardshrink", "hardsigmoid",

@@ -9,7 +9,7 @@ import rushlight as torch
 
 from ... import _C
 from ..._C import Tensor, linear
-from ..._composite._define import submodule_composite
+from ..._core.define import submodule_composite
 from . import _fused
 from ._dropout import dropout
 from ._fused import widened

@@ -7,9 +7,9 @@ from collections.abc import Callable
 import rushlight as torch
 
 from ..._C import Tensor
-from ..._composite._define import submodule_composite
 from ..._composite._shared import as_inexact, widened
-from ..._composite.statistics.distances import cosine_similarity, pairwise_distance, pdist
+from ..._composite.reductions.distances import cosine_similarity, pairwise_distance, pdist
+from ..._core.define import submodule_composite
 from .._reduction import chosen, reduced
 
 __all__ = [

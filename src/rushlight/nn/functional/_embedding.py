@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import rushlight as torch
 from rushlight import _C, Tensor
-from rushlight._composite._define import submodule_composite
+from rushlight._core.define import submodule_composite
 
 __all__ = ["embedding", "embedding_bag", "one_hot"]
 

@@ -3,6 +3,6 @@
 from __future__ import annotations
 
 from ..._C import linear
-from ..._composite.products.contractions import bilinear
+from ..._composite.linalg.contractions import bilinear
 
 __all__ = ["bilinear", "linear"]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ... import _C
 from ..._C import Tensor, layer_norm, rms_norm
-from ..._composite._define import submodule_composite
-from ..._constants import NAMED
+from ..._core.constants import NAMED
+from ..._core.define import submodule_composite
 
 __all__ = [
     "batch_norm", "group_norm", "instance_norm", "layer_norm", "local_response_norm", "normalize",

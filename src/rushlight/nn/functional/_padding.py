@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import rushlight as torch
 from rushlight import Tensor
 from rushlight._C import _pad_with_input
-from rushlight._composite._define import submodule_composite
+from rushlight._core.define import submodule_composite
 
 __all__ = ["pad"]
 

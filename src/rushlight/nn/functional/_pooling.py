@@ -11,9 +11,9 @@ import rushlight as torch
 
 from ... import _C
 from ..._C import Tensor
-from ..._composite._define import composite
 from ..._composite._shared import laid_out_like
-from ..._composite.statistics.pools import adaptive_avg_pool1d, avg_pool1d
+from ..._composite.nn.pooling import adaptive_avg_pool1d, avg_pool1d
+from ..._core.define import composite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from typing import Any
 import rushlight as torch
 from rushlight import Tensor
 from rushlight._C import _resize_by_taps, _resize_linear, _resize_nearest, adaptive_avg_pool
-from rushlight._composite._define import submodule_composite
 from rushlight._composite._shared import laid_out_like
+from rushlight._core.define import submodule_composite
 
 __all__ = ["interpolate", "upsample", "upsample_bilinear", "upsample_nearest"]
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import rushlight as torch
 from rushlight import Tensor
 from rushlight._C import _resize_by_taps
-from rushlight._composite._define import submodule_composite
+from rushlight._core.define import submodule_composite
 
 from ._resampling import cubic_weight, interpolate, upsample, upsample_bilinear, upsample_nearest
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._absent import only_raises
+from ..._compat.absent import only_raises
 from ..modules.module import Module
 
 __all__ = ["DistributedDataParallel"]

@@ -15,7 +15,7 @@ from typing import Any
 
 import rushlight
 
-from ..._alias import ENVIRONMENT_VARIABLE
+from ..._loading.alias import ENVIRONMENT_VARIABLE
 
 # The set-up's names are locals, as they are under timeit. The warm-up lets CPython specialise.
 _LOOP = """

@@ -15,7 +15,7 @@ from typing import Any
 
 import rushlight
 
-from ..._absent import only_raises
+from ..._compat.absent import only_raises
 from ._callgrind import CopyIfCallgrind, count_instructions, parse_profile, require_valgrind
 from ._counts import CallgrindStats
 from ._cpp_loops import compile_loops

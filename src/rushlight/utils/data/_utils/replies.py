@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from rushlight import _C, Tensor, _tensor, _utils
-from rushlight._mapped_memory import anonymous_file, map_shared
+from rushlight._core.mapped_memory import anonymous_file, map_shared
 from rushlight.storage import UntypedStorage
 
 _SMALLEST_ON_TRAY = 1 << 15

@@ -1,0 +1,1 @@
+"""What exists only because PyTorch has it."""

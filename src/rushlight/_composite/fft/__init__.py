@@ -1,0 +1,3 @@
+"""Window functions that are written over other operations."""
+
+from . import windows

@@ -1,0 +1,3 @@
+"""Products that are written over other operations."""
+
+from . import contractions

@@ -1,0 +1,3 @@
+"""Layers that are written over other operations."""
+
+from . import pooling, shuffles

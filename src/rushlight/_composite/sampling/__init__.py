@@ -1,3 +1,0 @@
-"""Random draws written in Python."""
-
-from . import dropouts, seeding

@@ -1,0 +1,187 @@
+"""Grids of values and of coordinates."""
+
+from __future__ import annotations
+
+from math import comb, inf
+
+from ... import _C
+from ..._C import Tensor
+from ..._core.constants import NAMED
+from ..._core.define import composite
+from .._shared import spread_or_listed
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+_BOOL, _INT32, _INT64 = NAMED["bool"], NAMED["int32"], NAMED["int64"]
+_POSITIONS_AT_A_TIME = 1 << 16
+# Up to this side, it is quickest to find a triangle's elements by looking at every one.
+_LONGEST_SCANNED = 32
+
+
+@composite(method=False)
+def meshgrid(
+    *tensors: Tensor | Sequence[Tensor], indexing: str | None = None
+) -> tuple[Tensor, ...]:
+    """Each vector as a view over the grid of them all. "xy" indexing swaps the first two axes."""
+    return _C._meshgrid(spread_or_listed(tensors), indexing)
+
+
+def _check_vector(operation: str, tensor: Tensor) -> None:
+    if tensor.dim() != 1:
+        raise RuntimeError(f"{operation}: Expect a 1D vector, but got shape {list(tensor.shape)}")
+
+
+@composite(method=False)
+def cartesian_prod(*tensors: Tensor) -> Tensor:
+    """A row for each way to take one element from every vector."""
+    return _C._cartesian_prod(tensors)
+
+
+def _choices(length: int, r: int, with_replacement: bool) -> Tensor:
+    """The positions that `combinations` takes, a row for each choice."""
+    from itertools import chain, combinations, combinations_with_replacement, islice
+
+    pool = length + r - 1 if with_replacement else length
+    # Choosing 64 of 128 is already more than can be counted, and larger counts are slow to find.
+    if min(r, pool - r) > 64 or (count := comb(pool, r)) * r >= 1 << 63:
+        raise RuntimeError(f"combinations: there are too many ways to choose {r} of {length}")
+    # Allocated first, so that a result too large for memory is refused before any work.
+    positions = _C.empty(count * r, dtype=_INT64, device="cpu")
+    if count:
+        choose = combinations_with_replacement if with_replacement else combinations
+        pending = chain.from_iterable(choose(range(length), r))
+        for part in positions.split(_POSITIONS_AT_A_TIME):
+            part.copy_(_C.tensor(list(islice(pending, len(part))), device="cpu"))
+    return positions.view(count, r)
+
+
+@composite(method=False)
+def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> Tensor:
+    """A row for each way to choose `r` elements of a vector, in order of position."""
+    _check_vector("combinations", input)
+    if r < 0:
+        raise RuntimeError(f"combinations: Expect a non-negative number, but got {r}")
+    if r == 0:
+        return input.new_empty(0)
+    return input[_choices(len(input), r, with_replacement)]
+
+
+@composite(out="exact")
+def nonzero_static(input: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
+    """`nonzero`, cut or filled to exactly `size` rows."""
+    if size < 0:
+        raise RuntimeError(f"nonzero_static: 'size' must be non-negative, not {size}")
+    result = input.new_full((size, input.dim()), fill_value, dtype=_INT64)
+    if not input.is_meta:
+        found = input.nonzero()[:size]
+        result[: len(found)] = found
+    return result
+
+
+@composite(method=False)
+def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, ...]:
+    """The coordinates, in a tensor of `shape`, of positions in its flattened form."""
+    if indices.is_floating_point() or indices.is_complex() or indices.dtype is _BOOL:
+        raise TypeError(f"unravel_index: expected integer indices, but got {indices.dtype}")
+    sizes = (shape,) if isinstance(shape, int) else shape
+    if not isinstance(sizes, tuple | list) or not all(isinstance(size, int) for size in sizes):
+        raise TypeError(f"unravel_index: expected an int or a sequence of ints, not {shape!r}")
+    if any(size < 0 for size in sizes):
+        raise ValueError(f"unravel_index: the shape {tuple(sizes)} has a negative size")
+    coordinates, rest = [], indices.long()
+    for size in reversed(sizes):
+        coordinates.append(rest % size)
+        rest = rest // size
+    return tuple(reversed(coordinates))
+
+
+def _triangle_indices(
+    operation: str, row: int, col: int, offset: int, upper: bool, options: dict[str, Any]
+) -> Tensor:
+    if row < 0 or col < 0:
+        raise RuntimeError(f"{operation}: row and col must be non-negative, not {row} and {col}")
+    options["dtype"] = options.get("dtype") or _INT64
+    if options["dtype"] not in (_INT32, _INT64):
+        raise NotImplementedError(f"{operation} gives int32 or int64, not {options['dtype']}")
+    if row <= _LONGEST_SCANNED and -row <= offset <= col <= _LONGEST_SCANNED:
+        mask = _C.ones(row, col, dtype=_BOOL, device="cpu")
+        places = (mask.triu(offset) if upper else mask.tril(offset)).nonzero()
+        return _C.empty(2, places.size(0), **options).copy_(places.t())
+    counting: dict[str, Any] = {"device": "cpu", "dtype": _INT64}
+    # Only the rows that have an element are visited, as there may be very many others.
+    offset = min(max(offset, -row), col)
+    top, bottom = (0, min(row, col - offset)) if upper else (max(-offset, 0), row)
+    edges = _C.arange(top, bottom if col else top, **counting) + (offset + (not upper))
+    edges = edges.clamp(0, col)
+    counts = col - edges if upper else edges
+    rows = _C.repeat_interleave(counts)
+    # How far each row's first entry is into the result, less the column that it starts at.
+    shifts = counts.cumsum(0) - (col if upper else counts)
+    columns = _C.arange(len(rows), **counting) - shifts[rows]
+    return _C.empty(2, len(rows), **options).copy_(_C.stack([rows + top, columns]))
+
+
+@composite(method=False, factory=True)
+def tril_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
+    """The rows and the columns of the elements that `tril` keeps."""
+    return _triangle_indices("tril_indices", row, col, offset, False, options)
+
+
+@composite(method=False, factory=True)
+def triu_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
+    """The rows and the columns of the elements that `triu` keeps."""
+    return _triangle_indices("triu_indices", row, col, offset, True, options)
+
+
+def _made_from(values: Tensor, options: dict[str, Any]) -> Tensor:
+    result = _C.empty(values.shape, **options)
+    result.detach().copy_(values)
+    return result
+
+
+@composite(method=False, factory=True, out="flat")
+def logspace(
+    start: complex | Tensor,
+    end: complex | Tensor,
+    steps: int,
+    base: float = 10.0,
+    **options: Any,
+) -> Tensor:
+    """`base` to the powers `linspace(start, end, steps)`."""
+    ends = _C.linspace(start, end, 2, dtype=options.get("dtype"), device="cpu", requires_grad=False)
+    options["dtype"] = ends.dtype
+    if not ends.is_floating_point():
+        start, end = ends.tolist()
+    wide = NAMED["complex128" if ends.is_complex() else "float64"]
+    exponents = _C.linspace(start, end, steps, dtype=wide, device="cpu", requires_grad=False)
+    return _made_from(base**exponents, options)
+
+
+@composite(name="range", method=False, factory=True, out="flat")
+def inclusive_range(start: float, end: float, step: float = 1, **options: Any) -> Tensor:
+    """`arange` with `end` included, and in the default floating dtype."""
+    import warnings
+
+    warnings.warn("range is deprecated, as it includes its end; use arange", stacklevel=2)
+    if step == 0 or not 0 <= (end - start) / step < inf:
+        raise RuntimeError(f"range: cannot go from {start} to {end} in steps of {step}")
+    count = int((end - start) / step) + 1
+    positions = _C.arange(count, dtype=NAMED["float64"], device="cpu", requires_grad=False)
+    return _made_from(start + step * positions, options)
+
+
+@composite(method=False, factory=True)
+def empty_permuted(size: Sequence[int], physical_layout: Sequence[int], **options: Any) -> Tensor:
+    """`empty`, with the dimensions in memory in the given order, the slowest first."""
+    if sorted(physical_layout) != list(range(len(size))):
+        raise RuntimeError(
+            f"empty_permuted: {physical_layout} does not order {len(size)} dimensions"
+        )
+    strides, step = [0] * len(size), 1
+    for dim in reversed(physical_layout):
+        strides[dim] = step
+        step *= max(size[dim], 1)
+    return _C.empty_strided(size, strides, **options)

@@ -1,0 +1,132 @@
+"""What autograd adds to `Tensor` and to the top of the package."""
+
+from __future__ import annotations
+
+from .._C import Node, Tensor, enable_grad, inference_mode, no_grad, set_grad_enabled
+from .define import attach, composite
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from ..utils.hooks import RemovableHandle
+
+__all__ = [
+    "enable_grad",
+    "inference_mode",
+    "is_anomaly_check_nan_enabled",
+    "is_anomaly_enabled",
+    "no_grad",
+    "set_anomaly_enabled",
+    "set_grad_enabled",
+    "vmap",
+]
+
+
+def _rebuild_context(kind: Any, mode: bool) -> Any:
+    """A context of this class, without a subclass's `__init__` or any effect on this thread."""
+    context = kind.__new__(kind)
+    base: Any
+    for base in (inference_mode, set_grad_enabled):
+        if isinstance(context, base):
+            base.__init__(context, mode)
+    if isinstance(context, set_grad_enabled):
+        set_grad_enabled.__exit__(context, None, None, None)
+    return context
+
+
+def _reduce_context(self: Any) -> tuple[Any, ...]:
+    """A decorated function holds its context, and Ray and joblib pickle the two together."""
+    mode = getattr(self, "mode", True)
+    return _rebuild_context, (type(self), mode), getattr(self, "__dict__", None)
+
+
+for _context in (enable_grad, inference_mode, no_grad, set_grad_enabled):
+    attach(_context, __reduce__=_reduce_context)
+    _context.__module__ = "rushlight.autograd.grad_mode"
+
+
+def _hooks() -> Any:
+    from . import hooks
+
+    return hooks
+
+
+@composite(function=False)
+def register_hook(self: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+    """Call `hook(grad)` whenever this tensor's gradient is ready. A result replaces it."""
+    return _hooks().add_tensor_hook(self, hook)
+
+
+@composite(function=False)
+def register_post_accumulate_grad_hook(
+    self: Tensor, hook: Callable[[Tensor], None]
+) -> RemovableHandle:
+    """Call `hook(leaf)` whenever a backward pass has updated this leaf's `.grad`."""
+    return _hooks().add_accumulation_hook(self, hook)
+
+
+def _register_node_hook(self: Node, hook: Callable[..., Any]) -> RemovableHandle:
+    """Call `hook(grad_inputs, grad_outputs)` after this node. A result replaces `grad_inputs`."""
+    return _hooks().add_hook(_hooks().hooks_of(self).after, hook)
+
+
+def _register_node_prehook(self: Node, hook: Callable[..., Any]) -> RemovableHandle:
+    """Call `hook(grad_outputs)` before this node. A result replaces them."""
+    return _hooks().add_hook(_hooks().hooks_of(self).before, hook)
+
+
+def _metadata(self: Node) -> dict[Any, Any]:
+    """A dict that lives with the node."""
+    return vars(self).setdefault("_metadata", {})
+
+
+attach(
+    Node,
+    register_hook=_register_node_hook,
+    register_prehook=_register_node_prehook,
+    metadata=property(_metadata),
+)
+attach(
+    Tensor,
+    _backward_hooks=property(
+        lambda self: _hooks().tensor_hooks(self),
+        lambda self, hooks: _hooks().replace_tensor_hooks(self, hooks),
+    ),
+)
+
+
+def is_anomaly_enabled() -> bool:
+    """Whether anomaly mode is on."""
+    from ..autograd.anomaly_mode import _settings
+
+    return _settings.enabled
+
+
+def is_anomaly_check_nan_enabled() -> bool:
+    """Whether anomaly mode, when it is on, raises for a gradient that holds NaN."""
+    from ..autograd.anomaly_mode import _settings
+
+    return _settings.check_nan
+
+
+def set_anomaly_enabled(enabled: bool, check_nan: bool = True) -> None:
+    """Turn anomaly mode on or off for every thread."""
+    from ..autograd.anomaly_mode import set_detect_anomaly
+
+    set_detect_anomaly(enabled, check_nan)
+
+
+def vmap(
+    func: Callable[..., Any],
+    in_dims: Any = 0,
+    out_dims: Any = 0,
+    randomness: str = "error",
+    *,
+    chunk_size: int | None = None,
+) -> Callable[..., Any]:
+    """Map `func` over a dimension of its arguments. See `func.vmap`."""
+    from ..func import vmap
+
+    return vmap(func, in_dims, out_dims, randomness, chunk_size=chunk_size)
