@@ -122,6 +122,8 @@ def _add_to_module(stub: Stub, name: str, value: Any, modules: Modules) -> None:
         package, _, module = object.__getattribute__(value, "__name__").rpartition(".")
         if package == stub.module:
             stub.exports[name] = Origin(package, module)
+    elif stub.module != CORE and name in modules.lazy_functions:
+        stub.exports[name] = modules.lazy_functions[name]
     elif stub.module != CORE and _holds(CORE, name, value, modules):
         stub.exports[name] = Origin(CORE, name)
     elif not isinstance(value, Composite) and (home := _home(name, value, modules)):

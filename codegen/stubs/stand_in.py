@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from ..model import PACKAGE_DIRECTORY
-from .scope import Scope
+from .scope import Origin, Scope, names_defined_by
 from .stub import Stub
 
 
@@ -31,6 +31,9 @@ class Composite:
     """Like `_C._Composite`, it holds a definition and is given a name and a docstring."""
 
     def __init__(self, definition: Callable[..., Any], is_factory: bool) -> None:
+        self.__wrapped__ = definition
+
+    def _define(self, definition: Callable[..., Any]) -> None:
         self.__wrapped__ = definition
 
     def __call__(self, *args: object, **kwargs: object) -> None:
@@ -75,6 +78,25 @@ class Modules:
             for name, namespace in self.namespaces.items()
             if "__file__" in namespace
         }
+        # Where each lazily exported function is defined.
+        self.lazy_functions: dict[str, Origin] = {}
+        for module, kind, _, name in import_module("rushlight._loading.exports").exports():
+            if kind == "functions":
+                self.lazy_functions[name] = Origin(module, name)
+            else:
+                self._define_from_source(module, name)
+
+    def _define_from_source(self, module: str, name: str) -> None:
+        """Run the `def` of a lazily exported operation, and nothing else of its module."""
+        path = PACKAGE_DIRECTORY.joinpath(*module.split(".")[1:]).with_suffix(".py")
+        if module not in self.scopes:
+            self.scopes[module], self.namespaces[module] = Scope(module, path), {}
+        found = [each for each in self.scopes[module].body if names_defined_by(each) == [name]]
+        exported = self.namespaces["rushlight._core.define"]["exported"]
+        # This inherits our `from __future__ import annotations`.
+        exec(
+            compile(ast.Module(found, []), path, "exec"), {"__name__": module, "exported": exported}
+        )
 
 
 def import_over_stand_in(core: Stub) -> Modules:

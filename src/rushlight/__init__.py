@@ -3,7 +3,7 @@
 from math import e, inf, nan, pi
 
 from ._loading import lazy_modules as _lazy_modules  # isort: skip
-from . import _C, _composite, _deferred, return_types
+from . import _C, _composite, return_types
 from ._C import *  # noqa: F403
 from ._C import Size, Tensor
 from ._compat import methods, private_names
@@ -76,18 +76,18 @@ from ._core.printing import set_printoptions
 from ._core.queries import finfo, iinfo, is_storage, is_tensor
 from ._dispatch.torch_function import DisableTorchFunction, DisableTorchFunctionSubclass
 from ._loading.alias import install
-from ._surface import _layers
-from ._surface._entry_points import compile, load, save
+from ._loading.public_paths import publish
 from .storage import TypedStorage, UntypedStorage
 from .torch_version import __version__
 
 # These modules were imported for what they add to the classes of the core.
-del core_methods, methods, private_names, queue_sharing, size, _layers
+del core_methods, methods, private_names, queue_sharing, size
 
 newaxis = None
 
 globals().update(NAMED | CPU_TYPES | FUNCTIONS)
-del NAMED, CPU_TYPES, FUNCTIONS
+publish("rushlight", globals())
+del NAMED, CPU_TYPES, FUNCTIONS, publish
 _lazy_modules.keep("rushlight")
 _lazy_modules.add_placeholders(
     globals(),

@@ -8,6 +8,7 @@ from typing import Any
 from . import _C
 from ._C import Tensor
 from ._core import constants
+from ._loading import callbacks
 from .storage import TypedStorage, UntypedStorage
 
 Ints = Sequence[int]
@@ -71,9 +72,7 @@ def _rebuild_meta_tensor_no_storage(
 
 
 def _rebuild_parameter(data: Tensor, requires_grad: bool, backward_hooks: Hooks) -> Tensor:
-    from .nn import Parameter
-
-    return _with_hooks(Parameter(data, requires_grad), backward_hooks)
+    return _with_hooks(callbacks.Parameter(data, requires_grad), backward_hooks)
 
 
 def _rebuild_parameter_with_state(

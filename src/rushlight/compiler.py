@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 __all__ = [
     "allow_in_graph", "assume_constant_result", "compile", "cudagraph_mark_step_begin", "disable",
@@ -11,6 +11,7 @@ __all__ = [
 ]  # fmt: skip
 
 _Same = TypeVar("_Same")
+_Model = TypeVar("_Model", bound=Callable[..., Any])
 
 
 def allow_in_graph(fn: _Same) -> _Same:
@@ -21,7 +22,11 @@ def allow_in_graph(fn: _Same) -> _Same:
 assume_constant_result = allow_in_graph
 
 
-def compile(
+@overload
+def compile(model: _Model, **options: Any) -> _Model: ...
+@overload
+def compile(model: None = None, **options: Any) -> Callable[[_Model], _Model]: ...
+def compile(  # type: ignore[misc]
     model: Callable[..., Any] | None = None,
     *,
     fullgraph: bool = False,

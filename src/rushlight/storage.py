@@ -10,6 +10,7 @@ from . import _C
 from ._C import Tensor
 from ._core import constants as _constants
 from ._core.constants import DTYPES, LEGACY_NAMES
+from ._loading import callbacks as _callbacks
 from ._loading import lazy_modules as _submodules
 
 TYPE_CHECKING = False
@@ -150,9 +151,7 @@ class _StorageBase:
 
     def share_memory_(self) -> Self:
         """Move the bytes to shared memory. Arrays that showed them keep the old values."""
-        from .multiprocessing._shared_memory import share
-
-        share(self.untyped())
+        _callbacks.share_storage(self.untyped())
         return self
 
     def _text(self, details: str) -> str:
@@ -269,10 +268,8 @@ class TypedStorage(_StorageBase):
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         if protocol >= 5 or self.dtype not in LEGACY_NAMES:
             return _with_dtype, (self._untyped_storage, self.dtype)
-        from .serialization import _stream_format
-
         # The form that PyTorch's own pickles have, so that it can read this one.
-        return _load_from_bytes, (_stream_format.storage_as_bytes(self),)
+        return _load_from_bytes, (_callbacks.storage_as_bytes(self),)
 
     def __repr__(self) -> str:
         return self._text(f"dtype={self.dtype}, ")
@@ -323,6 +320,4 @@ def _from_pickled_buffer(buffer: Any) -> UntypedStorage:
 def _load_from_bytes(data: bytes) -> TypedStorage:
     from io import BytesIO
 
-    from .serialization import load
-
-    return load(BytesIO(data), weights_only=True)
+    return _callbacks.load_checkpoint(BytesIO(data), weights_only=True)

@@ -192,7 +192,7 @@ def class_loss(v):
     )  # fmt: skip
 
 
-def alignment_loss(v):
+def ctc_loss(v):
     targets = v.tensor(v.pick([[2, 2], [4]]), torch.int64)
     lengths = window(v, 2, 5, 4), window(v, 2, 2)
     return call(functional.ctc_loss, v.tensor([5, 2, 4]), targets, *lengths, v.integer(3))
@@ -249,6 +249,6 @@ def distribution(v):
 # Calls whose arguments must fit one another too closely to be met by chance.
 RECIPES = [
     binary_operator, conversion, attribute, convolution, patches, pooling, normalization,
-    recurrent, attention, class_loss, alignment_loss, product, embedding, optimizer_step,
+    recurrent, attention, class_loss, ctc_loss, product, embedding, optimizer_step,
     distribution,
 ]  # fmt: skip

@@ -60,8 +60,6 @@ def import_graph(directory):
 def test_there_are_no_cycles():
     graph = import_graph(Path(rushlight.__file__).parent)
     assert "rushlight.nn.modules.module" in graph["rushlight.nn.modules.linear"]
-    # Pickles name `_utils._rebuild_parameter`, so it and Parameter each have to name the other.
-    graph["rushlight._utils"].remove("rushlight.nn")
     graphlib.TopologicalSorter(graph).prepare()
 
 

@@ -68,7 +68,7 @@ struct Lattice {
   }
 };
 
-void alignment_backward(Backward& backward) {
+void ctc_backward(Backward& backward) {
   Tensor result = mul(backward.saved(1), unsqueeze(backward.grad(), 1));
   if (backward.creates_graph()) {
     Recording node("CtcLossBackwardBackward0", backward.saved(0), backward.grad());
@@ -82,8 +82,8 @@ void alignment_backward(Backward& backward) {
 
 }  // namespace
 
-Tensor alignment_loss(const Tensor& log_probs, const Tensor& targets, IntArrayRef input_lengths,
-                      IntArrayRef target_lengths, int64_t blank, bool zero_infinity) {
+Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, IntArrayRef input_lengths,
+                IntArrayRef target_lengths, int64_t blank, bool zero_infinity) {
   RL_CHECK(log_probs.dim() == 3 && log_probs.numel() > 0,
            "ctc_loss: log_probs must be (frames, batch, classes) and not empty, but has shape ",
            log_probs.sizes());
@@ -134,7 +134,7 @@ Tensor alignment_loss(const Tensor& log_probs, const Tensor& targets, IntArrayRe
   if (!node) return result;
   node->save(0, log_probs);
   node->save(1, slopes);
-  node->set_backward([](Backward& backward) { alignment_backward(backward); });
+  node->set_backward([](Backward& backward) { ctc_backward(backward); });
   node->attach(result);
   return result;
 }

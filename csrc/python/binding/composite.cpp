@@ -10,12 +10,18 @@ struct Composite {
   PyObject header;
   vectorcallfunc vectorcall;
   PyObject* function;
+  PyObject* source;  // the name of the module that defines `function`, if that is loaded on demand
   PyObject* dict;
   PyObject* weak_references;
   int is_factory;
 };
 
 Composite* as_composite(PyObject* object) { return reinterpret_cast<Composite*>(object); }
+
+RL_COLD void load_definition(const Composite& composite) {
+  if (composite.source) call(module_loader, composite.source);
+  RL_CHECK(composite.function, "this operation has no definition");
+}
 
 bool may_override(PyObject* object, bool looks_inside) {
   if (is_tensor(object)) return Tensor::in(object).has(TensorImpl::kOverridesFunctions);
@@ -63,7 +69,7 @@ PyObject* call_composite(PyObject* self, PyObject* const* values, size_t flagged
       slow |= any_sees_composites(stack);
     }
     const Composite& composite = *as_composite(self);
-    RL_CHECK(composite.function, "this operation has been collected");
+    if (RL_UNLIKELY(!composite.function)) load_definition(composite);
     std::optional<SuspendOptionsGuards> no_guards;
     if (!composite.is_factory) no_guards.emplace();
     if (RL_LIKELY(!slow))
@@ -86,9 +92,26 @@ PyObject* make_composite(PyTypeObject* type, PyObject* arguments, PyObject* keyw
   Composite* self = as_composite(type->tp_alloc(type, 0));
   if (!self) return nullptr;
   self->vectorcall = call_composite;
-  self->function = Py_NewRef(function);
+  (PyUnicode_Check(function) ? self->source : self->function) = Py_NewRef(function);
   self->is_factory = is_factory;
   return &self->header;
+}
+
+PyObject* define(PyObject* self, PyObject* function) {
+  // A call in progress borrows the function, so that is never replaced.
+  if (!as_composite(self)->function) as_composite(self)->function = Py_NewRef(function);
+  Py_RETURN_NONE;
+}
+
+PyObject* get_attribute(PyObject* self, PyObject* name) {
+  return guarded([&] {
+    for (const char* defined : {"__doc__", "__wrapped__", "takes_out", "is_factory", "out_rule"}) {
+      if (as_composite(self)->function || !PyUnicode_Check(name)) break;
+      if (PyUnicode_CompareWithASCIIString(name, defined) == 0)
+        load_definition(*as_composite(self));
+    }
+    return PyObject_GenericGetAttr(self, name);
+  });
 }
 
 PyObject* bind(PyObject* self, PyObject* instance, PyObject*) {
@@ -104,6 +127,7 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
 
 int clear(PyObject* self) {
   Py_CLEAR(as_composite(self)->function);
+  Py_CLEAR(as_composite(self)->source);
   Py_CLEAR(as_composite(self)->dict);
   return 0;
 }
@@ -117,12 +141,22 @@ void deallocate(PyObject* self) {
   Py_DECREF(type);
 }
 
-// Pickled by name, as a function is.
-PyObject* reduce(PyObject* self, PyObject*) { return PyObject_GetAttrString(self, "__qualname__"); }
+// Pickled as a native operation is: a function by its name, and a method through its class.
+PyObject* reduce(PyObject* self, PyObject*) {
+  static Imported get("builtins", "getattr");
+  return guarded([&] {
+    Object name = Object::checked(PyObject_GetAttrString(self, "__name__"));
+    const Object qualified = Object::checked(PyObject_GetAttrString(self, "__qualname__"));
+    if (PyUnicode_Compare(name.get(), qualified.get()) == 0) return name.release();
+    return Py_BuildValue("O(OO)", get.get(), tensor_type, name.get());
+  });
+}
 
 PyObject* represent(PyObject* self) {
-  return as_composite(self)->function ? PyObject_Repr(as_composite(self)->function)
-                                      : PyBaseObject_Type.tp_repr(self);
+  return guarded([&] {
+    if (!as_composite(self)->function) load_definition(*as_composite(self));
+    return PyObject_Repr(as_composite(self)->function);
+  });
 }
 
 PyObject* signature(PyObject* self, void*) {
@@ -141,9 +175,11 @@ const Registration kRegistration([](PyObject* module) {
       {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
       {"__signature__", signature, nullptr, "The function's, with the `out` that this adds."},
       {}};
-  static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS}, {}};
+  static PyMethodDef methods[] = {
+      {"__reduce__", reduce, METH_NOARGS}, {"_define", define, METH_O}, {}};
   static PyType_Slot slots[] = {{Py_tp_new, slot(make_composite)},
                                 {Py_tp_call, slot(PyVectorcall_Call)},
+                                {Py_tp_getattro, slot(get_attribute)},
                                 {Py_tp_descr_get, slot(bind)},
                                 {Py_tp_traverse, slot(traverse)},
                                 {Py_tp_clear, slot(clear)},

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from .. import _C
 from .._core import constants
 from .._core.define import attach
@@ -26,35 +28,46 @@ def _log_api_usage_once(event: str, /) -> None:
         raise TypeError(f"_log_api_usage_once() takes a str, not {type(event).__name__}")
 
 
-class _nn:
-    """What the layers ask of the core."""
-
-    @staticmethod
-    def _parse_to(*args: Any, **options: Any) -> tuple[Any, Any, bool, Any]:
-        """The device, dtype, `non_blocking` and memory format in the arguments of `Module.to`."""
-        memory_format = options.pop("memory_format", None)
-        if "tensor" in options:
-            args = (options.pop("tensor"), *args)
-        if "copy" in options:
-            raise RuntimeError("Module.to() does not accept the copy argument")
-        # Tensor.to reads the arguments. What two unlike probes agree on afterwards was asked for.
-        first, second = (
-            _C.empty(0, dtype=constants.DTYPES[name], device="cpu").to(*args, **options)
-            for name in ("bool", "int8")
-        )
-        places = [*args[:1], options.get("device")]
-        names_device = any(isinstance(each, str | constants.device | _C.Tensor) for each in places)
-        return (
-            first.device if names_device else None,
-            first.dtype if first.dtype == second.dtype else None,
-            options.get("non_blocking", any(arg is True for arg in args)),
-            memory_format,
-        )
+def _parse_to(*args: Any, **options: Any) -> tuple[Any, Any, bool, Any]:
+    """The device, dtype, `non_blocking` and memory format in the arguments of `Module.to`."""
+    memory_format = options.pop("memory_format", None)
+    if "tensor" in options:
+        args = (options.pop("tensor"), *args)
+    if "copy" in options:
+        raise RuntimeError("Module.to() does not accept the copy argument")
+    # Tensor.to reads the arguments. What two unlike probes agree on afterwards was asked for.
+    first, second = (
+        _C.empty(0, dtype=constants.DTYPES[name], device="cpu").to(*args, **options)
+        for name in ("bool", "int8")
+    )
+    places = [*args[:1], options.get("device")]
+    names_device = any(isinstance(each, str | constants.device | _C.Tensor) for each in places)
+    return (
+        first.device if names_device else None,
+        first.dtype if first.dtype == second.dtype else None,
+        options.get("non_blocking", any(arg is True for arg in args)),
+        memory_format,
+    )
 
 
+def _add_native_module(name: str, functions: dict[str, Any]) -> None:
+    """One of the modules inside PyTorch's core, in which its pickles look for native functions."""
+    module = type(sys)(f"{_C.__name__}.{name}")
+    vars(module).update(functions)
+    sys.modules[module.__name__] = vars(_C)[name] = module
+    for function in functions.values():
+        function.__module__ = module.__name__
+
+
+_LAYERS = "col2im elu_ gelu im2col leaky_relu_ linear log_sigmoid one_hot softplus"
+_add_native_module(
+    "_nn", {name: vars(_C)[name] for name in _LAYERS.split()} | {"_parse_to": _parse_to}
+)
+_add_native_module(
+    "_linalg", {name: each for name, each in vars(_C).items() if name.startswith("linalg_")}
+)
 attach(
     _C,
-    _nn=_nn,
     _TensorMeta=type,
     _get_tracing_state=_get_tracing_state,
     _is_tracing=_is_tracing,

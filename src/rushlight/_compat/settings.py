@@ -7,7 +7,6 @@ of these switches. The values are kept for programs that read them back.
 from __future__ import annotations
 
 from .. import _C
-from .._loading.lazy_modules import load
 
 _DEBUG_MODES = ("default", "warn", "error")
 _PRECISIONS = ("highest", "high", "medium")
@@ -31,10 +30,12 @@ def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None
 
     `empty` and its kin then fill their results, as `utils.deterministic` describes.
     """
+    from ..utils import deterministic
+
     _check_bool("use_deterministic_algorithms", mode)
     _check_bool("use_deterministic_algorithms", warn_only)
     _Chosen.deterministic, _Chosen.warn_only = mode, warn_only
-    _C._fill_unset_memory(load("rushlight.utils.deterministic") if mode else None)
+    _C._fill_unset_memory(deterministic if mode else None)
 
 
 def are_deterministic_algorithms_enabled() -> bool:

@@ -6,10 +6,8 @@ from . import (
     linalg,
     nn,
     pointwise,
-    products,
     random,
     reductions,
     shaping,
-    statistics,
     views,
 )

@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
-from .._C import Node, Tensor, enable_grad, inference_mode, no_grad, set_grad_enabled
+from .._C import (
+    Node,
+    Tensor,
+    _set_anomaly_mode,
+    enable_grad,
+    inference_mode,
+    no_grad,
+    set_grad_enabled,
+)
 from .define import attach, composite
 
 TYPE_CHECKING = False
@@ -20,30 +28,38 @@ __all__ = [
     "no_grad",
     "set_anomaly_enabled",
     "set_grad_enabled",
-    "vmap",
 ]
 
 
-def _rebuild_context(kind: Any, mode: bool) -> Any:
-    """A context of this class, without a subclass's `__init__` or any effect on this thread."""
-    context = kind.__new__(kind)
+def _restore_context(self: Any, state: dict[str, Any]) -> None:
+    """Set a context up, without a subclass's `__init__` or any effect on this thread."""
     base: Any
     for base in (inference_mode, set_grad_enabled):
-        if isinstance(context, base):
-            base.__init__(context, mode)
-    if isinstance(context, set_grad_enabled):
-        set_grad_enabled.__exit__(context, None, None, None)
-    return context
+        if isinstance(self, base):
+            base.__init__(self, state["mode"])
+    if isinstance(self, set_grad_enabled):
+        set_grad_enabled.__exit__(self, None, None, None)
+    if hasattr(self, "__dict__"):
+        vars(self).update(state)
 
 
 def _reduce_context(self: Any) -> tuple[Any, ...]:
     """A decorated function holds its context, and Ray and joblib pickle the two together."""
-    mode = getattr(self, "mode", True)
-    return _rebuild_context, (type(self), mode), getattr(self, "__dict__", None)
+    import copyreg
+
+    state = {"prev": self.prev, "mode": getattr(self, "mode", True)} | getattr(self, "__dict__", {})
+    return vars(copyreg)["__newobj__"], (type(self),), state
+
+
+def _rebuild_context(kind: Any, mode: bool) -> Any:
+    """What earlier pickles of a context call."""
+    context = kind.__new__(kind)
+    _restore_context(context, {"mode": mode})
+    return context
 
 
 for _context in (enable_grad, inference_mode, no_grad, set_grad_enabled):
-    attach(_context, __reduce__=_reduce_context)
+    attach(_context, __reduce__=_reduce_context, __setstate__=_restore_context)
     _context.__module__ = "rushlight.autograd.grad_mode"
 
 
@@ -97,36 +113,22 @@ attach(
 )
 
 
+class _AnomalyMode:
+    enabled = False
+    check_nan = True
+
+
 def is_anomaly_enabled() -> bool:
     """Whether anomaly mode is on."""
-    from ..autograd.anomaly_mode import _settings
-
-    return _settings.enabled
+    return _AnomalyMode.enabled
 
 
 def is_anomaly_check_nan_enabled() -> bool:
     """Whether anomaly mode, when it is on, raises for a gradient that holds NaN."""
-    from ..autograd.anomaly_mode import _settings
-
-    return _settings.check_nan
+    return _AnomalyMode.check_nan
 
 
 def set_anomaly_enabled(enabled: bool, check_nan: bool = True) -> None:
     """Turn anomaly mode on or off for every thread."""
-    from ..autograd.anomaly_mode import set_detect_anomaly
-
-    set_detect_anomaly(enabled, check_nan)
-
-
-def vmap(
-    func: Callable[..., Any],
-    in_dims: Any = 0,
-    out_dims: Any = 0,
-    randomness: str = "error",
-    *,
-    chunk_size: int | None = None,
-) -> Callable[..., Any]:
-    """Map `func` over a dimension of its arguments. See `func.vmap`."""
-    from ..func import vmap
-
-    return vmap(func, in_dims, out_dims, randomness, chunk_size=chunk_size)
+    _set_anomaly_mode(enabled)
+    _AnomalyMode.enabled, _AnomalyMode.check_nan = enabled, check_nan

@@ -75,9 +75,20 @@ class layout(_Named, _C._Constant):
     __module__ = "rushlight"
 
     def __reduce__(self) -> tuple[object, tuple[str]]:  # type: ignore[override]
-        from ..serialization import _get_layout
-
         return _get_layout, (repr(self),)
+
+
+def _get_layout(name: str) -> layout:
+    if not isinstance(name, str):
+        raise TypeError(f"a layout is named by a string, not a {type(name).__name__}")
+    found = NAMED.get(name.removeprefix("torch."))
+    if not isinstance(found, layout):
+        raise ValueError(f"{name!r} is not a layout")
+    return found
+
+
+# Where PyTorch's pickles look for it.
+_get_layout.__module__ = "rushlight.serialization"
 
 
 class memory_format(_Named, _C._Constant):

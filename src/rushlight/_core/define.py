@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import _C
 from .._C import Tensor
+from .._loading.exports import LazyFunction, exports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,13 +37,27 @@ if TYPE_CHECKING:
 FUNCTIONS: dict[str, object] = {}
 
 
-def _wrap(definition: Callable[..., Any], name: str, *, out: OutRule | bool, factory: bool) -> Any:
-    operation = _C._Composite(definition, factory)
-    operation.__name__ = operation.__qualname__ = name
-    operation.__module__, operation.__doc__ = definition.__module__, definition.__doc__
-    operation.takes_out, operation.is_factory = bool(out), factory
-    operation.out_rule = out if isinstance(out, str) else "casts"
+def _named(operation: Any, name: str, module: str, qualified_name: str) -> Any:
+    operation.__name__, operation.__module__, operation.__qualname__ = name, module, qualified_name
     return operation
+
+
+def _describe(operation: Any, doc: str | None, out: OutRule | bool, factory: bool) -> None:
+    operation.__doc__, operation.takes_out, operation.is_factory = doc, bool(out), factory
+    operation.out_rule = out if isinstance(out, str) else "casts"
+
+
+def _wrap(
+    definition: Callable[..., Any],
+    name: str,
+    *,
+    out: OutRule | bool,
+    factory: bool,
+    is_method: bool,
+) -> Any:
+    operation = _C._Composite(definition, factory)
+    _describe(operation, definition.__doc__, out, factory)
+    return _named(operation, name, "rushlight", f"Tensor.{name}" if is_method else name)
 
 
 def _in_place_form(definition: Callable[..., Any], name: str) -> Callable[..., Tensor]:
@@ -72,7 +87,11 @@ def composite(
 
     def define(definition: Function) -> Function:
         primary = name or definition.__name__
-        operation: Function = _wrap(definition, primary, out=out, factory=factory)
+        operation: Function = _wrap(
+            definition, primary, out=out, factory=factory, is_method=method and not function
+        )
+        if not (function or method):
+            operation.__module__ = definition.__module__
         for spelling in (primary, *aliases):
             if function:
                 FUNCTIONS[spelling] = operation
@@ -83,7 +102,7 @@ def composite(
                 setattr(
                     Tensor,
                     f"{spelling}_",
-                    _wrap(in_place, f"{spelling}_", out=False, factory=False),
+                    _wrap(in_place, f"{spelling}_", out=False, factory=False, is_method=True),
                 )
         return operation
 
@@ -105,7 +124,34 @@ def submodule_composite(*, out: OutRule | bool = False, factory: bool = False) -
     return composite(function=False, method=False, out=out, factory=factory)
 
 
+def exported(*, out: OutRule | bool = False) -> Callable[[Function], Function]:
+    """Define an operation that the table in `_loading/exports.py` promises."""
+
+    def define(definition: Function) -> Function:
+        operation: Any = FUNCTIONS[definition.__name__]
+        _describe(operation, definition.__doc__, out, factory=False)
+        operation._define(definition)
+        return operation
+
+    return define
+
+
 def attach(owner: object, /, **members: object) -> None:
     """Set attributes that the source of `owner` lacks. Those of the core reach its stub."""
     for name, member in members.items():
         setattr(owner, name, member)
+
+
+def _add_exports() -> None:
+    for module, kind, spelling, name in exports():
+        if spelling != name:
+            FUNCTIONS[spelling] = FUNCTIONS[name]
+        elif kind == "functions":
+            FUNCTIONS[name] = LazyFunction(module, name)
+        else:
+            FUNCTIONS[name] = _named(_C._Composite(module, False), name, "rushlight", name)
+        if kind == "methods":
+            setattr(Tensor, spelling, FUNCTIONS[name])
+
+
+_add_exports()

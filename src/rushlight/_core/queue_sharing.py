@@ -9,6 +9,7 @@ import sys
 from importlib.machinery import PathFinder
 
 from .._C import Tensor
+from .._loading import callbacks
 from ..storage import TypedStorage, UntypedStorage
 
 TYPE_CHECKING = False
@@ -22,13 +23,11 @@ _PICKLER_MODULE = "multiprocessing.reduction"
 
 
 def _reduce(value: Tensor | TypedStorage | UntypedStorage) -> Any:
-    from ..multiprocessing import reductions
-
     if isinstance(value, Tensor):
-        return reductions.reduce_tensor(value)
+        return callbacks.reduce_tensor(value)
     if isinstance(value, TypedStorage):
-        return reductions.reduce_typed_storage(value)
-    return reductions.reduce_storage(value)
+        return callbacks.reduce_typed_storage(value)
+    return callbacks.reduce_storage(value)
 
 
 def _register(module: ModuleType) -> None:

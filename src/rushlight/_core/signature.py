@@ -8,11 +8,7 @@ from typing import Any
 
 def signature_of(operation: Any) -> Signature:
     """That of the definition, with the `out=` that the wrapper adds."""
-    definition = operation.__wrapped__
-    # One of `_deferred`'s only passes its arguments on.
-    if hasattr(definition, "load_definition"):
-        definition = definition.load_definition()
-    own = signature(definition)
+    own = signature(operation.__wrapped__)
     if not operation.takes_out or "out" in own.parameters:
         return own
     annotation = "Tensor | None"

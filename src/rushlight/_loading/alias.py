@@ -7,6 +7,7 @@ import sys
 from importlib.machinery import ModuleSpec
 
 from . import lazy_modules
+from .public_paths import movable_module_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 # While this is "1", rushlight_alias.pth installs the alias as each new interpreter starts.
 ENVIRONMENT_VARIABLE = "RUSHLIGHT_AS_TORCH"
 TORCH_METADATA = "Metadata-Version: 2.1\nName: torch\nVersion: 2.13.0+rushlight\n"
-_IMMUTABLE_TYPE = 1 << 8
 
 
 def _is_within(name: object, package: str) -> bool:
@@ -35,15 +35,8 @@ def _take_torch_names(module: ModuleType) -> None:
     module.__name__ = _torch_name(module.__name__)
     sys.modules[module.__name__] = module
     for value in list(vars(module).values()):
-        if not callable(value) or (isinstance(value, type) and value.__flags__ & _IMMUTABLE_TYPE):
-            continue
-        owner = getattr(value, "__module__", None)
-        # An instance only inherits `__module__`, and a bound method only passes it on.
-        inherited = owner is getattr(type(value), "__module__", None) and not isinstance(
-            value, type
-        )
-        if _is_within(owner, "rushlight") and not inherited and not hasattr(value, "__func__"):
-            value.__module__ = _torch_name(str(owner))
+        if _is_within(owner := movable_module_of(value), "rushlight"):
+            value.__module__ = _torch_name(owner)
 
 
 class _AliasImporter:

@@ -18,6 +18,7 @@ from importlib import _bootstrap, import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader, SourcelessFileLoader
 
 from .moved_names import FormerModules, serve_moved_names
+from .public_paths import publish
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,6 +77,7 @@ def _run(name: str) -> None:
     try:
         exec(namespace["__loader__"].get_code(name), namespace)
         serve_moved_names(name, namespace)
+        publish(name, namespace)
         for callback in after_loading:
             callback(module)
         ModuleType.__setattr__(module, "__class__", ModuleType)

@@ -2,24 +2,16 @@
 
 from __future__ import annotations
 
-from .. import _C
 from .._C import Node, Tensor
+from .._core import autograd as _mode
 
 __all__ = ["detect_anomaly", "set_detect_anomaly"]
 
 
-class _Settings:
-    enabled = False
-    check_nan = True
-
-    def swap(self, enabled: bool, check_nan: bool) -> tuple[bool, bool]:
-        previous = self.enabled, self.check_nan
-        _C._set_anomaly_mode(enabled)
-        self.enabled, self.check_nan = enabled, check_nan
-        return previous
-
-
-_settings = _Settings()
+def _swap(enabled: bool, check_nan: bool) -> tuple[bool, bool]:
+    previous = _mode.is_anomaly_enabled(), _mode.is_anomaly_check_nan_enabled()
+    _mode.set_anomaly_enabled(enabled, check_nan)
+    return previous
 
 
 class detect_anomaly:
@@ -35,23 +27,23 @@ class detect_anomaly:
         warnings.warn("Anomaly Detection has been enabled, and slows everything", stacklevel=2)
 
     def __enter__(self) -> None:
-        self._previous = _settings.swap(True, self.check_nan)
+        self._previous = _swap(True, self.check_nan)
 
     def __exit__(self, *exception: object) -> None:
-        _settings.swap(*self._previous)
+        _swap(*self._previous)
 
 
 class set_detect_anomaly:
     """Turn `detect_anomaly` on or off in every thread: from now on, or as a context."""
 
     def __init__(self, mode: bool, check_nan: bool = True) -> None:
-        self._previous = _settings.swap(mode, check_nan)
+        self._previous = _swap(mode, check_nan)
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, *exception: object) -> None:
-        _settings.swap(*self._previous)
+        _swap(*self._previous)
 
 
 # The core calls the rest: see csrc/autograd/inspection.h.
@@ -64,7 +56,7 @@ def _remember_origin(node: Node) -> None:
 
 
 def _check_gradient(node: Node, index: int, gradient: Tensor) -> None:
-    if _settings.check_nan and (gradient != gradient).any():
+    if _mode.is_anomaly_check_nan_enabled() and (gradient != gradient).any():
         raise RuntimeError(f"Function '{node.name()}' returned nan values in its {index}th output.")
 
 

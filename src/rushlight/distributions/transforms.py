@@ -51,7 +51,5 @@ __all__ = [
     "identity_transform",
 ]
 
-# Pickles name a class by its module, and PyTorch has them all here.
-for _name in (*__all__, _InverseTransform.__name__):
-    if isinstance(globals()[_name], type):
-        globals()[_name].__module__ = __name__
+# Pickles name it by this module, like the public classes.
+_InverseTransform.__module__ = __name__

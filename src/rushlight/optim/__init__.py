@@ -26,7 +26,4 @@ __all__ = [
     "NAdam", "Optimizer", "RAdam", "RMSprop", "Rprop", "lr_scheduler", "swa_utils",
 ]  # fmt: skip
 
-# Pickles name these two by the package.
-Adafactor.__module__ = Muon.__module__ = __name__
-
 add_placeholders(globals(), ["_functional", "lr_scheduler", "swa_utils"])

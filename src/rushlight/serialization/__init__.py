@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 from .._core import constants as _constants
+from .._core.constants import _get_layout as _get_layout
 from . import _safetensors_format, _stream_format, _zip_format
 from ._allowed import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
 from ._files import CountingWriter, PiecewiseReader, read_fully
@@ -28,15 +29,6 @@ DEFAULT_PROTOCOL = 2
 _HEAD_BYTES = 9
 FileLike = FILE_LIKE = str | os.PathLike | IO[bytes]
 MAP_LOCATION = Callable[[Any, str], Any] | _constants.device | str | Mapping[str, str] | None
-
-
-def _get_layout(name: str) -> object:
-    if not isinstance(name, str):
-        raise TypeError(f"a layout is named by a string, not a {type(name).__name__}")
-    layout = _constants.NAMED.get(name.removeprefix("torch."))
-    if not isinstance(layout, _constants.layout):
-        raise ValueError(f"{name!r} is not a layout")
-    return layout
 
 
 def save(

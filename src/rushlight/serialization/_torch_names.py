@@ -11,7 +11,6 @@ from typing import Any
 
 from ._opcodes import globals_and_frames
 
-_FUNCTION_MODULES = ("nn.functional", "linalg", "special", "fft")
 # Where PyTorch's pickles find its native functions: the public module, and the names' prefix.
 _NATIVE_MODULES = {
     "torch._C._nn": ("torch.nn.functional", ""),
@@ -31,32 +30,12 @@ def _as_rushlight(module: str) -> str:
     return "rushlight" + module.removeprefix("torch")
 
 
-def _public_name(module: str, name: str) -> tuple[str, str]:
-    """PyTorch lacks our private modules, so what they define goes by the name it is exported as."""
-    module = as_torch(module)
-    public, private, _ = module.partition("._")
-    if module.partition(".")[0] != "torch" or not private:
-        return module, name
-    wanted = getattr(sys.modules.get(_as_rushlight(module)), name, None)
-    for home in (public, *(f"torch.{each}" for each in _FUNCTION_MODULES)):
-        for exported, value in getattr(
-            sys.modules.get(_as_rushlight(home)), "__dict__", {}
-        ).items():
-            if (
-                value is wanted is not None
-                and not exported.startswith("_")
-                and name.endswith(exported)
-            ):
-                return home, exported
-    return module, name
-
-
 def with_torch_names(data: bytes) -> bytes:
     """A pickle whose globals from this package have PyTorch's names.
 
     `pickle` writes only names that it can import, so they are changed afterwards.
     """
-    if b"rushlight" not in data and b"torch" not in data:
+    if b"rushlight" not in data:
         return data
     whole, copied = memoryview(data), 0
     renamed = io.BytesIO()
@@ -64,7 +43,7 @@ def with_torch_names(data: bytes) -> bytes:
         # Frames are optional, and their lengths would no longer hold.
         replacement = b""
         if names is not None:
-            if (public := _public_name(*names)) == names:
+            if (public := (as_torch(names[0]), names[1])) == names:
                 continue
             on_stack = data.startswith(pickle.STACK_GLOBAL, start)
             line = "{}\n{}\n".format(*public).encode()
@@ -83,10 +62,12 @@ def find_torch_global(module: str, name: str) -> Any:
         module, name = "torch", "Tensor"
     if module == "torch.cuda" and name.endswith("Storage"):
         module = "torch"
-    module, prefix = _NATIVE_MODULES.get(module, (module, ""))
+    if module in _NATIVE_MODULES and not hasattr(sys.modules.get(_as_rushlight(module)), name):
+        module, prefix = _NATIVE_MODULES[module]
+        name = name.removeprefix(prefix)
     try:
         home: Any = import_module(_as_rushlight(module))
-        return reduce(getattr, name.removeprefix(prefix).split("."), home)
+        return reduce(getattr, name.split("."), home)
     except (ImportError, AttributeError) as error:
         message = f"the checkpoint needs {module}.{name}, which Rushlight does not have"
         raise pickle.UnpicklingError(message) from error

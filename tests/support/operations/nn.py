@@ -228,7 +228,7 @@ TABLE = [
     private("_pair_loss", *(call(CHANCE, CHANCE, kind, "mean", 0.5) for kind in range(6))),
     private("_class_loss", call(MATRIX, CLASSES, None, -100, "mean", True),
             call(MATRIX, CLASSES, WEIGHTS, -100, "none", False)),
-    private("_alignment_loss",
+    private("_ctc_loss",
             call(LOGITS.then(torch.Tensor.double), listed([1, 2, 2]), [5, 4], [2, 1], 0, False),
             around=_after_log_softmax),
 ]

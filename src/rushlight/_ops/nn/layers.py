@@ -27,8 +27,8 @@ def class_loss(
     """The negative log-likelihood of each row's class, or None unless `input` is such a matrix."""
 
 
-@fused(name="_alignment_loss", cpp_name="alignment_loss", kind=Kind.ReadsData)
-def alignment_loss(
+@fused(name="_ctc_loss", cpp_name="ctc_loss", kind=Kind.ReadsData)
+def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,
     input_lengths: Ints,

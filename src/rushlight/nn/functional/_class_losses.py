@@ -305,7 +305,7 @@ def ctc_loss(
             )
         labels = labels[torch.arange(labels.size(1), device=labels.device) < counts.unsqueeze(1)]
     batched = log_probs.unsqueeze(1) if log_probs.dim() == 2 else log_probs
-    losses = _C._alignment_loss(
+    losses = _C._ctc_loss(
         batched.double(), labels, _lengths(input_lengths), lengths, blank, zero_infinity
     )
     if reduction == "mean":

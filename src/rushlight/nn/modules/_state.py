@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import rushlight as torch
 
 from ..._C import Tensor
+from ..._compat.private_names import _parse_to
 from ..parameter import Parameter, is_lazy
 
 EXTRA_STATE_KEY = "_extra_state"
@@ -144,7 +145,7 @@ def convert_own_tensors(module: Any, change: Callable[[Tensor], Tensor]) -> None
 
 def conversion(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Callable[[Tensor], Tensor]:
     """What `Module.to` does to each tensor, given the arguments of `Tensor.to`."""
-    device, dtype, _, memory_format = torch._C._nn._parse_to(*args, **kwargs)
+    device, dtype, _, memory_format = _parse_to(*args, **kwargs)
     if dtype is not None and not (dtype.is_floating_point or dtype.is_complex):
         raise TypeError(f"Module.to() only accepts floating point or complex dtypes, not {dtype}")
 

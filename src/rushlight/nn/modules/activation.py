@@ -46,9 +46,6 @@ __all__ = [
     "Threshold",
 ]
 
-# Where pickles say it is.
-MultiheadAttention.__module__ = __name__
-
 
 class Threshold(Module):
     """Replaces elements that are not above `threshold` with `value`."""

@@ -22,6 +22,5 @@ __all__ = [
     "MultiplicativeLR", "OneCycleLR", "PolynomialLR", "ReduceLROnPlateau", "SequentialLR", "StepLR",
 ]  # fmt: skip
 
-# Pickles name the classes by this module.
-for _name in (*__all__, "_LRScheduler"):
-    globals()[_name].__module__ = __name__
+# Pickles name it by this module, like the public classes.
+_LRScheduler.__module__ = __name__

@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-from ... import _C
-from ..._C import Tensor
-from ..._core.define import composite
-from ..._loading.lazy_modules import placeholder
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ... import fft
-else:
-    fft = placeholder("rushlight.fft")
+from .. import _C, fft
+from .._C import Tensor
+from .._core.define import exported
 
 # Below this, the overlapped squares of a window are taken to be zero.
 _LEAST_ENVELOPE = 1e-11
@@ -43,13 +36,13 @@ def _framing(
 def _padded(input: Tensor, before: int, after: int, mode: str = "constant") -> Tensor:
     if before == after == 0:
         return input
-    from ...nn.functional import pad
-
+    if mode == "constant":
+        return _C.constant_pad_nd(input, (before, after))
     rows = input.reshape(1, -1, input.size(-1))
-    return pad(rows, (before, after), mode).view(*input.shape[:-1], -1)
+    return _C._pad_with_input(rows, (before, after), mode).view(*input.shape[:-1], -1)
 
 
-@composite()
+@exported()
 def stft(
     input: Tensor,
     n_fft: int,
@@ -100,7 +93,7 @@ def _overlap_add(frames: Tensor, hop: int) -> Tensor:
     return signal.index_add(-1, places.unfold(0, length, hop).flatten(), frames.flatten(-2))
 
 
-@composite()
+@exported()
 def istft(
     input: Tensor,
     n_fft: int,

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 
-import rushlight as torch
-
+from ... import _C
 from ..._C import Tensor
+from ..._core.constants import DTYPES
+from ..._core.define import exported
 
 _IDENTITIES = {"sum": 0.0, "mean": 0.0, "prod": 1.0, "amax": -math.inf, "amin": math.inf}
 _SPELLINGS = {"max": "amax", "min": "amin"}
@@ -19,16 +20,14 @@ def _bounds(
     given = lengths if offsets is None else offsets
     if given is None:
         raise RuntimeError("segment_reduce: either lengths or offsets must be given")
-    if given.dtype not in (torch.int32, torch.int64):
+    if given.dtype not in (DTYPES["int32"], DTYPES["int64"]):
         raise RuntimeError(f"segment_reduce: segments need int32 or int64, not {given.dtype}")
     if given.dim() != axis + 1 or given.shape[:-1] != data.shape[:axis]:
         raise RuntimeError(
             f"segment_reduce: axis {axis} must be the last dimension of lengths or offsets, of "
             f"shape {list(given.shape)}, whose other sizes start those of {list(data.shape)}"
         )
-    bounds = (
-        given.long() if offsets is not None else torch.constant_pad_nd(given.cumsum(-1), (1, 0))
-    )
+    bounds = given.long() if offsets is not None else _C.constant_pad_nd(given.cumsum(-1), (1, 0))
     size = data.size(axis)
     if not bounds.size(-1) or (bounds.diff() < 0).any() or ((bounds < 0) | (bounds > size)).any():
         raise RuntimeError(f"segment_reduce: segments must lie in order within {size} elements")
@@ -37,6 +36,7 @@ def _bounds(
     return bounds.contiguous()
 
 
+@exported()
 def segment_reduce(
     data: Tensor,
     reduce: str,
@@ -59,9 +59,9 @@ def segment_reduce(
     size, axis = data.size(axis), axis % data.dim()
     bounds = _bounds(data, lengths, offsets, axis, unsafe)
     # Elements before the first segment or after the last fall in two extra slots.
-    positions = torch.arange(size).expand(*bounds.shape[:-1], size).contiguous()
+    positions = _C.arange(size).expand(*bounds.shape[:-1], size).contiguous()
     trailing = (..., *[None] * (data.dim() - axis - 1))
-    slots = torch.searchsorted(bounds, positions, right=True)[trailing].expand_as(data)
+    slots = _C.searchsorted(bounds, positions, right=True)[trailing].expand_as(data)
     shape, count = list(data.shape), bounds.size(-1) - 1
     shape[axis] = count + 2
     start = _IDENTITIES[reduce] if initial is None else initial

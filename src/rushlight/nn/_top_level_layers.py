@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
+import rushlight as torch
+
 from .._C import Tensor
-from .._core.define import composite
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
-
-function = composite(method=False)
-
-
-def _layers() -> Any:
-    from ..nn import functional
-
-    return functional
+from .._core.define import exported
+from . import functional as F
+from .functional._embedding import _bag_lengths
 
 
 def _named(argument: str, code: int, *names: str) -> str:
@@ -27,10 +21,10 @@ def _named(argument: str, code: int, *names: str) -> str:
 
 def _loss(name: str, reduction: int, *args: Any, **options: Any) -> Tensor:
     chosen = _named("reduction", reduction, "none", "mean", "sum")
-    return getattr(_layers(), name)(*args, reduction=chosen, **options)
+    return getattr(F, name)(*args, reduction=chosen, **options)
 
 
-@function
+@exported()
 def kl_div(
     input: Tensor, target: Tensor, reduction: int = 0, *, log_target: bool = False
 ) -> Tensor:
@@ -40,7 +34,7 @@ def kl_div(
     return losses if chosen == "none" else getattr(losses, chosen)()
 
 
-@function
+@exported()
 def margin_ranking_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 0
 ) -> Tensor:
@@ -48,7 +42,7 @@ def margin_ranking_loss(
     return _loss("margin_ranking_loss", reduction, input1, input2, target, margin)
 
 
-@function
+@exported()
 def hinge_embedding_loss(
     input: Tensor, target: Tensor, margin: float = 1.0, reduction: int = 0
 ) -> Tensor:
@@ -56,7 +50,7 @@ def hinge_embedding_loss(
     return _loss("hinge_embedding_loss", reduction, input, target, margin)
 
 
-@function
+@exported()
 def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 0
 ) -> Tensor:
@@ -64,7 +58,7 @@ def cosine_embedding_loss(
     return _loss("cosine_embedding_loss", reduction, input1, input2, target, margin)
 
 
-@function
+@exported()
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -79,7 +73,7 @@ def triplet_margin_loss(
     return _loss("triplet_margin_loss", reduction, anchor, positive, negative, margin, p, eps, swap)
 
 
-@function
+@exported()
 def poisson_nll_loss(
     input: Tensor, target: Tensor, log_input: bool, full: bool, eps: float, reduction: int
 ) -> Tensor:
@@ -87,7 +81,7 @@ def poisson_nll_loss(
     return _loss("poisson_nll_loss", reduction, input, target, log_input, full, eps=eps)
 
 
-@function
+@exported()
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -100,26 +94,26 @@ def binary_cross_entropy_with_logits(
     return _loss(name, reduction, input, target, weight, pos_weight=pos_weight)
 
 
-@composite(method=False, aliases=("grid_sampler_2d", "grid_sampler_3d"))
+@exported()
 def grid_sampler(
     input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
 ) -> Tensor:
     """`nn.functional.grid_sample`, with its modes numbered from 0."""
     mode = _named("interpolation_mode", interpolation_mode, "bilinear", "nearest", "bicubic")
     padding = _named("padding_mode", padding_mode, "zeros", "border", "reflection")
-    return _layers().grid_sample(input, grid, mode, padding, align_corners)
+    return F.grid_sample(input, grid, mode, padding, align_corners)
 
 
-@function
+@exported()
 def affine_grid_generator(theta: Tensor, size: Sequence[int], align_corners: bool) -> Tensor:
     """`nn.functional.affine_grid`."""
-    return _layers().affine_grid(theta, size, align_corners)
+    return F.affine_grid(theta, size, align_corners)
 
 
-@function
+@exported()
 def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
     """Scale down those of the indexed rows whose norm exceeds `max_norm`."""
-    _layers().embedding(indices, input, max_norm=max_norm, norm_type=norm_type)
+    F.embedding(indices, input, max_norm=max_norm, norm_type=norm_type)
     return input
 
 
@@ -133,7 +127,7 @@ def _mean_and_inverse_deviation(
     return values.mean(dims, keepdim).to(dtype), (variance + eps).rsqrt().to(dtype)
 
 
-@function
+@exported()
 def native_layer_norm(
     input: Tensor,
     normalized_shape: Sequence[int],
@@ -142,12 +136,12 @@ def native_layer_norm(
     eps: float,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`layer_norm`, and the mean and reciprocal deviation that it used."""
-    result = _layers().layer_norm(input, normalized_shape, weight, bias, eps)
+    result = F.layer_norm(input, normalized_shape, weight, bias, eps)
     dims = list(range(-len(normalized_shape), 0))
     return result, *_mean_and_inverse_deviation(input, dims, eps, weight, bias, keepdim=True)
 
 
-@function
+@exported()
 def native_group_norm(
     input: Tensor,
     weight: Tensor | None,
@@ -159,13 +153,13 @@ def native_group_norm(
     eps: float,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`group_norm` of N samples, C channels and HxW positions, with its statistics."""
-    result = _layers().group_norm(input.reshape(N, C, HxW), group, weight, bias, eps)
+    result = F.group_norm(input.reshape(N, C, HxW), group, weight, bias, eps)
     grouped = input.reshape(N, group, C // group * HxW)
     statistics = _mean_and_inverse_deviation(grouped, [2], eps, weight, bias, keepdim=False)
     return result.view_as(input), *statistics
 
 
-@composite(method=False, out="exact")
+@exported(out="exact")
 def native_batch_norm(
     input: Tensor,
     weight: Tensor | None,
@@ -177,9 +171,7 @@ def native_batch_norm(
     eps: float,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`batch_norm`, and the batch's mean and reciprocal deviation, empty unless `training`."""
-    result = _layers().batch_norm(
-        input, running_mean, running_var, weight, bias, training, momentum, eps
-    )
+    result = F.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
     if not training:
         return result, input.new_empty(0), input.new_empty(0)
     dims = [0, *range(2, input.dim())]
@@ -187,7 +179,7 @@ def native_batch_norm(
     return result, *_mean_and_inverse_deviation(input, dims, eps, *parameters, keepdim=False)
 
 
-@function
+@exported()
 def norm_except_dim(v: Tensor, pow: int = 2, dim: int = 0) -> Tensor:
     """The norm of each slice along `dim`, with the other dimensions kept; for -1, of everything."""
     if dim == -1:
@@ -195,3 +187,60 @@ def norm_except_dim(v: Tensor, pow: int = 2, dim: int = 0) -> Tensor:
     shape = [1] * v.dim()
     shape[dim] = v.size(dim)
     return v.movedim(dim, 0).reshape(v.size(dim), -1).norm(pow, 1).view(shape)
+
+
+@exported()
+def ctc_loss(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Tensor | Sequence[int],
+    target_lengths: Tensor | Sequence[int],
+    blank: int = 0,
+    reduction: int = 0,
+    zero_infinity: bool = False,
+) -> Tensor:
+    """`nn.functional.ctc_loss`, with `reduction` as for `kl_div`."""
+    arguments = (log_probs, targets, input_lengths, target_lengths, blank)
+    return _loss("ctc_loss", reduction, *arguments, zero_infinity=zero_infinity)
+
+
+def _sources(largest: Tensor, weight: Tensor, indices: Tensor, bags: Tensor) -> Tensor:
+    """The row of `weight` that each maximum came from: the first of equals, or 0 if none."""
+    rows, past_end = weight[indices], len(indices)
+    wins = (rows == largest[bags]) | rows.isnan()
+    positions = torch.where(wins, torch.arange(past_end)[:, None], past_end)
+    first = torch.full(largest.shape, past_end)
+    first.scatter_reduce_(0, bags[:, None].expand_as(rows), positions, "amin")
+    return F.pad(indices, (0, 1))[first]
+
+
+@exported()
+def embedding_bag(
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    scale_grad_by_freq: bool = False,
+    mode: int = 0,
+    sparse: bool = False,
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int | None = None,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Each bag's sum, mean or max (`mode` 0, 1 or 2), each index's bag, and each bag's size.
+
+    The last result is the row that each maximum came from, or in other modes the sizes again.
+    """
+    name = _named("mode", mode, "sum", "mean", "max")
+    result = F.embedding_bag(
+        indices, weight, offsets, None, 2, scale_grad_by_freq, name, sparse, per_sample_weights,
+        include_last_offset, padding_idx,
+    )  # fmt: skip
+    bags = torch.repeat_interleave(_bag_lengths(indices, offsets, include_last_offset))
+    used, owners = indices[: len(bags)], bags
+    if padding_idx is not None:
+        kept = used != padding_idx % len(weight)
+        used, owners = used[kept], bags[kept]
+    sizes = torch.bincount(owners, minlength=len(result))
+    last = _sources(result.detach(), weight.detach(), used, owners) if name == "max" else sizes
+    dtype = torch.promote_types(indices.dtype, offsets.dtype)
+    return result, bags.to(dtype), sizes.to(dtype), last.to(dtype, copy=True)

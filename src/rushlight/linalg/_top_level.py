@@ -1,36 +1,31 @@
-"""The top-level names that `linalg` has superseded. Each loads it on first use."""
+"""The top-level names that `linalg` has superseded."""
 
 from __future__ import annotations
 
-from ... import _C
-from ..._C import Tensor
-from ..._core.define import composite
-from ..._loading.lazy_modules import placeholder
-from ...return_types import _define
-from .._shared import spread_or_listed
+from collections.abc import Sequence
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from ... import linalg
-else:
-    linalg = placeholder("rushlight.linalg")
+from .. import _C, linalg
+from .._C import Tensor
+from .._composite._shared import spread_or_listed
+from .._core.define import exported
+from ..return_types import _define
+from ._orthogonal import check_reflections, packed_qr, reflect
+from ._support import check_matrices, diagonal_of, identity_like
 
 
-@composite(out=True)
+@exported(out=True)
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """The same as `linalg.matrix_power`."""
     return linalg.matrix_power(input, n)
 
 
-@composite()
+@exported()
 def matrix_exp(input: Tensor) -> Tensor:
     """The same as `linalg.matrix_exp`."""
     return linalg.matrix_exp(input)
 
 
-@composite(method=False, out="exact")
+@exported(out="exact")
 def chain_matmul(*matrices: Tensor | Sequence[Tensor]) -> Tensor:
     """`linalg.multi_dot` of one or more matrices."""
     chain = spread_or_listed(matrices)
@@ -40,13 +35,13 @@ def chain_matmul(*matrices: Tensor | Sequence[Tensor]) -> Tensor:
     return linalg.multi_dot(chain) if len(chain) > 1 else chain[0].clone()
 
 
-@composite()
+@exported()
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     """`linalg.pinv` with `rcond` as the relative tolerance."""
     return linalg.pinv(input, rtol=rcond)
 
 
-@composite(out="exact")
+@exported(out="exact")
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tensor, ...]:
     """`linalg.svd`, reduced if `some`, with `V` for `Vh`. Vectors not computed are zeros."""
     if compute_uv:
@@ -57,33 +52,29 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tens
     return _define("svd", "U S V")([U, S, V])
 
 
-@composite(out="exact")
+@exported(out="exact")
 def qr(input: Tensor, some: bool = True) -> tuple[Tensor, ...]:
     """`linalg.qr`, reduced if `some` and otherwise complete."""
     return _define("qr", "Q R")(linalg.qr(input, "reduced" if some else "complete"))
 
 
-@composite(out=True)
+@exported(out=True)
 def geqrf(input: Tensor) -> tuple[Tensor, ...]:
     """The QR factorisation as LAPACK packs it: `R` above the reflections, and their scales."""
-    from ...linalg._orthogonal import packed_qr
-
     return _define("geqrf", "a tau")(packed_qr(input))
 
 
-@composite(out=True)
+@exported(out=True)
 def orgqr(input: Tensor, input2: Tensor) -> Tensor:
     """The same as `linalg.householder_product`."""
     return linalg.householder_product(input, input2)
 
 
-@composite(out="exact")
+@exported(out="exact")
 def ormqr(
     input: Tensor, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False
 ) -> Tensor:
     """`Q @ input3` or `input3 @ Q`, for the `Q` that `geqrf` has packed, or for its adjoint."""
-    from ...linalg._orthogonal import check_reflections, reflect
-
     check_reflections("ormqr", input, input2)
     fits = input3.dim() == input.dim() and input3.shape[:-2] == input.shape[:-2]
     if not fits or input3.shape[-2 if left else -1] != input.shape[-2]:
@@ -96,17 +87,15 @@ def ormqr(
     return reflect(input, input2, input3.mH, adjoint=not transpose).mH.resolve_conj()
 
 
-@composite(out=True)
+@exported(out=True)
 def lu(A: Tensor, pivot: bool = True, get_infos: bool = False) -> tuple[Tensor, ...]:
     """The factors and pivots of `linalg.lu_factor_ex`, and its statuses if `get_infos`."""
     return tuple(_C.linalg_lu_factor_ex(A, pivot=pivot))[: 3 if get_infos else 2]
 
 
-@composite(out=True)
+@exported(out=True)
 def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
     """The inverse of the matrix whose Cholesky factor is `input`."""
-    from ...linalg._support import check_matrices, diagonal_of, identity_like
-
     check_matrices("cholesky_inverse", input, square=True)
     size = input.shape[-1]
     if not input.is_meta and (is_zero := diagonal_of(input) == 0).any():
@@ -119,7 +108,7 @@ def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
     return _C.cholesky_solve(identity_like(input, size), input, upper)
 
 
-@composite(out="exact")
+@exported(out="exact")
 def triangular_solve(
     input: Tensor,
     A: Tensor,

@@ -7,10 +7,11 @@ from typing import Any
 
 import rushlight as torch
 
-from ..._C import Tensor
-from ...nn import functional as F
-from ...nn.functional._fused import GRU, LSTM, RELU, TANH
-from ...nn.modules.rnn import _run, _run_packed
+from .._C import Tensor
+from .._core.define import exported
+from . import functional as F
+from .functional._fused import GRU, LSTM, RELU, TANH
+from .functional._recurrent import _run, _run_packed
 
 
 def _states(kind: int, hx: Any, dims: int) -> list[Any]:
@@ -32,6 +33,7 @@ def _cell(kind: int) -> Callable[..., Any]:
         b_ih: Tensor | None = None,
         b_hh: Tensor | None = None,
     ) -> Any:
+        """One step of a recurrent layer, with given weights."""
         if input.dim() != 2:
             raise RuntimeError(f"input must be (batch, features), not {list(input.shape)}")
         if b_ih is None and b_hh is not None:
@@ -127,6 +129,7 @@ def _layers(kind: int) -> Callable[..., tuple[Tensor, ...]]:
         return _stack(kind, data, sizes, *args, **kwargs)
 
     def either(*args: Any, **kwargs: Any) -> tuple[Tensor, ...]:
+        """Recurrent layers over a dense or packed batch, with given weights."""
         second = args[1] if len(args) > 1 else None
         is_packed = isinstance(second, Tensor) and second.dtype == torch.int64
         return (packed if is_packed or "batch_sizes" in kwargs else dense)(*args, **kwargs)
@@ -134,5 +137,8 @@ def _layers(kind: int) -> Callable[..., tuple[Tensor, ...]]:
     return either
 
 
-lstm, gru, rnn_tanh, rnn_relu = map(_layers, (LSTM, GRU, TANH, RELU))
-lstm_cell, gru_cell, rnn_tanh_cell, rnn_relu_cell = map(_cell, (LSTM, GRU, TANH, RELU))
+for _name, _kind in ("lstm", LSTM), ("gru", GRU), ("rnn_tanh", TANH), ("rnn_relu", RELU):
+    _whole, _step = _layers(_kind), _cell(_kind)
+    _whole.__name__, _step.__name__ = _name, f"{_name}_cell"
+    exported()(_whole)
+    exported()(_step)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from ... import _C
-from ..._C import Tensor
-from ..._core.define import composite
+from .. import _C
+from .._C import Tensor
+from .._core.define import exported
+from ._orthogonal import qr
+from ._spectral import svd
 
 
-@composite(method=False)
+@exported()
 def svd_lowrank(
     A: Tensor, q: int | None = 6, niter: int | None = 2, M: Tensor | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -15,8 +17,6 @@ def svd_lowrank(
 
     A random subspace is refined by `niter` steps of power iteration.
     """
-    from ...linalg import qr, svd
-
     if A.dim() < 2:
         raise RuntimeError(f"svd_lowrank: expected matrices, but got shape {list(A.shape)}")
     matrix = A if M is None else A - M.expand(A.shape)
@@ -31,7 +31,7 @@ def svd_lowrank(
     return (Vh.mH, S, basis @ U) if is_wide else (basis @ U, S, Vh.mH)
 
 
-@composite(method=False)
+@exported()
 def pca_lowrank(
     A: Tensor, q: int | None = None, center: bool = True, niter: int = 2
 ) -> tuple[Tensor, Tensor, Tensor]:

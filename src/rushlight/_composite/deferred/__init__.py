@@ -1,1 +1,0 @@
-"""Operations that `_deferred` loads on their first call."""

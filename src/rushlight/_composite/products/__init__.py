@@ -1,3 +1,0 @@
-"""Linear algebra that is written over `linalg`."""
-
-from . import low_rank, older_spellings

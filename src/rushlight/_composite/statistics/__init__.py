@@ -1,3 +1,0 @@
-"""Transforms that are written over `fft`."""
-
-from . import spectrograms

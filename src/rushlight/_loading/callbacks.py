@@ -1,0 +1,33 @@
+"""Everything that the C++ core, or a lower layer, calls in Python code that it cannot import.
+
+Each name is an attribute of this module, which loads its definition when it is first read.
+"""
+
+from __future__ import annotations
+
+from .lazy_modules import load
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# By defining module. `alias=name` is called `name` there.
+CALLBACKS = {
+    "multiprocessing._shared_memory": "share_storage=share",
+    "multiprocessing.reductions": "reduce_storage reduce_tensor reduce_typed_storage",
+    "nn.parameter": "Parameter",
+    "serialization": "load_checkpoint=load",
+    "serialization._stream_format": "storage_as_bytes",
+}
+SOURCES = {
+    entry.partition("=")[0]: (f"rushlight.{module}", entry.rpartition("=")[2])
+    for module, entries in CALLBACKS.items()
+    for entry in entries.split()
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in SOURCES:
+        raise AttributeError(f"{name!r} is not in the table of callbacks")
+    module, defined = SOURCES[name]
+    return globals().setdefault(name, getattr(load(module), defined))

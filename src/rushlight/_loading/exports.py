@@ -1,0 +1,90 @@
+"""The top-level names whose definitions load on first use, most of them from an upper layer.
+
+The top module has no `__getattr__`, which would slow every `torch.name`. So each name holds an
+object from the start, and keeps it.
+"""
+
+from __future__ import annotations
+
+from .lazy_modules import load
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+# By defining module. An operation is defined with `exported`, and `methods` are on `Tensor` too.
+# A function is any Python function. `alias=name` gives another spelling.
+EXPORTS = {
+    "_composite.reductions.segments": {"operations": "segment_reduce"},
+    "compiler": {"functions": "compile"},
+    "fft._short_time": {"methods": "istft stft"},
+    "func": {"functions": "vmap"},
+    "linalg._low_rank": {"operations": "pca_lowrank svd_lowrank"},
+    "linalg._top_level": {
+        "operations": "chain_matmul",
+        "methods": "cholesky_inverse geqrf lu matrix_exp matrix_power orgqr ormqr pinverse qr svd "
+        "triangular_solve",
+    },
+    "nn._top_level_layers": {
+        "operations": "affine_grid_generator binary_cross_entropy_with_logits "
+        "cosine_embedding_loss ctc_loss embedding_bag embedding_renorm_ grid_sampler "
+        "grid_sampler_2d=grid_sampler grid_sampler_3d=grid_sampler hinge_embedding_loss kl_div "
+        "margin_ranking_loss native_batch_norm native_group_norm native_layer_norm "
+        "norm_except_dim poisson_nll_loss triplet_margin_loss",
+    },
+    "nn._top_level_recurrent": {
+        "operations": "gru gru_cell lstm lstm_cell rnn_relu rnn_relu_cell rnn_tanh rnn_tanh_cell",
+    },
+    "serialization": {"functions": "load save"},
+}
+
+_OF_THE_DEFINITION = frozenset({
+    "__annotations__", "__closure__", "__code__", "__defaults__", "__globals__", "__kwdefaults__",
+})  # fmt: skip
+
+
+def exports() -> Iterator[tuple[str, str, str, str]]:
+    """The module, the kind, the spelling and the defined name of each export."""
+    for module, kinds in EXPORTS.items():
+        for kind, entries in kinds.items():
+            for entry in entries.split():
+                yield f"rushlight.{module}", kind, entry.partition("=")[0], entry.rpartition("=")[2]
+
+
+class LazyFunction:
+    # Passes for the function that it stands for, also to `inspect`, `pickle` and `help`.
+    __slots__ = ("__dict__", "__weakref__", "_definition", "_source")
+
+    def __init__(self, source: str, name: str) -> None:
+        self._source, self._definition = (source, name), None
+        self.__module__, self.__name__, self.__qualname__ = "rushlight", name, name
+
+    @property
+    def __wrapped__(self) -> Any:
+        if self._definition is None:
+            module, name = self._source
+            self._definition = getattr(load(module), name)
+        return self._definition
+
+    @property
+    def __doc__(self) -> str | None:  # type: ignore[override]
+        return self.__wrapped__.__doc__
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(load)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return (self._definition or self.__wrapped__)(*args, **kwargs)
+
+    def __getattr__(self, attribute: str) -> Any:
+        if attribute not in _OF_THE_DEFINITION:
+            raise AttributeError(f"'function' object has no attribute {attribute!r}")
+        return getattr(self.__wrapped__, attribute)
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)

@@ -1,1 +1,0 @@
-"""Top-level functions whose work is done by the upper layers."""
