@@ -120,7 +120,9 @@ def _add_to_module(stub: Stub, name: str, value: Any, modules: Modules) -> None:
     # Not isinstance(), so that a placeholder stays unloaded.
     if issubclass(type(value), ModuleType):
         package, _, module = object.__getattribute__(value, "__name__").rpartition(".")
-        if package == stub.module:
+        if package == CORE:
+            stub.add(f"{name}: Any")
+        elif package == stub.module:
             stub.exports[name] = Origin(package, module)
     elif stub.module != CORE and name in modules.lazy_functions:
         stub.exports[name] = modules.lazy_functions[name]

@@ -15,8 +15,8 @@ from urllib.request import Request, urlopen
 
 from .serialization import MAP_LOCATION
 from .serialization import load as _load_checkpoint
-from .serialization._replacing import replacing
-from .serialization._zip_format import SIGNATURE
+from .serialization._replacing import replacing as _replacing
+from .serialization._zip_format import SIGNATURE as _SIGNATURE
 
 __all__ = ["download_url_to_file", "get_dir", "load_state_dict_from_url", "set_dir"]
 
@@ -47,7 +47,7 @@ def download_url_to_file(
     """
     digest, received = hashlib.sha256(), 0
     request = Request(url, headers={"User-Agent": "rushlight"})
-    with urlopen(request) as response, replacing(os.path.expanduser(dst)) as file:
+    with urlopen(request) as response, _replacing(os.path.expanduser(dst)) as file:
         while chunk := response.read(_CHUNK_BYTES):
             file.write(chunk)
             digest.update(chunk)
@@ -68,7 +68,7 @@ def download_url_to_file(
 
 def _load_download(path: str, map_location: MAP_LOCATION, weights_only: bool) -> Any:
     with open(path, "rb") as file:
-        is_zip = file.read(len(SIGNATURE)) == SIGNATURE
+        is_zip = file.read(len(_SIGNATURE)) == _SIGNATURE
     if is_zip and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if not member.is_dir()]

@@ -9,7 +9,8 @@ from _weakref import ref
 from . import _C
 from ._C import Tensor
 from ._core import constants as _constants
-from ._core.constants import DTYPES, LEGACY_NAMES
+from ._core.constants import DTYPES as _DTYPES
+from ._core.constants import LEGACY_NAMES as _LEGACY_NAMES
 from ._loading import callbacks as _callbacks
 from ._loading import lazy_modules as _submodules
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from ._core.constants import device as Device
     from ._core.constants import dtype as DType
 
-_BYTE = DTYPES["uint8"]
+_BYTE = _DTYPES["uint8"]
 _SHARED_READ_ONLY_FROM = 1 << 20
 # By storage and dtype, so that `pickle` and `copy` can tell when tensors share their elements.
 _typed_storages: dict[tuple[int, DType], ref[TypedStorage]] = {}
@@ -266,7 +267,7 @@ class TypedStorage(_StorageBase):
         return deepcopy(self._untyped_storage, memo)._as(self.dtype)
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        if protocol >= 5 or self.dtype not in LEGACY_NAMES:
+        if protocol >= 5 or self.dtype not in _LEGACY_NAMES:
             return _with_dtype, (self._untyped_storage, self.dtype)
         # The form that PyTorch's own pickles have, so that it can read this one.
         return _load_from_bytes, (_callbacks.storage_as_bytes(self),)
@@ -294,13 +295,13 @@ class _LegacyStorageType(type):
 
 
 # `FloatStorage` and its kin.
-STORAGE_TYPES = {
+_STORAGE_TYPES = {
     dtype: _LegacyStorageType(
         f"{name}Storage",
         (TypedStorage,),
         {"dtype": dtype, "__module__": "rushlight", "__doc__": f"A storage of {dtype}."},
     )
-    for dtype, name in LEGACY_NAMES.items()
+    for dtype, name in _LEGACY_NAMES.items()
 }
 
 

@@ -6,7 +6,7 @@ from .. import _C
 from .._C import Tensor
 from .._core.constants import NAMED, memory_format
 from .._core.define import attach, composite
-from ..storage import STORAGE_TYPES
+from ..storage import _STORAGE_TYPES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,9 +63,9 @@ def const_data_ptr(input: Tensor) -> int:
 @method
 def storage_type(input: Tensor) -> type:
     """`FloatStorage` or its counterpart for this dtype."""
-    if input.dtype not in STORAGE_TYPES:
+    if input.dtype not in _STORAGE_TYPES:
         raise RuntimeError(f"storage_type: {input.dtype} has no storage class")
-    return STORAGE_TYPES[input.dtype]
+    return _STORAGE_TYPES[input.dtype]
 
 
 @method

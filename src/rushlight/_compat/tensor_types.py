@@ -7,7 +7,7 @@ from .._C import Size, Tensor
 from .._core import constants
 from .._core.constants import DTYPES, LEGACY_NAMES
 from .._core.define import composite
-from ..storage import STORAGE_TYPES, TypedStorage, UntypedStorage
+from ..storage import _STORAGE_TYPES, TypedStorage, UntypedStorage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -118,8 +118,8 @@ def make_tensor_types(module: str, device: str) -> dict[str, tensortype]:
 # `FloatTensor`, `FloatStorage` and their kin, for the top of the package.
 CPU_TYPES = {
     **make_tensor_types("rushlight", "cpu"),
-    **{kind.__name__: kind for kind in STORAGE_TYPES.values()},
-    "Storage": STORAGE_TYPES[DTYPES["float32"]],
+    **{kind.__name__: kind for kind in _STORAGE_TYPES.values()},
+    "Storage": _STORAGE_TYPES[DTYPES["float32"]],
 }
 
 

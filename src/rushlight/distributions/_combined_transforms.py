@@ -13,7 +13,7 @@ import rushlight as torch
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import ReadOnly, Shape, forwarded
+from ._shared import _forwarded, _ReadOnly, _Shape
 from ._transform import Transform, _require_dims, _with_event_dims
 from .constraints import Constraint
 from .utils import _sum_rightmost, lazy_property
@@ -86,12 +86,12 @@ class ComposeTransform(Transform):
             event_dim, x = event_dim + part.codomain.event_dim - taken, image
         return reduce(add, terms)
 
-    def forward_shape(self, shape: Shape) -> Shape:
+    def forward_shape(self, shape: _Shape) -> _Shape:
         for part in self.parts:
             shape = part.forward_shape(shape)
         return shape
 
-    def inverse_shape(self, shape: Shape) -> Shape:
+    def inverse_shape(self, shape: _Shape) -> _Shape:
         for part in reversed(self.parts):
             shape = part.inverse_shape(shape)
         return shape
@@ -107,8 +107,8 @@ identity_transform = ComposeTransform([])
 class IndependentTransform(Transform):
     """`base_transform`, with its last `reinterpreted_batch_ndims` batch dimensions as one event."""
 
-    bijective: ReadOnly[bool] = forwarded("base_transform.bijective")
-    sign: ReadOnly[Tensor | int] = forwarded("base_transform.sign")
+    bijective: _ReadOnly[bool] = _forwarded("base_transform.bijective")
+    sign: _ReadOnly[Tensor | int] = _forwarded("base_transform.sign")
 
     def __init__(
         self, base_transform: Transform, reinterpreted_batch_ndims: int, cache_size: int = 0
@@ -145,10 +145,10 @@ class IndependentTransform(Transform):
             self.base_transform.log_abs_det_jacobian(x, y), self.reinterpreted_batch_ndims
         )
 
-    def forward_shape(self, shape: Shape) -> Shape:
+    def forward_shape(self, shape: _Shape) -> _Shape:
         return self.base_transform.forward_shape(shape)
 
-    def inverse_shape(self, shape: Shape) -> Shape:
+    def inverse_shape(self, shape: _Shape) -> _Shape:
         return self.base_transform.inverse_shape(shape)
 
     def __repr__(self) -> str:

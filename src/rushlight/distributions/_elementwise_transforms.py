@@ -10,7 +10,7 @@ from rushlight import Size, Tensor
 from rushlight._C import _bernoulli_log_prob, _log_ratio
 
 from . import constraints
-from ._shared import LOG_TWO, Parameter, ReadOnly, Shape, forwarded
+from ._shared import _LOG_TWO, _forwarded, _Parameter, _ReadOnly, _Shape
 from ._transform import Transform, _equal_by_type, _with_event_dims
 from .constraints import Constraint
 from .distribution import Distribution
@@ -34,12 +34,12 @@ class ExpTransform(Transform):
         return x
 
 
-def _same_values(a: Parameter, b: Parameter) -> bool:
+def _same_values(a: _Parameter, b: _Parameter) -> bool:
     equal = a == b
     return bool(equal.all() if isinstance(equal, Tensor) else equal)
 
 
-def _broadcast_with(shape: Shape, *parameters: Parameter) -> Shape:
+def _broadcast_with(shape: _Shape, *parameters: _Parameter) -> _Shape:
     others = {getattr(each, "shape", ()) for each in parameters} - {(), tuple(shape)}
     return torch.broadcast_shapes(shape, *others) if others else Size(shape)
 
@@ -50,7 +50,7 @@ class PowerTransform(Transform):
     domain = codomain = constraints.positive
     bijective = True
 
-    def __init__(self, exponent: Parameter, cache_size: int = 0) -> None:
+    def __init__(self, exponent: _Parameter, cache_size: int = 0) -> None:
         super().__init__(cache_size=cache_size)
         (self.exponent,) = broadcast_all(exponent)
 
@@ -74,7 +74,7 @@ class PowerTransform(Transform):
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
         return self.exponent.abs().log() + _log_ratio(y, x)
 
-    def forward_shape(self, shape: Shape) -> Shape:
+    def forward_shape(self, shape: _Shape) -> _Shape:
         return _broadcast_with(shape, self.exponent)
 
     inverse_shape = forward_shape
@@ -95,7 +95,7 @@ def _log_sigmoid(x: Tensor) -> Tensor:
 
 def _log_tanh_slope(x: Tensor) -> Tensor:
     # log(1 - tanh(x)**2) would be -inf as soon as the tanh rounds to one.
-    return 2 * (LOG_TWO - x + _log_sigmoid(2 * x))
+    return 2 * (_LOG_TWO - x + _log_sigmoid(2 * x))
 
 
 class SigmoidTransform(Transform):
@@ -167,10 +167,10 @@ class AffineTransform(Transform):
     """`loc + scale * x`, where an event takes up the last `event_dim` dimensions."""
 
     bijective = True
-    event_dim: ReadOnly[int] = forwarded("_event_dim")
+    event_dim: _ReadOnly[int] = _forwarded("_event_dim")
 
     def __init__(
-        self, loc: Parameter, scale: Parameter, event_dim: int = 0, cache_size: int = 0
+        self, loc: _Parameter, scale: _Parameter, event_dim: int = 0, cache_size: int = 0
     ) -> None:
         super().__init__(cache_size=cache_size)
         self.loc, self.scale, self._event_dim = loc, scale, event_dim
@@ -212,7 +212,7 @@ class AffineTransform(Transform):
         stretch, _ = broadcast_all(self.scale.abs().log(), x)
         return _sum_rightmost(stretch, self.event_dim)
 
-    def forward_shape(self, shape: Shape) -> Shape:
+    def forward_shape(self, shape: _Shape) -> _Shape:
         return _broadcast_with(shape, self.loc, self.scale)
 
     inverse_shape = forward_shape
@@ -221,7 +221,7 @@ class AffineTransform(Transform):
 class CumulativeDistributionTransform(Transform):
     """The `cdf` of a distribution."""
 
-    domain: ReadOnly[Constraint] = forwarded("distribution.support")
+    domain: _ReadOnly[Constraint] = _forwarded("distribution.support")
     codomain = constraints.unit_interval
     bijective, sign = True, 1
 

@@ -9,13 +9,13 @@ from rushlight import Size, Tensor
 
 from . import constraints
 from ._elementwise_transforms import _clipped_sigmoid, _log_sigmoid, _log_tanh_slope
-from ._shared import Shape
+from ._shared import _Shape
 from ._transform import Transform, _equal_by_type, _require_dims
 from .constraints import Constraint
 from .utils import _finfo, tril_matrix_to_vec, vec_to_tril_matrix
 
 
-def _replace_last_sizes(shape: Shape, old: Size, new: Size) -> Size:
+def _replace_last_sizes(shape: _Shape, old: Size, new: Size) -> Size:
     cut = len(_require_dims(shape, len(old))) - len(old)
     if tuple(shape[cut:]) != old:
         raise ValueError(f"Shape mismatch: expected {tuple(shape)} to end in {tuple(old)}")
@@ -27,7 +27,7 @@ class ReshapeTransform(Transform):
 
     bijective = True
 
-    def __init__(self, in_shape: Shape, out_shape: Shape, cache_size: int = 0) -> None:
+    def __init__(self, in_shape: _Shape, out_shape: _Shape, cache_size: int = 0) -> None:
         self.in_shape, self.out_shape = Size(in_shape), Size(out_shape)
         if math.prod(in_shape) != math.prod(out_shape):
             raise ValueError(f"{in_shape} and {out_shape} have different numbers of elements")
@@ -57,10 +57,10 @@ class ReshapeTransform(Transform):
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
         return x.new_zeros(x.shape[: x.dim() - len(self.in_shape)])
 
-    def forward_shape(self, shape: Shape) -> Shape:
+    def forward_shape(self, shape: _Shape) -> _Shape:
         return _replace_last_sizes(shape, self.in_shape, self.out_shape)
 
-    def inverse_shape(self, shape: Shape) -> Shape:
+    def inverse_shape(self, shape: _Shape) -> _Shape:
         return _replace_last_sizes(shape, self.out_shape, self.in_shape)
 
 
@@ -93,14 +93,14 @@ class CorrCholeskyTransform(Transform):
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
         return (0.5 * self._remaining_squares(y).log() + _log_tanh_slope(x)).sum(-1)
 
-    def forward_shape(self, shape: Shape) -> Shape:
+    def forward_shape(self, shape: _Shape) -> _Shape:
         count = _require_dims(shape, 1)[-1]
         size = (math.isqrt(8 * count + 1) + 1) // 2
         if size * (size - 1) // 2 != count:
             raise ValueError(f"Input is not a flattened lower-diagonal number: {count} elements")
         return Size((*shape[:-1], size, size))
 
-    def inverse_shape(self, shape: Shape) -> Shape:
+    def inverse_shape(self, shape: _Shape) -> _Shape:
         *batch_shape, rows, size = _require_dims(shape, 2)
         if rows != size:
             raise ValueError(f"Input is not square: {tuple(shape)}")
@@ -119,7 +119,7 @@ class SoftmaxTransform(Transform):
     def _inverse(self, y: Tensor) -> Tensor:
         return y.log()
 
-    def forward_shape(self, shape: Shape) -> Shape:
+    def forward_shape(self, shape: _Shape) -> _Shape:
         return _require_dims(shape, 1)
 
     inverse_shape = forward_shape
@@ -152,10 +152,10 @@ class StickBreakingTransform(Transform):
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
         return (_log_sigmoid(_log_pieces_left(x) - x) + y[..., :-1].log()).sum(-1)
 
-    def forward_shape(self, shape: Shape) -> Shape:
+    def forward_shape(self, shape: _Shape) -> _Shape:
         return Size((*shape[:-1], _require_dims(shape, 1)[-1] + 1))
 
-    def inverse_shape(self, shape: Shape) -> Shape:
+    def inverse_shape(self, shape: _Shape) -> _Shape:
         return Size((*shape[:-1], _require_dims(shape, 1)[-1] - 1))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from rushlight import Tensor
 from rushlight._C import _folded_log_prob
 
-from ._shared import LOG_TWO
+from ._shared import _LOG_TWO
 
 
 def log_prob(self: Any, value: Tensor) -> Tensor:
@@ -19,4 +19,4 @@ def log_prob(self: Any, value: Tensor) -> Tensor:
 
 def entropy(self: Any) -> Tensor:
     """The entropy, in nats."""
-    return self.base_dist.entropy() - LOG_TWO
+    return self.base_dist.entropy() - _LOG_TWO

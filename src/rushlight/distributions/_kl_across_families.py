@@ -30,7 +30,7 @@ from .distribution import Distribution
 from .exponential import Exponential
 from .gamma import Gamma
 from .gumbel import Gumbel
-from .kl import Rule, register_kl
+from .kl import _Rule, register_kl
 from .laplace import Laplace
 from .normal import Normal
 from .pareto import Pareto
@@ -39,8 +39,8 @@ from .uniform import Uniform
 from .utils import euler_constant
 
 
-def _register_from(sources: Sequence[type], target: type) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
+def _register_from(sources: Sequence[type], target: type) -> Callable[[_Rule], _Rule]:
+    def register(rule: _Rule) -> _Rule:
         for source in sources:
             register_kl(source, target)(rule)
         return rule

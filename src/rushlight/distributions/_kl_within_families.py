@@ -21,7 +21,7 @@ from rushlight._C import (
     _weighted_log,
 )
 
-from ._shared import log_chances, log_diagonal_sum
+from ._shared import _log_chances, _log_diagonal_sum
 from .bernoulli import Bernoulli
 from .beta import Beta
 from .binomial import Binomial
@@ -50,7 +50,7 @@ from .utils import _sum_rightmost, euler_constant
 
 @register_kl(Bernoulli, Bernoulli)
 def _trials(p: Any, q: Any) -> Tensor:
-    (p_one, p_zero), (q_one, q_zero) = log_chances(p), log_chances(q)
+    (p_one, p_zero), (q_one, q_zero) = _log_chances(p), _log_chances(q)
     return _deviance_of_logs(p_one, q_one) + _deviance_of_logs(p_zero, q_zero)
 
 
@@ -134,7 +134,7 @@ def _gammas(p: Gamma, q: Gamma) -> Tensor:
 @register_kl(Geometric, Geometric)
 def _geometrics(p: Geometric, q: Geometric) -> Tensor:
     # There are 1 / probs trials on average, of which one is a success.
-    (p_one, p_zero), (q_one, q_zero) = log_chances(p), log_chances(q)
+    (p_one, p_zero), (q_one, q_zero) = _log_chances(p), _log_chances(q)
     return p_one - q_one + _relative_entropy_of_logs(p_zero, q_zero) / p.probs
 
 
@@ -227,5 +227,5 @@ def _solve(lower: Tensor, columns: Tensor) -> Tensor:
 
 def _log_determinant(gaussian: Gaussian) -> Tensor:
     if isinstance(gaussian, MultivariateNormal):
-        return 2 * log_diagonal_sum(gaussian._unbroadcasted_scale_tril)
+        return 2 * _log_diagonal_sum(gaussian._unbroadcasted_scale_tril)
     return gaussian._log_determinant()

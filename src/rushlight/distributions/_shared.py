@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
     Value = TypeVar("Value", default=Tensor, covariant=True)
 
-    class ReadOnly(Generic[Value]):
+    class _ReadOnly(Generic[Value]):
         """A `property` whose value has a type, which is `Tensor` unless it is declared."""
 
         def __init__(self, fget: Callable[[Any], Value], *, doc: str) -> None: ...
@@ -38,28 +38,28 @@ if TYPE_CHECKING:
         def __get__(self, instance: object, owner: type | None = None) -> object: ...
 
 else:
-    ReadOnly = property
+    _ReadOnly = property
 
-Shape: TypeAlias = Sequence[int]
-Parameter: TypeAlias = Tensor | float
+_Shape: TypeAlias = Sequence[int]
+_Parameter: TypeAlias = Tensor | float
 
-NO_SHAPE = Size()
-LOG_TWO = math.log(2)
-LOG_TWO_PI = math.log(2 * math.pi)
+_NO_SHAPE = Size()
+_LOG_TWO = math.log(2)
+_LOG_TWO_PI = math.log(2 * math.pi)
 
 
-def forwarded(path: str, doc: str | None = None) -> ReadOnly[Value]:
+def _forwarded(path: str, doc: str | None = None) -> _ReadOnly[Value]:
     """A read-only property that stands for the attribute at a dotted path."""
-    return ReadOnly(attrgetter(path), doc=doc or f"The same as `{path}`.")
+    return _ReadOnly(attrgetter(path), doc=doc or f"The same as `{path}`.")
 
 
-def constant(value: float, *, like: str) -> ReadOnly[Tensor]:
+def _constant(value: float, *, like: str) -> _ReadOnly[Tensor]:
     """A property that is `value` everywhere, with the shape and dtype of another attribute."""
     read = attrgetter(like)
-    return ReadOnly(lambda self: torch.full_like(read(self), value), doc=f"Always {value}.")
+    return _ReadOnly(lambda self: torch.full_like(read(self), value), doc=f"Always {value}.")
 
 
-def unimplemented(doc: str) -> Any:
+def _unimplemented(doc: str) -> Any:
     """A property that raises NotImplementedError until a subclass defines it."""
 
     def refuse(self: object) -> None:
@@ -68,8 +68,8 @@ def unimplemented(doc: str) -> Any:
     return property(refuse, doc=doc)
 
 
-def expanded(
-    source: Any, cls: type, batch_shape: Shape, instance: Any, names: str, *, shared: str = ""
+def _expanded(
+    source: Any, cls: type, batch_shape: _Shape, instance: Any, names: str, *, shared: str = ""
 ) -> Any:
     """The work of `expand`, for a distribution whose attributes are listed with spaces between.
 
@@ -92,21 +92,21 @@ def expanded(
     return new
 
 
-def refuse_probs_and_logits() -> ValueError:
+def _refuse_probs_and_logits() -> ValueError:
     """The error for a distribution that was given both or neither."""
     return ValueError("Either `probs` or `logits` must be specified; got both or neither")
 
 
-def keep_chance(
+def _keep_chance(
     distribution: Any,
-    probs: Parameter | None,
-    logits: Parameter | None,
-    *total_count: Parameter,
+    probs: _Parameter | None,
+    logits: _Parameter | None,
+    *total_count: _Parameter,
 ) -> Tensor:
     """Set whichever of `probs` and `logits` was given, as `_param` too, and any `total_count`."""
     given = probs if logits is None else logits
     if given is None or (probs is not None and logits is not None):
-        raise refuse_probs_and_logits()
+        raise _refuse_probs_and_logits()
     if total_count:
         chance, count = broadcast_all(given, *total_count)
         distribution.total_count = count.type_as(chance)
@@ -120,13 +120,13 @@ def keep_chance(
     return chance
 
 
-def strictly_inside(probs: Tensor) -> Tensor:
+def _strictly_inside(probs: Tensor) -> Tensor:
     """Chances with 0 and 1 moved to the nearest normal numbers, whose logarithms are finite."""
     limits = _finfo(probs.dtype)
     return probs.clamp(limits.tiny, 1 - limits.eps / 2)
 
 
-def log_chances(distribution: Any) -> tuple[Tensor, Tensor]:
+def _log_chances(distribution: Any) -> tuple[Tensor, Tensor]:
     """The log-probabilities of a success and of a failure in one trial."""
     log_prob: Callable[[float, Tensor], Tensor]
     if distribution._given_probs:
@@ -136,13 +136,13 @@ def log_chances(distribution: Any) -> tuple[Tensor, Tensor]:
     return log_prob(1.0, chance), log_prob(0.0, chance)
 
 
-def indicator_variance(probs: Tensor) -> Tensor:
+def _indicator_variance(probs: Tensor) -> Tensor:
     """`probs * (1 - probs)` for rows that sum to one, where the largest may have rounded to 1."""
     is_leader = probs > 0.5
     return probs * probs.masked_fill(is_leader, 0).sum(-1, True).where(is_leader, 1 - probs)
 
 
-def new_like_param(self: Any, *args: Any, **kwargs: Any) -> Tensor:
+def _new_like_param(self: Any, *args: Any, **kwargs: Any) -> Tensor:
     """`Tensor.new` of the parameter that the distribution was given."""
     return self._param.new(*args, **kwargs)
 
@@ -153,7 +153,7 @@ class BinaryChance:
     @staticmethod
     def logits(distribution: Any) -> Tensor:
         """The log-odds of a success, which are finite even if it is certain or impossible."""
-        return _logit(strictly_inside(distribution.probs))
+        return _logit(_strictly_inside(distribution.probs))
 
     @staticmethod
     def probs(distribution: Any) -> Tensor:
@@ -161,22 +161,22 @@ class BinaryChance:
         return logits_to_probs(distribution.logits, is_binary=True)
 
 
-lazy_binary_logits = lazy_property(BinaryChance.logits)
-lazy_binary_probs = lazy_property(BinaryChance.probs)
+_lazy_binary_logits = lazy_property(BinaryChance.logits)
+_lazy_binary_probs = lazy_property(BinaryChance.probs)
 
 
-def enumerated(values: Tensor, batch_shape: Shape, expand: bool) -> Tensor:
+def _enumerated(values: Tensor, batch_shape: _Shape, expand: bool) -> Tensor:
     """The work of `enumerate_support`, from the values along a first dimension."""
     count, *event_shape = values.shape
     values = values.view(count, *[1] * len(batch_shape), *event_shape)
     return values.expand(count, *batch_shape, *event_shape) if expand else values
 
 
-def log_diagonal_sum(matrix: Tensor) -> Tensor:
+def _log_diagonal_sum(matrix: Tensor) -> Tensor:
     """The log-determinant of triangular matrices."""
     return matrix.diagonal(0, -2, -1).log().sum(-1)
 
 
-def identity_like(matrix: Tensor) -> Tensor:
+def _identity_like(matrix: Tensor) -> Tensor:
     """An identity matrix with as many columns as `matrix`."""
     return torch.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device)

@@ -41,12 +41,12 @@ def _either(direction: Direction, kept: Tensor, reversed_: Tensor) -> Tensor:
     return kept if direction > 0 else reversed_
 
 
-def complemented(direction: Direction, chance: Tensor) -> Tensor:
+def _complemented(direction: Direction, chance: Tensor) -> Tensor:
     """`chance`, or one less it where the order is reversed."""
     return chance if _is_kept(direction) else _either(direction, chance, 1 - chance)
 
 
-def chance_towards(base: Any, direction: Direction, value: Tensor) -> Tensor:
+def _chance_towards(base: Any, direction: Direction, value: Tensor) -> Tensor:
     """The chance of a draw at most `value`, or at least it where the order is reversed."""
     if _is_kept(direction):
         return base.cdf(value)
@@ -57,10 +57,10 @@ def chance_towards(base: Any, direction: Direction, value: Tensor) -> Tensor:
         return _either(direction, -log_above.expm1(), log_above.exp())
     if type(base) is Gamma and not isinstance(direction, Tensor):
         return base.concentration.igammac(base.rate * value)
-    return complemented(direction, base.cdf(value))
+    return _complemented(direction, base.cdf(value))
 
 
-def quantile_towards(base: Any, direction: Direction, chance: Tensor) -> Tensor:
+def _quantile_towards(base: Any, direction: Direction, chance: Tensor) -> Tensor:
     """The inverse of `chance_towards`."""
     if _is_kept(direction):
         return base.icdf(chance)
@@ -68,4 +68,4 @@ def quantile_towards(base: Any, direction: Direction, chance: Tensor) -> Tensor:
         return base.loc + direction * base.scale * functions[1](chance)
     if type(base) is Exponential:
         return -_either(direction, (-chance).log1p(), chance.log()) / base.rate
-    return base.icdf(complemented(direction, chance))
+    return base.icdf(_complemented(direction, chance))

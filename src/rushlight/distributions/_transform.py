@@ -8,7 +8,7 @@ from typing import Any
 from rushlight import Tensor
 
 from . import constraints
-from ._shared import ReadOnly, Shape, forwarded, unimplemented
+from ._shared import _forwarded, _ReadOnly, _Shape, _unimplemented
 from .constraints import Constraint
 
 
@@ -22,7 +22,7 @@ class Transform:
     bijective: Any = False
     domain: Any
     codomain: Any
-    sign = unimplemented("1 if a function of one number rises, and -1 if it falls.")
+    sign = _unimplemented("1 if a function of one number rises, and -1 if it falls.")
 
     def __init__(self, cache_size: int = 0) -> None:
         if cache_size not in (0, 1):
@@ -89,11 +89,11 @@ class Transform:
         """The logarithm of how much volume is stretched at `x`, whose image is `y`."""
         raise NotImplementedError
 
-    def forward_shape(self, shape: Shape) -> Shape:
+    def forward_shape(self, shape: _Shape) -> _Shape:
         """The shape of the output for an input of this shape."""
         return shape
 
-    def inverse_shape(self, shape: Shape) -> Shape:
+    def inverse_shape(self, shape: _Shape) -> _Shape:
         """The shape of the input for an output of this shape."""
         return shape
 
@@ -115,7 +115,7 @@ def _with_event_dims(constraint: Constraint, dims: int) -> Constraint:
     return constraints.independent(constraint, missing) if missing > 0 else constraint
 
 
-def _require_dims(shape: Shape, dims: int) -> Shape:
+def _require_dims(shape: _Shape, dims: int) -> _Shape:
     if len(shape) < dims:
         raise ValueError(f"Too few dimensions on input: {tuple(shape)} has fewer than {dims}")
     return shape
@@ -124,9 +124,9 @@ def _require_dims(shape: Shape, dims: int) -> Shape:
 class _InverseTransform(Transform):
     """What `Transform.inv` gives."""
 
-    bijective: ReadOnly[bool] = forwarded("_inv.bijective")
-    sign: ReadOnly[Tensor | int] = forwarded("_inv.sign")
-    inv: ReadOnly[Transform] = forwarded("_inv")
+    bijective: _ReadOnly[bool] = _forwarded("_inv.bijective")
+    sign: _ReadOnly[Tensor | int] = _forwarded("_inv.sign")
+    inv: _ReadOnly[Transform] = _forwarded("_inv")
     domain = constraints.dependent_property(lambda self: self._inv.codomain, is_discrete=False)
     codomain = constraints.dependent_property(lambda self: self._inv.domain, is_discrete=False)
 
@@ -146,10 +146,10 @@ class _InverseTransform(Transform):
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
         return -self._inv.log_abs_det_jacobian(y, x)
 
-    def forward_shape(self, shape: Shape) -> Shape:
+    def forward_shape(self, shape: _Shape) -> _Shape:
         return self._inv.inverse_shape(shape)
 
-    def inverse_shape(self, shape: Shape) -> Shape:
+    def inverse_shape(self, shape: _Shape) -> _Shape:
         return self._inv.forward_shape(shape)
 
     def __repr__(self) -> str:

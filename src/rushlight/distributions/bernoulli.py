@@ -17,17 +17,17 @@ from rushlight._C import (
 
 from . import constraints
 from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    ReadOnly,
-    Shape,
-    enumerated,
-    expanded,
-    forwarded,
-    keep_chance,
-    lazy_binary_logits,
-    lazy_binary_probs,
-    new_like_param,
+    _NO_SHAPE,
+    _enumerated,
+    _expanded,
+    _forwarded,
+    _keep_chance,
+    _lazy_binary_logits,
+    _lazy_binary_probs,
+    _new_like_param,
+    _Parameter,
+    _ReadOnly,
+    _Shape,
 )
 from .exp_family import ExponentialFamily
 
@@ -40,25 +40,25 @@ class Bernoulli(ExponentialFamily):
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
     support = constraints.boolean
     has_enumerate_support = True
-    mean = forwarded("probs")
+    mean = _forwarded("probs")
     _mean_carrier_measure = 0
-    logits = lazy_binary_logits
-    probs = lazy_binary_probs
-    param_shape: ReadOnly[Size] = forwarded("_param.shape")
-    _new = new_like_param
+    logits = _lazy_binary_logits
+    probs = _lazy_binary_probs
+    param_shape: _ReadOnly[Size] = _forwarded("_param.shape")
+    _new = _new_like_param
     _param: Tensor
 
     def __init__(
         self,
-        probs: Parameter | None = None,
-        logits: Parameter | None = None,
+        probs: _Parameter | None = None,
+        logits: _Parameter | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        chance = keep_chance(self, probs, logits)
+        chance = _keep_chance(self, probs, logits)
         super().__init__(chance.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, Bernoulli, batch_shape, _instance, "probs logits")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, Bernoulli, batch_shape, _instance, "probs logits")
 
     @property
     def mode(self) -> Tensor:
@@ -71,7 +71,7 @@ class Bernoulli(ExponentialFamily):
             return _trial_variance_of_probs(self.probs)
         return _trial_variance(self.logits)
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return self.probs.detach().expand(self._extended_shape(sample_shape)).bernoulli()
 
     def log_prob(self, value: Tensor) -> Tensor:
@@ -87,7 +87,7 @@ class Bernoulli(ExponentialFamily):
         return _bernoulli_entropy(self.logits)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        return enumerated(self._param.new_tensor([0, 1]), self._batch_shape, expand)
+        return _enumerated(self._param.new_tensor([0, 1]), self._batch_shape, expand)
 
     @property
     def _natural_params(self) -> tuple[Tensor, ...]:

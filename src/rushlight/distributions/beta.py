@@ -9,7 +9,7 @@ from rushlight import Tensor
 from rushlight._C import _beta_log_prob, _beta_remainder, _log_beta, _share_of
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, expanded
+from ._shared import _NO_SHAPE, _expanded, _Parameter, _Shape
 from .dirichlet import Dirichlet
 from .exp_family import ExponentialFamily
 from .utils import broadcast_all
@@ -29,16 +29,16 @@ class Beta(ExponentialFamily):
 
     def __init__(
         self,
-        concentration1: Parameter,
-        concentration0: Parameter,
+        concentration1: _Parameter,
+        concentration0: _Parameter,
         validate_args: bool | None = None,
     ) -> None:
         pairs = torch.stack(broadcast_all(concentration1, concentration0), -1)
         self._dirichlet = Dirichlet(pairs, validate_args=validate_args)
         super().__init__(self._dirichlet._batch_shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, Beta, batch_shape, _instance, "_dirichlet")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, Beta, batch_shape, _instance, "_dirichlet")
 
     @property
     def concentration1(self) -> Tensor:
@@ -63,7 +63,7 @@ class Beta(ExponentialFamily):
         a, b = self._dirichlet.concentration.unbind(-1)
         return _share_of(a, b) * _share_of(b, a) / (a + b + 1)
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return self._dirichlet.rsample(sample_shape).select(-1, 0)
 
     def log_prob(self, value: Tensor) -> Tensor:

@@ -16,17 +16,17 @@ from rushlight._C import (
 
 from . import constraints
 from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    ReadOnly,
-    Shape,
-    enumerated,
-    expanded,
-    forwarded,
-    keep_chance,
-    lazy_binary_logits,
-    lazy_binary_probs,
-    new_like_param,
+    _NO_SHAPE,
+    _enumerated,
+    _expanded,
+    _forwarded,
+    _keep_chance,
+    _lazy_binary_logits,
+    _lazy_binary_probs,
+    _new_like_param,
+    _Parameter,
+    _ReadOnly,
+    _Shape,
 )
 from .distribution import Distribution
 
@@ -48,25 +48,25 @@ class Binomial(Distribution):
         "logits": constraints.real,
     }
     has_enumerate_support = True
-    logits = lazy_binary_logits
-    probs = lazy_binary_probs
-    param_shape: ReadOnly[Size] = forwarded("_param.shape")
-    _new = new_like_param
+    logits = _lazy_binary_logits
+    probs = _lazy_binary_probs
+    param_shape: _ReadOnly[Size] = _forwarded("_param.shape")
+    _new = _new_like_param
     _param: Tensor
     total_count: Tensor
 
     def __init__(
         self,
-        total_count: Parameter = 1,
-        probs: Parameter | None = None,
-        logits: Parameter | None = None,
+        total_count: _Parameter = 1,
+        probs: _Parameter | None = None,
+        logits: _Parameter | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        chance = keep_chance(self, probs, logits, total_count)
+        chance = _keep_chance(self, probs, logits, total_count)
         super().__init__(chance.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, Binomial, batch_shape, _instance, "total_count probs logits")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, Binomial, batch_shape, _instance, "total_count probs logits")
 
     @constraints.dependent_property(is_discrete=True, event_dim=0)
     def support(self) -> constraints.Constraint:
@@ -86,7 +86,7 @@ class Binomial(Distribution):
             return self.total_count * _trial_variance_of_probs(self.probs)
         return self.total_count * _trial_variance(self.logits)
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return torch.binomial(
             self.total_count.expand(self._extended_shape(sample_shape)), self.probs
         )
@@ -110,4 +110,4 @@ class Binomial(Distribution):
         if self.total_count.min() != most:
             raise NotImplementedError(f"Inhomogeneous total count not supported by `{operation}`.")
         counts = torch.arange(most + 1, dtype=self._param.dtype, device=self._param.device)
-        return enumerated(counts, self._batch_shape, expand)
+        return _enumerated(counts, self._batch_shape, expand)

@@ -13,14 +13,14 @@ from rushlight._C import _log_of_chance, _relative_entropy, _relative_entropy_of
 
 from . import constraints
 from ._shared import (
-    NO_SHAPE,
-    ReadOnly,
-    Shape,
-    enumerated,
-    expanded,
-    forwarded,
-    new_like_param,
-    refuse_probs_and_logits,
+    _NO_SHAPE,
+    _enumerated,
+    _expanded,
+    _forwarded,
+    _new_like_param,
+    _ReadOnly,
+    _refuse_probs_and_logits,
+    _Shape,
 )
 from .distribution import Distribution
 from .utils import _finfo, lazy_property, logits_to_probs
@@ -35,8 +35,8 @@ class Categorical(Distribution):
 
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
     has_enumerate_support = True
-    param_shape: ReadOnly[Size] = forwarded("_param.shape")
-    _new = new_like_param
+    param_shape: _ReadOnly[Size] = _forwarded("_param.shape")
+    _new = _new_like_param
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class Categorical(Distribution):
     ) -> None:
         given = probs if logits is None else logits
         if given is None or (probs is not None and logits is not None):
-            raise refuse_probs_and_logits()
+            raise _refuse_probs_and_logits()
         shape = given.shape
         if not shape:
             name = "probs" if logits is None else "logits"
@@ -59,8 +59,8 @@ class Categorical(Distribution):
         self._num_events, self._given_probs = shape[-1], logits is None
         super().__init__(shape[:-1], validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self, Categorical, batch_shape, _instance, "probs logits", shared="_num_events"
         )
 
@@ -90,7 +90,7 @@ class Categorical(Distribution):
     def variance(self) -> Tensor:
         return self._param.new_full(self._batch_shape, nan)
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         probs = self.probs
         if not len(sample_shape) and probs.dim() <= 2:
             return probs.multinomial(1, True).squeeze(-1)
@@ -121,4 +121,4 @@ class Categorical(Distribution):
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         indices = torch.arange(self._num_events, device=self._param.device)
-        return enumerated(indices, self._batch_shape, expand)
+        return _enumerated(indices, self._batch_shape, expand)

@@ -10,7 +10,7 @@ from rushlight import Tensor
 from rushlight._C import _cauchy_log_prob, _cauchy_quantile
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, constant, expanded, forwarded
+from ._shared import _NO_SHAPE, _constant, _expanded, _forwarded, _Parameter, _Shape
 from .distribution import Distribution
 from .utils import broadcast_all
 
@@ -23,18 +23,20 @@ class Cauchy(Distribution):
     arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
     support = constraints.real
     has_rsample = True
-    mean = constant(nan, like="loc")
-    mode = forwarded("loc")
-    variance = constant(inf, like="loc")
+    mean = _constant(nan, like="loc")
+    mode = _forwarded("loc")
+    variance = _constant(inf, like="loc")
 
-    def __init__(self, loc: Parameter, scale: Parameter, validate_args: bool | None = None) -> None:
+    def __init__(
+        self, loc: _Parameter, scale: _Parameter, validate_args: bool | None = None
+    ) -> None:
         self.loc, self.scale = broadcast_all(loc, scale)
         super().__init__(self.loc.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, Cauchy, batch_shape, _instance, "loc scale")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, Cauchy, batch_shape, _instance, "loc scale")
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return (
             self.loc + self.loc.new_empty(self._extended_shape(sample_shape)).cauchy_() * self.scale
         )

@@ -18,17 +18,17 @@ from .transforms import AffineTransform, ComposeTransform, ExpTransform, Transfo
 
 __all__ = ["ConstraintRegistry", "biject_to", "transform_to"]
 
-Factory = Callable[[Any], Transform]
+_Factory = Callable[[Any], Transform]
 
 
 class ConstraintRegistry:
     """A table from types of constraint to functions that make their transforms."""
 
     def __init__(self) -> None:
-        self._registry: dict[type, Factory] = {}
+        self._registry: dict[type, _Factory] = {}
         super().__init__()
 
-    def register(self, constraint: Any, factory: Factory | None = None) -> Any:
+    def register(self, constraint: Any, factory: _Factory | None = None) -> Any:
         """Use `factory` for a constraint's type. Without `factory`, this is a decorator."""
         if factory is None:
             return partial(self.register, constraint)
@@ -63,7 +63,7 @@ def _between(constraint: Any) -> Transform:
 
 def _common_registry() -> ConstraintRegistry:
     registry = ConstraintRegistry()
-    factories: dict[Any, Factory] = {
+    factories: dict[Any, _Factory] = {
         constraints.real: lambda _: transforms.identity_transform,
         constraints.greater_than: _above,
         constraints.greater_than_eq: _above,

@@ -8,7 +8,7 @@ from typing import Any
 import rushlight as torch
 from rushlight import Tensor
 
-from ._shared import Parameter, ReadOnly, forwarded
+from ._shared import _forwarded, _Parameter, _ReadOnly
 from .utils import lazy_property
 
 __all__ = [
@@ -135,7 +135,7 @@ class _DependentProperty(property, _Dependent):
 class _IndependentConstraint(Constraint):
     """Joins the last `reinterpreted_batch_ndims` batch dimensions into one event."""
 
-    is_discrete: ReadOnly[bool] = forwarded("base_constraint.is_discrete")
+    is_discrete: _ReadOnly[bool] = _forwarded("base_constraint.is_discrete")
 
     def __init__(self, base_constraint: Constraint, reinterpreted_batch_ndims: int) -> None:
         if not isinstance(base_constraint, Constraint):
@@ -164,8 +164,8 @@ class _IndependentConstraint(Constraint):
 class MixtureSameFamilyConstraint(Constraint):
     """Holds where the constraints of all of a mixture's components do."""
 
-    is_discrete: ReadOnly[bool] = forwarded("base_constraint.is_discrete")
-    event_dim: ReadOnly[int] = forwarded("base_constraint.event_dim")
+    is_discrete: _ReadOnly[bool] = _forwarded("base_constraint.is_discrete")
+    event_dim: _ReadOnly[int] = _forwarded("base_constraint.event_dim")
 
     def __init__(self, base_constraint: Constraint) -> None:
         if not isinstance(base_constraint, Constraint):
@@ -213,7 +213,7 @@ class _IntegerInterval(Constraint):
     is_discrete = True
     _shown = ("lower_bound", "upper_bound")
 
-    def __init__(self, lower_bound: Parameter, upper_bound: Parameter) -> None:
+    def __init__(self, lower_bound: _Parameter, upper_bound: _Parameter) -> None:
         self.lower_bound = lower_bound
         self.upper_bound = upper_bound
 
@@ -227,7 +227,7 @@ class _IntegerLessThan(Constraint):
     is_discrete = True
     _shown = ("upper_bound",)
 
-    def __init__(self, upper_bound: Parameter) -> None:
+    def __init__(self, upper_bound: _Parameter) -> None:
         self.upper_bound = upper_bound
 
     def check(self, value: Tensor) -> Tensor:
@@ -240,7 +240,7 @@ class _IntegerGreaterThan(Constraint):
     is_discrete = True
     _shown = ("lower_bound",)
 
-    def __init__(self, lower_bound: Parameter) -> None:
+    def __init__(self, lower_bound: _Parameter) -> None:
         self.lower_bound = lower_bound
 
     def check(self, value: Tensor) -> Tensor:
@@ -252,7 +252,7 @@ class _GreaterThan(Constraint):
 
     _shown = ("lower_bound",)
 
-    def __init__(self, lower_bound: Parameter) -> None:
+    def __init__(self, lower_bound: _Parameter) -> None:
         self.lower_bound = lower_bound
 
     def check(self, value: Tensor) -> Tensor:
@@ -264,7 +264,7 @@ class _GreaterThanEq(Constraint):
 
     _shown = ("lower_bound",)
 
-    def __init__(self, lower_bound: Parameter) -> None:
+    def __init__(self, lower_bound: _Parameter) -> None:
         self.lower_bound = lower_bound
 
     def check(self, value: Tensor) -> Tensor:
@@ -276,7 +276,7 @@ class _LessThan(Constraint):
 
     _shown = ("upper_bound",)
 
-    def __init__(self, upper_bound: Parameter) -> None:
+    def __init__(self, upper_bound: _Parameter) -> None:
         self.upper_bound = upper_bound
 
     def check(self, value: Tensor) -> Tensor:
@@ -288,7 +288,7 @@ class _Interval(Constraint):
 
     _shown = ("lower_bound", "upper_bound")
 
-    def __init__(self, lower_bound: Parameter, upper_bound: Parameter) -> None:
+    def __init__(self, lower_bound: _Parameter, upper_bound: _Parameter) -> None:
         self.lower_bound = lower_bound
         self.upper_bound = upper_bound
 
@@ -301,7 +301,7 @@ class _HalfOpenInterval(Constraint):
 
     _shown = ("lower_bound", "upper_bound")
 
-    def __init__(self, lower_bound: Parameter, upper_bound: Parameter) -> None:
+    def __init__(self, lower_bound: _Parameter, upper_bound: _Parameter) -> None:
         self.lower_bound = lower_bound
         self.upper_bound = upper_bound
 
@@ -324,7 +324,7 @@ class _Multinomial(Constraint):
     is_discrete = True
     event_dim = 1
 
-    def __init__(self, upper_bound: Parameter) -> None:
+    def __init__(self, upper_bound: _Parameter) -> None:
         self.upper_bound = upper_bound
 
     def check(self, value: Tensor) -> Tensor:

@@ -10,16 +10,16 @@ from rushlight._C import _continuous_bernoulli_log_prob, _log_exprel
 
 from . import constraints
 from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    ReadOnly,
-    Shape,
-    expanded,
-    forwarded,
-    keep_chance,
-    lazy_binary_logits,
-    new_like_param,
-    strictly_inside,
+    _NO_SHAPE,
+    _expanded,
+    _forwarded,
+    _keep_chance,
+    _lazy_binary_logits,
+    _new_like_param,
+    _Parameter,
+    _ReadOnly,
+    _Shape,
+    _strictly_inside,
 )
 from .exp_family import ExponentialFamily
 from .utils import _finfo, lazy_property
@@ -36,34 +36,34 @@ class ContinuousBernoulli(ExponentialFamily):
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
     support = constraints.unit_interval
     has_rsample = True
-    logits = lazy_binary_logits
-    param_shape: ReadOnly[Size] = forwarded("_param.shape")
-    _new = new_like_param
+    logits = _lazy_binary_logits
+    param_shape: _ReadOnly[Size] = _forwarded("_param.shape")
+    _new = _new_like_param
     _param: Tensor
     _mean_carrier_measure = 0
 
     def __init__(
         self,
-        probs: Parameter | None = None,
-        logits: Parameter | None = None,
+        probs: _Parameter | None = None,
+        logits: _Parameter | None = None,
         lims: tuple[float, float] = (0.499, 0.501),
         validate_args: bool | None = None,
     ) -> None:
         self._lims = lims
-        chance = keep_chance(self, probs, logits)
+        chance = _keep_chance(self, probs, logits)
         super().__init__(chance.shape, validate_args=validate_args)
         if logits is None:
-            self.probs = self._param = strictly_inside(chance)
+            self.probs = self._param = _strictly_inside(chance)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self, ContinuousBernoulli, batch_shape, _instance, "probs logits", shared="_lims"
         )
 
     @lazy_property
     def probs(self) -> Tensor:
         """The parameter, kept away from 0 and 1."""
-        return strictly_inside(self.logits.sigmoid())
+        return _strictly_inside(self.logits.sigmoid())
 
     def _outside_unstable_region(self) -> Tensor:
         return (self.probs <= self._lims[0]) | (self.probs > self._lims[1])
@@ -87,7 +87,7 @@ class ContinuousBernoulli(ExponentialFamily):
     def variance(self) -> Tensor:
         return _log_exprel(self.logits, 2)
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         uniform = self.probs.new_empty(self._extended_shape(sample_shape)).uniform_()
         draw = self.icdf(uniform)
         if draw.requires_grad:

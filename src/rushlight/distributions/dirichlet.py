@@ -16,7 +16,7 @@ from rushlight._C import (
 )
 
 from . import constraints
-from ._shared import NO_SHAPE, Shape, expanded, indicator_variance
+from ._shared import _NO_SHAPE, _expanded, _indicator_variance, _Shape
 from .exp_family import ExponentialFamily
 
 __all__ = ["Dirichlet"]
@@ -72,8 +72,8 @@ class Dirichlet(ExponentialFamily):
         shape = concentration.shape
         super().__init__(shape[:-1], shape[-1:], validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, Dirichlet, batch_shape, _instance, "concentration")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, Dirichlet, batch_shape, _instance, "concentration")
 
     @property
     def mean(self) -> Tensor:
@@ -91,9 +91,9 @@ class Dirichlet(ExponentialFamily):
     @property
     def variance(self) -> Tensor:
         total = self.concentration.sum(-1, True)
-        return indicator_variance(self.concentration / total) / (total + 1)
+        return _indicator_variance(self.concentration / total) / (total + 1)
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         concentration = self.concentration.expand(self._extended_shape(sample_shape))
         if concentration.requires_grad and torch.is_grad_enabled():
             return _Dirichlet.apply(concentration)

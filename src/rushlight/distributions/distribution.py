@@ -10,7 +10,7 @@ from rushlight import Size, Tensor
 from rushlight._C import _parameters_hold, _sample_validator
 
 from . import constraints
-from ._shared import NO_SHAPE, ReadOnly, Shape, forwarded, unimplemented
+from ._shared import _NO_SHAPE, _forwarded, _ReadOnly, _Shape, _unimplemented
 from .utils import lazy_property
 
 __all__ = ["Distribution"]
@@ -29,15 +29,17 @@ class Distribution:
     # For those that take `probs` or `logits`: which of the two is exact.
     _given_probs = False
 
-    batch_shape: ReadOnly[Size] = forwarded("_batch_shape", "The shape of the batch.")
-    event_shape: ReadOnly[Size] = forwarded("_event_shape", "The shape of one draw of one member.")
-    arg_constraints = unimplemented("The constraint on each parameter, by name.")
-    support = unimplemented("The constraint that samples meet.")
+    batch_shape: _ReadOnly[Size] = _forwarded("_batch_shape", "The shape of the batch.")
+    event_shape: _ReadOnly[Size] = _forwarded(
+        "_event_shape", "The shape of one draw of one member."
+    )
+    arg_constraints = _unimplemented("The constraint on each parameter, by name.")
+    support = _unimplemented("The constraint that samples meet.")
 
     def __init__(
         self,
-        batch_shape: Size = NO_SHAPE,
-        event_shape: Size = NO_SHAPE,
+        batch_shape: Size = _NO_SHAPE,
+        event_shape: Size = _NO_SHAPE,
         validate_args: bool | None = None,
     ) -> None:
         self._batch_shape = batch_shape
@@ -55,7 +57,7 @@ class Distribution:
             raise ValueError(f"set_default_validate_args expects a bool, but got {value!r}")
         Distribution._validate_args = value
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
         """The distribution with a larger batch shape, whose parameters are views of these.
 
         A subclass with a constructor of its own passes the object to fill in as `_instance`.
@@ -82,12 +84,12 @@ class Distribution:
         """The standard deviation of each element."""
         return self.variance.sqrt()
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         """Draws through which no gradient flows."""
         with torch.no_grad():
             return self.rsample(sample_shape)
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         """Draws that are differentiable functions of the parameters."""
         raise NotImplementedError
 
@@ -120,8 +122,8 @@ class Distribution:
         """The exponential of the entropy."""
         return self.entropy().exp()
 
-    def _extended_shape(self, sample_shape: Shape = NO_SHAPE) -> Size:
-        if sample_shape is NO_SHAPE and not self._event_shape and type(self._batch_shape) is Size:
+    def _extended_shape(self, sample_shape: _Shape = _NO_SHAPE) -> Size:
+        if sample_shape is _NO_SHAPE and not self._event_shape and type(self._batch_shape) is Size:
             return self._batch_shape
         return Size((*sample_shape, *self._batch_shape, *self._event_shape))
 

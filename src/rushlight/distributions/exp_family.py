@@ -7,7 +7,7 @@ from typing import Any
 import rushlight as torch
 from rushlight import Tensor
 
-from ._shared import unimplemented
+from ._shared import _unimplemented
 from .distribution import Distribution
 
 __all__ = ["ExponentialFamily"]
@@ -20,8 +20,8 @@ class ExponentialFamily(Distribution):
     `_mean_carrier_measure`. Its entropy and KL divergence then follow by differentiating `F`.
     """
 
-    _natural_params = unimplemented("The natural parameters, as a tuple of tensors.")
-    _mean_carrier_measure = unimplemented("The expected value of the carrier measure.")
+    _natural_params = _unimplemented("The natural parameters, as a tuple of tensors.")
+    _mean_carrier_measure = _unimplemented("The expected value of the carrier measure.")
 
     def _log_normalizer(self, *natural_params: Any, **named: Any) -> Tensor:
         raise NotImplementedError

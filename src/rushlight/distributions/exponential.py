@@ -8,7 +8,7 @@ from rushlight import Tensor
 from rushlight._C import _exponential_log_prob
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, constant, expanded
+from ._shared import _NO_SHAPE, _constant, _expanded, _Parameter, _Shape
 from .exp_family import ExponentialFamily
 from .utils import broadcast_all
 
@@ -21,15 +21,15 @@ class Exponential(ExponentialFamily):
     arg_constraints = {"rate": constraints.positive}
     support = constraints.nonnegative
     has_rsample = True
-    mode = constant(0, like="rate")
+    mode = _constant(0, like="rate")
     _mean_carrier_measure = 0
 
-    def __init__(self, rate: Parameter, validate_args: bool | None = None) -> None:
+    def __init__(self, rate: _Parameter, validate_args: bool | None = None) -> None:
         (self.rate,) = broadcast_all(rate)
         super().__init__(self.rate.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, Exponential, batch_shape, _instance, "rate")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, Exponential, batch_shape, _instance, "rate")
 
     @property
     def mean(self) -> Tensor:
@@ -43,7 +43,7 @@ class Exponential(ExponentialFamily):
     def variance(self) -> Tensor:
         return self.rate.pow(-2)
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return self.rate.new_empty(self._extended_shape(sample_shape)).exponential_() / self.rate
 
     def log_prob(self, value: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from rushlight import Tensor
 from rushlight._C import _beta_log_prob, _beta_remainder, _log_ratio, _share_of
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, expanded
+from ._shared import _NO_SHAPE, _expanded, _Parameter, _Shape
 from .distribution import Distribution
 from .gamma import Gamma
 from .utils import _finfo, broadcast_all
@@ -24,14 +24,14 @@ class FisherSnedecor(Distribution):
     support = constraints.positive
     has_rsample = True
 
-    def __init__(self, df1: Parameter, df2: Parameter, validate_args: bool | None = None) -> None:
+    def __init__(self, df1: _Parameter, df2: _Parameter, validate_args: bool | None = None) -> None:
         self.df1, self.df2 = broadcast_all(df1, df2)
         self._gamma1 = Gamma(0.5 * self.df1, self.df1, validate_args=False)
         self._gamma2 = Gamma(0.5 * self.df2, self.df2, validate_args=False)
         super().__init__(self.df1.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, FisherSnedecor, batch_shape, _instance, "df1 df2 _gamma1 _gamma2")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, FisherSnedecor, batch_shape, _instance, "df1 df2 _gamma1 _gamma2")
 
     @property
     def mean(self) -> Tensor:
@@ -48,7 +48,7 @@ class FisherSnedecor(Distribution):
         df1, df2 = self.df1, self.df2.masked_fill(self.df2 <= 4, nan)
         return 2 * (df2 / (df2 - 2)).square() * ((df2 - 2) / df1 + 1) / (df2 - 4)
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         ratio = self._gamma1.rsample(sample_shape) / self._gamma2.rsample(sample_shape)
         return ratio.clamp(min=_finfo(ratio.dtype).tiny)
 

@@ -9,7 +9,7 @@ from rushlight import Tensor
 from rushlight._C import _gamma_entropy, _gamma_log_prob, _gamma_remainder
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, expanded
+from ._shared import _NO_SHAPE, _expanded, _Parameter, _Shape
 from .exp_family import ExponentialFamily
 from .utils import _finfo, broadcast_all
 
@@ -29,13 +29,13 @@ class Gamma(ExponentialFamily):
     _mean_carrier_measure = 0
 
     def __init__(
-        self, concentration: Parameter, rate: Parameter, validate_args: bool | None = None
+        self, concentration: _Parameter, rate: _Parameter, validate_args: bool | None = None
     ) -> None:
         self.concentration, self.rate = broadcast_all(concentration, rate)
         super().__init__(self.rate.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, Gamma, batch_shape, _instance, "concentration rate")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, Gamma, batch_shape, _instance, "concentration rate")
 
     @property
     def mean(self) -> Tensor:
@@ -53,7 +53,7 @@ class Gamma(ExponentialFamily):
     def stddev(self) -> Tensor:
         return self.concentration.sqrt() / self.rate
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         shape = self._extended_shape(sample_shape)
         draw = _standard_gamma(self.concentration.expand(shape)) / self.rate
         # Kept above zero behind autograd's back, so that the gradient is not cut off.

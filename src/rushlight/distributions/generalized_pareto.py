@@ -10,7 +10,7 @@ from rushlight import Tensor
 from rushlight._C import _log1mexp, _log_exprel
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
+from ._shared import _NO_SHAPE, _expanded, _forwarded, _Parameter, _Shape
 from .distribution import Distribution
 from .utils import broadcast_all
 
@@ -29,20 +29,20 @@ class GeneralizedPareto(Distribution):
         "concentration": constraints.real,
     }
     has_rsample = True
-    mode = forwarded("loc")
+    mode = _forwarded("loc")
 
     def __init__(
         self,
-        loc: Parameter,
-        scale: Parameter,
-        concentration: Parameter,
+        loc: _Parameter,
+        scale: _Parameter,
+        concentration: _Parameter,
         validate_args: bool | None = None,
     ) -> None:
         self.loc, self.scale, self.concentration = broadcast_all(loc, scale, concentration)
         super().__init__(self.loc.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, GeneralizedPareto, batch_shape, _instance, "loc scale concentration")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, GeneralizedPareto, batch_shape, _instance, "loc scale concentration")
 
     @constraints.dependent_property(is_discrete=False, event_dim=0)
     def support(self) -> constraints.Constraint:
@@ -64,7 +64,7 @@ class GeneralizedPareto(Distribution):
         shape = torch.where(exists, self.concentration, 0)
         return torch.where(exists, (self.scale / (1 - shape)).square() / (1 - 2 * shape), nan)
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return self.icdf(self.loc.new_empty(self._extended_shape(sample_shape)).uniform_())
 
     def log_prob(self, value: Tensor) -> Tensor:

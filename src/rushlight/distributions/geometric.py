@@ -14,15 +14,15 @@ from rushlight._C import (
 
 from . import constraints
 from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    Shape,
-    constant,
-    expanded,
-    keep_chance,
-    lazy_binary_logits,
-    lazy_binary_probs,
-    log_chances,
+    _NO_SHAPE,
+    _constant,
+    _expanded,
+    _keep_chance,
+    _lazy_binary_logits,
+    _lazy_binary_probs,
+    _log_chances,
+    _Parameter,
+    _Shape,
 )
 from .distribution import Distribution
 from .utils import _finfo
@@ -35,17 +35,17 @@ class Geometric(Distribution):
 
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
     support = constraints.nonnegative_integer
-    mode = constant(0, like="probs")
-    logits = lazy_binary_logits
-    probs = lazy_binary_probs
+    mode = _constant(0, like="probs")
+    logits = _lazy_binary_logits
+    probs = _lazy_binary_probs
 
     def __init__(
         self,
-        probs: Parameter | None = None,
-        logits: Parameter | None = None,
+        probs: _Parameter | None = None,
+        logits: _Parameter | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        given = keep_chance(self, probs, logits)
+        given = _keep_chance(self, probs, logits)
         super().__init__(given.shape, validate_args=validate_args)
         if self._validate_args and logits is None and not (given > 0).all():
             raise ValueError(
@@ -53,8 +53,8 @@ class Geometric(Distribution):
                 f"invalid values:\n{given.detach()[given <= 0]}"
             )
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, Geometric, batch_shape, _instance, "probs logits")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, Geometric, batch_shape, _instance, "probs logits")
 
     @property
     def mean(self) -> Tensor:
@@ -64,7 +64,7 @@ class Geometric(Distribution):
     def variance(self) -> Tensor:
         return self.mean / self.probs
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         probs = self.probs.detach()
         uniform = probs.new_empty(self._extended_shape(sample_shape))
         return (uniform.uniform_(_finfo(probs.dtype).tiny, 1).log() / (-probs).log1p()).floor()
@@ -72,7 +72,7 @@ class Geometric(Distribution):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        of_success, of_failure = log_chances(self)
+        of_success, of_failure = _log_chances(self)
         return _weighted_log(value, of_failure) + of_success
 
     def entropy(self) -> Tensor:

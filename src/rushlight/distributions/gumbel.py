@@ -10,7 +10,7 @@ from rushlight import Tensor
 from rushlight._C import _extreme_value_cdf, _gumbel_log_prob
 
 from . import constraints
-from ._shared import Parameter, Shape, expanded, forwarded
+from ._shared import _expanded, _forwarded, _Parameter, _Shape
 from .transformed_distribution import TransformedDistribution
 from .transforms import AffineTransform, ExpTransform
 from .uniform import Uniform
@@ -24,9 +24,11 @@ class Gumbel(TransformedDistribution):
 
     arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
     support = constraints.real
-    mode = forwarded("loc")
+    mode = _forwarded("loc")
 
-    def __init__(self, loc: Parameter, scale: Parameter, validate_args: bool | None = None) -> None:
+    def __init__(
+        self, loc: _Parameter, scale: _Parameter, validate_args: bool | None = None
+    ) -> None:
         self.loc, self.scale = loc, scale = broadcast_all(loc, scale)
         limits = _finfo(loc.dtype)
         base = Uniform(torch.full_like(loc, limits.tiny), 1 - limits.eps, validate_args=False)
@@ -39,8 +41,8 @@ class Gumbel(TransformedDistribution):
         ]
         super().__init__(base, steps, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self, Gumbel, batch_shape, _instance, "loc scale base_dist", shared="transforms"
         )
 

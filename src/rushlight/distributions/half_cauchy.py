@@ -10,7 +10,7 @@ from rushlight import Tensor
 from rushlight._C import _half_cauchy_quantile
 
 from . import _folded, constraints
-from ._shared import Parameter, Shape, constant, expanded, forwarded
+from ._shared import _constant, _expanded, _forwarded, _Parameter, _Shape
 from .cauchy import Cauchy
 from .transformed_distribution import TransformedDistribution
 from .transforms import AbsTransform
@@ -24,17 +24,17 @@ class HalfCauchy(TransformedDistribution):
     arg_constraints = {"scale": constraints.positive}
     support = constraints.nonnegative
     has_rsample = True
-    scale = forwarded("base_dist.scale")
-    mean = variance = constant(inf, like="scale")
-    mode = constant(0, like="scale")
+    scale = _forwarded("base_dist.scale")
+    mean = variance = _constant(inf, like="scale")
+    mode = _constant(0, like="scale")
     log_prob, entropy = _folded.log_prob, _folded.entropy
 
-    def __init__(self, scale: Parameter, validate_args: bool | None = None) -> None:
+    def __init__(self, scale: _Parameter, validate_args: bool | None = None) -> None:
         base = Cauchy(0, scale, validate_args=False)
         super().__init__(base, AbsTransform(), validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, HalfCauchy, batch_shape, _instance, "base_dist", shared="transforms")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, HalfCauchy, batch_shape, _instance, "base_dist", shared="transforms")
 
     def cdf(self, value: Tensor) -> Tensor:
         if self._validate_args:

@@ -8,7 +8,7 @@ from typing import Any, Self
 from rushlight import Tensor
 
 from . import _folded, constraints
-from ._shared import Parameter, Shape, constant, expanded, forwarded
+from ._shared import _constant, _expanded, _forwarded, _Parameter, _Shape
 from .normal import Normal
 from .transformed_distribution import TransformedDistribution
 from .transforms import AbsTransform
@@ -22,16 +22,16 @@ class HalfNormal(TransformedDistribution):
     arg_constraints = {"scale": constraints.positive}
     support = constraints.nonnegative
     has_rsample = True
-    scale = forwarded("base_dist.scale")
-    mode = constant(0, like="scale")
+    scale = _forwarded("base_dist.scale")
+    mode = _constant(0, like="scale")
     log_prob, entropy = _folded.log_prob, _folded.entropy
 
-    def __init__(self, scale: Parameter, validate_args: bool | None = None) -> None:
+    def __init__(self, scale: _Parameter, validate_args: bool | None = None) -> None:
         base = Normal(0, scale, validate_args=False)
         super().__init__(base, AbsTransform(), validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, HalfNormal, batch_shape, _instance, "base_dist", shared="transforms")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, HalfNormal, batch_shape, _instance, "base_dist", shared="transforms")
 
     @property
     def mean(self) -> Tensor:

@@ -7,27 +7,27 @@ from typing import Any, Generic, Self, TypeVar
 from rushlight import Size, Tensor
 
 from . import constraints
-from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
+from ._shared import _NO_SHAPE, _expanded, _forwarded, _ReadOnly, _Shape
 from .distribution import Distribution
 from .utils import _sum_rightmost
 
 __all__ = ["Independent"]
 
-Base = TypeVar("Base", bound=Distribution)
+_Base = TypeVar("_Base", bound=Distribution)
 
 
-class Independent(Distribution, Generic[Base]):
+class Independent(Distribution, Generic[_Base]):
     """Moves a distribution's last `reinterpreted_batch_ndims` batch dimensions to its event."""
 
     arg_constraints: dict[str, constraints.Constraint] = {}
-    has_rsample: ReadOnly[bool] = forwarded("base_dist.has_rsample")
-    mean = forwarded("base_dist.mean")
-    mode = forwarded("base_dist.mode")
-    variance = forwarded("base_dist.variance")
+    has_rsample: _ReadOnly[bool] = _forwarded("base_dist.has_rsample")
+    mean = _forwarded("base_dist.mean")
+    mode = _forwarded("base_dist.mode")
+    variance = _forwarded("base_dist.variance")
 
     def __init__(
         self,
-        base_distribution: Base,
+        base_distribution: _Base,
         reinterpreted_batch_ndims: int,
         validate_args: bool | None = None,
     ) -> None:
@@ -43,8 +43,8 @@ class Independent(Distribution, Generic[Base]):
         event_shape = Size((*batch_shape[cut:], *base_distribution.event_shape))
         super().__init__(batch_shape[:cut], event_shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self,
             Independent,
             batch_shape,
@@ -62,10 +62,10 @@ class Independent(Distribution, Generic[Base]):
         support, dims = self.base_dist.support, self.reinterpreted_batch_ndims
         return constraints.independent(support, dims) if dims else support
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return self.base_dist.sample(sample_shape)
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return self.base_dist.rsample(sample_shape)
 
     def log_prob(self, value: Tensor) -> Tensor:

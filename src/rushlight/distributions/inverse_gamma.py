@@ -8,7 +8,7 @@ from rushlight import Tensor
 from rushlight._C import _gamma_entropy, _gamma_remainder, _inverse_gamma_log_prob
 
 from . import constraints
-from ._shared import Parameter, Shape, expanded, forwarded
+from ._shared import _expanded, _forwarded, _Parameter, _Shape
 from .gamma import Gamma
 from .transformed_distribution import TransformedDistribution
 from .transforms import PowerTransform
@@ -22,18 +22,18 @@ class InverseGamma(TransformedDistribution):
     arg_constraints = {"concentration": constraints.positive, "rate": constraints.positive}
     support = constraints.positive
     has_rsample = True
-    concentration = forwarded("base_dist.concentration")
-    rate = forwarded("base_dist.rate")
+    concentration = _forwarded("base_dist.concentration")
+    rate = _forwarded("base_dist.rate")
 
     def __init__(
-        self, concentration: Parameter, rate: Parameter, validate_args: bool | None = None
+        self, concentration: _Parameter, rate: _Parameter, validate_args: bool | None = None
     ) -> None:
         base = Gamma(concentration, rate, validate_args=validate_args)
         reciprocal = PowerTransform(base.rate.new_full((), -1))
         super().__init__(base, reciprocal, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self, InverseGamma, batch_shape, _instance, "base_dist", shared="transforms"
         )
 

@@ -14,20 +14,20 @@ from .distribution import Distribution
 
 __all__ = ["kl_divergence", "register_kl"]
 
-Rule = TypeVar("Rule", bound=Callable[[Any, Any], Tensor])
-Pair = tuple[type, type]
+_Rule = TypeVar("_Rule", bound=Callable[[Any, Any], Tensor])
+_Pair = tuple[type, type]
 
-_KL_REGISTRY: dict[Pair, Any] = {}
-_KL_MEMOIZE: dict[Pair, Any] = {}
+_KL_REGISTRY: dict[_Pair, Any] = {}
+_KL_MEMOIZE: dict[_Pair, Any] = {}
 
 
-def register_kl(type_p: type, type_q: type) -> Callable[[Rule], Rule]:
+def register_kl(type_p: type, type_q: type) -> Callable[[_Rule], _Rule]:
     """A decorator for the function that computes the divergence between these two types."""
     for kind in (type_p, type_q):
         if not isinstance(kind, type):
             raise TypeError(f"register_kl expects subclasses of Distribution, but got {kind}")
 
-    def register(rule: Rule) -> Rule:
+    def register(rule: _Rule) -> _Rule:
         _KL_REGISTRY[type_p, type_q] = rule
         _KL_MEMOIZE.clear()
         return rule

@@ -10,7 +10,7 @@ from rushlight import Tensor
 from rushlight._C import _log1mexp, _log_beta, _log_of_chance, _weighted_log
 
 from . import constraints
-from ._shared import Parameter, Shape, expanded
+from ._shared import _expanded, _Parameter, _Shape
 from .transformed_distribution import TransformedDistribution
 from .transforms import AffineTransform, PowerTransform, Transform
 from .uniform import Uniform
@@ -35,8 +35,8 @@ class Kumaraswamy(TransformedDistribution):
 
     def __init__(
         self,
-        concentration1: Parameter,
-        concentration0: Parameter,
+        concentration1: _Parameter,
+        concentration0: _Parameter,
         validate_args: bool | None = None,
     ) -> None:
         a, b = broadcast_all(concentration1, concentration0)
@@ -46,8 +46,8 @@ class Kumaraswamy(TransformedDistribution):
         undo: list[Transform] = [PowerTransform(b.reciprocal()), AffineTransform(1.0, -1.0)]
         super().__init__(survival, [*undo, PowerTransform(a.reciprocal())], validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self,
             Kumaraswamy,
             batch_shape,

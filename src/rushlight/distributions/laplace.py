@@ -9,7 +9,7 @@ from rushlight import Tensor
 from rushlight._C import _laplace_cdf, _laplace_log_prob, _laplace_quantile
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
+from ._shared import _NO_SHAPE, _expanded, _forwarded, _Parameter, _Shape
 from .distribution import Distribution
 from .utils import _finfo, broadcast_all
 
@@ -22,14 +22,16 @@ class Laplace(Distribution):
     arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
     support = constraints.real
     has_rsample = True
-    mean = mode = forwarded("loc")
+    mean = mode = _forwarded("loc")
 
-    def __init__(self, loc: Parameter, scale: Parameter, validate_args: bool | None = None) -> None:
+    def __init__(
+        self, loc: _Parameter, scale: _Parameter, validate_args: bool | None = None
+    ) -> None:
         self.loc, self.scale = broadcast_all(loc, scale)
         super().__init__(self.loc.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, Laplace, batch_shape, _instance, "loc scale")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, Laplace, batch_shape, _instance, "loc scale")
 
     @property
     def variance(self) -> Tensor:
@@ -39,7 +41,7 @@ class Laplace(Distribution):
     def stddev(self) -> Tensor:
         return math.sqrt(2) * self.scale
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         signed = self.loc.new_empty(self._extended_shape(sample_shape))
         signed.uniform_(_finfo(signed.dtype).eps - 1, 1)
         return self.loc - self.scale * signed.sign() * (-signed.abs()).log1p()

@@ -10,7 +10,7 @@ from rushlight import Size, Tensor
 from rushlight._C import _log_beta
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, expanded
+from ._shared import _NO_SHAPE, _expanded, _Parameter, _Shape
 from .beta import Beta
 from .distribution import Distribution
 from .utils import _finfo, _standard_normal, broadcast_all
@@ -28,7 +28,7 @@ class LKJCholesky(Distribution):
     support = constraints.corr_cholesky
 
     def __init__(
-        self, dim: int, concentration: Parameter = 1.0, validate_args: bool | None = None
+        self, dim: int, concentration: _Parameter = 1.0, validate_args: bool | None = None
     ) -> None:
         if dim < 2:
             raise ValueError(f"LKJCholesky: a correlation needs a dim of at least 2, not {dim}")
@@ -40,12 +40,12 @@ class LKJCholesky(Distribution):
         rest = self.concentration.unsqueeze(-1) + (0.5 * (dim - 2) - before)
         self._beta = Beta(before + 0.5, rest, validate_args=False)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self, LKJCholesky, batch_shape, _instance, "concentration _beta", shared="dim"
         )
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         squares = self._beta.sample(sample_shape)
         directions = _standard_normal(
             self._extended_shape(sample_shape), squares.dtype, squares.device

@@ -8,7 +8,7 @@ from rushlight import Tensor
 from rushlight._C import _normal_log_prob
 
 from . import constraints
-from ._shared import Parameter, Shape, expanded, forwarded
+from ._shared import _expanded, _forwarded, _Parameter, _Shape
 from .normal import Normal
 from .transformed_distribution import TransformedDistribution
 from .transforms import ExpTransform
@@ -22,15 +22,17 @@ class LogNormal(TransformedDistribution):
     arg_constraints = {"loc": constraints.real, "scale": constraints.positive}
     support = constraints.positive
     has_rsample = True
-    loc = forwarded("base_dist.loc")
-    scale = forwarded("base_dist.scale")
+    loc = _forwarded("base_dist.loc")
+    scale = _forwarded("base_dist.scale")
 
-    def __init__(self, loc: Parameter, scale: Parameter, validate_args: bool | None = None) -> None:
+    def __init__(
+        self, loc: _Parameter, scale: _Parameter, validate_args: bool | None = None
+    ) -> None:
         base = Normal(loc, scale, validate_args=validate_args)
         super().__init__(base, ExpTransform(), validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, LogNormal, batch_shape, _instance, "base_dist", shared="transforms")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, LogNormal, batch_shape, _instance, "base_dist", shared="transforms")
 
     @property
     def mean(self) -> Tensor:

@@ -9,13 +9,13 @@ from rushlight import Tensor
 
 from . import constraints
 from ._shared import (
-    LOG_TWO_PI,
-    NO_SHAPE,
-    Shape,
-    expanded,
-    forwarded,
-    identity_like,
-    log_diagonal_sum,
+    _LOG_TWO_PI,
+    _NO_SHAPE,
+    _expanded,
+    _forwarded,
+    _identity_like,
+    _log_diagonal_sum,
+    _Shape,
 )
 from .distribution import Distribution
 from .multivariate_normal import _batch_mahalanobis, _batch_mv, _for_batch
@@ -26,12 +26,12 @@ __all__ = ["LowRankMultivariateNormal"]
 
 def _batch_capacitance_tril(W: Tensor, D: Tensor) -> Tensor:
     """The Cholesky factor of `I + W.T @ inverse(diag(D)) @ W`."""
-    return torch.linalg.cholesky((W.mT / D.unsqueeze(-2)) @ W + identity_like(W))
+    return torch.linalg.cholesky((W.mT / D.unsqueeze(-2)) @ W + _identity_like(W))
 
 
 def _batch_lowrank_logdet(W: Tensor, D: Tensor, capacitance_tril: Tensor) -> Tensor:
     """The log-determinant of the covariance, by the matrix determinant lemma."""
-    return 2 * log_diagonal_sum(capacitance_tril) + D.log().sum(-1)
+    return 2 * _log_diagonal_sum(capacitance_tril) + D.log().sum(-1)
 
 
 def _batch_lowrank_mahalanobis(W: Tensor, D: Tensor, x: Tensor, capacitance_tril: Tensor) -> Tensor:
@@ -50,7 +50,7 @@ class LowRankMultivariateNormal(Distribution):
     }
     support = constraints.real_vector
     has_rsample = True
-    mean = mode = forwarded("loc")
+    mean = mode = _forwarded("loc")
 
     def __init__(
         self, loc: Tensor, cov_factor: Tensor, cov_diag: Tensor, validate_args: bool | None = None
@@ -76,8 +76,8 @@ class LowRankMultivariateNormal(Distribution):
         super().__init__(batch_shape, event_shape, validate_args=validate_args)
         self._capacitance_tril = _batch_capacitance_tril(cov_factor, cov_diag)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self,
             LowRankMultivariateNormal,
             batch_shape,
@@ -99,7 +99,7 @@ class LowRankMultivariateNormal(Distribution):
         deviations = self._unbroadcasted_cov_diag.sqrt().unsqueeze(-1)
         scaled = self._unbroadcasted_cov_factor / deviations
         return _for_batch(
-            self, deviations * torch.linalg.cholesky(scaled @ scaled.mT + identity_like(scaled.mT))
+            self, deviations * torch.linalg.cholesky(scaled @ scaled.mT + _identity_like(scaled.mT))
         )
 
     @lazy_property
@@ -116,7 +116,7 @@ class LowRankMultivariateNormal(Distribution):
         root = torch.linalg.solve_triangular(self._capacitance_tril, scaled, upper=False)
         return _for_batch(self, diagonal.reciprocal().diag_embed() - root.mT @ root)
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         shape, loc = self._extended_shape(sample_shape), self.loc
         common = _standard_normal((*shape[:-1], self.cov_factor.shape[-1]), loc.dtype, loc.device)
         own = _standard_normal(shape, loc.dtype, loc.device)
@@ -130,10 +130,10 @@ class LowRankMultivariateNormal(Distribution):
         if self._validate_args:
             self._validate_sample(value)
         distance = self._mahalanobis(value - self.loc)
-        return -0.5 * (self._event_shape[0] * LOG_TWO_PI + self._log_determinant() + distance)
+        return -0.5 * (self._event_shape[0] * _LOG_TWO_PI + self._log_determinant() + distance)
 
     def entropy(self) -> Tensor:
-        standard = self._event_shape[0] * (1 + LOG_TWO_PI)
+        standard = self._event_shape[0] * (1 + _LOG_TWO_PI)
         return (0.5 * (standard + self._log_determinant())).expand(self._batch_shape)
 
     def _log_determinant(self) -> Tensor:

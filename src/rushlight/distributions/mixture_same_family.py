@@ -9,7 +9,7 @@ from rushlight import Tensor
 from rushlight._C import _weighted_log
 
 from . import constraints
-from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
+from ._shared import _NO_SHAPE, _expanded, _forwarded, _ReadOnly, _Shape
 from .categorical import Categorical
 from .distribution import Distribution
 
@@ -21,8 +21,8 @@ class MixtureSameFamily(Distribution):
 
     arg_constraints: dict[str, constraints.Constraint] = {}
     has_rsample = False
-    mixture_distribution: ReadOnly[Categorical] = forwarded("_mixture_distribution")
-    component_distribution: ReadOnly[Distribution] = forwarded("_component_distribution")
+    mixture_distribution: _ReadOnly[Categorical] = _forwarded("_mixture_distribution")
+    component_distribution: _ReadOnly[Distribution] = _forwarded("_component_distribution")
 
     def __init__(
         self,
@@ -53,8 +53,8 @@ class MixtureSameFamily(Distribution):
         batch_shape = torch.broadcast_shapes(weights, components)[:-1]
         super().__init__(batch_shape, event_shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        new = expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        new = _expanded(
             self,
             MixtureSameFamily,
             batch_shape,
@@ -83,7 +83,7 @@ class MixtureSameFamily(Distribution):
             components.variance + (components.mean - self._pad(self.mean)).square()
         )
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         mixture, components = self.mixture_distribution, self.component_distribution
         # Each member of the batch picks and draws for itself, even where it shares parameters.
         if mixture.batch_shape != self._batch_shape:

@@ -9,7 +9,7 @@ from rushlight import Size, Tensor
 from rushlight._C import _multinomial_term, _poisson_log_prob, _weighted_log
 
 from . import constraints
-from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded, indicator_variance
+from ._shared import _NO_SHAPE, _expanded, _forwarded, _indicator_variance, _ReadOnly, _Shape
 from .binomial import Binomial
 from .categorical import Categorical
 from .distribution import Distribution
@@ -24,9 +24,9 @@ class Multinomial(Distribution):
     """
 
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
-    logits = forwarded("_categorical.logits")
-    probs = forwarded("_categorical.probs")
-    param_shape: ReadOnly[Size] = forwarded("_categorical.param_shape")
+    logits = _forwarded("_categorical.logits")
+    probs = _forwarded("_categorical.probs")
+    param_shape: _ReadOnly[Size] = _forwarded("_categorical.param_shape")
 
     def __init__(
         self,
@@ -46,8 +46,8 @@ class Multinomial(Distribution):
         self.total_count, self._categorical, self._binomial = total_count, trial, marginal
         super().__init__(trial.batch_shape, trial.param_shape[-1:], validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self,
             Multinomial,
             batch_shape,
@@ -69,9 +69,9 @@ class Multinomial(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return self.total_count * indicator_variance(self.probs)
+        return self.total_count * _indicator_variance(self.probs)
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         counts = self.probs.new_zeros(self._extended_shape(sample_shape), dtype=torch.int64)
         if self.total_count > 0:
             picks = self._categorical.sample((self.total_count, *sample_shape)).movedim(0, -1)

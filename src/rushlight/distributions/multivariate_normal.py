@@ -9,13 +9,13 @@ from rushlight import Tensor
 
 from . import constraints
 from ._shared import (
-    LOG_TWO_PI,
-    NO_SHAPE,
-    Shape,
-    expanded,
-    forwarded,
-    identity_like,
-    log_diagonal_sum,
+    _LOG_TWO_PI,
+    _NO_SHAPE,
+    _expanded,
+    _forwarded,
+    _identity_like,
+    _log_diagonal_sum,
+    _Shape,
 )
 from .distribution import Distribution
 from .utils import _standard_normal, lazy_property
@@ -45,7 +45,7 @@ def _batch_mahalanobis(bL: Tensor, bx: Tensor) -> Tensor:
 def _precision_to_scale_tril(P: Tensor) -> Tensor:
     # Reversing both dimensions turns the lower factor into an upper one, whose inverse is wanted.
     inverse = torch.linalg.cholesky(P.flip((-2, -1))).flip((-2, -1)).mT
-    return torch.linalg.solve_triangular(inverse, identity_like(P), upper=False)
+    return torch.linalg.solve_triangular(inverse, _identity_like(P), upper=False)
 
 
 def _given_matrix(**candidates: Tensor | None) -> tuple[str, Tensor]:
@@ -102,7 +102,7 @@ class MultivariateNormal(Distribution):
     }
     support = constraints.real_vector
     has_rsample = True
-    mean = mode = forwarded("loc")
+    mean = mode = _forwarded("loc")
 
     def __init__(
         self,
@@ -127,8 +127,8 @@ class MultivariateNormal(Distribution):
         super().__init__(batch_shape, loc.shape[-1:], validate_args=validate_args)
         self._unbroadcasted_scale_tril = _scale_tril_of(name, matrix)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self,
             MultivariateNormal,
             batch_shape,
@@ -145,7 +145,7 @@ class MultivariateNormal(Distribution):
     def variance(self) -> Tensor:
         return self._unbroadcasted_scale_tril.square().sum(-1).expand(self.loc.shape)
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         noise = _standard_normal(
             self._extended_shape(sample_shape), self.loc.dtype, self.loc.device
         )
@@ -156,10 +156,10 @@ class MultivariateNormal(Distribution):
             self._validate_sample(value)
         factor = self._unbroadcasted_scale_tril
         distance = _batch_mahalanobis(factor, value - self.loc)
-        return -0.5 * (distance + self._event_shape[0] * LOG_TWO_PI) - log_diagonal_sum(factor)
+        return -0.5 * (distance + self._event_shape[0] * _LOG_TWO_PI) - _log_diagonal_sum(factor)
 
     def entropy(self) -> Tensor:
-        standard = 0.5 * self._event_shape[0] * (1 + LOG_TWO_PI)
-        return (standard + log_diagonal_sum(self._unbroadcasted_scale_tril)).expand(
+        standard = 0.5 * self._event_shape[0] * (1 + _LOG_TWO_PI)
+        return (standard + _log_diagonal_sum(self._unbroadcasted_scale_tril)).expand(
             self._batch_shape
         )

@@ -10,16 +10,16 @@ from rushlight._C import _negative_binomial_log_prob, _negative_binomial_log_pro
 
 from . import constraints
 from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    ReadOnly,
-    Shape,
-    expanded,
-    forwarded,
-    keep_chance,
-    lazy_binary_logits,
-    lazy_binary_probs,
-    new_like_param,
+    _NO_SHAPE,
+    _expanded,
+    _forwarded,
+    _keep_chance,
+    _lazy_binary_logits,
+    _lazy_binary_probs,
+    _new_like_param,
+    _Parameter,
+    _ReadOnly,
+    _Shape,
 )
 from .distribution import Distribution
 from .gamma import Gamma
@@ -37,25 +37,25 @@ class NegativeBinomial(Distribution):
         "logits": constraints.real,
     }
     support = constraints.nonnegative_integer
-    logits = lazy_binary_logits
-    probs = lazy_binary_probs
-    param_shape: ReadOnly[Size] = forwarded("_param.shape")
-    _new = new_like_param
+    logits = _lazy_binary_logits
+    probs = _lazy_binary_probs
+    param_shape: _ReadOnly[Size] = _forwarded("_param.shape")
+    _new = _new_like_param
     _param: Tensor
     total_count: Tensor
 
     def __init__(
         self,
-        total_count: Parameter,
-        probs: Parameter | None = None,
-        logits: Parameter | None = None,
+        total_count: _Parameter,
+        probs: _Parameter | None = None,
+        logits: _Parameter | None = None,
         validate_args: bool | None = None,
     ) -> None:
-        chance = keep_chance(self, probs, logits, total_count)
+        chance = _keep_chance(self, probs, logits, total_count)
         super().__init__(chance.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, NegativeBinomial, batch_shape, _instance, "total_count probs logits")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, NegativeBinomial, batch_shape, _instance, "total_count probs logits")
 
     @property
     def mean(self) -> Tensor:
@@ -77,7 +77,7 @@ class NegativeBinomial(Distribution):
     def _gamma(self) -> Gamma:
         return Gamma(self.total_count, (-self.logits).exp(), validate_args=False)
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return torch.poisson(self._gamma.sample(sample_shape))
 
     def log_prob(self, value: Tensor) -> Tensor:

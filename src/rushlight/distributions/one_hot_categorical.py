@@ -8,15 +8,15 @@ from rushlight import Size, Tensor
 
 from . import constraints
 from ._shared import (
-    NO_SHAPE,
-    ReadOnly,
-    Shape,
-    enumerated,
-    expanded,
-    forwarded,
-    identity_like,
-    indicator_variance,
-    new_like_param,
+    _NO_SHAPE,
+    _enumerated,
+    _expanded,
+    _forwarded,
+    _identity_like,
+    _indicator_variance,
+    _new_like_param,
+    _ReadOnly,
+    _Shape,
 )
 from .categorical import Categorical
 from .distribution import Distribution
@@ -30,11 +30,11 @@ class OneHotCategorical(Distribution):
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
     support = constraints.one_hot
     has_enumerate_support = True
-    probs = mean = forwarded("_categorical.probs")
-    logits = forwarded("_categorical.logits")
-    param_shape: ReadOnly[Size] = forwarded("_categorical.param_shape")
-    _param = forwarded("_categorical._param")
-    _new = new_like_param
+    probs = mean = _forwarded("_categorical.probs")
+    logits = _forwarded("_categorical.logits")
+    param_shape: _ReadOnly[Size] = _forwarded("_categorical.param_shape")
+    _param = _forwarded("_categorical._param")
+    _new = _new_like_param
 
     def __init__(
         self,
@@ -46,8 +46,8 @@ class OneHotCategorical(Distribution):
         batch_shape, event_shape = self._categorical.batch_shape, self.param_shape[-1:]
         super().__init__(batch_shape, event_shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, OneHotCategorical, batch_shape, _instance, "_categorical")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, OneHotCategorical, batch_shape, _instance, "_categorical")
 
     @property
     def mode(self) -> Tensor:
@@ -55,9 +55,9 @@ class OneHotCategorical(Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return indicator_variance(self.probs)
+        return _indicator_variance(self.probs)
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return self._one_hot(self._categorical.sample(sample_shape))
 
     def log_prob(self, value: Tensor) -> Tensor:
@@ -69,7 +69,7 @@ class OneHotCategorical(Distribution):
         return self._categorical.entropy()
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        return enumerated(identity_like(self._param), self._batch_shape, expand)
+        return _enumerated(_identity_like(self._param), self._batch_shape, expand)
 
     def _one_hot(self, indices: Tensor) -> Tensor:
         zeros = self._param.new_zeros((*indices.shape, *self._event_shape))
@@ -81,5 +81,5 @@ class OneHotCategoricalStraightThrough(OneHotCategorical):
 
     has_rsample = True
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return self.sample(sample_shape) + (self.probs - self.probs.detach())

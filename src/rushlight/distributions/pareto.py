@@ -9,7 +9,7 @@ from rushlight import Tensor
 from rushlight._C import _log_ratio
 
 from . import constraints
-from ._shared import Parameter, Shape, expanded, forwarded
+from ._shared import _expanded, _forwarded, _Parameter, _Shape
 from .exponential import Exponential
 from .transformed_distribution import TransformedDistribution
 from .transforms import AffineTransform, ExpTransform
@@ -26,18 +26,18 @@ class Pareto(TransformedDistribution):
     """
 
     arg_constraints = {"alpha": constraints.positive, "scale": constraints.positive}
-    mode = forwarded("scale")
+    mode = _forwarded("scale")
 
     def __init__(
-        self, scale: Parameter, alpha: Parameter, validate_args: bool | None = None
+        self, scale: _Parameter, alpha: _Parameter, validate_args: bool | None = None
     ) -> None:
         self.scale, self.alpha = threshold, rate = broadcast_all(scale, alpha)
         log_height = Exponential(rate, validate_args)
         super().__init__(log_height, [ExpTransform(), AffineTransform(0, threshold)], validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
         batched = "scale alpha base_dist"
-        return expanded(self, Pareto, batch_shape, _instance, batched, shared="transforms")
+        return _expanded(self, Pareto, batch_shape, _instance, batched, shared="transforms")
 
     @constraints.dependent_property(is_discrete=False, event_dim=0)
     def support(self) -> constraints.Constraint:

@@ -9,7 +9,7 @@ from rushlight import Tensor
 from rushlight._C import _poisson_log_prob
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
+from ._shared import _NO_SHAPE, _expanded, _forwarded, _Parameter, _Shape
 from .exp_family import ExponentialFamily
 from .utils import broadcast_all
 
@@ -21,20 +21,20 @@ class Poisson(ExponentialFamily):
 
     arg_constraints = {"rate": constraints.nonnegative}
     support = constraints.nonnegative_integer
-    mean = variance = forwarded("rate")
+    mean = variance = _forwarded("rate")
 
-    def __init__(self, rate: Parameter, validate_args: bool | None = None) -> None:
+    def __init__(self, rate: _Parameter, validate_args: bool | None = None) -> None:
         (self.rate,) = broadcast_all(rate)
         super().__init__(self.rate.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, Poisson, batch_shape, _instance, "rate")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, Poisson, batch_shape, _instance, "rate")
 
     @property
     def mode(self) -> Tensor:
         return self.rate.floor()
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return torch.poisson(self.rate.detach().expand(self._extended_shape(sample_shape)))
 
     def log_prob(self, value: Tensor) -> Tensor:

@@ -10,16 +10,16 @@ from rushlight._C import _bernoulli_log_prob, _weighted_log
 
 from . import constraints
 from ._shared import (
-    NO_SHAPE,
-    Parameter,
-    ReadOnly,
-    Shape,
-    expanded,
-    forwarded,
-    keep_chance,
-    lazy_binary_logits,
-    lazy_binary_probs,
-    new_like_param,
+    _NO_SHAPE,
+    _expanded,
+    _forwarded,
+    _keep_chance,
+    _lazy_binary_logits,
+    _lazy_binary_probs,
+    _new_like_param,
+    _Parameter,
+    _ReadOnly,
+    _Shape,
 )
 from .distribution import Distribution
 from .transformed_distribution import TransformedDistribution
@@ -34,25 +34,25 @@ class LogitRelaxedBernoulli(Distribution):
 
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
     support = constraints.real
-    logits = lazy_binary_logits
-    probs = lazy_binary_probs
-    param_shape: ReadOnly[Size] = forwarded("_param.shape")
-    _new = new_like_param
+    logits = _lazy_binary_logits
+    probs = _lazy_binary_probs
+    param_shape: _ReadOnly[Size] = _forwarded("_param.shape")
+    _new = _new_like_param
     _param: Tensor
 
     def __init__(
         self,
         temperature: Tensor,
-        probs: Parameter | None = None,
-        logits: Parameter | None = None,
+        probs: _Parameter | None = None,
+        logits: _Parameter | None = None,
         validate_args: bool | None = None,
     ) -> None:
         self.temperature = temperature
-        chance = keep_chance(self, probs, logits)
+        chance = _keep_chance(self, probs, logits)
         super().__init__(chance.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self,
             LogitRelaxedBernoulli,
             batch_shape,
@@ -61,7 +61,7 @@ class LogitRelaxedBernoulli(Distribution):
             shared="temperature",
         )
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         uniform = self._param.new_empty(self._extended_shape(sample_shape)).uniform_()
         noise = probs_to_logits(uniform, is_binary=True)
         return _weighted_log(1 / self.temperature, noise + self.logits)
@@ -83,21 +83,21 @@ class RelaxedBernoulli(TransformedDistribution):
     arg_constraints = {"probs": constraints.unit_interval, "logits": constraints.real}
     support = constraints.unit_interval
     has_rsample = True
-    temperature = forwarded("base_dist.temperature")
-    logits = forwarded("base_dist.logits")
-    probs = forwarded("base_dist.probs")
+    temperature = _forwarded("base_dist.temperature")
+    logits = _forwarded("base_dist.logits")
+    probs = _forwarded("base_dist.probs")
 
     def __init__(
         self,
         temperature: Tensor,
-        probs: Parameter | None = None,
-        logits: Parameter | None = None,
+        probs: _Parameter | None = None,
+        logits: _Parameter | None = None,
         validate_args: bool | None = None,
     ) -> None:
         base = LogitRelaxedBernoulli(temperature, probs, logits, validate_args=validate_args)
         super().__init__(base, SigmoidTransform(), validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self, RelaxedBernoulli, batch_shape, _instance, "base_dist", shared="transforms"
         )

@@ -10,7 +10,7 @@ from rushlight import Size, Tensor
 from rushlight._C import _weighted_log
 
 from . import constraints
-from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
+from ._shared import _NO_SHAPE, _expanded, _forwarded, _ReadOnly, _Shape
 from .categorical import Categorical
 from .distribution import Distribution
 from .transformed_distribution import TransformedDistribution
@@ -26,9 +26,9 @@ class ExpRelaxedCategorical(Distribution):
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
     support = constraints.real_vector
     has_rsample = True
-    logits = forwarded("_categorical.logits")
-    probs = forwarded("_categorical.probs")
-    param_shape: ReadOnly[Size] = forwarded("_categorical.param_shape")
+    logits = _forwarded("_categorical.logits")
+    probs = _forwarded("_categorical.probs")
+    param_shape: _ReadOnly[Size] = _forwarded("_categorical.param_shape")
 
     def __init__(
         self,
@@ -42,8 +42,8 @@ class ExpRelaxedCategorical(Distribution):
         batch_shape, event_shape = self._categorical.batch_shape, self.param_shape[-1:]
         super().__init__(batch_shape, event_shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self,
             ExpRelaxedCategorical,
             batch_shape,
@@ -55,7 +55,7 @@ class ExpRelaxedCategorical(Distribution):
     def _new(self, *args: Any, **kwargs: Any) -> Tensor:
         return self._categorical._new(*args, **kwargs)
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         uniform = clamp_probs(self.logits.new_empty(self._extended_shape(sample_shape)).uniform_())
         scores = self.logits - uniform.log_().neg_().log_()
         # A plain quotient would give the temperature a NaN gradient from each masked class.
@@ -75,9 +75,9 @@ class RelaxedOneHotCategorical(TransformedDistribution):
     arg_constraints = {"probs": constraints.simplex, "logits": constraints.real_vector}
     support = constraints.simplex
     has_rsample = True
-    temperature = forwarded("base_dist.temperature")
-    logits = forwarded("base_dist.logits")
-    probs = forwarded("base_dist.probs")
+    temperature = _forwarded("base_dist.temperature")
+    logits = _forwarded("base_dist.logits")
+    probs = _forwarded("base_dist.probs")
 
     def __init__(
         self,
@@ -89,7 +89,7 @@ class RelaxedOneHotCategorical(TransformedDistribution):
         base = ExpRelaxedCategorical(temperature, probs, logits, validate_args=validate_args)
         super().__init__(base, ExpTransform(), validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(
             self, RelaxedOneHotCategorical, batch_shape, _instance, "base_dist", shared="transforms"
         )

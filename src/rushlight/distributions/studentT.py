@@ -10,7 +10,7 @@ from rushlight import Tensor
 from rushlight._C import _digamma_gap, _log_beta, _student_log_prob
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
+from ._shared import _NO_SHAPE, _expanded, _forwarded, _Parameter, _Shape
 from .chi2 import Chi2
 from .distribution import Distribution
 from .utils import _standard_normal, broadcast_all
@@ -28,21 +28,21 @@ class StudentT(Distribution):
     }
     support = constraints.real
     has_rsample = True
-    mode = forwarded("loc")
+    mode = _forwarded("loc")
 
     def __init__(
         self,
-        df: Parameter,
-        loc: Parameter = 0.0,
-        scale: Parameter = 1.0,
+        df: _Parameter,
+        loc: _Parameter = 0.0,
+        scale: _Parameter = 1.0,
         validate_args: bool | None = None,
     ) -> None:
         self.df, self.loc, self.scale = broadcast_all(df, loc, scale)
         self._chi2 = Chi2(self.df, validate_args=False)
         super().__init__(self.df.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, StudentT, batch_shape, _instance, "df loc scale _chi2")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, StudentT, batch_shape, _instance, "df loc scale _chi2")
 
     @property
     def mean(self) -> Tensor:
@@ -54,7 +54,7 @@ class StudentT(Distribution):
         finite = self.scale.square() * (self.df / torch.where(is_finite, self.df - 2, 1))
         return torch.where(is_finite, finite, inf).masked_fill(self.df <= 1, nan)
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         noise = _standard_normal(self._extended_shape(sample_shape), self.df.dtype, self.df.device)
         return self.loc + self.scale * (
             noise * (self._chi2.rsample(sample_shape) / self.df).rsqrt()

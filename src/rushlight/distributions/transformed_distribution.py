@@ -8,8 +8,8 @@ import rushlight as torch
 from rushlight import Size, Tensor
 
 from . import constraints
-from ._shared import NO_SHAPE, ReadOnly, Shape, expanded, forwarded
-from ._tails import chance_towards, complemented, quantile_towards
+from ._shared import _NO_SHAPE, _expanded, _forwarded, _ReadOnly, _Shape
+from ._tails import _chance_towards, _complemented, _quantile_towards
 from ._transform import _inverse_image
 from .distribution import Distribution
 from .independent import Independent
@@ -46,7 +46,7 @@ class TransformedDistribution(Distribution):
     """The draws of `base_distribution`, passed through each of `transforms` in turn."""
 
     arg_constraints: Any = {}
-    has_rsample: ReadOnly[bool] = forwarded("base_dist.has_rsample")
+    has_rsample: _ReadOnly[bool] = _forwarded("base_dist.has_rsample")
     base_dist: Any
 
     def __init__(
@@ -72,11 +72,11 @@ class TransformedDistribution(Distribution):
         self.base_dist = base
         super().__init__(batch_shape, event_shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        new = expanded(
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        new = _expanded(
             self, TransformedDistribution, batch_shape, _instance, "", shared="transforms"
         )
-        shape: Shape = Size((*batch_shape, *self._event_shape))
+        shape: _Shape = Size((*batch_shape, *self._event_shape))
         for transform in reversed(self.transforms):
             shape = transform.inverse_shape(shape)
         new.base_dist = self.base_dist.expand(shape[: len(shape) - len(self.base_dist.event_shape)])
@@ -90,11 +90,11 @@ class TransformedDistribution(Distribution):
         missing = len(self._event_shape) - support.event_dim
         return constraints.independent(support, missing) if missing > 0 else support
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         with torch.no_grad():
             return self._push_forward(self.base_dist.sample(sample_shape))
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         return self._push_forward(self.base_dist.rsample(sample_shape))
 
     def log_prob(self, value: Tensor) -> Tensor:
@@ -117,10 +117,10 @@ class TransformedDistribution(Distribution):
             value = _inverse_image(transform, value)
         if self._validate_args:
             self.base_dist._validate_sample(value)
-        return chance_towards(self.base_dist, self._direction(), value)
+        return _chance_towards(self.base_dist, self._direction(), value)
 
     def icdf(self, value: Tensor) -> Tensor:
-        return self._push_forward(quantile_towards(self.base_dist, self._direction(), value))
+        return self._push_forward(_quantile_towards(self.base_dist, self._direction(), value))
 
     def _push_forward(self, value: Tensor) -> Tensor:
         for transform in self.transforms:
@@ -135,4 +135,4 @@ class TransformedDistribution(Distribution):
         return sign
 
     def _monotonize_cdf(self, value: Tensor) -> Tensor:
-        return complemented(self._direction(), value)
+        return _complemented(self._direction(), value)

@@ -10,7 +10,7 @@ from rushlight import Tensor
 from rushlight._C import _uniform_log_prob
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, constant, expanded
+from ._shared import _NO_SHAPE, _constant, _expanded, _Parameter, _Shape
 from .distribution import Distribution
 from .utils import broadcast_all
 
@@ -21,14 +21,16 @@ class Uniform(Distribution):
     """The uniform distribution from `low` up to, but not including, `high`."""
 
     has_rsample = True
-    mode = constant(nan, like="high")
+    mode = _constant(nan, like="high")
 
-    def __init__(self, low: Parameter, high: Parameter, validate_args: bool | None = None) -> None:
+    def __init__(
+        self, low: _Parameter, high: _Parameter, validate_args: bool | None = None
+    ) -> None:
         self.low, self.high = broadcast_all(low, high)
         super().__init__(self.low.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, Uniform, batch_shape, _instance, "low high")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, Uniform, batch_shape, _instance, "low high")
 
     @property
     def arg_constraints(self) -> dict[str, constraints.Constraint]:
@@ -50,7 +52,7 @@ class Uniform(Distribution):
     def variance(self) -> Tensor:
         return (self.high - self.low).square() / 12
 
-    def rsample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         fractions = self.low.new_empty(self._extended_shape(sample_shape)).uniform_()
         return self.low + fractions * (self.high - self.low)
 

@@ -24,8 +24,8 @@ __all__ = [
 
 euler_constant = 0.57721566490153286060
 
-Owner = TypeVar("Owner")
-Value = TypeVar("Value")
+_Owner = TypeVar("_Owner")
+_Value = TypeVar("_Value")
 
 
 def broadcast_all(*values: Tensor | float) -> tuple[Tensor, ...]:
@@ -90,10 +90,10 @@ def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
     return clamped.log() - (-clamped).log1p() if is_binary else clamped.log()
 
 
-class lazy_property(Generic[Owner, Value]):
+class lazy_property(Generic[_Owner, _Value]):
     """A property that is computed once, with gradients on, and then kept on the instance."""
 
-    def __init__(self, wrapped: Callable[[Owner], Value]) -> None:
+    def __init__(self, wrapped: Callable[[_Owner], _Value]) -> None:
         self.wrapped = wrapped
         update_wrapper(self, wrapped)  # type: ignore[arg-type]
 
@@ -104,8 +104,8 @@ class lazy_property(Generic[Owner, Value]):
     @overload
     def __get__(self, instance: None, obj_type: type | None = None) -> property: ...
     @overload
-    def __get__(self, instance: Owner, obj_type: type | None = None) -> Value: ...
-    def __get__(self, instance: Owner | None, obj_type: type | None = None) -> Value | property:
+    def __get__(self, instance: _Owner, obj_type: type | None = None) -> _Value: ...
+    def __get__(self, instance: _Owner | None, obj_type: type | None = None) -> _Value | property:
         if instance is None:
             return self._on_class
         if torch.is_grad_enabled():
@@ -117,10 +117,10 @@ class lazy_property(Generic[Owner, Value]):
         return value
 
 
-class _lazy_property_and_property(lazy_property[Owner, Value], property):  # type: ignore[misc]
+class _lazy_property_and_property(lazy_property[_Owner, _Value], property):  # type: ignore[misc]
     """What a class shows of a lazy property, so that documentation tools see a property."""
 
-    def __init__(self, wrapped: Callable[[Owner], Value]) -> None:
+    def __init__(self, wrapped: Callable[[_Owner], _Value]) -> None:
         self.wrapped = wrapped
         property.__init__(self, wrapped)
 

@@ -10,7 +10,7 @@ from rushlight import Tensor
 from rushlight._C import _von_mises_log_prob, i0e, i1e
 
 from . import constraints
-from ._shared import NO_SHAPE, Parameter, Shape, expanded, forwarded
+from ._shared import _NO_SHAPE, _expanded, _forwarded, _Parameter, _Shape
 from .distribution import Distribution
 from .utils import broadcast_all, lazy_property
 
@@ -27,7 +27,7 @@ def _envelope_gap(concentration: Tensor) -> Tensor:
     return s + s * (s / (s.hypot(torch.ones_like(s)) + 1))
 
 
-def _draw_deviations(concentration: Tensor, shape: Shape) -> Tensor:
+def _draw_deviations(concentration: Tensor, shape: _Shape) -> Tensor:
     """Angles about zero, by rejection. A seed's draws depend on the order that is kept here.
 
     Each round takes three uniforms for every element, and rounds go on until all have had a
@@ -59,16 +59,16 @@ class VonMises(Distribution):
     arg_constraints = {"loc": constraints.real, "concentration": constraints.positive}
     support = constraints.real
     has_rsample = False
-    mean = mode = forwarded("loc")
+    mean = mode = _forwarded("loc")
 
     def __init__(
-        self, loc: Parameter, concentration: Parameter, validate_args: bool | None = None
+        self, loc: _Parameter, concentration: _Parameter, validate_args: bool | None = None
     ) -> None:
         self.loc, self.concentration = broadcast_all(loc, concentration)
         super().__init__(self.loc.shape, validate_args=validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
-        return expanded(self, VonMises, batch_shape, _instance, "loc concentration")
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
+        return _expanded(self, VonMises, batch_shape, _instance, "loc concentration")
 
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
@@ -78,7 +78,7 @@ class VonMises(Distribution):
         log_i0e = i0e(concentration.double()).log().to(self._dtype)
         return _von_mises_log_prob(value - self.loc, concentration, log_i0e)
 
-    def sample(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def sample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         with torch.no_grad():
             deviations = _draw_deviations(self._concentration, self._extended_shape(sample_shape))
             return ((self._loc + deviations + pi).remainder(2 * pi) - pi).to(self._dtype)

@@ -9,7 +9,7 @@ from rushlight import Tensor
 from rushlight._C import _hazard_cdf, _log_ratio, _weighted_log
 
 from . import constraints
-from ._shared import Parameter, Shape, expanded
+from ._shared import _expanded, _Parameter, _Shape
 from .exponential import Exponential
 from .transformed_distribution import TransformedDistribution
 from .transforms import AffineTransform, PowerTransform
@@ -25,16 +25,16 @@ class Weibull(TransformedDistribution):
     support = constraints.positive
 
     def __init__(
-        self, scale: Parameter, concentration: Parameter, validate_args: bool | None = None
+        self, scale: _Parameter, concentration: _Parameter, validate_args: bool | None = None
     ) -> None:
         self.scale, self.concentration = unit, shape = broadcast_all(scale, concentration)
         self.concentration_reciprocal = root = shape.reciprocal()
         hazard = Exponential(torch.ones_like(unit), validate_args)
         super().__init__(hazard, [PowerTransform(root), AffineTransform(0, unit)], validate_args)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
         batched = "scale concentration concentration_reciprocal base_dist"
-        return expanded(self, Weibull, batch_shape, _instance, batched, shared="transforms")
+        return _expanded(self, Weibull, batch_shape, _instance, batched, shared="transforms")
 
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:

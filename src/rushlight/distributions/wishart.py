@@ -11,7 +11,7 @@ from rushlight import Tensor
 from rushlight._C import _gamma_entropy
 
 from . import constraints
-from ._shared import LOG_TWO, NO_SHAPE, Parameter, Shape, expanded, log_diagonal_sum
+from ._shared import _LOG_TWO, _NO_SHAPE, _expanded, _log_diagonal_sum, _Parameter, _Shape
 from .chi2 import Chi2
 from .exp_family import ExponentialFamily
 from .multivariate_normal import _Covariance, _given_matrix, _scale_tril_of
@@ -48,7 +48,7 @@ class Wishart(ExponentialFamily):
 
     def __init__(
         self,
-        df: Parameter,
+        df: _Parameter,
         covariance_matrix: Tensor | None = None,
         precision_matrix: Tensor | None = None,
         scale_tril: Tensor | None = None,
@@ -74,9 +74,9 @@ class Wishart(ExponentialFamily):
         self._unbroadcasted_scale_tril = _scale_tril_of(name, matrix)
         self._dist_chi2 = Chi2(_steps_down(self.df.to(matrix.dtype), size, 1), validate_args=False)
 
-    def expand(self, batch_shape: Shape, _instance: Any = None) -> Self:
+    def expand(self, batch_shape: _Shape, _instance: Any = None) -> Self:
         names = "df covariance_matrix precision_matrix scale_tril _dist_chi2"
-        new = expanded(
+        new = _expanded(
             self, Wishart, batch_shape, _instance, names, shared="_unbroadcasted_scale_tril"
         )
         new._batch_dims = [-1 - dim for dim in range(len(batch_shape))]
@@ -112,7 +112,7 @@ class Wishart(ExponentialFamily):
             covariance.square() + diagonal.unsqueeze(-1) * diagonal.unsqueeze(-2)
         )
 
-    def _bartlett_sampling(self, sample_shape: Shape = NO_SHAPE) -> Tensor:
+    def _bartlett_sampling(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         size = self._event_shape[-1]
         diagonal = _clamp_above_eps(self._dist_chi2.rsample(sample_shape).sqrt())
         below = _standard_normal(
@@ -124,7 +124,7 @@ class Wishart(ExponentialFamily):
         return root @ root.mT
 
     def rsample(
-        self, sample_shape: Shape = NO_SHAPE, max_try_correction: int | None = None
+        self, sample_shape: _Shape = _NO_SHAPE, max_try_correction: int | None = None
     ) -> Tensor:
         """Differentiable draws. A singular one is redrawn, by default up to ten times."""
         tries = 10 if max_try_correction is None else max_try_correction
@@ -152,7 +152,7 @@ class Wishart(ExponentialFamily):
         factor, value, df = factor.double(), value.double(), self.df.double()
         trace = (torch.cholesky_inverse(factor) * value).sum((-2, -1))
         kernel = (df - (size + 1)) * torch.linalg.slogdet(value).logabsdet - trace
-        spread = df * (log_diagonal_sum(factor) + size * LOG_TWO / 2)
+        spread = df * (_log_diagonal_sum(factor) + size * _LOG_TWO / 2)
         return (0.5 * kernel - spread - _log_multigamma(0.5 * df, size)).to(dtype)
 
     def entropy(self) -> Tensor:
@@ -161,7 +161,7 @@ class Wishart(ExponentialFamily):
         shapes = _steps_down(self.df / 2, size, 0.5)
         powers = torch.linspace((size - 1) / 2, 0, size, dtype=shapes.dtype, device=shapes.device)
         of_gammas = _gamma_entropy(shapes) + powers * shapes.digamma()
-        spread = log_diagonal_sum(self._unbroadcasted_scale_tril) + size * LOG_TWO / 2
+        spread = _log_diagonal_sum(self._unbroadcasted_scale_tril) + size * _LOG_TWO / 2
         return of_gammas.sum(-1) + (size + 1) * spread + size * (size - 1) / 4 * (1 + log(pi))
 
     @property

@@ -13,7 +13,9 @@ from typing import Any
 from .. import _C
 from .._C import Tensor
 from .._core import mapped_memory as _mapped_memory
-from .._core.mapped_memory import Identity, identity_of, map_shared
+from .._core.mapped_memory import Identity as _Identity
+from .._core.mapped_memory import identity_of as _identity_of
+from .._core.mapped_memory import map_shared as _map_shared
 from ..storage import TypedStorage, UntypedStorage, _with_dtype
 from . import _named_files, _shared_memory
 
@@ -52,7 +54,7 @@ def _rebuild_from_ticket(ticket: str, nbytes: int) -> UntypedStorage:
         raise _sender_has_ended() from error
 
 
-def _rebuild_from_file(path: str, identity: Identity | None, nbytes: int) -> UntypedStorage:
+def _rebuild_from_file(path: str, identity: _Identity | None, nbytes: int) -> UntypedStorage:
     refusal = f"a tensor over {path} cannot be received, since that file was removed or replaced"
     try:
         descriptor = os.open(path, os.O_RDWR)
@@ -60,9 +62,9 @@ def _rebuild_from_file(path: str, identity: Identity | None, nbytes: int) -> Unt
         raise RuntimeError(refusal) from error
     try:
         status = os.fstat(descriptor)
-        if identity_of(status) != identity or status.st_size < nbytes:
+        if _identity_of(status) != identity or status.st_size < nbytes:
             raise RuntimeError(refusal)
-        mapping = map_shared(descriptor, nbytes)
+        mapping = _map_shared(descriptor, nbytes)
     finally:
         os.close(descriptor)
     mapping.path = path

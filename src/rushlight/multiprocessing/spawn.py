@@ -15,7 +15,7 @@ from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
-from ._orphans import end_with_parent
+from ._orphans import end_with_parent as _end_with_parent
 
 # How long a process has to obey SIGTERM before it is killed.
 _SECONDS_TO_TERMINATE = 30
@@ -62,7 +62,7 @@ def _interrupt(reports: Path) -> None:
 
 def _run(fn: Callable[..., object], index: int, args: tuple[Any, ...], report: Path) -> None:
     try:
-        end_with_parent(lambda: _interrupt(report.parent))
+        _end_with_parent(lambda: _interrupt(report.parent))
         fn(index, *args)
     except KeyboardInterrupt:
         # The parent got the interrupt too, and is the one to report it.

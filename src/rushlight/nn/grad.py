@@ -10,7 +10,7 @@ import rushlight as torch
 from .._C import Tensor
 from . import functional as F
 
-Gradient = Callable[..., Tensor]
+_Gradient = Callable[..., Tensor]
 
 
 def _adjoint(linear_map: Callable[[Tensor], Tensor], shape: Sequence[int], grad: Tensor) -> Tensor:
@@ -20,13 +20,13 @@ def _adjoint(linear_map: Callable[[Tensor], Tensor], shape: Sequence[int], grad:
         return torch.autograd.grad(linear_map(probe), probe, grad, create_graph=is_recording)[0]
 
 
-def _named(function: Gradient, convolve: Gradient, argument: str) -> Gradient:
+def _named(function: _Gradient, convolve: _Gradient, argument: str) -> _Gradient:
     function.__name__ = function.__qualname__ = f"{convolve.__name__}_{argument}"
     function.__doc__ = f"The gradient of `{convolve.__name__}` for its {argument}."
     return function
 
 
-def _for_input(convolve: Gradient) -> Gradient:
+def _for_input(convolve: _Gradient) -> _Gradient:
     def gradient(
         input_size: Sequence[int],
         weight: Tensor,
@@ -42,7 +42,7 @@ def _for_input(convolve: Gradient) -> Gradient:
     return _named(gradient, convolve, "input")
 
 
-def _for_weight(convolve: Gradient) -> Gradient:
+def _for_weight(convolve: _Gradient) -> _Gradient:
     def gradient(
         input: Tensor,
         weight_size: Sequence[int],

@@ -1,6 +1,6 @@
 """Optimizers and learning-rate schedules."""
 
-from .._loading.lazy_modules import add_placeholders
+from .._loading.lazy_modules import add_placeholders as _add_placeholders
 from ._adafactor import Adafactor
 from ._muon import Muon
 from .adadelta import Adadelta
@@ -26,4 +26,4 @@ __all__ = [
     "NAdam", "Optimizer", "RAdam", "RMSprop", "Rprop", "lr_scheduler", "swa_utils",
 ]  # fmt: skip
 
-add_placeholders(globals(), ["_functional", "lr_scheduler", "swa_utils"])
+_add_placeholders(globals(), ["_functional", "lr_scheduler", "swa_utils"])

@@ -6,21 +6,21 @@ import rushlight as torch
 
 from .._C import Tensor
 from ._per_parameter import (
-    Group,
-    PerParameterOptimizer,
-    Rate,
-    State,
-    check_non_negative,
-    count_step,
-    counted_zeros,
-    counter,
+    _check_non_negative,
+    _count_step,
+    _counted_zeros,
+    _counter,
+    _Group,
+    _PerParameterOptimizer,
+    _Rate,
+    _State,
 )
 from .optimizer import ParamsT
 
 __all__ = ["Adafactor"]
 
 
-class Adafactor(PerParameterOptimizer):
+class Adafactor(_PerParameterOptimizer):
     """Keeps the mean square of a matrix as a row and a column, and steps relative to its size."""
 
     _takes_complex = False
@@ -28,7 +28,7 @@ class Adafactor(PerParameterOptimizer):
     def __init__(
         self,
         params: ParamsT,
-        lr: Rate = 1e-2,
+        lr: _Rate = 1e-2,
         beta2_decay: float = -0.8,
         eps: tuple[float | None, float] = (None, 1e-3),
         d: float = 1.0,
@@ -37,7 +37,7 @@ class Adafactor(PerParameterOptimizer):
         foreach: bool | None = None,
         maximize: bool = False,
     ) -> None:
-        check_non_negative(lr=lr, weight_decay=weight_decay, epsilon1=eps[0] or 0, epsilon2=eps[1])
+        _check_non_negative(lr=lr, weight_decay=weight_decay, epsilon1=eps[0] or 0, epsilon2=eps[1])
         if not beta2_decay <= 0:
             raise ValueError(f"beta2_decay should be <= 0 but is: {beta2_decay}")
         if not d >= 1:
@@ -45,19 +45,19 @@ class Adafactor(PerParameterOptimizer):
         options = dict(lr=lr, beta2_decay=beta2_decay, eps=eps, d=d, weight_decay=weight_decay)
         super().__init__(params, dict(options, foreach=foreach, maximize=maximize))
 
-    def _initial_state(self, param: Tensor, group: Group) -> State:
+    def _initial_state(self, param: Tensor, group: _Group) -> _State:
         if param.ndim < 2:
-            return counted_zeros(param, "variance")
+            return _counted_zeros(param, "variance")
         *batch, rows, columns = param.shape
         return {
-            "step": counter(),
+            "step": _counter(),
             "row_var": param.new_zeros(*batch, rows, 1),
             "col_var": param.new_zeros(*batch, 1, columns),
         }
 
     @staticmethod
-    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
-        step, lr, (floor, smallest_scale) = count_step(state), group["lr"], group["eps"]
+    def _update_parameter(param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
+        step, lr, (floor, smallest_scale) = _count_step(state), group["lr"], group["eps"]
         if param.numel() == 0:
             return
         floor = torch.finfo(param.dtype).eps if floor is None else floor

@@ -11,7 +11,7 @@ SUFFICIENT_DECREASE, CURVATURE = 1e-4, 0.9
 SMALLEST_CHANGE = 1e-9
 
 
-class Point(NamedTuple):
+class _Point(NamedTuple):
     """The function at one distance along the line."""
 
     distance: Any
@@ -21,7 +21,7 @@ class Point(NamedTuple):
     slope: Tensor
 
 
-def _cubic_minimum(a: Point, b: Point, lowest: Any, highest: Any) -> Any:
+def _cubic_minimum(a: _Point, b: _Point, lowest: Any, highest: Any) -> Any:
     """Where, within bounds, the cubic with the values and slopes of two points is least."""
     if a.distance == b.distance:
         return (lowest + highest) / 2
@@ -36,24 +36,24 @@ def _cubic_minimum(a: Point, b: Point, lowest: Any, highest: Any) -> Any:
     return min(max(b.distance - (b.distance - a.distance) * fraction, lowest), highest)
 
 
-class StrongWolfe:
+class _StrongWolfe:
     """Searches from `start`, calling `probe(distance)` up to `budget` times after the first."""
 
     def __init__(
-        self, probe: Callable[[Any], Point], start: Point, reach: Tensor, budget: int
+        self, probe: Callable[[Any], _Point], start: _Point, reach: Tensor, budget: int
     ) -> None:
         self.probe, self.start, self.budget = probe, start, budget
         self.reach = reach  # the largest change in a parameter for a distance of one
 
-    def _falls_short(self, point: Point) -> Any:
+    def _falls_short(self, point: _Point) -> Any:
         return (
             point.loss > self.start.loss + SUFFICIENT_DECREASE * point.distance * self.start.slope
         )
 
-    def _is_flat(self, point: Point) -> Any:
+    def _is_flat(self, point: _Point) -> Any:
         return abs(point.slope) <= -CURVATURE * self.start.slope
 
-    def search(self, distance: Any) -> Point:
+    def search(self, distance: Any) -> _Point:
         """Widens the step until it is acceptable, or has passed one that is."""
         previous, point = self.start, self.probe(distance)
         for spent in range(self.budget):
@@ -70,7 +70,7 @@ class StrongWolfe:
             )
         return self._narrow(self.start, point, 0)
 
-    def _narrow(self, first: Point, second: Point, budget: int) -> Point:
+    def _narrow(self, first: _Point, second: _Point, budget: int) -> _Point:
         best, other = (first, second) if first.loss <= second.loss else (second, first)
         was_near_an_end = False
         for _ in range(budget):

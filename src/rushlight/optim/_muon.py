@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from .._C import Tensor
-from ._per_parameter import Group, PerParameterOptimizer, Rate, State, check_non_negative
+from ._per_parameter import _check_non_negative, _Group, _PerParameterOptimizer, _Rate, _State
 from .optimizer import ParamsT
 
 __all__ = ["Muon"]
 
 
-def _orthogonalized(matrix: Tensor, group: Group) -> Tensor:
+def _orthogonalized(matrix: Tensor, group: _Group) -> Tensor:
     if len(group["ns_coefficients"]) != 3 or group["ns_steps"] >= 100:
         raise ValueError("Muon takes three ns_coefficients, and fewer than 100 ns_steps")
     linear, cubic, quintic = group["ns_coefficients"]
@@ -22,7 +22,7 @@ def _orthogonalized(matrix: Tensor, group: Group) -> Tensor:
     return wide.T if is_tall else wide
 
 
-class Muon(PerParameterOptimizer):
+class Muon(_PerParameterOptimizer):
     """For matrices: steps by the momentum, made nearly orthogonal by Newton-Schulz iteration."""
 
     _takes_complex = False
@@ -30,7 +30,7 @@ class Muon(PerParameterOptimizer):
     def __init__(
         self,
         params: ParamsT,
-        lr: Rate = 1e-3,
+        lr: _Rate = 1e-3,
         weight_decay: float = 0.1,
         momentum: float = 0.95,
         nesterov: bool = True,
@@ -39,8 +39,8 @@ class Muon(PerParameterOptimizer):
         ns_steps: int = 5,
         adjust_lr_fn: str | None = None,
     ) -> None:
-        options: Group = dict(lr=lr, weight_decay=weight_decay, momentum=momentum)
-        check_non_negative(**options)
+        options: _Group = dict(lr=lr, weight_decay=weight_decay, momentum=momentum)
+        _check_non_negative(**options)
         if adjust_lr_fn not in (None, "original", "match_rms_adamw"):
             raise ValueError(f"Adjust learning rate function {adjust_lr_fn} is not supported")
         options.update(nesterov=nesterov, ns_coefficients=ns_coefficients, eps=eps)
@@ -52,11 +52,11 @@ class Muon(PerParameterOptimizer):
             if param.ndim != 2:
                 raise ValueError(f"Muon only supports 2D parameters, not {list(param.shape)}")
 
-    def _initial_state(self, param: Tensor, group: Group) -> State:
+    def _initial_state(self, param: Tensor, group: _Group) -> _State:
         return {"momentum_buffer": param.new_zeros(param.shape)}
 
     @staticmethod
-    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    def _update_parameter(param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
         momentum, (rows, columns) = group["momentum"], param.shape
         move = state["momentum_buffer"].lerp_(grad, 1 - momentum)
         move = _orthogonalized(grad.lerp(move, momentum) if group["nesterov"] else move, group)

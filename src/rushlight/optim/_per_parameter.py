@@ -11,9 +11,9 @@ from .. import _C
 from .._C import Tensor
 from .optimizer import Optimizer, ParamsT, _get_scalar_dtype
 
-Group: TypeAlias = dict[str, Any]
-State: TypeAlias = dict[str, Any]
-Rate: TypeAlias = float | Tensor
+_Group: TypeAlias = dict[str, Any]
+_State: TypeAlias = dict[str, Any]
+_Rate: TypeAlias = float | Tensor
 
 # What a checkpoint from before an option existed was trained with.
 _FORMER_BEHAVIOUR = dict.fromkeys(
@@ -25,7 +25,7 @@ _FORMER_BEHAVIOUR = dict.fromkeys(
 _PLAIN_TYPES = frozenset([bool, int, float, type(None)])
 
 
-def check_non_negative(**options: Any) -> None:
+def _check_non_negative(**options: Any) -> None:
     """Raise unless each option is one number from zero up."""
     for name, value in options.items():
         if isinstance(value, Tensor) and value.numel() != 1:
@@ -35,7 +35,7 @@ def check_non_negative(**options: Any) -> None:
             raise ValueError(f"Invalid {label}: {value}")
 
 
-def check_betas(betas: Any) -> None:
+def _check_betas(betas: Any) -> None:
     """Raise unless these are two decay rates of one kind."""
     for index in (0, 1):
         if isinstance(betas[index], Tensor) and betas[index].numel() != 1:
@@ -46,27 +46,27 @@ def check_betas(betas: Any) -> None:
         raise ValueError("betas must be either both floats or both Tensors")
 
 
-def counter(value: float = 0.0) -> Tensor:
+def _counter(value: float = 0.0) -> Tensor:
     """A number in the state, which is a tensor so that it is updated in place and saved."""
     return _C.full((), value, dtype=_get_scalar_dtype(), device="cpu")
 
 
-def counted_zeros(param: Tensor, *names: str) -> State:
+def _counted_zeros(param: Tensor, *names: str) -> _State:
     """New state: a step count, and zeros like `param` under each name."""
-    return {"step": counter()} | {name: _C.zeros_like(param) for name in names}
+    return {"step": _counter()} | {name: _C.zeros_like(param) for name in names}
 
 
-def count_step(state: State) -> float:
+def _count_step(state: _State) -> float:
     """Add one to the step count, and return it."""
     return state["step"].add_(1).item()
 
 
-def reading(value: Tensor) -> Rate:
+def _reading(value: Tensor) -> _Rate:
     """What a counter now holds: a number, unless a gradient has to reach it."""
     return value.clone() if value.requires_grad and _C.is_grad_enabled() else value.item()
 
 
-def root(square: Tensor) -> Tensor:
+def _root(square: Tensor) -> Tensor:
     """The root of a mean square. It is flat at zero, or an idle element would have a NaN slope."""
     if not square.requires_grad:
         return square.sqrt()
@@ -74,28 +74,28 @@ def root(square: Tensor) -> Tensor:
     return square.masked_fill(is_idle, 1).sqrt().masked_fill(is_idle, 0)
 
 
-def add_scaled(target: Tensor, values: Tensor, scale: Rate) -> Tensor:
+def _add_scaled(target: Tensor, values: Tensor, scale: _Rate) -> Tensor:
     """`target += scale * values`, where the scale may be a tensor that requires grad."""
     if isinstance(scale, Tensor):
         return target.add_(values * scale)
     return target.add_(values, alpha=scale)
 
 
-def add_quotient(target: Tensor, top: Tensor, bottom: Tensor, scale: Rate) -> Tensor:
+def _add_quotient(target: Tensor, top: Tensor, bottom: Tensor, scale: _Rate) -> Tensor:
     """`target += scale * top / bottom`."""
     if isinstance(scale, Tensor):
         return target.addcdiv_(top * scale, bottom)
     return target.addcdiv_(top, bottom, value=scale)
 
 
-def average_square(average: Tensor, values: Tensor, decay: Rate) -> Tensor:
+def _average_square(average: Tensor, values: Tensor, decay: _Rate) -> Tensor:
     """Move a running mean of squares toward the squares of `values`."""
     if isinstance(decay, Tensor):
         return average.lerp_(values * values, 1 - decay)
     return average.mul_(decay).addcmul_(values, values, value=1 - decay)
 
 
-def decayed_gradient(param: Tensor, grad: Tensor, group: Group) -> Tensor:
+def _decayed_gradient(param: Tensor, grad: Tensor, group: _Group) -> Tensor:
     """Apply weight decay: to the gradient, or straight to the parameter if it is decoupled."""
     decay = group["weight_decay"]
     if not isinstance(decay, Tensor) and decay == 0:
@@ -103,7 +103,7 @@ def decayed_gradient(param: Tensor, grad: Tensor, group: Group) -> Tensor:
     if group.get("decoupled_weight_decay"):
         param.mul_(1 - group["lr"] * decay)
         return grad
-    return add_scaled(grad.clone(), param.clone() if _C.is_grad_enabled() else param, decay)
+    return _add_scaled(grad.clone(), param.clone() if _C.is_grad_enabled() else param, decay)
 
 
 def _plain_option(value: Any) -> Any:
@@ -112,7 +112,7 @@ def _plain_option(value: Any) -> Any:
     return tuple(map(_plain_option, value)) if isinstance(value, tuple) else value
 
 
-def _plain_options(group: Group) -> Group:
+def _plain_options(group: _Group) -> _Group:
     """The group, with numbers in place of the tensors that no gradient has to reach."""
     if group.get("capturable"):
         raise AssertionError("capturable=True is for GPU graphs, and these are CPU tensors")
@@ -123,7 +123,7 @@ def _plain_options(group: Group) -> Group:
     return options
 
 
-def refuse_loss_scaling(grad_scale: Tensor | None, found_inf: Tensor | None) -> None:
+def _refuse_loss_scaling(grad_scale: Tensor | None, found_inf: Tensor | None) -> None:
     """These two serve PyTorch's fused kernels, which unscale as they step."""
     if grad_scale is not None or found_inf is not None:
         raise NotImplementedError("grad_scale and found_inf are not supported; unscale first")
@@ -135,11 +135,11 @@ def _as_real(value: Any) -> Any:
     return value
 
 
-def _leave_all(group: Group, states: dict[Tensor, State]) -> Iterable[Tensor]:
+def _leave_all(group: _Group, states: dict[Tensor, _State]) -> Iterable[Tensor]:
     return group["params"]
 
 
-class PerParameterOptimizer(Optimizer):
+class _PerParameterOptimizer(Optimizer):
     """A subclass gives the state that a parameter starts with, and the update of one parameter.
 
     `foreach` and `fused` choose among implementations with the same result, so here they are
@@ -171,13 +171,13 @@ class PerParameterOptimizer(Optimizer):
                 entries = self.state.get(param, {})
                 for name in self._counter_names:
                     if isinstance(entries.get(name), int | float):
-                        entries[name] = counter(entries[name])
+                        entries[name] = _counter(entries[name])
 
-    def _initial_state(self, param: Tensor, group: Group) -> State:
+    def _initial_state(self, param: Tensor, group: _Group) -> _State:
         raise NotImplementedError
 
     @staticmethod
-    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    def _update_parameter(param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
         """`maximize` has been applied to `grad`."""
         raise NotImplementedError
 
@@ -193,7 +193,7 @@ class PerParameterOptimizer(Optimizer):
                     self._step_generally(left, group)
         return loss
 
-    def _step_generally(self, params: Iterable[Tensor], group: Group) -> None:
+    def _step_generally(self, params: Iterable[Tensor], group: _Group) -> None:
         options = _plain_options(group)
         for param in params:
             if (grad := param.grad) is None:
@@ -202,14 +202,14 @@ class PerParameterOptimizer(Optimizer):
                 raise RuntimeError(f"{type(self).__name__} does not support complex parameters")
             self._step_parameter(param, grad, self._state_of(param, options), options)
 
-    def _state_of(self, param: Tensor, group: Group) -> State:
-        state: State = self.state[param]
+    def _state_of(self, param: Tensor, group: _Group) -> _State:
+        state: _State = self.state[param]
         if not state:
             state.update(self._initial_state(param, group))
         return state
 
     @classmethod
-    def _step_parameter(cls, param: Tensor, grad: Tensor, state: State, group: Group) -> None:
+    def _step_parameter(cls, param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
         if group.get("maximize"):
             grad = -grad
         if param.is_complex() and cls._splits_complex:
@@ -224,7 +224,7 @@ class PerParameterOptimizer(Optimizer):
 
     @classmethod
     def _update_copies(
-        cls, param: Tensor, grad: Tensor, state: State, group: Group, dtype: torch.dtype
+        cls, param: Tensor, grad: Tensor, state: _State, group: _Group, dtype: torch.dtype
     ) -> None:
         """Update copies in `dtype` and write them back. A later step spoils nothing they saved."""
         copies = {
@@ -243,8 +243,12 @@ class PerParameterOptimizer(Optimizer):
 
     @classmethod
     def _step_lists(
-        cls, params: Sequence[Tensor], grads: Sequence[Tensor], group: Group, **lists: Sequence[Any]
-    ) -> list[State]:
+        cls,
+        params: Sequence[Tensor],
+        grads: Sequence[Tensor],
+        group: _Group,
+        **lists: Sequence[Any],
+    ) -> list[_State]:
         """The functional form, whose caller keeps the state as one list for each key.
 
         Its `foreach`, `fused`, `differentiable`, `has_complex` and `has_sparse_grad` choose among

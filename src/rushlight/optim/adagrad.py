@@ -6,24 +6,24 @@ import rushlight as torch
 
 from .._C import Tensor
 from ._per_parameter import (
-    Group,
-    PerParameterOptimizer,
-    Rate,
-    State,
-    add_quotient,
-    check_non_negative,
-    count_step,
-    counter,
-    decayed_gradient,
-    refuse_loss_scaling,
-    root,
+    _add_quotient,
+    _check_non_negative,
+    _count_step,
+    _counter,
+    _decayed_gradient,
+    _Group,
+    _PerParameterOptimizer,
+    _Rate,
+    _refuse_loss_scaling,
+    _root,
+    _State,
 )
 from .optimizer import ParamsT
 
 __all__ = ["Adagrad", "adagrad"]
 
 
-class Adagrad(PerParameterOptimizer):
+class Adagrad(_PerParameterOptimizer):
     """Divides the gradient by the root of the sum of its squares so far."""
 
     _widens_float16 = True
@@ -31,7 +31,7 @@ class Adagrad(PerParameterOptimizer):
     def __init__(
         self,
         params: ParamsT,
-        lr: Rate = 1e-2,
+        lr: _Rate = 1e-2,
         lr_decay: float = 0,
         weight_decay: float = 0,
         initial_accumulator_value: float = 0,
@@ -42,9 +42,9 @@ class Adagrad(PerParameterOptimizer):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        options: Group = dict(lr=lr, lr_decay=lr_decay, eps=eps, weight_decay=weight_decay)
+        options: _Group = dict(lr=lr, lr_decay=lr_decay, eps=eps, weight_decay=weight_decay)
         options.update(initial_accumulator_value=initial_accumulator_value)
-        check_non_negative(**options)
+        _check_non_negative(**options)
         options.update(foreach=foreach, maximize=maximize, differentiable=differentiable)
         super().__init__(params, dict(options, fused=fused))
         for group in self.param_groups:
@@ -56,16 +56,16 @@ class Adagrad(PerParameterOptimizer):
         for state in self.state.values():
             state["sum"].share_memory_()
 
-    def _initial_state(self, param: Tensor, group: Group) -> State:
+    def _initial_state(self, param: Tensor, group: _Group) -> _State:
         start = self.defaults["initial_accumulator_value"]
         value = complex(start, start) if param.is_complex() else start
-        return {"step": counter(), "sum": torch.full_like(param, value)}
+        return {"step": _counter(), "sum": torch.full_like(param, value)}
 
     @staticmethod
-    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
-        rate = group["lr"] / (1 + (count_step(state) - 1) * group["lr_decay"])
-        grad = decayed_gradient(param, grad, group)
-        add_quotient(param, grad, root(state["sum"].addcmul_(grad, grad)) + group["eps"], -rate)
+    def _update_parameter(param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
+        rate = group["lr"] / (1 + (_count_step(state) - 1) * group["lr_decay"])
+        grad = _decayed_gradient(param, grad, group)
+        _add_quotient(param, grad, _root(state["sum"].addcmul_(grad, grad)) + group["eps"], -rate)
 
 
 def adagrad(
@@ -81,15 +81,15 @@ def adagrad(
     differentiable: bool = False,
     has_complex: bool = False,
     *,
-    lr: Rate,
+    lr: _Rate,
     weight_decay: float,
     lr_decay: float,
     eps: float,
     maximize: bool,
 ) -> None:
     """One step of `Adagrad`, in place, on state that the caller keeps in lists."""
-    refuse_loss_scaling(grad_scale, found_inf)
-    group: Group = dict(
+    _refuse_loss_scaling(grad_scale, found_inf)
+    group: _Group = dict(
         lr=lr, weight_decay=weight_decay, lr_decay=lr_decay, eps=eps, maximize=maximize
     )
     Adagrad._step_lists(params, grads, group, step=state_steps, sum=state_sums)

@@ -5,26 +5,26 @@ from __future__ import annotations
 from .. import _C
 from .._C import Tensor
 from ._per_parameter import (
-    Group,
-    PerParameterOptimizer,
-    Rate,
-    State,
-    add_quotient,
-    average_square,
-    check_betas,
-    check_non_negative,
-    count_step,
-    counted_zeros,
-    decayed_gradient,
-    refuse_loss_scaling,
-    root,
+    _add_quotient,
+    _average_square,
+    _check_betas,
+    _check_non_negative,
+    _count_step,
+    _counted_zeros,
+    _decayed_gradient,
+    _Group,
+    _PerParameterOptimizer,
+    _Rate,
+    _refuse_loss_scaling,
+    _root,
+    _State,
 )
 from .optimizer import ParamsT
 
 __all__ = ["Adam", "adam"]
 
 
-class Adam(PerParameterOptimizer):
+class Adam(_PerParameterOptimizer):
     """Steps by the running mean of the gradient over the root of its running mean square.
 
     `betas` are the decay rates of the two means. `amsgrad` divides by the largest mean square yet.
@@ -36,8 +36,8 @@ class Adam(PerParameterOptimizer):
     def __init__(
         self,
         params: ParamsT,
-        lr: Rate = 1e-3,
-        betas: tuple[Rate, Rate] = (0.9, 0.999),
+        lr: _Rate = 1e-3,
+        betas: tuple[_Rate, _Rate] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0,
         amsgrad: bool = False,
@@ -49,29 +49,29 @@ class Adam(PerParameterOptimizer):
         fused: bool | None = None,
         decoupled_weight_decay: bool = False,
     ) -> None:
-        check_non_negative(lr=lr, eps=eps, weight_decay=weight_decay)
-        check_betas(betas)
-        options: Group = dict(lr=lr, betas=tuple(betas), eps=eps, weight_decay=weight_decay)
+        _check_non_negative(lr=lr, eps=eps, weight_decay=weight_decay)
+        _check_betas(betas)
+        options: _Group = dict(lr=lr, betas=tuple(betas), eps=eps, weight_decay=weight_decay)
         options.update(amsgrad=amsgrad, maximize=maximize, foreach=foreach, capturable=capturable)
         options.update(differentiable=differentiable, fused=fused)
         super().__init__(params, dict(options, decoupled_weight_decay=decoupled_weight_decay))
 
-    def _initial_state(self, param: Tensor, group: Group) -> State:
+    def _initial_state(self, param: Tensor, group: _Group) -> _State:
         largest = ["max_exp_avg_sq"] if group["amsgrad"] else []
-        return counted_zeros(param, "exp_avg", "exp_avg_sq", *largest)
+        return _counted_zeros(param, "exp_avg", "exp_avg_sq", *largest)
 
     @staticmethod
-    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
-        step, (beta1, beta2) = count_step(state), group["betas"]
-        grad = decayed_gradient(param, grad, group)
+    def _update_parameter(param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
+        step, (beta1, beta2) = _count_step(state), group["betas"]
+        grad = _decayed_gradient(param, grad, group)
         mean = state["exp_avg"].lerp_(grad, 1 - beta1)
-        square = average_square(state["exp_avg_sq"], grad, beta2)
+        square = _average_square(state["exp_avg_sq"], grad, beta2)
         if group["amsgrad"]:
             largest = state["max_exp_avg_sq"]
             square = largest.clone().maximum(square)
             largest.copy_(square)
-        scale = root(square) / (1 - beta2**step) ** 0.5 + group["eps"]
-        add_quotient(param, mean, scale, -group["lr"] / (1 - beta1**step))
+        scale = _root(square) / (1 - beta2**step) ** 0.5 + group["eps"]
+        _add_quotient(param, mean, scale, -group["lr"] / (1 - beta1**step))
 
 
 def adam(
@@ -91,16 +91,16 @@ def adam(
     decoupled_weight_decay: bool = False,
     *,
     amsgrad: bool,
-    beta1: Rate,
-    beta2: Rate,
-    lr: Rate,
+    beta1: _Rate,
+    beta2: _Rate,
+    lr: _Rate,
     weight_decay: float,
     eps: float,
     maximize: bool,
 ) -> None:
     """One step of `Adam`, in place, on state that the caller keeps in lists."""
-    refuse_loss_scaling(grad_scale, found_inf)
-    group: Group = dict(
+    _refuse_loss_scaling(grad_scale, found_inf)
+    group: _Group = dict(
         lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay, amsgrad=amsgrad
     )
     group.update(

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from .._C import Tensor
 from ._per_parameter import (
-    Group,
-    PerParameterOptimizer,
-    Rate,
-    State,
-    add_quotient,
-    check_betas,
-    check_non_negative,
-    count_step,
-    counted_zeros,
-    decayed_gradient,
+    _add_quotient,
+    _check_betas,
+    _check_non_negative,
+    _count_step,
+    _counted_zeros,
+    _decayed_gradient,
+    _Group,
+    _PerParameterOptimizer,
+    _Rate,
+    _State,
 )
 from .optimizer import ParamsT
 
 __all__ = ["Adamax", "adamax"]
 
 
-class Adamax(PerParameterOptimizer):
+class Adamax(_PerParameterOptimizer):
     """Adam with a decaying maximum of the gradient in place of its root mean square."""
 
     _widens_float16 = True
@@ -28,7 +28,7 @@ class Adamax(PerParameterOptimizer):
     def __init__(
         self,
         params: ParamsT,
-        lr: Rate = 2e-3,
+        lr: _Rate = 2e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0,
@@ -38,24 +38,24 @@ class Adamax(PerParameterOptimizer):
         differentiable: bool = False,
         capturable: bool = False,
     ) -> None:
-        options: Group = dict(lr=lr, eps=eps, weight_decay=weight_decay)
-        check_non_negative(**options)
-        check_betas(betas)
+        options: _Group = dict(lr=lr, eps=eps, weight_decay=weight_decay)
+        _check_non_negative(**options)
+        _check_betas(betas)
         options.update(betas=betas)
         options.update(maximize=maximize, foreach=foreach, capturable=capturable)
         super().__init__(params, dict(options, differentiable=differentiable))
 
-    def _initial_state(self, param: Tensor, group: Group) -> State:
-        return counted_zeros(param, "exp_avg", "exp_inf")
+    def _initial_state(self, param: Tensor, group: _Group) -> _State:
+        return _counted_zeros(param, "exp_avg", "exp_inf")
 
     @staticmethod
-    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
-        step, (beta1, beta2) = count_step(state), group["betas"]
-        grad = decayed_gradient(param, grad, group)
+    def _update_parameter(param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
+        step, (beta1, beta2) = _count_step(state), group["betas"]
+        grad = _decayed_gradient(param, grad, group)
         mean = state["exp_avg"].lerp_(grad, 1 - beta1)
         peak = (state["exp_inf"] * beta2).maximum(grad.abs() + group["eps"])
         state["exp_inf"].copy_(peak)
-        add_quotient(param, mean, peak, -group["lr"] / (1 - beta1**step))
+        _add_quotient(param, mean, peak, -group["lr"] / (1 - beta1**step))
 
 
 def adamax(
@@ -73,10 +73,10 @@ def adamax(
     eps: float,
     beta1: float,
     beta2: float,
-    lr: Rate,
+    lr: _Rate,
     weight_decay: float,
 ) -> None:
     """One step of `Adamax`, in place, on state that the caller keeps in lists."""
-    group: Group = dict(lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay)
+    group: _Group = dict(lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay)
     group.update(maximize=maximize, capturable=capturable)
     Adamax._step_lists(params, grads, group, step=state_steps, exp_avg=exp_avgs, exp_inf=exp_infs)

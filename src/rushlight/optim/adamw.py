@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._C import Tensor
-from ._per_parameter import Group, Rate, refuse_loss_scaling
+from ._per_parameter import _Group, _Rate, _refuse_loss_scaling
 from .adam import Adam, adam
 from .optimizer import ParamsT
 
@@ -18,8 +18,8 @@ class AdamW(Adam):
     def __init__(
         self,
         params: ParamsT,
-        lr: Rate = 1e-3,
-        betas: tuple[Rate, Rate] = (0.9, 0.999),
+        lr: _Rate = 1e-3,
+        betas: tuple[_Rate, _Rate] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 1e-2,
         amsgrad: bool = False,
@@ -67,16 +67,16 @@ def adamw(
     has_complex: bool = False,
     *,
     amsgrad: bool,
-    beta1: Rate,
-    beta2: Rate,
-    lr: Rate,
+    beta1: _Rate,
+    beta2: _Rate,
+    lr: _Rate,
     weight_decay: float,
     eps: float,
     maximize: bool,
 ) -> None:
     """One step of `AdamW`, in place, on state that the caller keeps in lists."""
-    refuse_loss_scaling(grad_scale, found_inf)
-    options: Group = dict(lr=lr, beta1=beta1, beta2=beta2, eps=eps, weight_decay=weight_decay)
+    _refuse_loss_scaling(grad_scale, found_inf)
+    options: _Group = dict(lr=lr, beta1=beta1, beta2=beta2, eps=eps, weight_decay=weight_decay)
     options.update(amsgrad=amsgrad, maximize=maximize, capturable=capturable)
     lists = (params, grads, exp_avgs, exp_avg_sqs, max_exp_avg_sqs, state_steps)
     adam(*lists, decoupled_weight_decay=True, **options)

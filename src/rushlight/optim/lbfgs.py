@@ -8,8 +8,8 @@ from typing import Any
 import rushlight as torch
 
 from .._C import Tensor
-from ._line_search import Point, StrongWolfe
-from ._per_parameter import Rate, State, check_non_negative
+from ._line_search import _Point, _StrongWolfe
+from ._per_parameter import _check_non_negative, _Rate, _State
 from .optimizer import Optimizer, ParamsT
 
 __all__ = ["LBFGS"]
@@ -21,7 +21,7 @@ def _as_real(tensor: Tensor) -> Tensor:
     return torch.view_as_real(tensor) if tensor.is_complex() else tensor
 
 
-def _remember(state: State, gradient: Tensor, history_size: int) -> None:
+def _remember(state: _State, gradient: Tensor, history_size: int) -> None:
     """Add the last step, and the change in gradient that it made, to the history."""
     change, step = gradient - state["prev_flat_grad"], state["d"] * state["t"]
     if (curvature := change.dot(step)) > _SMALLEST_CURVATURE:
@@ -31,7 +31,7 @@ def _remember(state: State, gradient: Tensor, history_size: int) -> None:
         state["H_diag"] = curvature / change.dot(change)
 
 
-def _descent_direction(state: State, gradient: Tensor) -> Tensor:
+def _descent_direction(state: _State, gradient: Tensor) -> Tensor:
     """The estimated inverse Hessian times minus the gradient, by the two-loop recursion."""
     history = list(zip(state["old_dirs"], state["old_stps"], state["ro"], strict=True))
     direction, weights = -gradient, []
@@ -57,7 +57,7 @@ class LBFGS(Optimizer):
     def __init__(
         self,
         params: ParamsT,
-        lr: Rate = 1,
+        lr: _Rate = 1,
         max_iter: int = 20,
         max_eval: int | None = None,
         tolerance_grad: float = 1e-7,
@@ -65,7 +65,7 @@ class LBFGS(Optimizer):
         history_size: int = 100,
         line_search_fn: str | None = None,
     ) -> None:
-        check_non_negative(lr=lr)
+        _check_non_negative(lr=lr)
         options: dict[str, Any] = dict(lr=lr, max_iter=max_iter)
         options.update(max_eval=max_iter * 5 // 4 if max_eval is None else max_eval)
         options.update(tolerance_grad=tolerance_grad, tolerance_change=tolerance_change)
@@ -88,29 +88,31 @@ class LBFGS(Optimizer):
         for param, part in zip(params, update.split([p.numel() for p in params]), strict=True):
             param.add_(part.view_as(param), alpha=float(step_size))
 
-    def _evaluate(self, closure: Callable[[], Any], state: State) -> tuple[Any, Tensor]:
+    def _evaluate(self, closure: Callable[[], Any], state: _State) -> tuple[Any, Tensor]:
         with torch.enable_grad():
             loss = closure()
         state["func_evals"] += 1
         return loss, self._gather_flat_grad()
 
-    def _search(self, closure: Callable[[], Any], state: State, start: Point, budget: int) -> Point:
+    def _search(
+        self, closure: Callable[[], Any], state: _State, start: _Point, budget: int
+    ) -> _Point:
         if (name := self.param_groups[0]["line_search_fn"]) != "strong_wolfe":
             raise RuntimeError(f"only 'strong_wolfe' is supported as line_search_fn, not {name!r}")
         direction, origin = state["d"], [param.clone() for param in self._params]
 
-        def probe(distance: Any) -> Point:
+        def probe(distance: Any) -> _Point:
             self._add_grad(distance, direction)
             try:
                 loss, gradient = self._evaluate(closure, state)
             finally:
                 for param, value in zip(self._params, origin, strict=True):
                     param.copy_(value)
-            return Point(distance, float(loss), gradient, gradient.dot(direction))
+            return _Point(distance, float(loss), gradient, gradient.dot(direction))
 
-        return StrongWolfe(probe, start, direction.abs().max(), budget).search(state["t"])
+        return _StrongWolfe(probe, start, direction.abs().max(), budget).search(state["t"])
 
-    def _choose_step(self, state: State, loss: float, gradient: Tensor) -> None:
+    def _choose_step(self, state: _State, loss: float, gradient: Tensor) -> None:
         group = self.param_groups[0]
         state["n_iter"] += 1
         distance: Any = float(group["lr"])
@@ -143,7 +145,7 @@ class LBFGS(Optimizer):
                 break
             if group["line_search_fn"] is not None:
                 budget = last_evaluation - state["func_evals"]
-                found = self._search(closure, state, Point(0, loss, gradient, slope), budget)
+                found = self._search(closure, state, _Point(0, loss, gradient, slope), budget)
                 state["t"], loss, gradient = found.distance, found.loss, found.gradient
             self._add_grad(state["t"], direction)
             if group["line_search_fn"] is None and remaining:

@@ -23,10 +23,10 @@ __all__ = [
 
 ParamsT: TypeAlias = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
 StateDict: TypeAlias = dict[str, Any]
-Hook: TypeAlias = Callable[..., Any]
+_Hook: TypeAlias = Callable[..., Any]
 
-_global_optimizer_pre_hooks: OrderedDict[int, Hook] = OrderedDict()
-_global_optimizer_post_hooks: OrderedDict[int, Hook] = OrderedDict()
+_global_optimizer_pre_hooks: OrderedDict[int, _Hook] = OrderedDict()
+_global_optimizer_post_hooks: OrderedDict[int, _Hook] = OrderedDict()
 _HOOK_TABLES = [
     f"_optimizer_{event}_{moment}_hooks"
     for event in ("step", "state_dict", "load_state_dict")
@@ -43,19 +43,21 @@ class _RequiredParameter:
 required = _RequiredParameter()
 
 
-def _add_hook(table: OrderedDict[int, Hook], hook: Hook, prepend: bool = False) -> RemovableHandle:
+def _add_hook(
+    table: OrderedDict[int, _Hook], hook: _Hook, prepend: bool = False
+) -> RemovableHandle:
     handle = RemovableHandle(table)
     table[handle.id] = hook
     table.move_to_end(handle.id, last=not prepend)
     return handle
 
 
-def register_optimizer_step_pre_hook(hook: Hook) -> RemovableHandle:
+def register_optimizer_step_pre_hook(hook: _Hook) -> RemovableHandle:
     """`Optimizer.register_step_pre_hook` for every optimizer."""
     return _add_hook(_global_optimizer_pre_hooks, hook)
 
 
-def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
+def register_optimizer_step_post_hook(hook: _Hook) -> RemovableHandle:
     """`Optimizer.register_step_post_hook` for every optimizer."""
     return _add_hook(_global_optimizer_post_hooks, hook)
 
@@ -71,7 +73,7 @@ def _get_value(x: Any) -> Any:
     return x.item() if isinstance(x, Tensor) else x
 
 
-def _use_grad_for_differentiable(func: Hook) -> Hook:
+def _use_grad_for_differentiable(func: _Hook) -> _Hook:
     """Decorate a `step` so that it records only if the optimizer is `differentiable`."""
 
     @functools.wraps(func)
@@ -82,7 +84,7 @@ def _use_grad_for_differentiable(func: Hook) -> Hook:
     return step
 
 
-def _step_with_hooks(step: Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _step_with_hooks(step: _Hook, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     self = args[0]
     for hook in (*_global_optimizer_pre_hooks.values(), *self._optimizer_step_pre_hooks.values()):
         if (changed := hook(self, args, kwargs)) is not None:
@@ -122,12 +124,12 @@ class Optimizer:
     A group takes from `defaults` the options that it does not set.
     """
 
-    _optimizer_step_pre_hooks: OrderedDict[int, Hook]
-    _optimizer_step_post_hooks: OrderedDict[int, Hook]
-    _optimizer_state_dict_pre_hooks: OrderedDict[int, Hook]
-    _optimizer_state_dict_post_hooks: OrderedDict[int, Hook]
-    _optimizer_load_state_dict_pre_hooks: OrderedDict[int, Hook]
-    _optimizer_load_state_dict_post_hooks: OrderedDict[int, Hook]
+    _optimizer_step_pre_hooks: OrderedDict[int, _Hook]
+    _optimizer_step_post_hooks: OrderedDict[int, _Hook]
+    _optimizer_state_dict_pre_hooks: OrderedDict[int, _Hook]
+    _optimizer_state_dict_post_hooks: OrderedDict[int, _Hook]
+    _optimizer_load_state_dict_pre_hooks: OrderedDict[int, _Hook]
+    _optimizer_load_state_dict_post_hooks: OrderedDict[int, _Hook]
     # Saves a pass over the earlier groups for each new one. After `__init__` anyone may edit them.
     _ids_so_far: set[int] | None = None
     # The entries of a parameter's state that are single numbers, whatever the parameter's dtype.
@@ -166,7 +168,7 @@ class Optimizer:
         return f"{type(self).__name__} ({''.join(lines)})"
 
     @staticmethod
-    def profile_hook_step(func: Hook) -> Hook:
+    def profile_hook_step(func: _Hook) -> _Hook:
         """A `step` method that also runs the step hooks."""
 
         @functools.wraps(func)
@@ -197,35 +199,35 @@ class Optimizer:
 
     _cuda_graph_capture_health_check = _accelerator_graph_capture_health_check
 
-    def register_step_pre_hook(self, hook: Hook) -> RemovableHandle:
+    def register_step_pre_hook(self, hook: _Hook) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` before each step. It may return the last two."""
         return _add_hook(self._optimizer_step_pre_hooks, hook)
 
-    def register_step_post_hook(self, hook: Hook) -> RemovableHandle:
+    def register_step_post_hook(self, hook: _Hook) -> RemovableHandle:
         """Call `hook(optimizer, args, kwargs)` after each step."""
         return _add_hook(self._optimizer_step_post_hooks, hook)
 
-    def register_state_dict_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+    def register_state_dict_pre_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(optimizer)` before `state_dict`."""
         return _add_hook(self._optimizer_state_dict_pre_hooks, hook, prepend)
 
-    def register_state_dict_post_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+    def register_state_dict_post_hook(self, hook: _Hook, prepend: bool = False) -> RemovableHandle:
         """Call `hook(optimizer, state_dict)` after `state_dict`. A result replaces the dict."""
         return _add_hook(self._optimizer_state_dict_post_hooks, hook, prepend)
 
     def register_load_state_dict_pre_hook(
-        self, hook: Hook, prepend: bool = False
+        self, hook: _Hook, prepend: bool = False
     ) -> RemovableHandle:
         """Call `hook(optimizer, state_dict)` before loading. A result replaces the dict."""
         return _add_hook(self._optimizer_load_state_dict_pre_hooks, hook, prepend)
 
     def register_load_state_dict_post_hook(
-        self, hook: Hook, prepend: bool = False
+        self, hook: _Hook, prepend: bool = False
     ) -> RemovableHandle:
         """Call `hook(optimizer)` after loading."""
         return _add_hook(self._optimizer_load_state_dict_post_hooks, hook, prepend)
 
-    def _filtered(self, hooks: OrderedDict[int, Hook], state_dict: StateDict) -> StateDict:
+    def _filtered(self, hooks: OrderedDict[int, _Hook], state_dict: StateDict) -> StateDict:
         for hook in tuple(hooks.values()):
             if (changed := hook(self, state_dict)) is not None:
                 state_dict = changed

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from .._C import Tensor
 from ._per_parameter import (
-    Group,
-    PerParameterOptimizer,
-    Rate,
-    State,
-    average_square,
-    check_betas,
-    check_non_negative,
-    count_step,
-    counted_zeros,
-    decayed_gradient,
-    root,
+    _average_square,
+    _check_betas,
+    _check_non_negative,
+    _count_step,
+    _counted_zeros,
+    _decayed_gradient,
+    _Group,
+    _PerParameterOptimizer,
+    _Rate,
+    _root,
+    _State,
 )
 from .optimizer import ParamsT
 
 __all__ = ["RAdam", "radam"]
 
 
-class RAdam(PerParameterOptimizer):
+class RAdam(_PerParameterOptimizer):
     """Adam that uses plain momentum until the mean square is reliable, and then phases it in."""
 
     _widens_float16 = True
@@ -29,7 +29,7 @@ class RAdam(PerParameterOptimizer):
     def __init__(
         self,
         params: ParamsT,
-        lr: Rate = 1e-3,
+        lr: _Rate = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0,
@@ -40,28 +40,28 @@ class RAdam(PerParameterOptimizer):
         capturable: bool = False,
         differentiable: bool = False,
     ) -> None:
-        options: Group = dict(lr=lr, eps=eps, weight_decay=weight_decay)
-        check_non_negative(**options)
-        check_betas(betas)
+        options: _Group = dict(lr=lr, eps=eps, weight_decay=weight_decay)
+        _check_non_negative(**options)
+        _check_betas(betas)
         options.update(betas=betas, decoupled_weight_decay=decoupled_weight_decay)
         options.update(maximize=maximize, foreach=foreach, capturable=capturable)
         super().__init__(params, dict(options, differentiable=differentiable))
 
-    def _initial_state(self, param: Tensor, group: Group) -> State:
-        return counted_zeros(param, "exp_avg", "exp_avg_sq")
+    def _initial_state(self, param: Tensor, group: _Group) -> _State:
+        return _counted_zeros(param, "exp_avg", "exp_avg_sq")
 
     @staticmethod
-    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
-        step, (beta1, beta2) = count_step(state), group["betas"]
-        grad = decayed_gradient(param, grad, group)
+    def _update_parameter(param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
+        step, (beta1, beta2) = _count_step(state), group["betas"]
+        grad = _decayed_gradient(param, grad, group)
         move = state["exp_avg"].lerp_(grad, 1 - beta1) / (1 - beta1**step) * group["lr"]
-        square = average_square(state["exp_avg_sq"], grad, beta2)
+        square = _average_square(state["exp_avg_sq"], grad, beta2)
         # The length of the plain average that the running one resembles, and its limit.
         correction, limit = 1 - beta2**step, 2 / (1 - beta2) - 1
         length = limit - 2 * step * beta2**step / correction
         if length > 5:
             trust = (length - 4) * (length - 2) * limit / ((limit - 4) * (limit - 2) * length)
-            move = move * (correction**0.5 / (root(square) + group["eps"])) * trust**0.5
+            move = move * (correction**0.5 / (_root(square) + group["eps"])) * trust**0.5
         param.sub_(move)
 
 
@@ -80,12 +80,12 @@ def radam(
     *,
     beta1: float,
     beta2: float,
-    lr: Rate,
+    lr: _Rate,
     weight_decay: float,
     eps: float,
 ) -> None:
     """One step of `RAdam`, in place, on state that the caller keeps in lists."""
-    group: Group = dict(
+    group: _Group = dict(
         lr=lr, betas=(beta1, beta2), eps=eps, weight_decay=weight_decay, maximize=maximize
     )
     group.update(capturable=capturable, decoupled_weight_decay=decoupled_weight_decay)

@@ -5,21 +5,21 @@ from __future__ import annotations
 from .. import _C
 from .._C import Tensor
 from ._per_parameter import (
-    Group,
-    PerParameterOptimizer,
-    Rate,
-    State,
-    add_scaled,
-    check_non_negative,
-    decayed_gradient,
-    refuse_loss_scaling,
+    _add_scaled,
+    _check_non_negative,
+    _decayed_gradient,
+    _Group,
+    _PerParameterOptimizer,
+    _Rate,
+    _refuse_loss_scaling,
+    _State,
 )
 from .optimizer import ParamsT
 
 __all__ = ["SGD", "sgd"]
 
 
-class SGD(PerParameterOptimizer):
+class SGD(_PerParameterOptimizer):
     """Gradient descent, with optional momentum: `v = momentum * v + (1 - dampening) * grad`."""
 
     _step_natively = staticmethod(_C._step_sgd)
@@ -28,10 +28,10 @@ class SGD(PerParameterOptimizer):
     def __init__(
         self,
         params: ParamsT,
-        lr: Rate = 1e-3,
+        lr: _Rate = 1e-3,
         momentum: float = 0,
         dampening: float = 0,
-        weight_decay: Rate = 0,
+        weight_decay: _Rate = 0,
         nesterov: bool = False,
         *,
         maximize: bool = False,
@@ -39,28 +39,28 @@ class SGD(PerParameterOptimizer):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        check_non_negative(lr=lr, momentum=momentum, weight_decay=weight_decay)
+        _check_non_negative(lr=lr, momentum=momentum, weight_decay=weight_decay)
         if nesterov and (momentum == 0 or dampening != 0):
             raise ValueError("Nesterov momentum requires a momentum and zero dampening")
-        options: Group = dict(
+        options: _Group = dict(
             lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay
         )
         options.update(nesterov=nesterov, maximize=maximize, foreach=foreach)
         super().__init__(params, dict(options, differentiable=differentiable, fused=fused))
 
-    def _state_of(self, param: Tensor, group: Group) -> State:
+    def _state_of(self, param: Tensor, group: _Group) -> _State:
         return self.state[param] if group["momentum"] != 0 else {}
 
     @staticmethod
-    def _update_parameter(param: Tensor, grad: Tensor, state: State, group: Group) -> None:
-        grad = decayed_gradient(param, grad, group)
+    def _update_parameter(param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
+        grad = _decayed_gradient(param, grad, group)
         if (momentum := group["momentum"]) != 0:
             if (velocity := state.get("momentum_buffer")) is None:
                 velocity = state["momentum_buffer"] = grad.clone()
             else:
-                add_scaled(velocity.mul_(momentum), grad, 1 - group["dampening"])
-            grad = add_scaled(grad.clone(), velocity, momentum) if group["nesterov"] else velocity
-        add_scaled(param, grad, -group["lr"])
+                _add_scaled(velocity.mul_(momentum), grad, 1 - group["dampening"])
+            grad = _add_scaled(grad.clone(), velocity, momentum) if group["nesterov"] else velocity
+        _add_scaled(param, grad, -group["lr"])
 
 
 def sgd(
@@ -75,14 +75,14 @@ def sgd(
     *,
     weight_decay: float,
     momentum: float,
-    lr: Rate,
+    lr: _Rate,
     dampening: float,
     nesterov: bool,
     maximize: bool,
 ) -> None:
     """One step of `SGD`, in place. A momentum buffer that is None is made, in its list."""
-    refuse_loss_scaling(grad_scale, found_inf)
-    group: Group = dict(lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay)
+    _refuse_loss_scaling(grad_scale, found_inf)
+    group: _Group = dict(lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay)
     group.update(nesterov=nesterov, maximize=maximize)
     if momentum == 0:
         SGD._step_lists(params, d_p_list, group)

@@ -13,7 +13,7 @@ from .._C import Tensor
 from ..nn.modules.batchnorm import _BatchNorm
 from ..nn.modules.module import Module
 from .lr_scheduler import LRScheduler
-from .lr_scheduler._base import per_group
+from .lr_scheduler._base import _per_group
 from .optimizer import Optimizer
 
 __all__ = [
@@ -26,23 +26,23 @@ __all__ = [
     "update_bn",
 ]
 
-Average = Callable[[Tensor, Tensor, Any], Tensor]
-AverageInPlace = Callable[[Sequence[Tensor], Sequence[Tensor], Any], None]
+_Average = Callable[[Tensor, Tensor, Any], Tensor]
+_AverageInPlace = Callable[[Sequence[Tensor], Sequence[Tensor], Any], None]
 
 
-def get_swa_avg_fn() -> Average:
+def get_swa_avg_fn() -> _Average:
     """A function of (average, new value, count) that weights all values equally."""
     return torch.no_grad()(lambda average, value, count: average + (value - average) / (count + 1))
 
 
-def get_ema_avg_fn(decay: float = 0.999) -> Average:
+def get_ema_avg_fn(decay: float = 0.999) -> _Average:
     """A function of (average, new value, count) that keeps `decay` of the average."""
     if not 0 <= decay <= 1:
         raise ValueError(f"Invalid decay value {decay}: it must be in [0, 1]")
     return torch.no_grad()(lambda average, value, count: decay * average + (1 - decay) * value)
 
 
-def _in_place(combine: Average) -> AverageInPlace:
+def _in_place(combine: _Average) -> _AverageInPlace:
     @torch.no_grad()
     def update(averages: Sequence[Tensor], values: Sequence[Tensor], count: Any) -> None:
         for average, value in zip(averages, values, strict=True):
@@ -51,12 +51,12 @@ def _in_place(combine: Average) -> AverageInPlace:
     return update
 
 
-def get_swa_multi_avg_fn() -> AverageInPlace:
+def get_swa_multi_avg_fn() -> _AverageInPlace:
     """`get_swa_avg_fn` for lists of tensors, in place."""
     return _in_place(get_swa_avg_fn())
 
 
-def get_ema_multi_avg_fn(decay: float = 0.999) -> AverageInPlace:
+def get_ema_multi_avg_fn(decay: float = 0.999) -> _AverageInPlace:
     """`get_ema_avg_fn` for lists of tensors, in place."""
     return _in_place(get_ema_avg_fn(decay))
 
@@ -73,8 +73,8 @@ class AveragedModel(Module):
         self,
         model: Module,
         device: Any = None,
-        avg_fn: Average | None = None,
-        multi_avg_fn: AverageInPlace | None = None,
+        avg_fn: _Average | None = None,
+        multi_avg_fn: _AverageInPlace | None = None,
         use_buffers: bool = False,
     ) -> None:
         if not (avg_fn is None or multi_avg_fn is None):
@@ -150,7 +150,7 @@ class SWALR(LRScheduler):
         if not isinstance(anneal_epochs, int) or anneal_epochs < 0:
             raise ValueError(f"anneal_epochs must be an integer from 0 up, not {anneal_epochs}")
         for group, rate in zip(
-            optimizer.param_groups, per_group("swa_lr", optimizer, swa_lr), strict=True
+            optimizer.param_groups, _per_group("swa_lr", optimizer, swa_lr), strict=True
         ):
             group["swa_lr"] = rate
         self._anneal_strategy, self.anneal_epochs = anneal_strategy, anneal_epochs

@@ -10,14 +10,19 @@ from typing import IO, Any
 
 from .._core import constants as _constants
 from .._core.constants import _get_layout as _get_layout
-from . import _safetensors_format, _stream_format, _zip_format
+from . import (
+    _files,
+    _open_files,
+    _replacing,
+    _restricted,
+    _safetensors_format,
+    _storages,
+    _stream_format,
+    _torch_names,
+    _zip_format,
+)
 from ._allowed import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
-from ._files import CountingWriter, PiecewiseReader, read_fully
-from ._open_files import open_to_load
-from ._replacing import replacing
-from ._restricted import RestrictedUnpickler
-from ._storages import Restorer, default_restore_location, location_tag
-from ._torch_names import unpickler_with_our_names
+from ._storages import default_restore_location, location_tag
 
 __all__ = [
     "DEFAULT_PROTOCOL", "add_safe_globals", "clear_safe_globals", "default_restore_location",
@@ -27,7 +32,7 @@ __all__ = [
 DEFAULT_PROTOCOL = 2
 # Enough to tell the formats apart.
 _HEAD_BYTES = 9
-FileLike = FILE_LIKE = str | os.PathLike | IO[bytes]
+FileLike = str | os.PathLike | IO[bytes]
 MAP_LOCATION = Callable[[Any, str], Any] | _constants.device | str | Mapping[str, str] | None
 
 
@@ -45,10 +50,10 @@ def save(
     """
     write = _zip_format.write if _use_new_zipfile_serialization else _stream_format.write
     if isinstance(f, str | os.PathLike):
-        with replacing(f) as file:
-            write(obj, CountingWriter(file), pickle_module, pickle_protocol)
+        with _replacing.replacing(f) as file:
+            write(obj, _files.CountingWriter(file), pickle_module, pickle_protocol)
     elif hasattr(f, "write"):
-        write(obj, CountingWriter(f), pickle_module, pickle_protocol)
+        write(obj, _files.CountingWriter(f), pickle_module, pickle_protocol)
     else:
         raise AttributeError(f"save: expected a path or a file with 'write', not {f!r}")
 
@@ -56,7 +61,7 @@ def save(
 @contextmanager
 def _opened(f: Any) -> Iterator[IO[bytes]]:
     if isinstance(f, str | os.PathLike):
-        with open_to_load(f) as file:
+        with _open_files.open_to_load(f) as file:
             yield file
     elif hasattr(f, "seek") and hasattr(f, "tell"):
         yield f
@@ -99,20 +104,20 @@ def load(
         raise RuntimeError("load: weights_only=True cannot be combined with a pickle_module")
     if mmap and not isinstance(f, str | os.PathLike):
         raise ValueError("load: mmap=True needs a path, not a file object")
-    kind: Any = RestrictedUnpickler
+    kind: Any = _restricted.RestrictedUnpickler
     if not weights_only:
-        kind = unpickler_with_our_names((pickle_module or pickle).Unpickler)
+        kind = _torch_names.unpickler_with_our_names((pickle_module or pickle).Unpickler)
 
     def unpickle(file: IO[bytes], load_storage: Callable[[Any], Any]) -> Any:
-        source = file if weights_only or hasattr(file, "readline") else PiecewiseReader(file)
+        source = file if weights_only or hasattr(file, "readline") else _files.PiecewiseReader(file)
         unpickler = kind(source, **{"encoding": "utf-8"} | pickle_load_args)
         unpickler.load_storage = load_storage
         return unpickler.load()
 
-    restorer = Restorer(map_location)
+    restorer = _storages.Restorer(map_location)
     with _opened(f) as file:
         start = file.tell()
-        head = read_fully(file, _HEAD_BYTES)
+        head = _files.read_fully(file, _HEAD_BYTES)
         file.seek(start)
         if head.startswith(_zip_format.SIGNATURE):
             return _zip_format.read(

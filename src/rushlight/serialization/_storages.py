@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import IO, Any, NamedTuple
 
 from .._core import constants
-from ..storage import STORAGE_TYPES, TypedStorage, UntypedStorage, _StorageBase
+from ..storage import _STORAGE_TYPES, TypedStorage, UntypedStorage, _StorageBase
 from ._files import PIECE_BYTES
 from ._torch_names import with_torch_names
 
@@ -21,7 +21,7 @@ Unpickle = Callable[[IO[bytes], Callable[[Any], Any]], Any]
 # Small enough to stay in the processor's cache for its checksum and its write.
 _SNAPSHOT_BYTES = 1 << 18
 
-_DTYPES: dict[object, constants.dtype] = {kind: dtype for dtype, kind in STORAGE_TYPES.items()}
+_DTYPES: dict[object, constants.dtype] = {kind: dtype for dtype, kind in _STORAGE_TYPES.items()}
 _DTYPES[UntypedStorage] = constants.DTYPES["uint8"]
 
 
@@ -76,7 +76,7 @@ def pickle_apart(
     def refer_to(value: Storage) -> tuple[Any, ...]:
         if protocol == 0:
             raise ValueError("save: pickle_protocol=0 cannot refer to a storage; use 2 or later")
-        if isinstance(value, TypedStorage) and value.dtype not in STORAGE_TYPES:
+        if isinstance(value, TypedStorage) and value.dtype not in _STORAGE_TYPES:
             raise RuntimeError(f"save: a storage of {value.dtype} must be saved untyped")
         if (location := location_tag(value)) == "meta":
             raise NotImplementedError("save: a meta storage has no data")
@@ -106,7 +106,7 @@ def pickle_apart(
 def _kind(storage: Storage) -> type:
     # PyTorch's reader of the older format does not know UntypedStorage.
     dtype = storage.dtype if isinstance(storage, TypedStorage) else _DTYPES[UntypedStorage]
-    return STORAGE_TYPES[dtype]
+    return _STORAGE_TYPES[dtype]
 
 
 def _as_text(value: object) -> object:

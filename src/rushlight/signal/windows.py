@@ -12,37 +12,37 @@ from typing import Any
 import rushlight as torch
 
 from .._C import Tensor
-from .._composite.fft import windows as tapers
-from .._core.define import submodule_composite
+from .._composite.fft import windows as _tapers
+from .._core.define import submodule_composite as _submodule_composite
 
 __all__ = [
     "bartlett", "blackman", "cosine", "exponential", "gaussian", "general_cosine",
     "general_hamming", "hamming", "hann", "kaiser", "nuttall",
 ]  # fmt: skip
 
-_window = submodule_composite(factory=True)
+_window = _submodule_composite(factory=True)
 
 
-def _sample(name: str, shape: tapers.Shape, M: int, sym: bool, options: dict[str, Any]) -> Tensor:
+def _sample(name: str, shape: _tapers.Shape, M: int, sym: bool, options: dict[str, Any]) -> Tensor:
     if M < 0:
         raise ValueError(f"{name} requires a non-negative window length, but got M={M}")
     if options.get("layout") not in (None, torch.strided):
         raise ValueError(f"{name} makes strided tensors only, but got {options['layout']}")
     if (dtype := options.get("dtype")) not in (None, torch.float32, torch.float64):
         raise ValueError(f"{name} expects float32 or float64, but got {dtype}")
-    return tapers.sample(name, shape, M, not sym, options)
+    return _tapers.sample(name, shape, M, not sym, options)
 
 
 @_window
 def bartlett(M: int, *, sym: bool = True, **options: Any) -> Tensor:
     """A triangle that is zero at its ends."""
-    return _sample("bartlett", tapers.triangle, M, sym, options)
+    return _sample("bartlett", _tapers.triangle, M, sym, options)
 
 
 @_window
 def blackman(M: int, *, sym: bool = True, **options: Any) -> Tensor:
     """`general_cosine` with the coefficients 0.42, 0.5 and 0.08."""
-    return _sample("blackman", tapers.cosine_sum(0.42, 0.5, 0.08), M, sym, options)
+    return _sample("blackman", _tapers.cosine_sum(0.42, 0.5, 0.08), M, sym, options)
 
 
 @_window
@@ -89,25 +89,25 @@ def general_cosine(M: int, *, a: Iterable[float], sym: bool = True, **options: A
         raise TypeError(f"general_cosine: the coefficients must be a sequence, but got {a!r}")
     if not (coefficients := tuple(a)):
         raise ValueError("general_cosine: the coefficients cannot be empty")
-    return _sample("general_cosine", tapers.cosine_sum(*coefficients), M, sym, options)
+    return _sample("general_cosine", _tapers.cosine_sum(*coefficients), M, sym, options)
 
 
 @_window
 def general_hamming(M: int, *, alpha: float = 0.54, sym: bool = True, **options: Any) -> Tensor:
     """`general_cosine` with the coefficients `alpha` and `1 - alpha`."""
-    return _sample("general_hamming", tapers.cosine_sum(alpha, 1 - alpha), M, sym, options)
+    return _sample("general_hamming", _tapers.cosine_sum(alpha, 1 - alpha), M, sym, options)
 
 
 @_window
 def hamming(M: int, *, sym: bool = True, **options: Any) -> Tensor:
     """`general_cosine` with the coefficients 0.54 and 0.46."""
-    return _sample("hamming", tapers.cosine_sum(0.54, 0.46), M, sym, options)
+    return _sample("hamming", _tapers.cosine_sum(0.54, 0.46), M, sym, options)
 
 
 @_window
 def hann(M: int, *, sym: bool = True, **options: Any) -> Tensor:
     """One period of a raised cosine, from zero to zero."""
-    return _sample("hann", tapers.cosine_sum(0.5, 0.5), M, sym, options)
+    return _sample("hann", _tapers.cosine_sum(0.5, 0.5), M, sym, options)
 
 
 @_window
@@ -115,11 +115,11 @@ def kaiser(M: int, *, beta: float = 12.0, sym: bool = True, **options: Any) -> T
     """`i0(beta * sqrt(1 - x ** 2)) / i0(beta)`, for `x` from -1 to 1."""
     if beta < 0:
         raise ValueError(f"kaiser: beta cannot be negative, but got {beta}")
-    return _sample("kaiser", tapers.kaiser(beta), M, sym, options)
+    return _sample("kaiser", _tapers.kaiser(beta), M, sym, options)
 
 
 @_window
 def nuttall(M: int, *, sym: bool = True, **options: Any) -> Tensor:
     """Nuttall's four-term `general_cosine` window with the lowest side lobes."""
-    shape = tapers.cosine_sum(0.3635819, 0.4891775, 0.1365995, 0.0106411)
+    shape = _tapers.cosine_sum(0.3635819, 0.4891775, 0.1365995, 0.0106411)
     return _sample("nuttall", shape, M, sym, options)

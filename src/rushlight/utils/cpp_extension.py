@@ -20,9 +20,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
-from .. import _C, get_include
+from .. import _C
+from .._core import headers as _headers
 
-__all__ = ["get_default_build_root", "get_include", "include_paths", "load", "load_inline"]
+__all__ = ["get_default_build_root", "include_paths", "load", "load_inline"]
 
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 # The core's inline functions rely on the last three.
@@ -39,12 +40,12 @@ _FLAGS = [
 _LINK_FLAGS = ["-Wl,--wrap=__gxx_personality_v0"] if sys.platform == "linux" else []
 _MOST_BUILDS = 3
 
-StrPath = str | os.PathLike[str]
+_StrPath = str | os.PathLike[str]
 
 
 def include_paths() -> list[str]:
     """The directories that an extension is compiled with."""
-    return [get_include(), sysconfig.get_path("include")]
+    return [_headers.get_include(), sysconfig.get_path("include")]
 
 
 def get_default_build_root() -> str:
@@ -59,9 +60,13 @@ def _digest(parts: Iterable[bytes]) -> str:
 
 
 @functools.cache
-def build_id() -> str:
+def _build_id() -> str:
     """Changes whenever the core or its headers do."""
-    headers = [header for folder in Path(get_include()).iterdir() for header in folder.rglob("*.h")]
+    headers = [
+        header
+        for folder in Path(_headers.get_include()).iterdir()
+        for header in folder.rglob("*.h")
+    ]
     return _digest(path.read_bytes() for path in [Path(_C.__file__), *sorted(headers)])
 
 
@@ -150,7 +155,7 @@ def _build(
     raise RuntimeError(f"Error building extension '{name}': its sources keep changing")
 
 
-def import_library(name: str, library: StrPath) -> ModuleType:
+def _import_library(name: str, library: _StrPath) -> ModuleType:
     """Import an extension that was built for this core."""
     # Makes the loaded core's symbols visible, so that the extension shares all of its state.
     ctypes.CDLL(_C.__file__, os.RTLD_NOLOAD | os.RTLD_GLOBAL)
@@ -167,8 +172,8 @@ def _load(
     text: str | None,
     extra_cflags: Sequence[str] | None,
     extra_ldflags: Sequence[str] | None,
-    extra_include_paths: Sequence[StrPath] | None,
-    build_directory: StrPath | None,
+    extra_include_paths: Sequence[_StrPath] | None,
+    build_directory: _StrPath | None,
     verbose: bool,
 ) -> ModuleType:
     if not _IDENTIFIER.fullmatch(name):
@@ -178,7 +183,7 @@ def _load(
     flags += [f"-I{os.path.abspath(path)}" for path in extra_include_paths or ()]
     flags += [word for flag in extra_cflags or () for word in shlex.split(flag)]
     link_flags = _LINK_FLAGS + [word for flag in extra_ldflags or () for word in shlex.split(flag)]
-    key = json.dumps([build_id(), os.environ.get("CXX"), sources, text, flags, link_flags])
+    key = json.dumps([_build_id(), os.environ.get("CXX"), sources, text, flags, link_flags])
     root = build_directory or os.environ.get("TORCH_EXTENSIONS_DIR") or get_default_build_root()
     directory = Path(root, f"{name}-{_digest([key.encode()])}").absolute()
     directory.mkdir(parents=True, exist_ok=True)
@@ -186,7 +191,7 @@ def _load(
         sources = [str(directory / "main.cpp")]
         if not os.path.exists(sources[0]):
             _replace(Path(sources[0]), text)
-    return import_library(name, _build(name, directory, sources, flags, link_flags, verbose))
+    return _import_library(name, _build(name, directory, sources, flags, link_flags, verbose))
 
 
 def _refuse(**asked_for: object) -> None:
@@ -197,12 +202,12 @@ def _refuse(**asked_for: object) -> None:
 
 def load(
     name: str,
-    sources: StrPath | Sequence[StrPath],
+    sources: _StrPath | Sequence[_StrPath],
     extra_cflags: Sequence[str] | None = None,
     *,
     extra_ldflags: Sequence[str] | None = None,
-    extra_include_paths: Sequence[StrPath] | None = None,
-    build_directory: StrPath | None = None,
+    extra_include_paths: Sequence[_StrPath] | None = None,
+    build_directory: _StrPath | None = None,
     verbose: bool = False,
     with_cuda: bool | None = None,
     is_python_module: bool = True,
@@ -238,8 +243,8 @@ def load_inline(
     functions: str | Sequence[str] | Mapping[str, str] | None = None,
     extra_cflags: Sequence[str] | None = None,
     extra_ldflags: Sequence[str] | None = None,
-    extra_include_paths: Sequence[StrPath] | None = None,
-    build_directory: StrPath | None = None,
+    extra_include_paths: Sequence[_StrPath] | None = None,
+    build_directory: _StrPath | None = None,
     verbose: bool = False,
     with_cuda: bool | None = None,
     is_python_module: bool = True,

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._C import Tensor
 from .. import functional as F
-from .._reduction import chosen
+from .._reduction import chosen as _chosen
 from .distance import PairwiseDistance
 from .linear import Linear
 from .module import Module
@@ -48,7 +48,7 @@ class _Loss(Module):
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
     ) -> None:
         super().__init__()
-        self.reduction = chosen(size_average, reduce, reduction)
+        self.reduction = _chosen(size_average, reduce, reduction)
 
 
 class _WeightedLoss(_Loss):

@@ -12,18 +12,15 @@ from ... import _C
 from ..._C import Tensor
 from ..parameter import Buffer, Parameter
 from . import _hook_methods, _hooks, _state, _state_methods
-from ._hooks import (  # noqa: F401
-    Hook,
+from ._hooks import Hook as _Hook  # noqa: F401
+from ._hooks import (
     _global_backward_hooks,
     _global_backward_pre_hooks,
     _global_buffer_registration_hooks,
     _global_forward_hooks,
-    _global_forward_hooks_always_called,
-    _global_forward_hooks_with_kwargs,
     _global_forward_pre_hooks,
     _global_module_registration_hooks,
     _global_parameter_registration_hooks,
-    _has_any_global_hook,
     _WrappedHook,
     register_module_backward_hook,
     register_module_buffer_registration_hook,
@@ -34,7 +31,14 @@ from ._hooks import (  # noqa: F401
     register_module_module_registration_hook,
     register_module_parameter_registration_hook,
 )
-from ._members import REGISTRIES, _check_member, _check_name, _is_marked, _registry, _vacate
+from ._members import REGISTRIES as _REGISTRIES
+from ._members import (
+    _check_member,
+    _check_name,
+    _is_marked,
+    _registry,
+    _vacate,
+)
 from ._state import _IncompatibleKeys
 
 __all__ = [
@@ -156,7 +160,7 @@ class Module:
 
     def __getattr__(self, name: str) -> Any:
         attributes = self.__dict__
-        for registry in REGISTRIES:
+        for registry in _REGISTRIES:
             if name in attributes.get(registry, ()):
                 return attributes[registry][name]
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
@@ -188,7 +192,7 @@ class Module:
                 _C._tune_module_class(value)
 
     def __delattr__(self, name: str) -> None:
-        for registry in REGISTRIES:
+        for registry in _REGISTRIES:
             if name in self.__dict__.get(registry, ()):
                 del _registry(self, registry, "a member")[name]
                 self._non_persistent_buffers_set.discard(name)
@@ -220,7 +224,7 @@ class Module:
                 attributes[name] = OrderedDict()
         attributes.setdefault("_non_persistent_buffers_set", set())
         attributes.setdefault("_is_full_backward_hook", None)
-        for registry in REGISTRIES:
+        for registry in _REGISTRIES:
             if type(members := attributes.setdefault(registry, {})) is OrderedDict:
                 attributes[registry] = dict(members)
         _C._tune_module_class(type(self))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._compat.absent import only_raises
+from ..._compat.absent import only_raises as _only_raises
 from ..modules.module import Module
 
 __all__ = ["DistributedDataParallel"]
 
 
-@only_raises
+@_only_raises
 class DistributedDataParallel(Module):
     """A name for `isinstance` checks. There are no collectives to build one on."""
 

@@ -14,16 +14,16 @@ import rushlight as torch
 
 from ... import _C
 from ..._C import Tensor
-from ..functional._fused import widened
+from ..functional._fused import widened as _widened
 
-Tensors: TypeAlias = Tensor | Iterable[Tensor]
+_Tensors: TypeAlias = Tensor | Iterable[Tensor]
 
 
 def _listed(tensors: Any) -> list[Tensor]:
     return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 
-def _gradients(parameters: Tensors) -> list[Tensor]:
+def _gradients(parameters: _Tensors) -> list[Tensor]:
     return [grad for parameter in _listed(parameters) if (grad := parameter.grad) is not None]
 
 
@@ -53,7 +53,7 @@ def _in_dtype_of(tensors: list[Tensor], total: Tensor) -> Tensor:
 
 
 def get_total_norm(
-    tensors: Tensors,
+    tensors: _Tensors,
     norm_type: float = 2.0,
     error_if_nonfinite: bool = False,
     foreach: bool | None = None,
@@ -64,17 +64,17 @@ def get_total_norm(
 
 
 def clip_grads_with_norm_(
-    parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
+    parameters: _Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
     """Scale gradients whose norm is `total_norm` down to at most `max_norm`."""
     with torch.no_grad():
-        scale = (float(max_norm) / (widened(total_norm) + 1e-6)).clamp(max=1.0)
+        scale = (float(max_norm) / (_widened(total_norm) + 1e-6)).clamp(max=1.0)
         for grad in _gradients(parameters):
             grad.mul_(scale)
 
 
 def clip_grad_norm_(
-    parameters: Tensors,
+    parameters: _Tensors,
     max_norm: float,
     norm_type: float = 2.0,
     error_if_nonfinite: bool = False,
@@ -99,7 +99,7 @@ def clip_grad_norm_(
 clip_grad_norm = clip_grad_norm_
 
 
-def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
+def clip_grad_value_(parameters: _Tensors, clip_value: float, foreach: bool | None = None) -> None:
     """Clamp every element of the gradients to within `clip_value` of zero."""
     listed, limit = _listed(parameters), float(clip_value)
     if not _C._clip_gradient_value(listed, limit):

@@ -33,7 +33,7 @@ def check_optimizer(optimizer: object) -> None:
         raise TypeError(f"{type(optimizer).__name__} is not an Optimizer")
 
 
-def per_group(name: str, optimizer: Optimizer, value: Any) -> list[Any]:
+def _per_group(name: str, optimizer: Optimizer, value: Any) -> list[Any]:
     """One value for each parameter group, from a list of them or one for all."""
     count = len(optimizer.param_groups)
     values = value if isinstance(value, list | tuple) else [value] * count

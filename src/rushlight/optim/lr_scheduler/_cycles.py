@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..optimizer import Optimizer
-from ._base import LRScheduler, assign, callable_state, check_optimizer, per_group, snapshot
+from ._base import LRScheduler, _per_group, assign, callable_state, check_optimizer, snapshot
 
 
 def _cosine_between(start: Any, end: Any, progress: float) -> Any:
@@ -95,8 +95,8 @@ class _CyclesMomentum(LRScheduler):
             raise ValueError("optimizer must support momentum or beta1 with `cycle_momentum`")
         self.use_beta1 = "betas" in optimizer.defaults
         lows, highs = (
-            per_group("base_momentum", optimizer, base),
-            per_group("max_momentum", optimizer, peak),
+            _per_group("base_momentum", optimizer, base),
+            _per_group("max_momentum", optimizer, peak),
         )
         for group, low, high in zip(
             optimizer.param_groups if is_new else (), lows, highs, strict=False
@@ -138,8 +138,8 @@ class CyclicLR(_CyclesMomentum):
             if mode not in ("triangular", "triangular2", "exp_range"):
                 raise ValueError(f"mode {mode!r} is invalid and scale_fn is None")
             scale_mode = "iterations" if mode == "exp_range" else "cycle"
-        bases = per_group("base_lr", optimizer, base_lr)
-        self.max_lrs = per_group("max_lr", optimizer, max_lr)
+        bases = _per_group("base_lr", optimizer, base_lr)
+        self.max_lrs = _per_group("max_lr", optimizer, max_lr)
         self.total_size = float(
             step_size_up + (step_size_up if step_size_down is None else step_size_down)
         )
@@ -148,8 +148,8 @@ class CyclicLR(_CyclesMomentum):
         self._scale_fn_custom, self.cycle_momentum = scale_fn, cycle_momentum
         if cycle_momentum:
             self._start_momentum(optimizer, base_momentum, max_momentum, last_epoch == -1)
-            self.base_momentums = per_group("base_momentum", optimizer, base_momentum)
-            self.max_momentums = per_group("max_momentum", optimizer, max_momentum)
+            self.base_momentums = _per_group("base_momentum", optimizer, base_momentum)
+            self.max_momentums = _per_group("max_momentum", optimizer, max_momentum)
         if last_epoch == -1:
             for group, base in zip(optimizer.param_groups, bases, strict=True):
                 assign(group, "lr", base)
@@ -241,7 +241,7 @@ class OneCycleLR(_CyclesMomentum):
         else:
             self._schedule_phases.append(_phase(last, ("max_lr", "min_lr"), (low, high)))
         self._anneal_func_type, self.cycle_momentum = anneal_strategy, cycle_momentum
-        peaks = per_group("max_lr", optimizer, max_lr)
+        peaks = _per_group("max_lr", optimizer, max_lr)
         if cycle_momentum:
             self._start_momentum(optimizer, base_momentum, max_momentum, last_epoch == -1)
         if last_epoch == -1:

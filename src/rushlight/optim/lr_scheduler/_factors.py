@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..optimizer import Optimizer
-from ._base import LRScheduler, callable_state, per_group, snapshot
+from ._base import LRScheduler, _per_group, callable_state, snapshot
 
 
 class _FunctionSchedule(LRScheduler):
     def __init__(self, optimizer: Optimizer, lr_lambda: Any, last_epoch: int = -1) -> None:
-        self.lr_lambdas = per_group("lr_lambda", optimizer, lr_lambda)
+        self.lr_lambdas = _per_group("lr_lambda", optimizer, lr_lambda)
         for function in self.lr_lambdas:
             if not callable(function):
                 raise TypeError(f"lr_lambda should be a function, not {type(function).__name__}")

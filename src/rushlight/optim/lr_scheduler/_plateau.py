@@ -7,7 +7,7 @@ import warnings
 from typing import Any, SupportsFloat
 
 from ..optimizer import Optimizer
-from ._base import LRScheduler, check_optimizer, per_group
+from ._base import LRScheduler, _per_group, check_optimizer
 
 
 class ReduceLROnPlateau(LRScheduler):
@@ -36,7 +36,7 @@ class ReduceLROnPlateau(LRScheduler):
             raise ValueError(f"mode {mode!r} or threshold mode {threshold_mode!r} is unknown")
         self.optimizer, self.factor, self.patience, self.eps = optimizer, factor, patience, eps
         self.mode, self.threshold, self.threshold_mode = mode, threshold, threshold_mode
-        self.min_lrs = per_group("min_lr", optimizer, min_lr)
+        self.min_lrs = _per_group("min_lr", optimizer, min_lr)
         self.default_min_lr = None if isinstance(min_lr, list | tuple) else min_lr
         self.mode_worse = math.inf if mode == "min" else -math.inf
         self.cooldown, self.last_epoch, self._last_lr = cooldown, 0, self._group_values()

@@ -52,9 +52,9 @@ class Job:
         """Run the statement in this process, inside the region that the tools watch."""
         rushlight.set_num_threads(self.num_threads)
         if self.library is not None:
-            from ..cpp_extension import import_library
+            from ..cpp_extension import _import_library
 
-            getattr(import_library("timed_loops", self.library), self.stmt)(self.number, True)
+            getattr(_import_library("timed_loops", self.library), self.stmt)(self.number, True)
             return
         names: dict[str, Any] = {"torch": rushlight}
         for name, (setup, pickled) in self.pickles.items():

@@ -14,15 +14,15 @@ import rushlight as torch
 
 from ._utils.collate import default_collate, default_convert
 from ._utils.fetch import _DatasetKind
-from ._utils.worker import Outcome, Recipe, get_worker_info
+from ._utils.worker import _Outcome, _Recipe, get_worker_info
 from .dataset import Dataset, IterableDataset
 from .sampler import (
     BatchSampler,
     RandomSampler,
     Sampler,
     SequentialSampler,
-    count_batches,
-    draw_seed,
+    _count_batches,
+    _draw_seed,
 )
 
 if TYPE_CHECKING:
@@ -193,7 +193,7 @@ class DataLoader(Generic[_T_co]):
         if self._dataset_kind == _DatasetKind.Map:
             return len(self._index_sampler)
         length = self._IterableDataset_len_called = len(self.dataset)
-        return count_batches(length, self.batch_size or 1, self.drop_last)
+        return _count_batches(length, self.batch_size or 1, self.drop_last)
 
 
 def _promised_batches(loader: DataLoader[Any]) -> int | None:
@@ -203,7 +203,7 @@ def _promised_batches(loader: DataLoader[Any]) -> int | None:
         return None
     # Each worker may end on a short batch of its own.
     workers = 1 if loader.drop_last else max(loader.num_workers, 1)
-    batches = count_batches(length, loader.batch_size or 1, loader.drop_last)
+    batches = _count_batches(length, loader.batch_size or 1, loader.drop_last)
     return min(batches + workers - 1, length)
 
 
@@ -212,7 +212,7 @@ class _BaseDataLoaderIter:
         if loader.pin_memory:
             warnings.warn("pin_memory has no effect, as there is no accelerator", stacklevel=5)
         self._dataset = loader.dataset
-        self._recipe = Recipe(
+        self._recipe = _Recipe(
             loader._dataset_kind,
             loader.dataset,
             loader._auto_collation,
@@ -222,7 +222,7 @@ class _BaseDataLoaderIter:
         self._index_sampler = loader._index_sampler
         self._sampler_iter = iter(self._index_sampler)
         # Drawn with or without workers, so that their number does not change later draws.
-        self._base_seed = draw_seed(loader.generator)
+        self._base_seed = _draw_seed(loader.generator)
         self._num_yielded = 0
         self._promised_batches = _promised_batches(loader)
 
@@ -348,9 +348,9 @@ class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
             worker = self._pending.pop(number)
             self._send_task()
             outcome, payload = self._replies.pop(number).contents()
-            if outcome is Outcome.BATCH:
+            if outcome is _Outcome.BATCH:
                 return payload
-            if outcome is Outcome.FAILURE:
+            if outcome is _Outcome.FAILURE:
                 raise payload.as_exception()
             if worker in self._rota:
                 self._rota.remove(worker)

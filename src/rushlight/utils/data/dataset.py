@@ -20,7 +20,7 @@ __all__ = [
 _T_co = TypeVar("_T_co", covariant=True)
 
 
-def samples_at(dataset: Any, indices: Sequence[Any]) -> Any:
+def _samples_at(dataset: Any, indices: Sequence[Any]) -> Any:
     """Several samples, in one call if the dataset has a `__getitems__`."""
     if read_all := getattr(dataset, "__getitems__", None):
         return read_all(indices)
@@ -84,7 +84,7 @@ class StackDataset(Dataset[Any]):
         return self._sample_of([dataset[index] for dataset in self._parts()])
 
     def __getitems__(self, indices: Sequence[Any]) -> list[Any]:
-        columns = [samples_at(dataset, indices) for dataset in self._parts()]
+        columns = [_samples_at(dataset, indices) for dataset in self._parts()]
         for column in columns:
             if len(column) != len(indices):
                 raise ValueError(f"a dataset gave {len(column)} samples for {len(indices)} indices")
@@ -158,7 +158,7 @@ class Subset(Dataset[_T_co]):
         kind = type(self)
         if kind.__getitem__ is not Subset.__getitem__ and kind.__getitems__ is Subset.__getitems__:
             return [self[index] for index in indices]
-        return samples_at(self.dataset, [self.indices[index] for index in indices])
+        return _samples_at(self.dataset, [self.indices[index] for index in indices])
 
     def __len__(self) -> int:
         return len(self.indices)

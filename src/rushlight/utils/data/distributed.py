@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import rushlight as torch
 
-from .sampler import Sampler, count_batches, shuffled_range
+from .sampler import Sampler, _count_batches, _shuffled_range
 
 __all__ = ["DistributedSampler"]
 
@@ -40,13 +40,13 @@ class DistributedSampler(Sampler[_T_co]):
         self.seed = seed
         self.drop_last = drop_last
         self.epoch = 0
-        self.num_samples = count_batches(len(dataset), num_replicas, drop_last)
+        self.num_samples = _count_batches(len(dataset), num_replicas, drop_last)
         self.total_size = self.num_samples * num_replicas
 
     def __iter__(self) -> Iterator[Any]:
         order: Sequence[int] = range(len(self.dataset))
         if self.shuffle:
-            order = shuffled_range(
+            order = _shuffled_range(
                 len(order), torch.Generator().manual_seed(self.seed + self.epoch)
             )
         return itertools.islice(

@@ -19,13 +19,13 @@ _T_co = TypeVar("_T_co", covariant=True)
 _DRAWS_AT_ONCE = 32
 
 
-def draw_seed(generator: torch.Generator | None) -> int:
+def _draw_seed(generator: torch.Generator | None) -> int:
     """A seed for another generator."""
     seed = torch.empty((), dtype=torch.int64, device="cpu").random_(generator=generator)
     return int(seed)
 
 
-def shuffled_range(count: int, generator: torch.Generator | None) -> list[int]:
+def _shuffled_range(count: int, generator: torch.Generator | None) -> list[int]:
     """The numbers below `count`, in random order."""
     order: list[int] = torch.randperm(count, generator=generator, device="cpu").tolist()
     return order
@@ -86,7 +86,7 @@ class RandomSampler(Sampler[int]):
     def __iter__(self) -> Iterator[int]:
         size, generator = len(self.data_source), self.generator
         if generator is None:
-            generator = torch.Generator().manual_seed(draw_seed(None))
+            generator = torch.Generator().manual_seed(_draw_seed(None))
         run = _DRAWS_AT_ONCE if self.replacement else size
         whole_runs, rest = divmod(self.num_samples, run)
         # The last run is drawn even when none of it is used, to keep to PyTorch's stream.
@@ -94,7 +94,7 @@ class RandomSampler(Sampler[int]):
             if self.replacement:
                 yield from torch.randint(size, (count,), generator=generator, device="cpu").tolist()
             else:
-                yield from shuffled_range(size, generator)[:count]
+                yield from _shuffled_range(size, generator)[:count]
 
     def __len__(self) -> int:
         return self.num_samples
@@ -108,7 +108,7 @@ class SubsetRandomSampler(Sampler[int]):
         self.generator = generator
 
     def __iter__(self) -> Iterator[int]:
-        for position in shuffled_range(len(self.indices), self.generator):
+        for position in _shuffled_range(len(self.indices), self.generator):
             yield self.indices[position]
 
     def __len__(self) -> int:
@@ -162,9 +162,9 @@ class BatchSampler(Sampler[list[int]]):
                 yield batch
 
     def __len__(self) -> int:
-        return count_batches(len(self.sampler), self.batch_size, self.drop_last)
+        return _count_batches(len(self.sampler), self.batch_size, self.drop_last)
 
 
-def count_batches(samples: int, batch_size: int, drop_last: bool) -> int:
+def _count_batches(samples: int, batch_size: int, drop_last: bool) -> int:
     """How many batches this many samples make."""
     return samples // batch_size if drop_last else -(-samples // batch_size)

@@ -26,7 +26,12 @@ from ._statistics import (
     pr_curve,
     pr_curve_raw,
 )
-from ._values import as_array, as_number, as_real_array, encode_array, for_plugin, summary_of
+from ._values import as_array as _as_array
+from ._values import as_number as _as_number
+from ._values import as_real_array as _as_real_array
+from ._values import encode_array as _encode_array
+from ._values import for_plugin as _for_plugin
+from ._values import summary_of as _summary_of
 
 __all__ = [
     "audio", "compute_curve", "custom_scalars", "draw_boxes", "histogram", "histogram_raw",
@@ -45,24 +50,24 @@ def scalar(
     """One number. `new_style` stores it as a tensor, which `double_precision` also needs."""
     if collections is not None:
         raise ValueError("collections belong to TensorFlow's graphs, and cannot be logged")
-    number = as_number(tensor, f"the scalar {name!r}")
+    number = _as_number(tensor, f"the scalar {name!r}")
     if double_precision:
         stored = TensorProto(dtype="DT_DOUBLE", double_val=[number])
     elif new_style:
         stored = TensorProto(dtype="DT_FLOAT", float_val=[number])
     else:
-        return summary_of(name, simple_value=number)
-    return summary_of(name, tensor=stored, metadata=for_plugin("scalars"))
+        return _summary_of(name, simple_value=number)
+    return _summary_of(name, tensor=stored, metadata=_for_plugin("scalars"))
 
 
 def tensor_proto(tag: str, tensor: Any) -> Summary:
     """A whole tensor, in its own dtype."""
     if isinstance(tensor, rushlight.Tensor) and tensor.dtype is rushlight.bfloat16:
-        stored = encode_array(as_array(tensor.detach().view(rushlight.float16)))
+        stored = _encode_array(_as_array(tensor.detach().view(rushlight.float16)))
         stored.dtype = "DT_BFLOAT16"
     else:
-        stored = encode_array(as_array(tensor))
-    return summary_of(tag, tensor=stored, metadata=for_plugin("tensor"))
+        stored = _encode_array(_as_array(tensor))
+    return _summary_of(tag, tensor=stored, metadata=_for_plugin("tensor"))
 
 
 def text(tag: str, text: str) -> Summary:
@@ -74,7 +79,7 @@ def text(tag: str, text: str) -> Summary:
         string_val=[text.encode(errors="backslashreplace")],
         tensor_shape={"dim": [{"size": 1}]},
     )
-    return summary_of(tag + "/text_summary", tensor=stored, metadata=for_plugin("text"))
+    return _summary_of(tag + "/text_summary", tensor=stored, metadata=_for_plugin("text"))
 
 
 def _chart(title: str, description: Sequence[Any]) -> layout_pb2.Chart:
@@ -97,10 +102,10 @@ def custom_scalars(layout: Mapping[str, Mapping[str, Sequence[Any]]]) -> Summary
         for category, charts in layout.items()
     ]
     encoded = layout_pb2.Layout(category=categories).SerializeToString()
-    return summary_of(
+    return _summary_of(
         layout_plugin.CONFIG_SUMMARY_TAG,
         tensor=TensorProto(dtype="DT_STRING", string_val=[encoded], tensor_shape={}),
-        metadata=for_plugin(layout_plugin.PLUGIN_NAME),
+        metadata=_for_plugin(layout_plugin.PLUGIN_NAME),
     )
 
 
@@ -116,7 +121,7 @@ def mesh(
     """A batch of meshes, or of point clouds if `faces` is None. Each part is (B, N, 3)."""
     given = {"VERTEX": vertices, "FACE": faces, "COLOR": colors}
     parts = {
-        kind: as_real_array(part, "a mesh") for kind, part in given.items() if part is not None
+        kind: _as_real_array(part, "a mesh") for kind, part in given.items() if part is not None
     }
     shapes = [part.shape for part in parts.values()]
     if vertices is None or any(len(shape) != 3 or shape[2] != 3 for shape in shapes):
@@ -130,5 +135,5 @@ def mesh(
             tag, display_name, codes[kind], components, part.shape, description, config
         )
         name = mesh_plugin.get_instance_name(tag, codes[kind])
-        whole.value.add(tag=name, tensor=encode_array(part.astype(np.float32)), metadata=metadata)
+        whole.value.add(tag=name, tensor=_encode_array(part.astype(np.float32)), metadata=metadata)
     return whole

@@ -13,12 +13,12 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 
 from . import summary
 from ._file_writer import FileWriter
-from ._media import render_figures
-from ._statistics import tensorflow_bins
+from ._media import render_figures as _render_figures
+from ._statistics import tensorflow_bins as _tensorflow_bins
 
 __all__ = ["FileWriter", "SummaryWriter"]
 
-Step = SupportsInt | None
+_Step = SupportsInt | None
 
 
 class SummaryWriter:
@@ -44,7 +44,7 @@ class SummaryWriter:
         self.max_queue = max_queue
         self.flush_secs = flush_secs
         self.filename_suffix = filename_suffix
-        self.default_bins = tensorflow_bins()
+        self.default_bins = _tensorflow_bins()
         self.file_writer: FileWriter | None = None
         self.all_writers: dict[str, FileWriter] | None = None
         self._purged: set[str] = set()
@@ -68,7 +68,7 @@ class SummaryWriter:
             self.file_writer = self._writer_for(str(self.log_dir))
         return self.file_writer
 
-    def _add(self, made: Summary, step: Step = None, walltime: float | None = None) -> None:
+    def _add(self, made: Summary, step: _Step = None, walltime: float | None = None) -> None:
         self._get_file_writer().add_summary(made, step, walltime)
 
     def get_logdir(self) -> str | os.PathLike[str]:
@@ -79,7 +79,7 @@ class SummaryWriter:
         self,
         tag: str,
         scalar_value: Any,
-        global_step: Step = None,
+        global_step: _Step = None,
         walltime: float | None = None,
         new_style: bool = False,
         double_precision: bool = False,
@@ -92,7 +92,7 @@ class SummaryWriter:
         self,
         main_tag: str,
         tag_scalar_dict: Mapping[str, Any],
-        global_step: Step = None,
+        global_step: _Step = None,
         walltime: float | None = None,
     ) -> None:
         """Log a point on each of several curves in one chart. Each has a folder of its own."""
@@ -110,7 +110,7 @@ class SummaryWriter:
         metric_dict: Mapping[str, Any],
         hparam_domain_discrete: Mapping[str, Sequence[Any]] | None = None,
         run_name: str | None = None,
-        global_step: Step = None,
+        global_step: _Step = None,
     ) -> None:
         """Log settings and their results, in the subfolder `run_name`, by default the time."""
         summaries = [*summary.hparams(hparam_dict, metric_dict, hparam_domain_discrete)]
@@ -122,13 +122,13 @@ class SummaryWriter:
         writer.close()
 
     def add_tensor(
-        self, tag: str, tensor: Any, global_step: Step = None, walltime: float | None = None
+        self, tag: str, tensor: Any, global_step: _Step = None, walltime: float | None = None
     ) -> None:
         """Log a whole tensor."""
         self._add(summary.tensor_proto(tag, tensor), global_step, walltime)
 
     def add_text(
-        self, tag: str, text_string: str, global_step: Step = None, walltime: float | None = None
+        self, tag: str, text_string: str, global_step: _Step = None, walltime: float | None = None
     ) -> None:
         """Log Markdown."""
         self._add(summary.text(tag, text_string), global_step, walltime)
@@ -137,7 +137,7 @@ class SummaryWriter:
         self,
         tag: str,
         values: Any,
-        global_step: Step = None,
+        global_step: _Step = None,
         bins: Any = "tensorflow",
         walltime: float | None = None,
         max_bins: int | None = None,
@@ -157,7 +157,7 @@ class SummaryWriter:
         sum_squares: Any,
         bucket_limits: Any,
         bucket_counts: Any,
-        global_step: Step = None,
+        global_step: _Step = None,
         walltime: float | None = None,
     ) -> None:
         """Log a distribution from its totals, and each bucket's right edge and count."""
@@ -170,7 +170,7 @@ class SummaryWriter:
         tag: str,
         labels: Any,
         predictions: Any,
-        global_step: Step = None,
+        global_step: _Step = None,
         num_thresholds: int = 127,
         weights: Any = None,
         walltime: float | None = None,
@@ -188,7 +188,7 @@ class SummaryWriter:
         false_negative_counts: Any,
         precision: Any,
         recall: Any,
-        global_step: Step = None,
+        global_step: _Step = None,
         num_thresholds: int = 127,
         weights: None = None,
         walltime: float | None = None,
@@ -205,7 +205,7 @@ class SummaryWriter:
         self,
         tag: str,
         img_tensor: Any,
-        global_step: Step = None,
+        global_step: _Step = None,
         walltime: float | None = None,
         dataformats: str = "CHW",
     ) -> None:
@@ -216,7 +216,7 @@ class SummaryWriter:
         self,
         tag: str,
         img_tensor: Any,
-        global_step: Step = None,
+        global_step: _Step = None,
         walltime: float | None = None,
         dataformats: str = "NCHW",
     ) -> None:
@@ -228,7 +228,7 @@ class SummaryWriter:
         tag: str,
         img_tensor: Any,
         box_tensor: Any,
-        global_step: Step = None,
+        global_step: _Step = None,
         walltime: float | None = None,
         rescale: float = 1,
         dataformats: str = "CHW",
@@ -242,19 +242,19 @@ class SummaryWriter:
         self,
         tag: str,
         figure: Any,
-        global_step: Step = None,
+        global_step: _Step = None,
         close: bool = True,
         walltime: float | None = None,
     ) -> None:
         """Log a Matplotlib figure, or a list of them, as a picture."""
-        pixels = render_figures(figure if isinstance(figure, list | tuple) else [figure], close)
+        pixels = _render_figures(figure if isinstance(figure, list | tuple) else [figure], close)
         self._add(summary.image(tag, pixels, dataformats="NHWC"), global_step, walltime)
 
     def add_video(
         self,
         tag: str,
         vid_tensor: Any,
-        global_step: Step = None,
+        global_step: _Step = None,
         fps: float = 4,
         walltime: float | None = None,
     ) -> None:
@@ -265,7 +265,7 @@ class SummaryWriter:
         self,
         tag: str,
         snd_tensor: Any,
-        global_step: Step = None,
+        global_step: _Step = None,
         sample_rate: int = 44100,
         walltime: float | None = None,
     ) -> None:
@@ -279,7 +279,7 @@ class SummaryWriter:
         colors: Any = None,
         faces: Any = None,
         config_dict: Mapping[str, Any] | None = None,
-        global_step: Step = None,
+        global_step: _Step = None,
         walltime: float | None = None,
     ) -> None:
         """Log meshes or point clouds. Each part is (B, N, 3); `config_dict` is for three.js."""
@@ -290,7 +290,7 @@ class SummaryWriter:
         mat: Any,
         metadata: Any = None,
         label_img: Any = None,
-        global_step: Step = None,
+        global_step: _Step = None,
         tag: str = "default",
         metadata_header: Sequence[str] | None = None,
     ) -> None:

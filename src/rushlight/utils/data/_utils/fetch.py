@@ -9,7 +9,7 @@ from typing import Any
 import rushlight as torch
 from rushlight import Tensor
 
-from ..dataset import Subset, TensorDataset, samples_at
+from ..dataset import Subset, TensorDataset, _samples_at
 from .collate import collate_tensor_fn, default_collate, default_collate_fn_map
 
 # As they were before anyone could patch them.
@@ -54,7 +54,7 @@ class _MapDatasetFetcher(_BaseDatasetFetcher):
             batch := _gather_rows(self.dataset, possibly_batched_index)
         ):
             return batch
-        return self.collate_fn(samples_at(self.dataset, possibly_batched_index))
+        return self.collate_fn(_samples_at(self.dataset, possibly_batched_index))
 
 
 class _IterableDatasetFetcher(_BaseDatasetFetcher):

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from .replies import Receiver, Reply
 from .serving import serve
-from .worker import Recipe
+from .worker import _Recipe
 
 # How long workers have to finish the batch that they are on, before they are killed.
 _SECONDS_TO_STOP = 2.0
@@ -45,7 +45,7 @@ class WorkerPool:
     def __init__(
         self,
         context: Any,
-        recipe: Recipe,
+        recipe: _Recipe,
         count: int,
         base_seed: int,
         worker_init_fn: Callable[[int], None] | None,

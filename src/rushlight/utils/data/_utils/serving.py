@@ -19,7 +19,7 @@ from rushlight.multiprocessing._orphans import end_with_parent
 from . import worker
 from .fetch import _DatasetKind
 from .replies import TRAY_RETURNED, Parcel, Sender
-from .worker import Failure, Outcome, Recipe, WorkerInfo
+from .worker import Failure, WorkerInfo, _Outcome, _Recipe
 
 
 class _Mailbox:
@@ -38,7 +38,7 @@ class _Mailbox:
         task = self._tasks.get()
         return b"" if self._closed else task
 
-    def reply(self, number: int, outcome: Outcome, payload: object = None) -> None:
+    def reply(self, number: int, outcome: _Outcome, payload: object = None) -> None:
         """Answer the task with this number. Raises if the payload cannot be pickled."""
         self._parcels.put(self._sender.pack(number, (outcome, payload)))
 
@@ -67,7 +67,7 @@ def _seed_everything(base_seed: int, worker_id: int) -> None:
 
 def serve(
     connection: Connection,
-    recipe: Recipe,
+    recipe: _Recipe,
     worker_id: int,
     num_workers: int,
     base_seed: int,
@@ -92,14 +92,14 @@ def serve(
     while task := mailbox.next_task():
         epoch, number, indices = pickle.loads(task)
         if failed_start:
-            mailbox.reply(number, Outcome.FAILURE, failed_start)
+            mailbox.reply(number, _Outcome.FAILURE, failed_start)
             continue
         try:
             if epoch != current_epoch:
                 fetcher, current_epoch = _DatasetKind.create_fetcher(*recipe), epoch
-            mailbox.reply(number, Outcome.BATCH, fetcher.fetch(indices))
+            mailbox.reply(number, _Outcome.BATCH, fetcher.fetch(indices))
         except Exception as error:
             if isinstance(error, StopIteration) and recipe.kind == _DatasetKind.Iterable:
-                mailbox.reply(number, Outcome.END_OF_STREAM)
+                mailbox.reply(number, _Outcome.END_OF_STREAM)
             else:
-                mailbox.reply(number, Outcome.FAILURE, Failure(error, worker_id))
+                mailbox.reply(number, _Outcome.FAILURE, Failure(error, worker_id))

@@ -29,7 +29,7 @@ def get_worker_info() -> WorkerInfo | None:
     return _worker_info
 
 
-class Recipe(NamedTuple):
+class _Recipe(NamedTuple):
     """The arguments of `_DatasetKind.create_fetcher`."""
 
     kind: int
@@ -39,7 +39,7 @@ class Recipe(NamedTuple):
     drop_last: bool
 
 
-class Outcome(enum.Enum):
+class _Outcome(enum.Enum):
     """What a reply carries."""
 
     BATCH = enum.auto()
