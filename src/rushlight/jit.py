@@ -41,7 +41,7 @@ class ScriptModule(Module):
 
 
 class RecursiveScriptModule(ScriptModule):
-    """A compiled module. `script` makes none."""
+    """A compiled module. `script` makes one only of a graph, which is fixed code already."""
 
 
 class TracedModule(ScriptModule):
@@ -81,8 +81,9 @@ def ignore(drop: Any = False) -> Any:
 
 
 def script(obj: _Same, optimize: bool | None = None, example_inputs: Any = None) -> _Same:
-    """`obj` itself, which runs as Python."""
-    return obj
+    """`obj` itself, which runs as Python. An `fx.GraphModule` comes back as a `ScriptModule` too."""
+    with_base = getattr(obj, "_with_base", None) if builtins.isinstance(obj, Module) else None
+    return with_base(RecursiveScriptModule) if with_base else obj
 
 
 def trace(

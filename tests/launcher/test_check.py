@@ -15,7 +15,7 @@ from rushlight._launcher.check import _find_lack, check
 
 SCRIPT = """\
 import torch as th, os.path
-import torch.fx.passes
+import torch.fx.absent
 from torch import utils as u, no_such
 raise SystemExit(th.ones(1) + th.Tensor.unheard_of + u.benchmark.Timer + u.absent.deeper + os.gone)
 """
@@ -28,7 +28,7 @@ def test_check_lists_missing_names_with_their_lines(tmp_path, capsys, encoding, 
     found = [line.rpartition(".py:")[2] for line in capsys.readouterr().out.splitlines()[:-1]]
     assert found == [
         "4: torch.Tensor.unheard_of",
-        "2: torch.fx.passes",
+        "2: torch.fx.absent",
         "3: torch.no_such",
         "4: torch.utils.absent",
     ]
@@ -116,7 +116,6 @@ def test_check_finds_part_of_a_package_without_importing_it(tmp_path, capsys, mo
         "utils.flop_counter.FlopCounterMode",
         "cuda.Stream",
         "cuda.FloatTensor",
-        "fx.GraphModule",
         "distributed.barrier",
     ],
 )

@@ -63,11 +63,11 @@ def test_the_arguments_of_to_are_parsed():
 
 def test_compiled_and_traced_types_have_no_instances():
     model = torch.compile(torch.jit.script(torch.nn.ReLU()))
-    for kind in torch.ScriptModule, torch._dynamo.OptimizedModule, torch.fx.GraphModule:
+    for kind in torch.ScriptModule, torch._dynamo.OptimizedModule:
         assert not isinstance(model, kind)
         with pytest.raises(NotImplementedError, match=kind.__name__):
             kind()
-    assert torch.fx.wrap(len) is len and isinstance(torch.Tensor, torch._C._TensorMeta)
+    assert isinstance(torch.Tensor, torch._C._TensorMeta)
 
 
 def test_collectives_import_and_refuse():

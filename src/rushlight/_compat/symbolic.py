@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from .._core.define import submodule_composite
 from .absent import Absent
 
 TYPE_CHECKING = False
@@ -30,41 +31,49 @@ class SymBool(Absent):
     __module__ = "rushlight"
 
 
+@submodule_composite()
 def sym_int(a: Any) -> int:
     """`int(a)`."""
     return int(a)
 
 
+@submodule_composite()
 def sym_float(a: Any) -> float:
     """`float(a)`."""
     return float(a)
 
 
+@submodule_composite()
 def sym_not(a: Any) -> bool:
     """`not a`."""
     return not a
 
 
+@submodule_composite()
 def sym_sqrt(a: float) -> float:
     """`math.sqrt(a)`."""
     return math.sqrt(a)
 
 
+@submodule_composite()
 def sym_sum(args: Any, *more: Any) -> Any:
     """The sum of a sequence, or of several numbers."""
     return sum(more, args) if more or isinstance(args, int | float) else sum(args)
 
 
+@submodule_composite()
 def sym_max(a: Any, b: Any) -> Any:
     """The greater number, as a float if either is one."""
     return float(max(a, b)) if isinstance(a, float) or isinstance(b, float) else max(a, b)
 
 
+@submodule_composite()
 def sym_min(a: Any, b: Any) -> Any:
     """The lesser number, as a float if either is one."""
     return float(min(a, b)) if isinstance(a, float) or isinstance(b, float) else min(a, b)
 
 
+@submodule_composite()
 def sym_ite(b: bool, t: Any, f: Any) -> Any:
     """`t if b else f`."""
     return t if b else f
@@ -89,6 +98,7 @@ def while_loop(
     return carried_inputs
 
 
+@submodule_composite()
 def _assert(condition: Any, message: str) -> None:
     """An assertion that `python -O` keeps."""
     if not condition:

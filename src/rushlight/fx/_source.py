@@ -175,7 +175,9 @@ class _Writer:
         if function is getattr and len(args) == 2 and isinstance(args[0], Node):
             return self.attribute(self.value(args[0]), args[1])
         callee = self.value(function)
-        if callee in self.globals and (node.meta.get("is_wrapped") or not _is_python(function)):
+        if callee in self.globals and (
+            node.meta.get("is_wrapped") or not isinstance(function, FunctionType)
+        ):
             self.leaves.add(callee)
         return callee + self.arguments(args, node.kwargs)
 
@@ -224,10 +226,6 @@ class _Writer:
         lines = "".join(f"    {line}\n" for line in ("".join(body) or "pass").splitlines())
         header = self.codegen.gen_fn_def(self.parameters(), result_type)
         return PythonCode(f"{header}\n{lines}", self.globals | {LEAVES: self.leaves})
-
-
-def _is_python(function: Any) -> bool:
-    return isinstance(function, FunctionType)
 
 
 def write_source(nodes: Iterable[Node], root: str, codegen: CodeGen) -> PythonCode:

@@ -26,11 +26,22 @@ from .graph_module import GraphModule
 from .node import Argument, base_types, has_side_effect
 from .proxy import ParameterProxy, Proxy, TracerBase, tracer_among
 
-__all__ = ["PH", "PHBase", "ProxyableClassMeta", "Tracer", "is_fx_tracing", "symbolic_trace", "wrap"]
+__all__ = [
+    "PH",
+    "PHBase",
+    "ProxyableClassMeta",
+    "Tracer",
+    "is_fx_tracing",
+    "symbolic_trace",
+    "wrap",
+]
 
 _Same = TypeVar("_Same")
 _Concrete = dict[str, Any] | tuple[Any, ...] | None
-_STARS: dict[Any, str] = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
+_STARS: dict[Any, str] = {
+    inspect.Parameter.VAR_POSITIONAL: "*",
+    inspect.Parameter.VAR_KEYWORD: "**",
+}
 
 # Subclasses that override `trace` build it from these.
 _Patcher, _autowrap_check = _patching.Patcher, _patching.patch_scope
@@ -220,7 +231,9 @@ class Tracer(TracerBase):
         self._specialise(name, self.create_proxy("call_function", len, (actual,), {}), len(assumed))
         keys = list(assumed) if type(assumed) is dict else range(len(assumed))
         items = [self._specialise(name, actual[key], assumed[key]) for key in keys]
-        return dict(zip(keys, items, strict=True)) if type(assumed) is dict else type(assumed)(items)
+        return (
+            dict(zip(keys, items, strict=True)) if type(assumed) is dict else type(assumed)(items)
+        )
 
     def create_args_for_root(
         self, root_fn: Callable[..., Any], is_module: bool, concrete_args: _Concrete = None
@@ -296,7 +309,9 @@ class Tracer(TracerBase):
         return self.graph
 
 
-def symbolic_trace(root: Module | Callable[..., Any], concrete_args: _Concrete = None) -> GraphModule:
+def symbolic_trace(
+    root: Module | Callable[..., Any], concrete_args: _Concrete = None
+) -> GraphModule:
     """A module that computes what `root` does, from a graph of its operations.
 
     `concrete_args` fixes arguments by name, so that the code may branch on them.

@@ -178,7 +178,9 @@ class Node:
     def insert_arg(self, idx: int, arg: Argument) -> None:
         """Add a positional argument, which comes to stand at `idx`."""
         if not 0 <= idx <= len(self._args):
-            raise IndexError(f"insert_arg: {self} has {len(self._args)} arguments, and idx is {idx}")
+            raise IndexError(
+                f"insert_arg: {self} has {len(self._args)} arguments, and idx is {idx}"
+            )
         self._assign((*self._args[:idx], arg, *self._args[idx:]), self._kwargs)
 
     def update_kwarg(self, key: str, arg: Argument) -> None:

@@ -25,7 +25,14 @@ from ._source import INFIX, PREFIX
 from .graph import Graph
 from .node import Argument, Node, Target, base_types, leaves_of
 
-__all__ = ["Attribute", "GraphAppendingTracer", "ParameterProxy", "Proxy", "TraceError", "TracerBase"]
+__all__ = [
+    "Attribute",
+    "GraphAppendingTracer",
+    "ParameterProxy",
+    "Proxy",
+    "TraceError",
+    "TracerBase",
+]
 
 _Args = tuple[Any, ...]
 _Kwargs = dict[str, Any]

@@ -24,13 +24,17 @@ class TensorMetadata(NamedTuple):
     qparams: dict[str, Any]
 
 
-def _extract_tensor_metadata(result: torch.Tensor, include_contiguity: bool = True) -> TensorMetadata:
+def _extract_tensor_metadata(
+    result: torch.Tensor, include_contiguity: bool = True
+) -> TensorMetadata:
     is_strided = result.layout == torch.strided
     formats = (torch.contiguous_format, torch.channels_last, torch.channels_last_3d)
     tried = formats if include_contiguity and is_strided else ()
     order = next((each for each in tried if result.is_contiguous(memory_format=each)), None)
     strides = result.stride() if is_strided else ()
-    return TensorMetadata(result.shape, result.dtype, result.requires_grad, strides, order, False, {})
+    return TensorMetadata(
+        result.shape, result.dtype, result.requires_grad, strides, order, False, {}
+    )
 
 
 def _describe(value: Any) -> Any:

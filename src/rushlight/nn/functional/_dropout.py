@@ -6,6 +6,7 @@ import warnings
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._core.define import submodule_composite
 
 __all__ = [
     "alpha_dropout",
@@ -33,6 +34,7 @@ def _drop_channels(
     return result if is_batched else result.squeeze(0)
 
 
+@submodule_composite()
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """While training, zero each element with chance `p`, and divide the others by `1 - p`."""
     if p < 0.0 or p > 1.0:
@@ -40,6 +42,7 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
     return torch.dropout_(input, p, training) if inplace else torch.dropout(input, p, training)
 
 
+@submodule_composite()
 def dropout1d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
@@ -50,6 +53,7 @@ def dropout1d(
     return _drop_channels(input, p, training, inplace, is_batched=input.dim() == 3)
 
 
+@submodule_composite()
 def dropout2d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
@@ -64,6 +68,7 @@ def dropout2d(
     return _drop_channels(input, p, training, inplace, is_batched=True)
 
 
+@submodule_composite()
 def dropout3d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
@@ -78,6 +83,7 @@ def dropout3d(
     return _drop_channels(input, p, training, inplace, is_batched=input.dim() == 5)
 
 
+@submodule_composite()
 def alpha_dropout(
     input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:
@@ -86,6 +92,7 @@ def alpha_dropout(
     return (torch.alpha_dropout_ if inplace else torch.alpha_dropout)(input, p, training)
 
 
+@submodule_composite()
 def feature_alpha_dropout(
     input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
 ) -> Tensor:
