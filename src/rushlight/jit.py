@@ -81,7 +81,7 @@ def ignore(drop: Any = False) -> Any:
 
 
 def script(obj: _Same, optimize: bool | None = None, example_inputs: Any = None) -> _Same:
-    """`obj` itself, which runs as Python. An `fx.GraphModule` comes back as a `ScriptModule` too."""
+    """`obj` itself, which runs as Python. An `fx.GraphModule` comes back as a `ScriptModule`."""
     with_base = getattr(obj, "_with_base", None) if builtins.isinstance(obj, Module) else None
     return with_base(RecursiveScriptModule) if with_base else obj
 

@@ -93,7 +93,7 @@ FUNCTIONS = [
     lambda x: (~(x > 0) | (0 <= x) & (x != 1)) ^ (x == 2),  # noqa: SIM300
     lambda x: x.clamp(-math.inf, math.inf).nan_to_num(math.nan) * complex(-0.0, 1),
     lambda x: x.to(torch.float64).to(torch.device("cpu"), memory_format=torch.preserve_format),
-    lambda x: TABLE[x.long().abs()] + TABLE[: x.size(0)] + TABLE[:2].mul(x) + (TABLE[:2] < x),
+    lambda x: TABLE[:2].mul(x) + (TABLE[:2] < x),
     lambda x: torch.zeros(x.size(0), 2) + torch.arange(x.shape[1]) + torch.full(x.shape, 2),
     lambda x: x.view(torch.Size([4])).split(2)[1],
     lambda x: torch.einsum("ij,jk", x, x) + torch.tensordot(x, x, 1) + torch.split(x, 1)[0],

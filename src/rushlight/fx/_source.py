@@ -88,7 +88,7 @@ class _Writer:
         self.globals = dict(codegen.additional_globals())
         self.global_names: dict[int, str] = {}
         self.leaves: set[str] = set()
-        self.namespace = Namespace([root, "self", codegen._func_name, LEAVES, *self.globals])
+        self.namespace = Namespace([root, "self", LEAVES, *self.globals])
         # A parameter keeps its name, for calls by keyword. Locals and then globals make way.
         self.names: dict[Node, str] = {}
         for node in nodes:
@@ -96,6 +96,7 @@ class _Writer:
             if is_identifier(name) and (name not in self.namespace.taken or name == "self"):
                 self.namespace.taken.add(name)
                 self.names[node] = name
+        self.namespace.taken.add(codegen._func_name)
         for node in nodes:
             if node not in self.names:
                 self.names[node] = self.namespace.create_name(node.name)

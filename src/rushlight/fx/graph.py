@@ -42,7 +42,7 @@ class _Nodes:
 
 
 class _Position(int):
-    """A node in a pickle. Following the links instead would recurse as deep as the graph is long."""
+    """A node in a pickle. Following its links would recurse as deep as the graph is long."""
 
 
 def _assign_for_block(owner: object, name: str, value: Any) -> ExitStack:

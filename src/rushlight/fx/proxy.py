@@ -58,7 +58,7 @@ class TracerBase:
     proxy_buffer_attributes = False
     traced_func_name = "forward"
     # The path and class of each module whose call is being traced.
-    module_stack: OrderedDict[str, tuple[str, type]] = OrderedDict()
+    module_stack: OrderedDict[str, tuple[str, type]] = OrderedDict()  # noqa: RUF012
 
     def create_node(
         self,
