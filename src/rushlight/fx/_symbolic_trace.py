@@ -67,6 +67,9 @@ PH = PHBase()
 class ProxyableClassMeta(type):
     """A metaclass whose classes record their construction from traced values as a call."""
 
+    def __init__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any]) -> None:
+        super().__init__(name, bases, members)
+
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         if tracer := tracer_among(args, kwargs):
             return tracer.create_proxy("call_function", cls, args, kwargs)

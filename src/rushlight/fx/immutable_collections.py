@@ -10,6 +10,7 @@ __all__ = ["immutable_dict", "immutable_list"]
 
 
 def _refuse(self: object, *args: Any, **kwargs: Any) -> NoReturn:
+    """Raises, since the collection cannot change."""
     raise TypeError(
         f"'{type(self).__name__}' object does not support mutation: "
         "assign a changed copy to the node's args or kwargs"
@@ -34,6 +35,9 @@ class immutable_dict(dict[Any, Any]):
 
     __delitem__ = __ior__ = __setitem__ = _refuse
     clear = pop = popitem = setdefault = update = _refuse
+
+    def __init__(self, items: Any = (), /, **named: Any) -> None:
+        super().__init__(items, **named)
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(frozenset(self.items()))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import dis
 import enum
-import functools
 import inspect
 import numbers
 import operator
@@ -276,11 +275,15 @@ class Attribute(Proxy):
 
     def __init__(self, root: Proxy, attr: str) -> None:
         self.root, self.attr, self.tracer = root, attr, root.tracer
+        self._node: Node | None = None
 
-    @functools.cached_property
+    @property
     def node(self) -> Node:  # type: ignore[override]
         """The node that reads the attribute."""
-        return self.tracer.create_proxy("call_function", getattr, (self.root, self.attr), {}).node
+        if self._node is None:
+            read = self.tracer.create_proxy("call_function", getattr, (self.root, self.attr), {})
+            self._node = read.node
+        return self._node
 
     def __call__(self, *args: Any, **kwargs: Any) -> Proxy:
         return self.tracer.create_proxy("call_method", self.attr, (self.root, *args), kwargs)
