@@ -31,7 +31,11 @@ def traits(op: Op) -> list[str]:
     is_native, is_view = not op.is_pointwise, not op.is_pointwise and declaration.view
     looks_at_no_element = declaration.kind in (kinds.Graph, kinds.Query, kinds.Control)
     held = {
-        "HandlesMeta": op.takes_destination or is_view or looks_at_no_element or declaration.meta,
+        "ChecksDevices": op.takes_destination
+        or is_view
+        or looks_at_no_element
+        or declaration.kind in (kinds.Factory, kinds.Memory)
+        or declaration.checks_devices,
         "HandlesLazyBits": is_native and (is_view or looks_at_no_element or declaration.lazy_bits),
         "Mutates": op.mutates or (is_native and declaration.mutates),
         "View": is_view,

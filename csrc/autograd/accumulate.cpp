@@ -41,8 +41,7 @@ Tensor conform_gradient(Tensor gradient, const OutputInfo& expected, const char*
     RL_CHECK(is_expandable_to(expected.sizes, gradient.sizes()), source,
              " returned an invalid gradient: got shape ", gradient.sizes(),
              " but expected shape compatible with ", expected.sizes);
-    gradient = gradient.is_meta() ? allocate(expected.sizes, gradient.dtype(), kMeta)
-                                  : sum_to_size(gradient, expected.sizes);
+    gradient = sum_to_size(gradient, expected.sizes);
   }
   RL_CHECK(gradient.is_meta() == expected.is_meta, source,
            " returned a gradient on the wrong device");

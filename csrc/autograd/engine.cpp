@@ -223,16 +223,9 @@ class Pass {
     check_unchanged(node, grads);
     TensorVector results(inputs);
     Backward backward(node, grads, targets, results.data(), options_.create_graph);
-    const Tensor* first =
-        std::find_if(grads, grads + outputs, [](const Tensor& grad) { return grad.defined(); });
-    const bool has_gradient = first != grads + outputs;
-    if (RL_UNLIKELY(has_gradient && first->is_meta())) {
-      // There is nothing to compute, and the shapes are known.
-      for (int64_t i = 0; i < inputs; ++i) {
-        if (backward.needs(i))
-          backward.set(i, allocate(backward.input(i).sizes, backward.input(i).dtype, kMeta));
-      }
-    } else if (has_gradient || node.flags & Node::kRunsWithoutGradients) {
+    const bool has_gradient =
+        std::any_of(grads, grads + outputs, [](const Tensor& grad) { return grad.defined(); });
+    if (has_gradient || node.flags & Node::kRunsWithoutGradients) {
       if (RL_UNLIKELY(node.flags & Node::kHasPacked))
         unpack_and_apply(node, backward, results.data());
       else apply(node, backward, results.data());

@@ -125,4 +125,10 @@ RL_INLINE Tensor allocate_like_contiguous(const TensorImpl* like, ScalarType dty
   return Tensor(Ref<TensorImpl>::steal(impl));
 }
 
+// The same on the device of `like`.
+RL_INLINE Tensor allocate_beside(const Tensor& like, ScalarType dtype) {
+  return RL_UNLIKELY(like.is_meta()) ? allocate(like.sizes(), dtype, kMeta)
+                                     : allocate_like_contiguous(like.impl(), dtype);
+}
+
 }  // namespace rushlight

@@ -10,6 +10,11 @@ void fail_dim_out_of_range(int64_t dim, int64_t ndim) {
           "], but got ", dim, ")");
 }
 
+void fail_mixed_devices(const char* operation) {
+  RL_FAIL(Runtime, operation,
+          ": Expected all tensors to be on the same device, but found meta and cpu");
+}
+
 void Tensor::fail_no_data() {
   RL_FAIL(NotImplemented, "a meta tensor has no data to read or write");
 }

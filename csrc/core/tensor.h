@@ -15,6 +15,7 @@ struct GeneratorImpl;
 using TensorList = ArrayRef<Tensor>;
 
 [[noreturn]] RL_COLD void fail_dim_out_of_range(int64_t dim, int64_t ndim);
+[[noreturn]] RL_COLD void fail_mixed_devices(const char* operation);
 
 // A dimension number counted from the front. A tensor without dimensions accepts 0 and -1.
 RL_INLINE int64_t wrap_dim(int64_t dim, int64_t ndim) {

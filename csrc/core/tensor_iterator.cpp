@@ -69,8 +69,14 @@ void TensorIterator::choose_dtype(const TensorIteratorConfig& config) {
                " but expected ", common_dtype_);
     }
   }
-  RL_CHECK(!(is_meta_ && has_cpu_data), config.operation_,
-           ": expected all tensors to be on the same device, but found meta and cpu");
+  if (RL_UNLIKELY(is_meta_ && has_cpu_data)) {
+    // As a copy into a meta tensor may come from the cpu, so may an update of one in place.
+    const Tensor& first = tensors_[0];
+    bool updates_meta = false;
+    for (int k = outputs_; outputs_ == 1 && k < ntensors(); ++k)
+      updates_meta |= first.defined() && first.is_meta() && tensors_[k].is_same(first);
+    if (!updates_meta) fail_mixed_devices(config.operation_);
+  }
   if (config.promote_inputs_to_common_dtype_ && ninputs() > 0) common_dtype_ = promotion.result();
   if (config.promote_integer_inputs_to_float_ && is_integral(common_dtype_)) {
     common_dtype_ = get_default_dtype();

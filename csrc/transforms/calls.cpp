@@ -28,7 +28,7 @@ RL_COLD const Overload* make_overload(const PointwiseOp& op) {
   }
   tables.description += "], {'kind': 'Elementwise', 'result': 'Tensor'})";
   tables.declared = {op.name, "kernel", tables.description.c_str(), Kind::Elementwise,
-                     Declaration::kHandlesMeta};
+                     Declaration::kChecksDevices};
   tables.declared.kernel = &op;
   tables.overload = {tables.parameters,    op.arity, op.arity,        false,
                      (1u << op.arity) - 1, nullptr,  &tables.declared};

@@ -39,16 +39,24 @@ PyObject* run_on_resolved_inputs(const Overload& overload, const Arguments& argu
   return run_operation(overload, resolved.finish(overload));
 }
 
+void check_call_on_meta(const Overload& overload, const Arguments& arguments) {
+  const Declaration& declared = *overload.declared;
+  RL_CHECK_AS(NotImplemented, declared.kind != Kind::ReadsData, declared.name,
+              " needs data, and a meta tensor has none");
+  // A tensor without dimensions counts as a number.
+  const auto is_on_cpu = [](const Tensor& tensor) { return !tensor.is_meta() && tensor.dim() > 0; };
+  if (arguments.any_tensor(overload, is_on_cpu)) fail_mixed_devices(declared.name);
+}
+
 RL_NOINLINE PyObject* run_on_special_tensors(const Overload& overload, const Arguments& arguments) {
   static Imported on_wrappers("rushlight._dispatch.special_tensors", "call_on_wrappers"),
-      on_stand_ins("rushlight._dispatch.special_tensors", "call_on_stand_ins"),
       writing_lazily("rushlight._dispatch.special_tensors", "write_to_lazy_view");
   const Declaration& declared = *overload.declared;
   const uint32_t flags = arguments.tensor_flags();
   if (flags & (TensorImpl::kWrapper | TensorImpl::kDispatchesInPython))
     return ask_python(on_wrappers, overload, arguments);
-  if (flags & TensorImpl::kMeta && !declared.has(Declaration::kHandlesMeta))
-    return ask_python(on_stand_ins, overload, arguments);
+  if (flags & TensorImpl::kMeta && !declared.has(Declaration::kChecksDevices))
+    check_call_on_meta(overload, arguments);
   if (!(flags & TensorImpl::kLazyBits) || declared.has(Declaration::kHandlesLazyBits))
     return run_operation(overload, arguments);
   if (declared.has(Declaration::kMutates) ? arguments.tensor(0).has(TensorImpl::kLazyBits)

@@ -40,7 +40,7 @@ struct Parameter {
 
 struct Declaration {
   enum Trait : uint8_t {
-    kHandlesMeta = 1 << 0,
+    kChecksDevices = 1 << 0,    // the gate leaves it to say which tensors may be on meta
     kHandlesLazyBits = 1 << 1,  // takes tensors with the conjugate or negative bit as they are
     kMutates = 1 << 2,          // writes to its first argument
     kView = 1 << 3,

@@ -6,22 +6,13 @@ from functools import reduce
 import numpy as np
 import pytest
 from support.operations import SAMPLES, tensors_in
-from support.operations.declared import operations_with_out
+from support.operations.declared import operations_with_out, takes_out
 
 import rushlight as torch
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:.*deprecated")
 
-WITH_OUT = operations_with_out()
-_OPERATIONS = {id(operation) for operation in WITH_OUT.values()}
-# Only one overload of these names has `out`, and these calls are of another.
-OTHER_OVERLOADS = {"median-0", "nanmedian-0", "where-3", "bernoulli-1"}
-CHECKED = [
-    sample
-    for sample in SAMPLES
-    if id(sample.operation) in _OPERATIONS
-    and not (sample.name.startswith("Tensor.") or sample.around or sample.label in OTHER_OVERLOADS)
-]
+CHECKED = list(filter(takes_out, SAMPLES))
 WIDER = {
     torch.bool: torch.uint8,
     torch.int32: torch.int64,
@@ -87,7 +78,9 @@ def written_into(sample, place, results):
 
 def test_no_operation_with_out_goes_unchecked():
     checked = {id(sample.operation) for sample in CHECKED}
-    assert [name for name, operation in WITH_OUT.items() if id(operation) not in checked] == []
+    assert [
+        name for name, operation in operations_with_out().items() if id(operation) not in checked
+    ] == []
 
 
 @every_sample

@@ -112,7 +112,8 @@ const Tensor& scatter_values(const Tensor& input, int64_t dim, const Tensor& ind
     scatter_into(input, dim, index, source, combine, "scatter", "ScatterBackward0");
     return input;
   }
-  const Tensor factors = source.dim() == 0 ? expand(source, index.sizes()) : source;
+  const Tensor factors =
+      source.dim() == 0 ? expand(to(source, input.device()), index.sizes()) : source;
   return copy_(input, scatter_nonlinear(clone(input), dim, index, factors, combine, "scatter"));
 }
 
@@ -245,7 +246,7 @@ const Tensor& index_fill_(const Tensor& input, int64_t dim, const Tensor& index,
   const Tensor table = at_least_1d(input);
   const Tensor filler = value.is_tensor() ? to(value.tensor(), input.dtype(), false, true)
                                           : as_tensor_for(input, value.scalar());
-  if (!should_record(filler)) {
+  if (!should_record(filler) || table.is_meta()) {
     write_at(table, addressing, index, filler, Combine::Assign, "IndexFillBackward0");
     return input;
   }
@@ -267,7 +268,7 @@ const Tensor& index_put_(const Tensor& input, TensorList indices, const Tensor& 
   for (const Tensor& index : indices) {
     if (index.dtype() == kByte) warn_of_byte_mask();
   }
-  Subscripts subscripts(input, "index_put_");
+  Subscripts subscripts(input, "index_put_", true);
   int64_t dim = 0;
   for (const Tensor& index : indices) dim += subscripts.add(dim, index);
   subscripts.write(values, accumulate ? Combine::Add : Combine::Assign);
@@ -345,9 +346,11 @@ Tensor one_hot(const Tensor& tensor, int64_t num_classes) {
   RL_CHECK(tensor.dtype() == kLong, "one_hot is only applicable to an int64 tensor, not ",
            tensor.dtype());
   const Tensor classes = contiguous(tensor);
-  const int64_t* values = classes.data_ptr<int64_t>();
+  const bool has_data = !classes.is_meta();
+  RL_CHECK(has_data || num_classes != -1, "one_hot: a meta tensor needs num_classes to be given");
+  const int64_t* values = has_data ? classes.data_ptr<int64_t>() : nullptr;
   int64_t largest = -1;
-  const int64_t count = classes.numel();
+  const int64_t count = has_data ? classes.numel() : 0;
   run_serially(count, [&largest, values, count] {
     for (const int64_t value : IntArrayRef(values, count)) {
       RL_CHECK(value >= 0, "one_hot: Class values must be non-negative, but got ", value);
@@ -362,6 +365,7 @@ Tensor one_hot(const Tensor& tensor, int64_t num_classes) {
   Dims sizes(classes.sizes());
   sizes.push_back(num_classes);
   Tensor result = zeros(sizes, classes.options());
+  if (!has_data) return result;
   int64_t* rows = result.data_ptr<int64_t>();
   parallel_for(0, count, kGrainSize, [=](int64_t first, int64_t last) {
     for (int64_t i = first; i < last; ++i) {
@@ -410,11 +414,14 @@ Tensor repeat_interleave(const Tensor& input, const Tensor& repeats, std::option
 }
 
 Tensor repeat_interleave(const Tensor& repeats, std::optional<int64_t> output_size) {
-  if (repeats.is_meta() && output_size) return allocate({*output_size}, repeats.dtype(), kMeta);
   RL_CHECK(repeats.dim() == 1, "repeat_interleave: repeats must be a vector, but has shape ",
            repeats.sizes());
   RL_CHECK_AS(NotImplemented, is_index(repeats.dtype()),
               "repeat_interleave: repeats must be int32 or int64, not ", repeats.dtype());
+  if (RL_UNLIKELY(repeats.is_meta())) {
+    RL_CHECK(output_size, "repeat_interleave: counts on meta need output_size to be given");
+    return allocate({*output_size}, repeats.dtype(), kMeta);
+  }
   const Tensor copy = copy_(allocate(repeats.sizes(), kLong), repeats);
   const IntArrayRef counts(copy.data_ptr<int64_t>(), copy.numel());
   int64_t total = 0;

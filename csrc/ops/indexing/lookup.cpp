@@ -9,6 +9,7 @@
 #include "generated/ops/copies.h"
 #include "generated/ops/delivery.h"
 #include "generated/ops/factories.h"
+#include "generated/ops/sums.h"
 #include "generated/ops/views.h"
 #include "kernels/reduce.h"
 #include "ops/elements.h"
@@ -360,12 +361,20 @@ int64_t Subscripts::add(int64_t dim, const Tensor& index) {
   RL_CHECK_INDEX(index.sizes() == table_.sizes().slice(dim, index.dim()), "The shape of the mask ",
                  index.sizes(), " does not match the shape of the indexed tensor ", table_.sizes(),
                  " from dimension ", dim);
-  const Tensor coordinates = nonzero_coordinates(index);
+  const bool is_unknown = is_for_writing_ && index.is_meta() && table_.is_meta();
+  has_unknown_count_ |= is_unknown;
+  const Tensor coordinates =
+      is_unknown ? allocate({covered, 1}, kLong, kMeta) : nonzero_coordinates(index);
   for (int64_t d = 0; d < covered; ++d) indices_.push_back(native::select(coordinates, 0, d));
   return covered;
 }
 
 void Subscripts::write(const Tensor& values, Combine combine) const {
+  if (RL_UNLIKELY(has_unknown_count_)) {
+    // Values of any shape may fit. Their sum fits for certain, and keeps them in the graph.
+    const Tensor total = sum(to(values, kMeta), std::nullopt, false, values.dtype());
+    return write_at(table_, addressing_, indices_, total, combine, "IndexPutBackward0");
+  }
   write_at(table_, addressing_, indices_, values, combine, "IndexPutBackward0");
 }
 
@@ -374,6 +383,8 @@ void warn_of_byte_mask() {
 }
 
 Tensor nonzero_coordinates(const Tensor& input) {
+  RL_CHECK_AS(NotImplemented, !input.is_meta(),
+              "the elements of a mask decide the shape, and a meta tensor has none");
   const bool is_ready = is_mask(input.dtype()) && input.is_contiguous();
   const Tensor mask = is_ready ? input : copy_(allocate(input.sizes(), kBool), detach(input));
   const auto* flags = reinterpret_cast<const uint8_t*>(mask.bytes());

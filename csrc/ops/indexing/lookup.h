@@ -41,8 +41,10 @@ void write_at(const Tensor& table, Addressing addressing, TensorList indices, co
 // The indices between square brackets, with each mask replaced by its coordinates.
 class Subscripts {
  public:
-  Subscripts(const Tensor& table, const char* operation)
-      : table_(table), addressing_{operation, Addressing::kSlices, 0} {}
+  Subscripts(const Tensor& table, const char* operation, bool is_for_writing = false)
+      : table_(table),
+        addressing_{operation, Addressing::kSlices, 0},
+        is_for_writing_(is_for_writing) {}
 
   // Call it in order of `dim`. Returns how many dimensions the index covers.
   int64_t add(int64_t dim, const Tensor& index);
@@ -54,6 +56,8 @@ class Subscripts {
   const Tensor& table_;
   Addressing addressing_;
   TensorVector indices_;
+  bool is_for_writing_;
+  bool has_unknown_count_ = false;  // because a mask is on meta
 };
 
 inline bool is_mask(ScalarType dtype) { return dtype == kBool || dtype == kByte; }

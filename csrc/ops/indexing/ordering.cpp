@@ -34,8 +34,9 @@ ValuesAndIndices choose(const Tensor& input, DimSet dims, const Choice& choice, 
     if (!dims.has(d) || choice.keepdim)
       shape.push_back(dims.has(d) ? choice.count : source.size(d));
   }
-  Tensor values = allocate(shape, source.dtype()), indices = allocate(shape, kLong);
-  if (values.numel() == 0) return {values, indices};
+  Tensor values = allocate(shape, source.dtype(), source.device());
+  Tensor indices = allocate(shape, kLong, source.device());
+  if (values.numel() == 0 || values.is_meta()) return {values, indices};
   const char* in = source.bytes();
   char* out = values.bytes();
   int64_t* places = indices.data_ptr<int64_t>();
@@ -82,7 +83,7 @@ int64_t length_along(const Tensor& input, int64_t dim) {
 }
 
 Tensor laid_out_as(const Tensor& input, const Tensor& result) {
-  Tensor copy = allocate_like(input, result.dtype(), kCPU);
+  Tensor copy = allocate_like(input, result.dtype(), input.device());
   if (copy.is_contiguous()) return result;
   copy_elements(copy, result);
   return copy;
@@ -107,7 +108,10 @@ ValuesAndIndices middle(const Tensor& input, DimSet dims, bool keepdim, bool ski
 }
 
 Tensor middle_of_all(const Tensor& input, bool skips_nan) {
-  if (input.numel() == 0) return allocate_scalar(__builtin_nan(""), input.dtype());
+  if (input.numel() == 0) {
+    return input.is_meta() ? allocate({}, input.dtype(), kMeta)
+                           : allocate_scalar(__builtin_nan(""), input.dtype());
+  }
   return std::get<0>(middle(input, DimSet::all(), false, skips_nan));
 }
 
@@ -115,6 +119,7 @@ Tensor in_order_of(const Tensor& sequence, const Tensor& sorter) {
   RL_CHECK(sorter.dtype() == kLong && sorter.sizes() == sequence.sizes(),
            "searchsorted(): sorter must be int64 with the sequence's shape ", sequence.sizes(),
            ", but is ", sorter.dtype(), " with shape ", sorter.sizes());
+  if (sequence.is_meta()) return sequence;
   const Tensor order = packed(sorter, kLong);
   Tensor sorted = allocate_like_contiguous(sequence.impl(), sequence.dtype());
   const int64_t length = sequence.size(-1), size = sequence.element_size();
@@ -239,9 +244,11 @@ Tensor searchsorted(const Tensor& sorted_sequence, Operand input, bool out_int32
            "the last, but the shapes are ",
            sequence.sizes(), " and ", values.sizes());
   if (sorter.defined()) sequence = in_order_of(sequence, sorter);
-  const Tensor result = allocate_like_contiguous(values.impl(), kLong);
+  const Tensor result = RL_UNLIKELY(sequence.is_meta()) ? allocate(values.sizes(), kLong, kMeta)
+                                                        : allocate_beside(values, kLong);
   const int64_t length = sequence.size(-1), per_line = batch ? values.size(-1) : 0;
   dispatch<type_set(kLong) | kFloatTypes>(wide, "searchsorted", [&]<class T>() {
+    if (result.is_meta()) return;
     const T *lines = sequence.data_ptr<T>(), *wanted = values.data_ptr<T>();
     int64_t* places = result.data_ptr<int64_t>();
     parallel_for(0, values.numel(), grain_for(kCostOfOrdering), [&](int64_t first, int64_t last) {

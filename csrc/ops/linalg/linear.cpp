@@ -53,7 +53,13 @@ RL_INLINE Tensor apply_weight(const Tensor& input, const Tensor& weight, bool tr
   return result;
 }
 
+RL_COLD Tensor forward_on_meta(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  if (!input.is_meta() || (bias.defined() && !bias.is_meta())) fail_mixed_devices("linear");
+  return matmul(input, t(weight));
+}
+
 Tensor forward(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  if (RL_UNLIKELY(input.is_meta() || weight.is_meta())) return forward_on_meta(input, weight, bias);
   return input.dtype() == kFloat ? apply_weight<float>(input, weight, true, bias)
                                  : apply_weight<double>(input, weight, true, bias);
 }
@@ -107,7 +113,7 @@ Tensor as_matrix(const Tensor& tensor) {
 
 void linear_backward(Backward& backward) {
   const Tensor& grad = backward.grad();
-  if (!backward.creates_graph()) {
+  if (!backward.creates_graph() && !grad.is_meta()) {
     return grad.dtype() == kFloat ? fused_backward<float>(backward)
                                   : fused_backward<double>(backward);
   }

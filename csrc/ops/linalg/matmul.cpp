@@ -93,12 +93,13 @@ RL_INLINE Tensor multiply_as(const Tensor& left, const Tensor& right, const char
   return result;
 }
 
-// Operations that take meta tensors themselves, such as tensordot, pass them on.
 RL_COLD Tensor multiply_without_data(const Tensor& left, const Tensor& right, const char* name) {
-  RL_CHECK(left.is_meta() && right.is_meta(), name,
-           ": expected all tensors to be on the same device, but found meta and cpu");
+  if (!left.is_meta()) fail_mixed_devices(name);
+  const ScalarType dtype = left.dtype();
+  if (!(type_set(dtype) & (kProductTypes | kHalfTypes | kIntegerTypes)))
+    fail_unsupported_dtype(name, dtype);
   const Dims batch = broadcast_shapes(leading_sizes(left), leading_sizes(right), name);
-  return allocate(product_shape(batch, left, right), left.dtype(), kMeta);
+  return allocate(product_shape(batch, left, right), dtype, kMeta);
 }
 
 // The product of factors that have been checked, unknown to autograd.

@@ -23,12 +23,14 @@ Tensor cross_rows(const Tensor& input, const Tensor& other) {
     const ScalarType wide = is_integral(dtype) ? kLong : kFloat;
     return to(cross_rows(to(input, wide), to(other, wide)), dtype);
   }
-  Tensor result = allocate(broadcast_shapes(input.sizes(), other.sizes(), "linalg.cross"), dtype);
+  Tensor result = allocate(broadcast_shapes(input.sizes(), other.sizes(), "linalg.cross"), dtype,
+                           input.device());
   const auto spread = [&](const Tensor& factor) {
     return contiguous(factor.sizes() == result.sizes() ? factor : expand(factor, result.sizes()));
   };
-  const Tensor left = spread(input), right = spread(other);
   dispatch<kFloatTypes | kComplexTypes | type_set(kLong)>(dtype, "linalg.cross", [&]<class T>() {
+    if (result.is_meta()) return;
+    const Tensor left = spread(input), right = spread(other);
     const T *lefts = elements_of<T>(left), *rights = elements_of<T>(right);
     T* const results = elements_of<T>(result);
     parallel_for(0, result.numel() / 3, grain_for(3), [=](int64_t first, int64_t last) {

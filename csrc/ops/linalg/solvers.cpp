@@ -109,8 +109,7 @@ void check_target(const System& system, int64_t size) {
   RL_CHECK(matrix.dtype() == target.dtype(), system.name,
            ": Expected A and B to have the same dtype, but found ", matrix.dtype(), " and ",
            target.dtype());
-  RL_CHECK(matrix.is_meta() == target.is_meta(), system.name,
-           ": Expected A and B to be on the same device, but found cpu and meta");
+  if (RL_UNLIKELY(matrix.is_meta() != target.is_meta())) fail_mixed_devices(system.name);
 }
 
 // Unknown to autograd.

@@ -50,7 +50,8 @@ class Heads {
 template <class T>
 Tensor forward(const Attention& a, const Tensor& query, const Tensor& key, const Tensor& value,
                const Tensor& mask, const Tensor& kept) {
-  Tensor result = allocate(a.shape(a.queries, a.value_depth), query.dtype());
+  Tensor result = allocate(a.shape(a.queries, a.value_depth), query.dtype(), query.device());
+  if (RL_UNLIKELY(result.is_meta())) return result;
   const Tensor full_mask = mask.defined() ? expand(mask, a.shape(a.queries, a.keys)) : mask;
   const Heads<T> q(query), k(key), v(value), masks(full_mask), weights(kept), out(result);
   parallel_for(0, a.batch * a.heads, a.grain(), [&](int64_t first, int64_t last) {
@@ -84,8 +85,10 @@ void fused_backward(Backward& backward, const Attention& a) {
   const Dims shapes[] = {a.shape(a.queries, a.depth), a.shape(a.keys, a.depth),
                          a.shape(a.keys, a.value_depth)};
   Tensor inputs[3], results[3];
-  for (int slot : {kQuery, kKey, kValue}) {
+  for (int slot : {kQuery, kKey, kValue})
     inputs[slot] = saved_as(backward, slot, kType, shapes[slot]);
+  if (RL_UNLIKELY(backward.grad().is_meta())) return set_gradients_on_meta(backward);
+  for (int slot : {kQuery, kKey, kValue}) {
     if (backward.needs(slot)) results[slot] = allocate(shapes[slot], kType);
   }
   const Tensor kept = contiguous(saved_as(backward, kWeights, kType, a.shape(a.queries, a.keys)));
@@ -122,7 +125,8 @@ void for_rows(const Tensor& like, const Kernel& kernel) {
 Tensor weights_of(const Tensor& scores) {
   const Tensor source = contiguous(scores);
   const ScalarType dtype = source.dtype();
-  Tensor result = allocate(source.sizes(), dtype);
+  Tensor result = allocate_beside(source, dtype);
+  if (RL_UNLIKELY(result.is_meta())) return result;
   const char* from = source.bytes();
   char* to = result.bytes();
   for_rows(result, [&](int64_t at, int64_t rows, int64_t columns) {
@@ -139,6 +143,7 @@ void weights_backward(Backward& backward) {
   const Tensor& grad = backward.grad();
   const ScalarType dtype = grad.dtype();
   const Tensor weights = contiguous(saved_as(backward, 0, dtype, grad.sizes()));
+  if (RL_UNLIKELY(grad.is_meta())) return set_gradients_on_meta(backward);
   Tensor result = clone(grad, MemoryFormat::Contiguous);
   const char* from = weights.bytes();
   char* to = result.bytes();
@@ -181,7 +186,7 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, co
   const auto run = dtype == kFloat ? forward<float> : forward<double>;
   if (!should_record(query, key, value, mask)) return run(a, query, key, value, mask, Tensor());
   Recording node("ScaledDotProductAttentionBackward0", query, key, value, mask);
-  const Tensor weights = allocate(weights_shape, dtype);
+  const Tensor weights = allocate(weights_shape, dtype, query.device());
   Tensor result = run(a, query, key, value, mask, weights);
   node.save(kQuery, query);
   node.save(kKey, key);

@@ -236,10 +236,10 @@ Tensor compute(const Convolution& convolution, Role wanted, const Tensor& first,
   Tensor all[3];
   all[first_besides(wanted)] = contiguous(first);
   all[second_besides(wanted)] = contiguous(second);
-  all[wanted] = allocate(convolution.shape_of(wanted), dtype);
+  all[wanted] =
+      allocate(convolution.shape_of(wanted), dtype, first.is_meta() ? kMeta : second.device());
   for (Role role : {first_besides(wanted), second_besides(wanted)}) {
-    RL_CHECK(all[role].sizes() == convolution.shape_of(role) && all[role].dtype() == dtype &&
-                 !all[role].is_meta(),
+    RL_CHECK(all[role].sizes() == convolution.shape_of(role) && all[role].dtype() == dtype,
              convolution.name, ": a tensor saved for backward has since become ", all[role].dtype(),
              " of shape ", all[role].sizes());
   }
@@ -249,6 +249,7 @@ Tensor compute(const Convolution& convolution, Role wanted, const Tensor& first,
   }
   const Tensor addends = bias.defined() ? contiguous(bias) : bias;
   dispatch<kFloatTypes | kComplexTypes | type_set(kLong)>(dtype, convolution.name, [&]<class T>() {
+    if (all[wanted].is_meta()) return;
     const Loops<T> loops(convolution, elements_of<T>(all[kImages]), elements_of<T>(all[kWeight]),
                          elements_of<T>(all[kResponses]));
     const T* offsets = addends.defined() ? elements_of<T>(addends) : nullptr;
@@ -298,6 +299,7 @@ void check_operands(const Tensor& input, const Tensor& weight, const Tensor& bia
                     const Settings& settings) {
   const char* name = settings.name;
   const int64_t groups = settings.groups;
+  if (RL_UNLIKELY(weight.is_meta() && !input.is_meta())) fail_mixed_devices(name);
   RL_CHECK(input.dim() == settings.rank + 2 && weight.dim() == input.dim(), name, ": expected a ",
            settings.rank + 2, "D weight, and an input with as many dimensions or one fewer",
            ", but got shapes ", weight.sizes(), " and ", input.sizes());

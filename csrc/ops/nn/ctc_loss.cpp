@@ -93,7 +93,8 @@ Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, IntArrayRef inpu
            "ctc_loss: expected lengths for a batch of ", batch, ", but got ", input_lengths,
            " and ", target_lengths);
   const Tensor own_targets = clone(targets, MemoryFormat::Contiguous);
-  const int64_t* labels = own_targets.data_ptr<int64_t>();
+  const bool has_data = !log_probs.is_meta();
+  const int64_t* labels = has_data ? own_targets.data_ptr<int64_t>() : nullptr;
   Dims starts(1, 0);
   for (int64_t b = 0; b < batch; ++b) {
     RL_CHECK(input_lengths[b] >= 0 && input_lengths[b] <= frames,
@@ -104,33 +105,35 @@ Tensor ctc_loss(const Tensor& log_probs, const Tensor& targets, IntArrayRef inpu
   }
   RL_CHECK(starts.back() == targets.numel(), "ctc_loss: target_lengths add up to ", starts.back(),
            ", but there are ", targets.numel(), " labels");
-  for (int64_t i = 0; i < targets.numel(); ++i) {
+  for (int64_t i = 0; has_data && i < targets.numel(); ++i) {
     RL_CHECK(labels[i] >= 0 && labels[i] < classes, "ctc_loss: label ", labels[i],
              " is out of range for ", classes, " classes");
   }
   std::optional<Recording> node;
-  Tensor slopes, result = allocate(batch, kDouble);
+  Tensor slopes, result = allocate(batch, kDouble, log_probs.device());
   if (should_record(log_probs)) {
     node.emplace("CtcLossBackward0", log_probs);
-    slopes = allocate(log_probs.sizes(), kDouble);
+    slopes = allocate(log_probs.sizes(), kDouble, log_probs.device());
     zero_(slopes);
   }
-  const double* scores = log_probs.data_ptr<double>();
-  double *losses = elements_of<double>(result),
-         *all_slopes = node ? elements_of<double>(slopes) : 0;
-  const IntArrayRef steps = log_probs.strides();
-  parallel_for(0, batch, grain_for(64 * frames), [&](int64_t first, int64_t last) {
-    for (int64_t b = first; b < last; ++b) {
-      const Lattice lattice = {{scores + b * steps[1], steps[0], steps[2]},
-                               input_lengths[b],
-                               classes,
-                               labels + starts[b],
-                               2 * target_lengths[b] + 1,
-                               blank};
-      losses[b] = lattice.loss({all_slopes ? all_slopes + b * classes : nullptr, batch * classes},
-                               zero_infinity);
-    }
-  });
+  if (has_data) {
+    const double* scores = log_probs.data_ptr<double>();
+    double *losses = elements_of<double>(result),
+           *all_slopes = node ? elements_of<double>(slopes) : 0;
+    const IntArrayRef steps = log_probs.strides();
+    parallel_for(0, batch, grain_for(64 * frames), [&](int64_t first, int64_t last) {
+      for (int64_t b = first; b < last; ++b) {
+        const Lattice lattice = {{scores + b * steps[1], steps[0], steps[2]},
+                                 input_lengths[b],
+                                 classes,
+                                 labels + starts[b],
+                                 2 * target_lengths[b] + 1,
+                                 blank};
+        losses[b] = lattice.loss({all_slopes ? all_slopes + b * classes : nullptr, batch * classes},
+                                 zero_infinity);
+      }
+    });
+  }
   if (!node) return result;
   node->save(0, log_probs);
   node->save(1, slopes);

@@ -69,11 +69,17 @@ RL_NOINLINE ScaledNorm rescaled_norm(TensorList grads) {
 
 Tensor saved_as(const Backward& backward, int64_t slot, ScalarType dtype, IntArrayRef sizes) {
   Tensor saved = backward.saved(slot);
-  RL_CHECK(saved.dtype() == dtype && saved.sizes() == sizes &&
-               !saved.has(TensorImpl::kMeta | TensorImpl::kNegative),
+  RL_CHECK(saved.dtype() == dtype && saved.sizes() == sizes && !saved.has(TensorImpl::kNegative),
            backward.node().name, ": a tensor of ", dtype, " ", sizes,
            " that was saved for backward has since become ", saved.dtype(), " ", saved.sizes());
   return saved;
+}
+
+void set_gradients_on_meta(Backward& backward) {
+  for (int64_t i = 0; i < backward.node().edges.size(); ++i) {
+    if (backward.needs(i))
+      backward.set(i, allocate(backward.input(i).sizes, backward.input(i).dtype, kMeta));
+  }
 }
 
 void differentiate_in_python(Backward& backward, Imported& formula, int64_t count,

@@ -17,6 +17,9 @@ RL_INLINE bool is_single_or_double(ScalarType dtype) { return dtype == kFloat ||
 // A saved input for a raw loop. Raises if `.data =` has changed its dtype or shape.
 Tensor saved_as(const Backward& backward, int64_t slot, ScalarType dtype, IntArrayRef sizes);
 
+// What a derivative with a kernel of its own does in its place on meta.
+RL_COLD void set_gradients_on_meta(Backward& backward);
+
 // Sets gradients that can themselves be differentiated, from
 // `formula(grads, inputs, *settings)`. The inputs are the first `count` saved tensors.
 void differentiate_in_python(Backward& backward, Imported& formula, int64_t count,

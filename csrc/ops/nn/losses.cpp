@@ -19,6 +19,10 @@ double only_element(const Tensor& tensor) {
   return tensor.dtype() == kFloat ? *elements_of<float>(tensor) : *elements_of<double>(tensor);
 }
 
+RL_COLD Tensor loss_on_meta(IntArrayRef sizes, ScalarType dtype, Reduction reduction) {
+  return allocate(reduction == Reduction::None ? sizes : IntArrayRef(), dtype, kMeta);
+}
+
 template <class T>
 void check_probabilities(const Tensor& values, const char* role) {
   const T* data = elements_of<T>(values);
@@ -30,6 +34,8 @@ void check_probabilities(const Tensor& values, const char* role) {
 
 Tensor pair_forward(const Tensor& input, const Tensor& target, PairLoss kind, Reduction reduction,
                     double width) {
+  if (RL_UNLIKELY(input.is_meta() || target.is_meta()))
+    return loss_on_meta(input.sizes(), input.dtype(), reduction);
   const Tensor x = contiguous(input), y = contiguous(target);
   if (kind == PairLoss::Binary) {
     const auto check =
@@ -66,6 +72,7 @@ void pair_backward(Backward& backward, IntArrayRef sizes, PairLoss kind, Reducti
   const Tensor x = contiguous(saved_as(backward, 0, dtype, sizes));
   const Tensor y = contiguous(saved_as(backward, 1, dtype, sizes));
   const Tensor grad = contiguous(backward.grad());
+  if (RL_UNLIKELY(grad.is_meta())) return set_gradients_on_meta(backward);
   const void* grads = reduction == Reduction::None ? grad.bytes() : nullptr;
   const double scale = reduction == Reduction::None ? 1 : share * only_element(grad);
   const kernels::Pairs pairs = {dtype, kind, width, x.bytes(), y.bytes()};
@@ -92,6 +99,12 @@ ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor&
                         int64_t ignore_index, Reduction reduction, bool from_logits) {
   const ScalarType dtype = input.dtype();
   const int64_t rows = input.size(0), columns = input.size(1);
+  if (RL_UNLIKELY(input.is_meta())) {
+    return {loss_on_meta(rows, dtype, reduction),
+            {},
+            allocate(rows, kLong, kMeta),
+            allocate(rows, dtype, kMeta)};
+  }
   const Tensor scores = contiguous(input), labels = contiguous(target);
   ClassLoss result = {allocate(rows, dtype), {}, allocate(rows, kLong), allocate(rows, dtype)};
   T *losses = elements_of<T>(result.loss), *shares = elements_of<T>(result.shares);
@@ -142,6 +155,7 @@ void class_backward(Backward& backward, bool from_logits) {
   const int64_t rows = sizes[0], columns = sizes[1], grad_step = grad.dim() ? grad.strides()[0] : 0;
   const Tensor classes = contiguous(saved_as(backward, kClasses, kLong, rows));
   const Tensor shares = contiguous(saved_as(backward, kShares, grad.dtype(), rows));
+  if (RL_UNLIKELY(grad.is_meta())) return set_gradients_on_meta(backward);
   const Tensor probabilities =
       from_logits ? contiguous(saved_as(backward, kProbabilities, grad.dtype(), sizes)) : Tensor();
   Tensor result = allocate(sizes, grad.dtype());

@@ -63,10 +63,11 @@ void fused_backward(const Standardization& plan, Backward& backward) {
                (!weight.defined() || weight.numel() == plan.groups * plan.channels),
            backward.node().name, ": the input or the weight has changed shape since it was saved");
   const auto wanted = [&](Slot slot) {
-    return backward.needs(slot) ? allocate(backward.input(slot).sizes, wide) : Tensor();
+    return backward.needs(slot) ? allocate(backward.input(slot).sizes, wide, input.device())
+                                : Tensor();
   };
   StandardizationGradients results{wanted(kInput), wanted(kWeight), wanted(kBias)};
-  if (input.numel() > 0) {
+  if (input.numel() > 0 && !input.is_meta()) {
     standardize_backward(plan, packed(backward.grad(), wide), input, weight, statistics, results);
   } else {
     if (results.weight.defined()) zero_elements(results.weight);
@@ -81,7 +82,7 @@ Tensor normalize(const char* node_name, const Standardization& plan, const Tenso
                  const Tensor& weight, const Tensor& bias, const Tensor& statistics,
                  const Tensor& variances = {}) {
   const auto compute = [&] {
-    if (input.numel() == 0) return allocate(input.sizes(), input.dtype());
+    if (input.numel() == 0) return allocate(input.sizes(), input.dtype(), input.device());
     const ScalarType wide = statistics.dtype();
     Tensor result = standardize(plan, packed(input, wide), packed_if_defined(weight, wide),
                                 packed_if_defined(bias, wide), statistics, variances);
@@ -105,7 +106,7 @@ Tensor normalize(const char* node_name, const Standardization& plan, const Tenso
 Tensor allocate_statistics(const Standardization& plan, const Tensor& input, const char* name) {
   const ScalarType wide = widen_half(input.dtype());
   if (wide != kFloat && wide != kDouble) fail_unsupported_dtype(name, input.dtype());
-  return allocate({input.numel() > 0 || plan.is_fixed ? plan.sets() : 0, 2}, wide);
+  return allocate({input.numel() > 0 || plan.is_fixed ? plan.sets() : 0, 2}, wide, input.device());
 }
 
 // Half-precision inputs may have float32 parameters.
@@ -177,6 +178,8 @@ Tensor normalize_channels(const Tensor& input, const Tensor& weight, const Tenso
   const bool tracks = measures && running_mean.defined() && input.numel() > 0;
   RL_CHECK_VALUE(!tracks || !plan.is_by_rows(), name, ": one value for each channel, as in shape ",
                  input.sizes(), ", has no variance to track");
+  if (RL_UNLIKELY(input.is_meta()))
+    return normalize("NativeBatchNormBackward0", plan, input, weight, bias, statistics);
   const Tensor variances = tracks ? allocate(plan.sets(), statistics.dtype()) : Tensor();
   return dispatch<kFloatTypes>(statistics.dtype(), name, [&]<class T>() {
     T* pairs = statistics.data_ptr<T>();

@@ -34,10 +34,11 @@ Tensor move_patches(const Tensor& input, const Patches& patches, bool gathers) {
   Dims shape(leading_sizes(input, 2));
   if (gathers) shape.back() = checked_numel({shape.back(), taps}), shape.push_back(positions);
   else shape.append({input.size(-2) / taps, patches.axis(0).image, patches.axis(1).image});
-  Tensor result = allocate(shape, dtype);
+  Tensor result = allocate(shape, dtype, source.device());
   if (!gathers) zero_elements(result);
   const Tensor &images = gathers ? source : result, &columns = gathers ? result : source;
   dispatch<kFloatTypes | kComplexTypes>(dtype, gathers ? "unfold" : "fold", [&]<class T>() {
+    if (result.is_meta()) return;
     const int64_t planes = product(leading_sizes(images));
     parallel_for(0, planes, grain_for(taps * positions), [&](int64_t first, int64_t last) {
       // A few planes at a time stay in cache while every tap passes over them.

@@ -211,7 +211,7 @@ Tensor laid_out(const Tensor& result, ScalarType dtype, const Windows& windows) 
   int64_t stride = result.size(1);
   for (int64_t d = result.dim() - 1; d > 1; stride *= result.size(d--)) strides[d] = stride;
   strides[0] = stride;
-  Tensor copy = allocate_strided(result.sizes(), strides, dtype);
+  Tensor copy = allocate_strided(result.sizes(), strides, dtype, result.device());
   copy_elements(copy, result);
   return copy;
 }
@@ -224,9 +224,10 @@ ScalarType pooled_as(const Tensor& input, const char* name) {
 // A window that dilation has left wholly in the padding gives the least value, and index -1.
 std::tuple<Tensor, Tensor> greatest(const Windows& windows, const Tensor& input) {
   const Tensor source = packed(input, pooled_as(input, windows.name));
-  const Tensor values = allocate(windows.output_shape, source.dtype());
-  const Tensor indices = allocate(windows.output_shape, kLong);
+  const Tensor values = allocate(windows.output_shape, source.dtype(), source.device());
+  const Tensor indices = allocate(windows.output_shape, kLong, source.device());
   dispatch<kPooledTypes>(source.dtype(), windows.name, [&]<class T>() {
+    if (source.is_meta()) return;
     T least;
     if constexpr (std::is_floating_point_v<T>) least = -__builtin_inff();
     else least = input.dtype() == kByte ? 0 : INT64_MIN >> (64 - 8 * input.element_size());
@@ -295,9 +296,11 @@ Tensor average(const Windows& windows, const Tensor& input, bool transposed) {
   std::optional<Recording> node;
   if (should_record(input)) node.emplace("AvgPoolBackward0", input);
   const Tensor source = packed(input, pooled_as(input, windows.name));
-  Tensor result = allocate(transposed ? windows.input_shape : windows.output_shape, source.dtype());
+  Tensor result = allocate(transposed ? windows.input_shape : windows.output_shape, source.dtype(),
+                           source.device());
   if (transposed) zero_elements(result);
   dispatch<kPooledTypes>(source.dtype(), windows.name, [&]<class T>() {
+    if (source.is_meta()) return;
     const T* in = source.data_ptr<T>();
     T* out = result.data_ptr<T>();
     for_each_window(windows, [=, fixed = windows.divisor](int64_t at, const Window& window) {

@@ -65,15 +65,15 @@ void read_state(T* to, const Tensor& from, int64_t count) {
   else std::memset(to, 0, count * sizeof(T));
 }
 
-template <class T>
-Tensor copy_of(const T* from, IntArrayRef sizes) {
-  Tensor result = allocate(sizes, kScalarTypeOf<T>);
-  if (result.numel() > 0) std::memcpy(result.bytes(), from, result.nbytes());
+Tensor copy_of(const Tensor& tape, int64_t start, IntArrayRef sizes) {
+  Tensor result = allocate(sizes, tape.dtype(), tape.device());
+  if (result.numel() > 0 && !result.is_meta())
+    std::memcpy(result.bytes(), tape.bytes() + start * tape.element_size(), result.nbytes());
   return result;
 }
 
 template <class T>
-std::tuple<Tensor, Tensor, Tensor> forward(const Layer& layer, Inputs inputs, const Tensor& tape) {
+void fill_tape(const Layer& layer, Inputs inputs, const Tensor& tape) {
   const auto dense = [](const Tensor& tensor) {
     return tensor.defined() ? contiguous(tensor) : tensor;
   };
@@ -112,14 +112,18 @@ std::tuple<Tensor, Tensor, Tensor> forward(const Layer& layer, Inputs inputs, co
       kernels::cell_forward(step, hidden_share);
     }
   });
-  const int64_t last = layer.steps - first;
-  const Dims state_shape = layer.shape_of(1, size);
-  return {
-      layer.is_sequence
-          ? copy_of(values + layer.hidden_at(layer.after(0)), layer.shape_of(layer.steps, size))
-          : Tensor(),
-      copy_of(values + layer.hidden_at(last), state_shape),
-      layer.kind == Cell::Lstm ? copy_of(values + layer.memory_at(last), state_shape) : Tensor()};
+}
+
+std::tuple<Tensor, Tensor, Tensor> forward(const Layer& layer, Inputs inputs, const Tensor& tape) {
+  if (RL_LIKELY(!tape.is_meta()))
+    (layer.dtype == kFloat ? fill_tape<float> : fill_tape<double>)(layer, inputs, tape);
+  const int64_t last = layer.steps - layer.before(layer.time_of(0));
+  const Dims state_shape = layer.shape_of(1, layer.size);
+  return {layer.is_sequence ? copy_of(tape, layer.hidden_at(layer.after(0)),
+                                      layer.shape_of(layer.steps, layer.size))
+                            : Tensor(),
+          copy_of(tape, layer.hidden_at(last), state_shape),
+          layer.kind == Cell::Lstm ? copy_of(tape, layer.memory_at(last), state_shape) : Tensor()};
 }
 
 // `shares.T @ operand`, which is the gradient of a weight.
@@ -155,6 +159,7 @@ void fused_backward(Backward& backward, const Layer& layer) {
   const ScalarType dtype = layer.dtype;
   const Tensor tape = contiguous(saved_as(backward, kTape, dtype, layer.tape_length()));
   const Tensor weight_hh = saved_as(backward, kWeightHh, dtype, {width, size});
+  if (RL_UNLIKELY(weight_hh.is_meta())) return set_gradients_on_meta(backward);
   const bool has_outputs = layer.is_sequence && backward.grad(0).defined();
   const Tensor outputs = has_outputs ? contiguous(backward.grad(0)) : Tensor();
   const auto running_gradient = [&](Slot slot, const Tensor& last) {
@@ -260,11 +265,10 @@ std::tuple<Tensor, Tensor, Tensor> recurrent_layer(int64_t kind, bool reverse, c
   const Tensor given[] = {input, hidden, cell, weight_ih, weight_hh, bias_ih, bias_hh};
   const Inputs inputs(given, kTape);
   const Layer layer = checked_layer(kind, reverse, inputs);
-  const Tensor tape = allocate(layer.tape_length(), layer.dtype);
-  const auto run = layer.dtype == kFloat ? forward<float> : forward<double>;
-  if (!should_record(inputs)) return run(layer, inputs, tape);
+  const Tensor tape = allocate(layer.tape_length(), layer.dtype, input.device());
+  if (!should_record(inputs)) return forward(layer, inputs, tape);
   Recording node("RecurrentLayerBackward0", inputs);
-  auto results = run(layer, inputs, tape);
+  auto results = forward(layer, inputs, tape);
   for (int64_t slot = 0; slot < kTape; ++slot) node.save(slot, inputs[slot]);
   node.save(kTape, tape);
   node.set_backward([layer](Backward& backward) {

@@ -25,8 +25,9 @@ Tensor resized_empty(const Tensor& input, int64_t dim, int64_t length) {
 }
 
 template <class Position>
-Tensor positions_of(int64_t length, const Position& position) {
-  Tensor index = allocate(length, kLong);
+Tensor positions_of(int64_t length, Device device, const Position& position) {
+  Tensor index = allocate(length, kLong, device);
+  if (RL_UNLIKELY(index.is_meta())) return index;
   int64_t* places = index.data_ptr<int64_t>();
   parallel_for(0, length, kGrainSize, [&](int64_t first, int64_t last) {
     for (int64_t i = first; i < last; ++i) places[i] = position(i);
@@ -37,7 +38,7 @@ Tensor positions_of(int64_t length, const Position& position) {
 template <class Position>
 Tensor select_each(const Tensor& input, int64_t dim, int64_t length, const Position& position) {
   if (input.numel() == 0) return resized_empty(input, dim, length);
-  return index_select(input, dim, positions_of(length, position));
+  return index_select(input, dim, positions_of(length, input.device(), position));
 }
 
 Tensor pad_along(const Tensor& input, int64_t dim, int64_t before, int64_t after,
@@ -144,9 +145,12 @@ Tensor blend_directly(const Tensor& input, int64_t dim, int64_t length, double s
   return result;
 }
 
-Taps linear_taps(ScalarType dtype, int64_t length, int64_t last, double step, bool align_corners) {
-  Taps taps{allocate({length, 2}, kLong), allocate({length, 2}, dtype)};
-  dispatch<kFloatTypes>(dtype, "interpolate", [&]<class T>() {
+Taps linear_taps(const Tensor& input, int64_t length, int64_t last, double step,
+                 bool align_corners) {
+  Taps taps{allocate({length, 2}, kLong, input.device()),
+            allocate({length, 2}, input.dtype(), input.device())};
+  dispatch<kFloatTypes>(input.dtype(), "interpolate", [&]<class T>() {
+    if (input.is_meta()) return;
     int64_t* positions = taps.positions.data_ptr<int64_t>();
     T* weights = taps.weights.data_ptr<T>();
     parallel_for(0, length, kGrainSize, [=](int64_t first, int64_t end) {
@@ -193,7 +197,7 @@ Tensor resize_nearest(const Tensor& input, int64_t dim, int64_t length, double s
   };
   if (!should_record(input) || input.numel() == 0) return select_each(input, dim, length, position);
   Recording node("UpsampleBackward0", input);
-  const Tensor positions = positions_of(length, position);
+  const Tensor positions = positions_of(length, input.device(), position);
   Tensor result = index_select(input, dim, positions);
   attach_taps(node, wrap_dim(dim, input.dim()), {unsqueeze(positions, 1), {}}, result);
   return result;
@@ -204,7 +208,7 @@ Tensor resize_linear(const Tensor& input, int64_t dim, int64_t length, double st
   const int64_t last = checked_last(input, dim, step);
   dim = wrap_dim(dim, input.dim());
   if (input.numel() == 0) return resized_empty(input, dim, length);
-  const auto taps = [&] { return linear_taps(input.dtype(), length, last, step, align_corners); };
+  const auto taps = [&] { return linear_taps(input, length, last, step, align_corners); };
   const auto compute = [&] {
     if (input.has(kNotPlainData)) return sum_of_taps(input, dim, taps());
     return dispatch<kFloatTypes>(input.dtype(), "interpolate", [&]<class T>() {

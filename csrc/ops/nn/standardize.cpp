@@ -202,7 +202,8 @@ class ChannelLines {
 
 Tensor standardize(const Standardization& plan, const Tensor& input, const Tensor& weight,
                    const Tensor& bias, const Tensor& statistics, const Tensor& variances) {
-  Tensor result = allocate_like_contiguous(input.impl(), input.dtype());
+  Tensor result = allocate_beside(input, input.dtype());
+  if (RL_UNLIKELY(result.is_meta())) return result;
   char *output = result.bytes(), *shifts = bytes_or_null(bias);
   if (plan.is_by_rows()) {
     const kernels::RowNorm norm = row_norm(plan, input, weight, statistics);

@@ -21,18 +21,20 @@ class Constant {
     const Tensor dense = packed(tensor, tensor.dtype());
     dtype_ = dense.dtype();
     sizes_.append(dense.sizes());
-    bytes_.append(ArrayRef<char>(dense.bytes(), dense.nbytes()));
+    device_ = dense.device();
+    if (!dense.is_meta()) bytes_.append(ArrayRef<char>(dense.bytes(), dense.nbytes()));
   }
 
   Tensor tensor() const {
     if (dtype_ == ScalarType::Undefined) return {};
-    Tensor result = allocate(sizes_, dtype_);
+    Tensor result = allocate(sizes_, dtype_, device_);
     if (!bytes_.empty()) std::memcpy(result.bytes(), bytes_.data(), bytes_.size());
     return result;
   }
 
  private:
   ScalarType dtype_ = ScalarType::Undefined;
+  Device device_ = kCPU;
   Dims sizes_;
   SmallVector<char, 8> bytes_;
 };

@@ -35,6 +35,7 @@ Tensor isclose(const Tensor& input, const Tensor& other, double rtol, double ato
 }
 
 bool allclose(const Tensor& input, const Tensor& other, double rtol, double atol, bool equal_nan) {
+  RL_CHECK(!input.is_meta() && !other.is_meta(), "allclose needs data, and a meta tensor has none");
   return holds_everywhere(isclose(input, other, rtol, atol, equal_nan));
 }
 

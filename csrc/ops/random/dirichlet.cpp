@@ -31,7 +31,8 @@ Tensor forward(const Tensor& value, const Tensor& concentration) {
   // Up to this total, the log-gammas cancel in digits that the result does not have.
   constexpr double kMostTotal = sizeof(T) == 4 ? 1e5 : 32;
   const Rows<T> rows{contiguous(value), contiguous(concentration)};
-  Tensor result = allocate(value.sizes().slice(0, value.dim() - 1), value.dtype());
+  Tensor result = allocate(value.sizes().slice(0, value.dim() - 1), value.dtype(), value.device());
+  if (RL_UNLIKELY(result.is_meta())) return result;
   for (int64_t r = 0; r < rows.count; ++r) {
     const T *x = rows.value(r), *a = rows.concentration(r);
     double sum = 0, total = 0, slack = -1;
@@ -55,6 +56,7 @@ void fused_backward(Backward& backward, IntArrayRef value_sizes, IntArrayRef con
   const Rows<T> rows{contiguous(saved_as(backward, 0, kType, value_sizes)),
                      contiguous(saved_as(backward, 1, kType, concentration_sizes))};
   const Tensor grad = contiguous(backward.grad());
+  if (RL_UNLIKELY(grad.is_meta())) return set_gradients_on_meta(backward);
   for (int64_t input : {0, 1}) {
     if (!backward.needs(input)) continue;
     Tensor result = allocate(rows.values.sizes(), kType);

@@ -136,7 +136,7 @@ Tensor contiguous_reals(const Tensor& input, IntArrayRef sizes, const char* oper
   }
   RL_CHECK(is_expandable_to(input.sizes(), sizes), operation, ": a parameter of shape ",
            input.sizes(), " cannot be broadcast to ", sizes);
-  Tensor reals = allocate(sizes, widen_half(input.dtype()));
+  Tensor reals = allocate(sizes, widen_half(input.dtype()), input.device());
   copy_elements(reals, input);
   return reals;
 }

@@ -35,9 +35,10 @@ class Reals {
 // `input` broadcast to `sizes`, contiguous, and in float32 if it was in half precision.
 Tensor contiguous_reals(const Tensor& input, IntArrayRef sizes, const char* operation);
 
-// Calls `check` with each element of such a tensor.
+// Calls `check` with each element of such a tensor, unless it is on meta.
 template <class Check>
 void check_each(const Tensor& reals, const Check& check) {
+  if (RL_UNLIKELY(reals.is_meta())) return;
   parallel_for(0, reals.numel(), kGrainSize,
                [&, values = Reals(reals)](int64_t first, int64_t last) {
                  for (int64_t i = first; i < last; ++i) check(values[i]);

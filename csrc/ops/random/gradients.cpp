@@ -138,6 +138,8 @@ Tensor standard_gamma_grad(const Tensor& input, const Tensor& output) {
   const Dims sizes = broadcast_shapes(input.sizes(), output.sizes(), kName);
   const Tensor parts[] = {contiguous_reals(input, sizes, kName),
                           contiguous_reals(output, sizes, kName)};
+  if (RL_UNLIKELY(input.is_meta()))
+    return refusing_derivative(allocate(sizes, input.dtype(), kMeta), kName, {input, output});
   const Reals concentrations(parts[0]), draws(parts[1]);
   Tensor result = slopes(sizes, input.dtype(),
                          [&](int64_t i) { return gamma_slope(concentrations[i], draws[i]); });
@@ -150,6 +152,8 @@ Tensor dirichlet_grad(const Tensor& x, const Tensor& alpha, const Tensor& total)
       broadcast_shapes(broadcast_shapes(x.sizes(), alpha.sizes(), kName), total.sizes(), kName);
   const Tensor parts[] = {contiguous_reals(x, sizes, kName), contiguous_reals(alpha, sizes, kName),
                           contiguous_reals(total, sizes, kName)};
+  if (RL_UNLIKELY(x.is_meta()))
+    return refusing_derivative(allocate(sizes, x.dtype(), kMeta), kName, {x, alpha, total});
   const Reals draws(parts[0]), concentrations(parts[1]), totals(parts[2]);
   Tensor result = slopes(sizes, x.dtype(), [&](int64_t i) {
     return beta_slope_over_rest(draws[i], concentrations[i], totals[i] - concentrations[i]);

@@ -72,8 +72,9 @@ Tensor multinomial(const Tensor& input, int64_t num_samples, bool replacement,
   RL_CHECK(replacement || num_samples <= categories, "multinomial: cannot sample ", num_samples,
            " of ", categories, " categories without replacement");
   const int64_t sizes[] = {rows, num_samples};
-  Tensor result = allocate(IntArrayRef(sizes, 2).slice(2 - input.dim()), kLong);
+  Tensor result = allocate(IntArrayRef(sizes, 2).slice(2 - input.dim()), kLong, input.device());
   const Tensor reals = contiguous_reals(input, input.sizes(), kName);
+  if (RL_UNLIKELY(result.is_meta())) return result;
   dispatch<kFloatTypes>(reals.dtype(), kName, [&]<class T>() {
     const T* weights = reals.data_ptr<T>();
     int64_t* picks = result.data_ptr<int64_t>();

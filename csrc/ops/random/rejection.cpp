@@ -114,6 +114,7 @@ double at_least_smallest_normal(double value, ScalarType dtype) {
 
 Tensor native::poisson(const Tensor& input, GeneratorImpl* generator) {
   const Tensor reals = contiguous_reals(input, input.sizes(), "poisson");
+  if (RL_UNLIKELY(input.is_meta())) return allocate_beside(input, input.dtype());
   const Reals rates(reals);
   check_each(reals, [](double rate) {
     RL_CHECK(rate >= 0, "invalid Poisson rate, expected rate to be non-negative, but got ", rate);
@@ -132,6 +133,7 @@ Tensor binomial(const Tensor& count, const Tensor& prob, GeneratorImpl* generato
   RL_CHECK(count.dtype() == prob.dtype(), "binomial: count and prob must have one dtype, but got ",
            count.dtype(), " and ", prob.dtype());
   const Dims sizes = broadcast_shapes(count.sizes(), prob.sizes(), "binomial");
+  if (RL_UNLIKELY(count.is_meta() || prob.is_meta())) return allocate(sizes, count.dtype(), kMeta);
   const Tensor all_counts = contiguous_reals(count, sizes, "binomial");
   const Tensor all_chances = contiguous_reals(prob, sizes, "binomial");
   const Reals counts(all_counts), chances(all_chances);
@@ -146,6 +148,7 @@ Tensor binomial(const Tensor& count, const Tensor& prob, GeneratorImpl* generato
 
 Tensor native::standard_gamma(const Tensor& input, GeneratorImpl* generator) {
   const Tensor reals = checked_concentrations(input, "_standard_gamma");
+  if (RL_UNLIKELY(input.is_meta())) return allocate_beside(input, input.dtype());
   const Reals concentrations(reals);
   Tensor result = allocate(input.sizes(), input.dtype());
   int64_t next = 0;
@@ -161,6 +164,7 @@ Tensor native::standard_gamma(const Tensor& input, GeneratorImpl* generator) {
 
 Tensor sample_dirichlet(const Tensor& input, GeneratorImpl* generator) {
   const Tensor reals = checked_concentrations(input, "_sample_dirichlet");
+  if (RL_UNLIKELY(input.is_meta())) return allocate_beside(input, input.dtype());
   const Reals concentrations(reals);
   const int64_t length = input.dim() > 0 ? input.size(-1) : 1;
   const double below_one =

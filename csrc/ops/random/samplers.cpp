@@ -18,7 +18,7 @@ void check_deviations(const Tensor& deviations) {
   if (deviations.is_floating_point()) {
     reals = contiguous_reals(deviations, deviations.sizes(), "normal");
   } else {
-    reals = allocate(deviations.sizes(), kDouble);
+    reals = allocate(deviations.sizes(), kDouble, deviations.device());
     copy_elements(reals, deviations);
   }
   check_each(reals, [](double deviation) {
@@ -26,10 +26,10 @@ void check_deviations(const Tensor& deviations) {
   });
 }
 
-Tensor scaled_normals(IntArrayRef sizes, ScalarType dtype, const Tensor& deviations,
+Tensor scaled_normals(IntArrayRef sizes, const Tensor& like, const Tensor& deviations,
                       GeneratorImpl* generator) {
   check_deviations(deviations);
-  Tensor result = allocate(sizes, dtype);
+  Tensor result = allocate(sizes, like.dtype(), like.is_meta() ? kMeta : deviations.device());
   fill_normal(result, 0, 1, or_default(generator), "normal");
   mul_(result, deviations);
   return result;
@@ -47,7 +47,9 @@ void fill_bernoulli(const Tensor& target, double p, double success, GeneratorImp
 void fill_bernoulli(const Tensor& target, const Tensor& p, GeneratorImpl& generator,
                     const char* operation) {
   check_dtype_among(kRealTypes, target.dtype(), operation);
-  Tensor chances = contiguous_reals(p, target.sizes(), operation);
+  const bool has_data = !target.is_meta();
+  Tensor chances = contiguous_reals(has_data ? p : to(alias(p), kMeta), target.sizes(), operation);
+  if (!has_data) return;
   if (!target.is_contiguous() || overlap(target, chances) != Overlap::None) {
     Tensor in_memory_order = allocate_like(target, chances.dtype(), kCPU);
     copy_elements(in_memory_order, chances);
@@ -81,15 +83,15 @@ Tensor dropout_mask(const Tensor& input, double p, bool train) {
 
 Tensor native::normal(const Tensor& mean, const Tensor& std, GeneratorImpl* generator) {
   const Dims sizes = broadcast_shapes(mean.sizes(), std.sizes(), "normal");
-  return add_(scaled_normals(sizes, mean.dtype(), std, generator), mean);
+  return add_(scaled_normals(sizes, mean, std, generator), mean);
 }
 
 Tensor native::normal(double mean, const Tensor& std, GeneratorImpl* generator) {
-  return add_(scaled_normals(std.sizes(), std.dtype(), std, generator), mean);
+  return add_(scaled_normals(std.sizes(), std, std, generator), mean);
 }
 
 Tensor native::normal(const Tensor& mean, double std, GeneratorImpl* generator) {
-  const Tensor result = allocate(mean.sizes(), mean.dtype());
+  const Tensor result = allocate(mean.sizes(), mean.dtype(), mean.device());
   fill_normal(result, 0, std, or_default(generator), "normal");
   return add_(result, mean);
 }
@@ -120,13 +122,13 @@ Tensor normal_around_out(Operand mean, Operand std, const Tensor& out, Generator
 }
 
 Tensor native::bernoulli(const Tensor& input, GeneratorImpl* generator) {
-  Tensor result = allocate(input.sizes(), input.dtype());
+  Tensor result = allocate(input.sizes(), input.dtype(), input.device());
   fill_bernoulli(result, input, or_default(generator), "bernoulli");
   return result;
 }
 
 Tensor native::bernoulli(const Tensor& input, double p, GeneratorImpl* generator) {
-  Tensor result = allocate(input.sizes(), input.dtype());
+  Tensor result = allocate(input.sizes(), input.dtype(), input.device());
   fill_bernoulli(result, p, 1, or_default(generator), "bernoulli");
   return result;
 }

@@ -70,8 +70,8 @@ Tensor compute_distances(const Tensor& x1, const Tensor& x2) {
     return packed_copy(transpose(compute_distances(x2, x1), -1, -2), dtype);
   Dims shape(x1.sizes());
   shape.back() = x2.size(-2);
-  Tensor result = allocate(shape, dtype);
-  if (result.numel() == 0) return result;
+  Tensor result = allocate(shape, dtype, x1.device());
+  if (result.numel() == 0 || result.is_meta()) return result;
   for_each_block(packed(x1, dtype), packed(x2, dtype), result, false,
                  [](const PointPairs& job, int64_t) { kernels::pair_distances(job); });
   return result;
@@ -106,9 +106,9 @@ Tensor native::weighted_differences(const Tensor& weights, const Tensor& own,
            "cdist: a gradient of shape ", weights.sizes(), " does not fit points of shapes ",
            own.sizes(), " and ", others.sizes());
   const ScalarType dtype = own.dtype();
-  Tensor result = allocate(own.sizes(), dtype);
+  Tensor result = allocate(own.sizes(), dtype, own.device());
   zero_elements(result);
-  if (result.numel() == 0 || weights.numel() == 0) return result;
+  if (result.numel() == 0 || weights.numel() == 0 || result.is_meta()) return result;
   char* totals = result.bytes();
   const int64_t point = own.size(-1) * element_size(dtype);
   for_each_block(packed(own, dtype), packed(others, dtype), packed(weights, dtype), true,

@@ -29,6 +29,7 @@ RL_INLINE ScalarType compared_as(const Tensor& input, DimSet dims, const char* o
 
 Tensor extreme(const Tensor& input, Reducer reducer, DimSet dims, bool keepdim, const char* name) {
   const ScalarType wide = compared_as(input, dims, name);
+  if (RL_UNLIKELY(input.is_meta())) return reduced_on_meta(input, dims, input.dtype(), keepdim);
   if (RL_LIKELY(wide == input.dtype())) return Lines(input, dims, wide).reduce(reducer, keepdim);
   return packed(reduce_as(input, dims, wide, wide, reducer, keepdim), input.dtype());
 }
@@ -59,6 +60,10 @@ RL_INLINE Tensor locate_extremes(const Lines& lines, Reducer reducer, char* targ
 ValuesAndIndices extreme_and_place(const Tensor& input, Reducer reducer, DimSet dims, bool keepdim,
                                    const char* name) {
   const ScalarType wide = compared_as(input, dims, name);
+  if (RL_UNLIKELY(input.is_meta())) {
+    return {reduced_on_meta(input, dims, input.dtype(), keepdim),
+            reduced_on_meta(input, dims, kLong, keepdim)};
+  }
   if (RL_UNLIKELY(wide != input.dtype()) && is_widened_in_pieces(input))
     return widened_extremes(input, reducer, dims, wide, keepdim);
   const Lines lines(input, dims, wide);
@@ -78,6 +83,7 @@ Tensor place_of_extreme(const Tensor& input, Reducer reducer, std::optional<int6
   }
   const DimSet dims = dim ? DimSet::only(*dim, input.dim()) : DimSet::all();
   const ScalarType wide = compared_as(input, dims, name);
+  if (RL_UNLIKELY(input.is_meta())) return reduced_on_meta(input, dims, kLong, keepdim);
   if (RL_UNLIKELY(wide != input.dtype()) && is_widened_in_pieces(input))
     return std::get<1>(widened_extremes(input, reducer, dims, wide, keepdim));
   const Lines lines(input, dims, wide);

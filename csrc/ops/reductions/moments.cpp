@@ -85,6 +85,10 @@ Dispersion dispersion_in_double(const Tensor& input, DimSet dims, bool keepdim, 
     return {takes_root ? hypot(re.spreads, im.spreads) : add(re.spreads, im.spreads),
             from_parts(re.means, im.means)};
   }
+  if (RL_UNLIKELY(input.is_meta())) {
+    return {reduced_on_meta(input, dims, kDouble, keepdim),
+            reduced_on_meta(input, dims, kDouble, keepdim)};
+  }
   const Lines lines(input, dims, kDouble);
   const double count = static_cast<double>(lines.extents.length);
   Tensor means = lines.reduce(Reducer::Sum, keepdim, count);
@@ -189,6 +193,8 @@ RL_INLINE Tensor real_norm(const Tensor& input, ScalarType wide, double ord, Dim
 
 Tensor compute_norm(const Tensor& input, double ord, DimSet dims, bool keepdim) {
   const ScalarType wide = accumulator_of(input.dtype(), "vector_norm");
+  if (RL_UNLIKELY(input.is_meta()))
+    return reduced_on_meta(input, dims, to_real(input.dtype()), keepdim);
   if (ord == 0 || __builtin_isinf(ord)) {
     const Dims shape = dims.reduced_shape(input.sizes(), keepdim);
     const ScalarType dtype = to_real(input.dtype());

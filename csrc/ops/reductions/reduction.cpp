@@ -285,6 +285,10 @@ Tensor reduce_as(const Tensor& input, DimSet dims, ScalarType rounded, ScalarTyp
       .reduce(reducer, keepdim, divisor);
 }
 
+Tensor reduced_on_meta(const Tensor& input, DimSet dims, ScalarType dtype, bool keepdim) {
+  return allocate(dims.reduced_shape(input.sizes(), keepdim), dtype, kMeta);
+}
+
 ScalarType accumulator_of(ScalarType dtype, const char* operation) {
   if (index_of(dtype) >= kComputeTypes) fail_unsupported_dtype(operation, dtype);
   return is_integral(dtype) ? kLong : widen_half(dtype);

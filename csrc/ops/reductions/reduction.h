@@ -143,6 +143,9 @@ RL_INLINE void for_each_slab(const Extents& extents, const Body& body, int64_t c
                [&](int64_t first, int64_t last) { body(first, last - first); });
 }
 
+// What a reduction of a meta tensor gives.
+Tensor reduced_on_meta(const Tensor& input, DimSet dims, ScalarType dtype, bool keepdim);
+
 // The dtype that the kernels reduce `dtype` in. Raises for one that can only be stored.
 ScalarType accumulator_of(ScalarType dtype, const char* operation);
 // Raises unless each line has an element, as a reduction with no identity needs.

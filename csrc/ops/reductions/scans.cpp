@@ -44,10 +44,9 @@ Tensor scan(const Tensor& input, int64_t dim, ScalarType dtype, bool from_end, c
   const ScalarType wide = accumulator_of(dtype, name);
   const Tensor source = packed(packed(input, dtype), wide);
   // A copy that was made to cast the input can be scanned where it is.
-  const Tensor result =
-      source.is_same(input) ? allocate_like_contiguous(source.impl(), wide) : source;
+  const Tensor result = source.is_same(input) ? allocate_beside(source, wide) : source;
   dispatch<kTypes>(wide, name, [&]<class T>() {
-    if (source.numel() == 0) return;
+    if (source.numel() == 0 || source.is_meta()) return;
     const int64_t start = from_end ? extents.slab() - extents.inner : 0;
     const T* in = source.data_ptr<T>() + start;
     T* out = result.data_ptr<T>() + start;
@@ -101,9 +100,10 @@ ValuesAndIndices running_extreme(const Tensor& input, int64_t dim, bool greatest
                                  const char* name) {
   const Extents extents = extents_along(input, dim);
   const Tensor source = packed(input, accumulator_of(input.dtype(), name));
-  const Tensor values = allocate_like_contiguous(source.impl(), source.dtype());
-  Tensor indices = allocate_like_contiguous(source.impl(), kLong);
+  const Tensor values = allocate_beside(source, source.dtype());
+  Tensor indices = allocate_beside(source, kLong);
   dispatch<type_set(kLong) | kFloatTypes>(source.dtype(), name, [&]<class T>() {
+    if (source.is_meta()) return;
     const T* in = source.data_ptr<T>();
     T* out = values.data_ptr<T>();
     int64_t* places = indices.data_ptr<int64_t>();
@@ -146,7 +146,7 @@ Tensor recur_from_end(const Tensor& terms, const Tensor& factors, int64_t dim) {
   const ScalarType wide = accumulator_of(terms.dtype(), "recur_from_end");
   const Tensor sums = packed_copy(terms, wide), weights = packed(factors, wide);
   dispatch<kFloatTypes | kComplexTypes>(wide, "recur_from_end", [&]<class T>() {
-    if (sums.numel() == 0) return;
+    if (sums.numel() == 0 || sums.is_meta()) return;
     T* out = sums.data_ptr<T>();
     const T* in = weights.data_ptr<T>();
     for_each_slab(extents, [&, inner = extents.inner](int64_t first, int64_t count) {

@@ -65,6 +65,7 @@ RL_INLINE Tensor normalized(Softmax form, const Tensor& input, int64_t dim) {
       exponentiated_as(input.dtype(), form == Softmax::Log ? "log_softmax" : "softmax");
   const Tensor source = packed(input, wide);
   const Extents extents = extents_along(source, dim);
+  if (RL_UNLIKELY(source.is_meta())) return allocate(source.sizes(), input.dtype(), kMeta);
   if (RL_UNLIKELY(is_tall_and_wide(extents))) {
     return packed(normalized_in_passes(form, source, dim), input.dtype());
   }
@@ -88,7 +89,7 @@ Tensor gradient_in_passes(Softmax form, const Tensor& grad, const Tensor& result
 // Unknown to autograd.
 Tensor plain_gradient(Softmax form, const Tensor& grad, const Tensor& result, DimSet dims) {
   Extents extents;
-  if (grad.numel() == 0 || grad.sizes() != result.sizes() ||
+  if (grad.numel() == 0 || grad.is_meta() || grad.sizes() != result.sizes() ||
       !find_extents(grad.sizes(), dims, extents) || is_tall_and_wide(extents)) {
     return gradient_in_passes(form, grad, result, dims);
   }
@@ -154,7 +155,7 @@ RL_INLINE Tensor softmax_as(Softmax form, const Tensor& input, int64_t dim) {
   const ScalarType dtype = input.dtype();
   if (ndim == 0 || (dim != -1 && dim != ndim - 1) || (dtype != kFloat && dtype != kDouble) ||
       !input.is_contiguous() || numel == 0 || numel >= kGrainSize / kCostOfExp ||
-      input.requires_grad()) {
+      input.requires_grad() || input.is_meta()) {
     return recorded(form, input, dim);
   }
   const char* in = input.bytes();
@@ -167,6 +168,7 @@ RL_INLINE Tensor softmax_as(Softmax form, const Tensor& input, int64_t dim) {
 Tensor log_of_sum(const Tensor& input, DimSet dims, bool keepdim) {
   const ScalarType dtype = is_integral(input.dtype()) ? get_default_dtype() : input.dtype();
   const ScalarType wide = exponentiated_as(dtype, "logsumexp");
+  if (RL_UNLIKELY(input.is_meta())) return reduced_on_meta(input, dims, dtype, keepdim);
   const Lines lines(input, dims, wide);
   const Tensor result = lines.allocate_results(wide, keepdim);
   run_kernel(Softmax::LogSumExp, result, lines.elements(), lines.extents);

@@ -40,7 +40,7 @@ RL_NOINLINE Tensor accumulate_generally(const Tensor& input, Reducer reducer, Di
                                         bool keepdim, ScalarType dtype, bool averages,
                                         const char* operation) {
   const ScalarType wide = accumulator_of(dtype, operation);
-  if (input.is_meta()) return allocate(dims.reduced_shape(input.sizes(), keepdim), dtype, kMeta);
+  if (input.is_meta()) return reduced_on_meta(input, dims, dtype, keepdim);
   if (input.dtype() == kBool && dtype == kLong && reducer == Reducer::Sum) {
     if (const Lines lines(input, dims, kBool); lines.extents.inner == 1)
       return count_rows(lines, keepdim);
@@ -96,6 +96,8 @@ Tensor truth(const Tensor& input, Reducer reducer, OptionalIntArrayRef dim, bool
   // Here, unlike in other reductions, an empty list names no dimension.
   const DimSet dims = dim && dim->empty() ? DimSet(0) : DimSet::of(dim, input.dim());
   const Tensor flags = input.dtype() == kBool ? input : ne(input, 0);
+  if (RL_UNLIKELY(flags.is_meta()))
+    return reduced_on_meta(flags, dims, input.dtype() == kByte ? kByte : kBool, keepdim);
   Tensor result = Lines(flags, dims, kBool).reduce(reducer, keepdim);
   // An empty line leaves the identity of bytes, which is no bool.
   for (int64_t i = 0; input.numel() == 0 && i < result.numel(); ++i) result.bytes()[i] &= 1;
@@ -113,8 +115,9 @@ Tensor native::sum(const Tensor& input, OptionalIntArrayRef dim, bool keepdim,
 Tensor native::sum_of_numbers(const Tensor& input, OptionalIntArrayRef dim, bool keepdim) {
   if (input.dtype() != kFloat && input.dtype() != kDouble)
     fail_unsupported_dtype("nansum", input.dtype());
-  return Lines(input, DimSet::of(dim, input.dim()), input.dtype())
-      .reduce(Reducer::Numbers, keepdim);
+  const DimSet dims = DimSet::of(dim, input.dim());
+  if (RL_UNLIKELY(input.is_meta())) return reduced_on_meta(input, dims, input.dtype(), keepdim);
+  return Lines(input, dims, input.dtype()).reduce(Reducer::Numbers, keepdim);
 }
 
 Tensor native::mean(const Tensor& input, OptionalIntArrayRef dim, bool keepdim,

@@ -33,8 +33,7 @@ struct Survey {
       same_dtype = false;
       dtype = promote_types(dtype, tensor.dtype());
     }
-    RL_CHECK(!((any_flags ^ all_flags) & TensorImpl::kMeta), operation,
-             ": Expected all tensors to be on the same device, but found meta and cpu");
+    if (RL_UNLIKELY((any_flags ^ all_flags) & TensorImpl::kMeta)) fail_mixed_devices(operation);
   }
   bool is_plain() const {
     return same_dtype && all_flags & TensorImpl::kContiguous && !(any_flags & kNotPlainData);
@@ -212,7 +211,9 @@ void adopt_parts(TensorList parts, const Tensor& input, int64_t dim, const char*
     TensorVector grads;
     for (const OutputInfo& output : backward.node().outputs) {
       const Tensor& grad = backward.grad(grads.size());
-      grads.push_back(grad.defined() ? grad : allocate(output.sizes, output.dtype));
+      grads.push_back(grad.defined()
+                          ? grad
+                          : allocate(output.sizes, output.dtype, output.is_meta ? kMeta : kCPU));
       if (!grad.defined()) zero_elements(grads.back());
     }
     backward.set(0, stacks ? stack(grads, dim) : cat(grads, dim));

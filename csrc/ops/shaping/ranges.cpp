@@ -41,11 +41,13 @@ int64_t range_length(Scalar start, Scalar end, Scalar step, bool is_exact) {
   return static_cast<int64_t>((span + stride + (stride > 0 ? -1 : 1)) / stride);
 }
 
+bool is_on_meta(Operand end) { return end.is_tensor() && end.tensor().is_meta(); }
+
 Scalar as_end_point(Operand end) {
   if (!end.is_tensor()) return end.scalar();
   RL_CHECK(end.tensor().dim() == 0, "linspace: start and end must have no dimensions, not shape ",
            end.tensor().sizes());
-  return item(end.tensor());
+  return item(is_on_meta(end) ? allocate_scalar(0, end.tensor().dtype()) : end.tensor());
 }
 
 // Counts from the nearer end, so that both ends are exact and the values are symmetric.
@@ -108,6 +110,10 @@ Tensor linspace(Scalar start, Scalar end, int64_t steps, TensorOptions options) 
 }
 
 Tensor linspace_between(Operand start, Operand end, int64_t steps, TensorOptions options) {
+  if (RL_UNLIKELY(is_on_meta(start) || is_on_meta(end))) {
+    if (options.device_opt() == kCPU) fail_mixed_devices("linspace");
+    options = options.device(kMeta);
+  }
   return linspace(as_end_point(start), as_end_point(end), steps, options);
 }
 

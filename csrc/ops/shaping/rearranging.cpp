@@ -25,8 +25,8 @@ int64_t clamped(int64_t value, int64_t lowest, int64_t highest) {
 Tensor triangle(const Tensor& input, int64_t diagonal, bool upper, const char* operation) {
   RL_CHECK(input.dim() >= 2, operation,
            ": input tensor must have at least 2 dimensions, not shape ", input.sizes());
-  Tensor result = allocate(input.sizes(), input.dtype());
-  if (result.numel() == 0) return result;
+  Tensor result = allocate(input.sizes(), input.dtype(), input.device());
+  if (result.numel() == 0 || result.is_meta()) return result;
   copy_elements(result, input);
   const int64_t rows = input.size(-2), columns = input.size(-1), bytes = input.element_size();
   diagonal = clamped(diagonal, -rows, columns);
@@ -64,8 +64,8 @@ Tensor native::flip(const Tensor& input, IntArrayRef dims) {
     RL_CHECK(!(flipped & bit), "flip: dim ", dim, " appears multiple times in ", dims);
     flipped |= bit;
   }
-  Tensor result = allocate_like(input, input.dtype(), kCPU);
-  if (result.numel() == 0) return result;
+  Tensor result = allocate_like(input, input.dtype(), input.device());
+  if (result.numel() == 0 || result.is_meta()) return result;
   const int64_t bytes = input.element_size();
   const char* first = input.bytes();
   Walk walk;
@@ -102,8 +102,8 @@ Tensor native::repeat(const Tensor& input, IntArrayRef repeats) {
     RL_CHECK(d < added || !__builtin_mul_overflow(repeats[d], input.sizes()[d - added], &sizes[d]),
              "repeat: the counts ", repeats, " overflow");
   }
-  Tensor result = allocate(sizes, input.dtype());
-  if (result.numel() == 0) return result;
+  Tensor result = allocate(sizes, input.dtype(), input.device());
+  if (result.numel() == 0 || result.is_meta()) return result;
   Walk walk;
   for (int64_t d = 0; d < sizes.size(); ++d) {
     const int64_t size = d < added ? 1 : input.sizes()[d - added];

@@ -205,7 +205,7 @@ Dims inverse_permutation(IntArrayRef dims) {
 }
 
 Tensor select_backward(const Tensor& grad, IntArrayRef sizes, int64_t dim, int64_t index) {
-  Tensor result = zeros(sizes, grad.dtype());
+  Tensor result = zeros(sizes, grad.options());
   copy_(select(result, dim, index), grad);
   return result;
 }
@@ -213,14 +213,14 @@ Tensor select_backward(const Tensor& grad, IntArrayRef sizes, int64_t dim, int64
 Tensor slice_backward(const Tensor& grad, IntArrayRef sizes, int64_t dim, int64_t start,
                       int64_t end, int64_t step) {
   if (grad.sizes() == sizes) return grad;
-  Tensor result = zeros(sizes, grad.dtype());
+  Tensor result = zeros(sizes, grad.options());
   copy_(slice(result, dim, start, end, step), grad);
   return result;
 }
 
 Tensor diagonal_backward(const Tensor& grad, IntArrayRef sizes, int64_t offset, int64_t dim1,
                          int64_t dim2) {
-  Tensor result = zeros(sizes, grad.dtype());
+  Tensor result = zeros(sizes, grad.options());
   copy_(diagonal(result, offset, dim1, dim2), grad);
   return result;
 }

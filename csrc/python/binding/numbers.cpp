@@ -84,6 +84,7 @@ Scalar only_element(const Tensor& tensor) {
   RL_CHECK(tensor.numel() == 1, "a Tensor with ", tensor.numel(),
            " elements cannot be converted to Scalar");
   if (RL_UNLIKELY(tensor.has(TensorImpl::kLazyBits))) return only_element(clone(tensor));
+  RL_CHECK(!tensor.is_meta(), "Tensor.item() cannot be called on meta tensors, which have no data");
   return Scalar::load(tensor.bytes(), tensor.dtype());
 }
 

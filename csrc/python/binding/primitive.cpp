@@ -126,7 +126,7 @@ PyObject* define_primitive(PyTypeObject*, PyObject* arguments, PyObject*) {
                                     required & 1 && !own.parameters[0].accepts_none;
     RL_CHECK_VALUE(!mutates || starts_with_tensor, name, ": there is no tensor to write to");
     const auto traits = static_cast<uint8_t>(
-        Declaration::kHandlesMeta | Declaration::kHandlesLazyBits |
+        Declaration::kChecksDevices | Declaration::kHandlesLazyBits |
         mutates * Declaration::kMutates | calls_back * Declaration::kCallsBack);
     const auto size = static_cast<uint8_t>(count);
     own.declared = {own.name.c_str(),

@@ -73,7 +73,8 @@ int bool_slot(PyObject* self) {
 double as_float(const Tensor& input) { return convertible_element(input).toDouble(); }
 
 Object as_int(const Tensor& input) {
-  if (input.dtype() == kLong && input.numel() == 1 && !input.has(TensorImpl::kNegative))
+  if (input.dtype() == kLong && input.numel() == 1 &&
+      !input.has(TensorImpl::kNegative | TensorImpl::kMeta))
     return Object::steal(wrap(*input.data_ptr<int64_t>()));
   const Scalar value = convertible_element(input);
   if (!value.isIntegral(true)) return Object::checked(PyLong_FromDouble(value.toDouble()));

@@ -130,7 +130,7 @@ RL_NOINLINE void record_view(const Tensor& view, const Tensor& input, const Subs
     const Tensor& grad = backward.grad();
     const IntArrayRef sizes = backward.input(0).sizes;
     if (grad.numel() == product(sizes)) return backward.set(0, reshape(grad, sizes));
-    Tensor total = allocate(sizes, grad.dtype());
+    Tensor total = allocate(sizes, grad.dtype(), grad.device());
     zero_elements(total);
     const Tensor part = region.within(total, grad.sizes(), backward.creates_graph());
     if (backward.creates_graph()) copy_(part, grad);
@@ -148,7 +148,7 @@ RL_INLINE Tensor basic_view(const Tensor& input, const Subscript& subscript, int
 }
 
 // Calls `use` with the index tensors, bound to what the basic items leave of `input`.
-template <class Use>
+template <bool kWrites = false, class Use>
 auto with_subscripts(const Tensor& input, const Subscript& subscript, const Use& use) {
   int64_t tensor_dims[kMaxDims];
   Tensor table = basic_alias(input, subscript, tensor_dims);
@@ -159,7 +159,7 @@ auto with_subscripts(const Tensor& input, const Subscript& subscript, const Use&
     mark_view(table, input);
     if (should_record(input)) record_view(table, input, subscript);
   }
-  Subscripts subscripts(table, "index");
+  Subscripts subscripts(table, "index", kWrites);
   for (int64_t i = 0; i < subscript.tensors().size(); ++i)
     subscripts.add(tensor_dims[i], subscript.tensors()[i]);
   return use(subscripts);
@@ -235,8 +235,9 @@ void assign_advanced(const Tensor& input, const Subscript& subscript, Operand va
     check_assignable(value.scalar(), input.dtype());
     source = allocate_scalar(value.scalar(), input.dtype());
   }
-  with_subscripts(input, subscript,
-                  [&](const Subscripts& subscripts) { subscripts.write(source, Combine::Assign); });
+  with_subscripts<true>(input, subscript, [&](const Subscripts& subscripts) {
+    subscripts.write(source, Combine::Assign);
+  });
 }
 
 // The element that a key of as many small ints as dimensions names, or null.

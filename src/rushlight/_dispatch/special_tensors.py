@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from .. import _C
 from .._C import Tensor, _Primitive
 from .primitives import map_tensors, tensors_in, written_by
 
@@ -27,8 +26,7 @@ def _hand_back(op: _Primitive, result: Any, written: list[Tensor]) -> Any:
         if target is not part:
             if not op.mutates:
                 target.resize_(part.shape)
-            if not target.is_meta:
-                target.copy_(part)
+            target.copy_(part)
     return type(result)(written) if isinstance(result, tuple) else written[0]
 
 
@@ -36,24 +34,3 @@ def write_to_lazy_view(op: _Primitive, *args: Any) -> Any:
     """For a call that may write to a conjugate or negated view."""
     resolved = map_tensors(lambda tensor: tensor.resolve_conj().resolve_neg(), args)
     return _hand_back(op, op(*resolved), written_by(op, args))
-
-
-def _stand_in(tensor: Tensor) -> Tensor:
-    if not tensor.is_meta:
-        return tensor
-    # Zeros are valid as indices, and ones as divisors and probabilities.
-    value = int(tensor.is_floating_point() or tensor.is_complex())
-    real = _C.full_like(tensor, value, device="cpu")
-    return real.requires_grad_().clone() if tensor.requires_grad else real
-
-
-def call_on_stand_ins(op: _Primitive, *args: Any) -> Any:
-    written = written_by(op, args)
-    if op.kind == "ReadsData":
-        raise NotImplementedError(f"{op.name} needs data, and a meta tensor has none")
-    if not all(tensor.is_meta for tensor in written):
-        raise RuntimeError(f"{op.name}: a tensor on cpu cannot be written from one on meta")
-    values = list(map_tensors(_stand_in, args))
-    if "generator" in op.positions:
-        values[op.positions["generator"]] = _C.Generator()
-    return _hand_back(op, map_tensors(lambda tensor: tensor.to("meta"), op(*values)), written)

@@ -188,7 +188,8 @@ class native(Declaration):
 
     With a derivative, C++ defines `native::<name>` and the build wraps it in the recording of a
     node. Without one, C++ defines `<name>` itself: out of other operations, with a `Recording`
-    of its own, or with no gradient.
+    of its own, or with no gradient. For meta tensors, it makes its checks, allocates on meta and
+    returns before its kernel.
     """
 
     fields: str | None = None  # of a named tuple, separated by spaces
@@ -196,7 +197,8 @@ class native(Declaration):
     detaches: bool = False  # and yet has no derivative
     is_property: bool = False
     assignable: bool = False  # assigning to the property writes to the view that it gives
-    meta: bool = False  # its C++ takes meta tensors
+    # Unless this is set, the gate refuses meta beside cpu, and meta for Kind.ReadsData.
+    checks_devices: bool = False
     mutates: bool = False  # writes to its first argument, though its name does not say so
     calls_back: bool = False  # runs the program's own code, such as hooks
     overridable: bool = True  # `__torch_function__` is offered it

@@ -62,13 +62,13 @@ def _pade_exponential(A: Tensor) -> Tensor:
 def matrix_exp(input: Tensor) -> Tensor:
     """The exponential of a square matrix."""
     check_matrices("linalg.matrix_exp", input, square=True, half=True)
-    if input.numel() == 0 or input.shape[-1] == 1 or input.is_meta:
+    if input.numel() == 0 or input.shape[-1] == 1:
         return input.exp()
     wide = input.to(torch.promote_types(input.dtype, torch.float64))
     norms = wide.detach().abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
     halvings = (norms / _PADE_REACH).log2().ceil().nan_to_num(0, 0, 0).clamp(min=0)
     result = _pade_exponential(wide * 0.5**halvings)
-    for step in range(int(halvings.max())):
+    for step in range(0 if input.is_meta else int(halvings.max())):
         is_due = halvings > step
         # A finished matrix is left out of the product, where it could overflow.
         due = torch.where(is_due, result, 0)

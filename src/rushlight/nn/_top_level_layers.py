@@ -10,7 +10,7 @@ import rushlight as torch
 from .._C import Tensor
 from .._core.define import exported
 from . import functional as F
-from .functional._embedding import _bag_lengths
+from .functional._embedding import _bag_lengths, _bag_of_each
 
 
 def _named(argument: str, code: int, *names: str) -> str:
@@ -208,8 +208,8 @@ def _sources(largest: Tensor, weight: Tensor, indices: Tensor, bags: Tensor) -> 
     """The row of `weight` that each maximum came from: the first of equals, or 0 if none."""
     rows, past_end = weight[indices], len(indices)
     wins = (rows == largest[bags]) | rows.isnan()
-    positions = torch.where(wins, torch.arange(past_end)[:, None], past_end)
-    first = torch.full(largest.shape, past_end)
+    positions = torch.where(wins, torch.arange(past_end, device=wins.device)[:, None], past_end)
+    first = positions.new_full(largest.shape, past_end)
     first.scatter_reduce_(0, bags[:, None].expand_as(rows), positions, "amin")
     return F.pad(indices, (0, 1))[first]
 
@@ -235,12 +235,12 @@ def embedding_bag(
         indices, weight, offsets, None, 2, scale_grad_by_freq, name, sparse, per_sample_weights,
         include_last_offset, padding_idx,
     )  # fmt: skip
-    bags = torch.repeat_interleave(_bag_lengths(indices, offsets, include_last_offset))
+    bags = _bag_of_each(_bag_lengths(indices, offsets, include_last_offset), indices)
     used, owners = indices[: len(bags)], bags
-    if padding_idx is not None:
+    if padding_idx is not None and not used.is_meta:
         kept = used != padding_idx % len(weight)
         used, owners = used[kept], bags[kept]
-    sizes = torch.bincount(owners, minlength=len(result))
+    sizes = owners.new_zeros(len(result)).scatter_(0, owners, 1, reduce="add")
     last = _sources(result.detach(), weight.detach(), used, owners) if name == "max" else sizes
     dtype = torch.promote_types(indices.dtype, offsets.dtype)
     return result, bags.to(dtype), sizes.to(dtype), last.to(dtype, copy=True)

@@ -213,9 +213,9 @@ def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Any =
     _check_rank("sparse_", tensor, 2, 2)
     rows, columns = normal_(tensor, 0, std, generator).shape
     with torch.no_grad():
-        for column in range(columns):
-            chosen = torch.randperm(rows, generator=generator)[: math.ceil(sparsity * rows)]
-            tensor[chosen, column] = 0
+        for column in range(0 if tensor.is_meta else columns):
+            order = torch.randperm(rows, generator=generator, device=tensor.device)
+            tensor[order[: math.ceil(sparsity * rows)], column] = 0
     return tensor
 
 

@@ -58,7 +58,7 @@ class Adafactor(_PerParameterOptimizer):
     @staticmethod
     def _update_parameter(param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
         step, lr, (floor, smallest_scale) = _count_step(state), group["lr"], group["eps"]
-        if param.numel() == 0:
+        if param.numel() == 0 or param.is_meta:
             return
         floor = torch.finfo(param.dtype).eps if floor is None else floor
         weight, root_count = step ** group["beta2_decay"], param.numel() ** 0.5

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from functools import cache
 from pathlib import Path
 
 import rushlight as torch
@@ -36,6 +37,7 @@ def composite_operations():
     }
 
 
+@cache
 def operations_with_out():
     """By name: the functions of either kind that take `out=`."""
     natives = {
@@ -50,3 +52,11 @@ def operations_with_out():
         for name, operation in composite_operations().items()
         if not name.startswith("Tensor.") and "out" in inspect.signature(operation).parameters
     }
+
+
+def takes_out(sample):
+    # Only one overload of these names has `out`, and these calls are of another.
+    is_other_overload = sample.label in {"median-0", "nanmedian-0", "where-3", "bernoulli-1"}
+    if is_other_overload or sample.name.startswith("Tensor.") or sample.around:
+        return False
+    return sample.operation in operations_with_out().values()

@@ -30,7 +30,8 @@ def _bounds(
 ) -> tuple[float, float]:
     """The range to cut into bins. One that is a single point is widened by `margin`."""
     if given is None:
-        given = (values.min().item(), values.max().item()) if values.numel() else (0, 1)
+        has_data = values.numel() and not values.is_meta
+        given = (values.min().item(), values.max().item()) if has_data else (0, 1)
     low, high = given
     if not -inf < low <= high < inf:
         raise RuntimeError(f"{name}: the range [{low}, {high}] must be finite and rising")
@@ -50,6 +51,8 @@ def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Ten
     _check_bin_count("histc", bins)
     values = input.detach().reshape(-1)
     bounds = _bounds("histc", values, None if min == max else (min, max), 1)
+    if input.is_meta:
+        return values.new_empty(bins)
     low, high = values.new_tensor(bounds)
     values = values[(values >= low) & (values <= high)]
     if low == high:  # a margin of 1 was lost to rounding
@@ -111,6 +114,8 @@ def _count_points(
         cells = cells * (len(edges) - 1) + _C.bucketize(values, edges[1:-1], right=True)
         volumes = volumes.unsqueeze(-1) * (edges[1:] - edges[:-1])
         all_edges.append(edges)
+    if points.is_meta:
+        return _C.empty_like(volumes), tuple(all_edges)
     weights = None if weight is None else weight.detach().reshape(-1)[is_inside]
     counts = _tally(cells[is_inside], weights, volumes.numel()).to(points.dtype).view(volumes.shape)
     return counts / counts.sum() / volumes if density else counts, tuple(all_edges)

@@ -186,8 +186,9 @@ def _scatter_where(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
         raise RuntimeError(f"masked_scatter_ only supports boolean masks, but got {mask.dtype}")
     mask = mask.expand_as(input)
     if input.is_meta:
-        return input
-    positions = mask.ravel().argwhere().view(-1)
+        positions = input.new_empty(min(input.numel(), source.numel()), dtype=_INT64)
+    else:
+        positions = mask.ravel().argwhere().view(-1)
     count = positions.numel()
     if source.numel() < count:
         raise RuntimeError(

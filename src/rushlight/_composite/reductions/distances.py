@@ -30,8 +30,8 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
             f"{input.dtype} {list(input.shape)} and {p}"
         )
     count = len(input)
-    if 0 < count * input.numel() <= _MOST_GATHERED and not input.is_meta:
-        first, second = input.new_ones((count, count)).triu(1).nonzero().unbind(1)
+    if input.is_meta or 0 < count * input.numel() <= _MOST_GATHERED:
+        first, second = triu_indices(count, count, 1, device=input.device)
         differences = input.index_select(0, first) - input.index_select(0, second)
         return lengths(differences, p)
     check_room(input, (count * (count - 1) // 2,))

@@ -44,7 +44,7 @@ def cumprod_backward(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> T
     if input.numel() <= 1:
         return grad
     input, result = input.to(result.dtype).conj(), result.conj()
-    if result.all():
+    if result.is_meta or result.all():
         return _C.cumsum_from_end(grad * result, dim) / input
     later = _solve_from_end(grad, input, dim)
     return _shifted(result, dim, 1, 1) * later

@@ -23,7 +23,7 @@ def lengths(differences: Tensor, p: float) -> Tensor:
 
 def pair_distances(x1: Tensor, x2: Tensor, p: float) -> Tensor:
     """`cdist` in one piece."""
-    if p != 2 or x1.is_meta:
+    if p != 2:
         return lengths(x1.unsqueeze(-2) - x2.unsqueeze(-3), p)
     if x1.dtype not in _WIDE:
         return pair_distances(x1.float(), x2.float(), p).to(x1.dtype)
@@ -77,7 +77,7 @@ def cdist(
         raise RuntimeError(f"cdist: p must not be negative, but is {p}")
     if p == 2 and compute_mode == _BY_PRODUCT:
         return _euclidean_by_product(x1, x2)
-    if p == 2 or x1.numel() * x2.numel() <= _DIFFERENCES_AT_A_TIME:
+    if p == 2 or x1.is_meta or x1.numel() * x2.numel() <= _DIFFERENCES_AT_A_TIME:
         return pair_distances(x1, x2, p)
     batch = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
     check_room(x1, (*batch, x1.size(-2), x2.size(-2)))

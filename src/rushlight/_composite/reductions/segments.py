@@ -29,6 +29,8 @@ def _bounds(
         )
     bounds = given.long() if offsets is not None else _C.constant_pad_nd(given.cumsum(-1), (1, 0))
     size = data.size(axis)
+    if data.is_meta and bounds.size(-1):
+        return bounds.to("meta")
     if not bounds.size(-1) or (bounds.diff() < 0).any() or ((bounds < 0) | (bounds > size)).any():
         raise RuntimeError(f"segment_reduce: segments must lie in order within {size} elements")
     if offsets is None and not unsafe and (bounds[..., -1] != size).any():
@@ -59,7 +61,7 @@ def segment_reduce(
     size, axis = data.size(axis), axis % data.dim()
     bounds = _bounds(data, lengths, offsets, axis, unsafe)
     # Elements before the first segment or after the last fall in two extra slots.
-    positions = _C.arange(size).expand(*bounds.shape[:-1], size).contiguous()
+    positions = _C.arange(size, device=data.device).expand(*bounds.shape[:-1], size).contiguous()
     trailing = (..., *[None] * (data.dim() - axis - 1))
     slots = _C.searchsorted(bounds, positions, right=True)[trailing].expand_as(data)
     shape, count = list(data.shape), bounds.size(-1) - 1

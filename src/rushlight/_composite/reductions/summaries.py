@@ -165,7 +165,7 @@ def _check_weights(name: str, weights: Tensor | None, observations: int) -> None
     ):
         kind = "an integer" if is_count else "a floating point"
         raise RuntimeError(f"cov(): {name} must have {kind} dtype, but is {weights.dtype}")
-    if (weights < 0).any():
+    if not weights.is_meta and (weights < 0).any():
         raise RuntimeError(f"cov(): {name} cannot be negative, but has {weights.min().item()}")
 
 
@@ -198,7 +198,7 @@ def cov(
         freedom = _C.full((), count - correction, device=rows.device)
     else:
         total = weights.sum()
-        if total == 0:
+        if not total.is_meta and total == 0:
             raise RuntimeError("cov(): the weights sum to zero, so they cannot be normalized")
         centered = rows - (rows * weights).sum(1, True) / total
         weighted = centered * weights

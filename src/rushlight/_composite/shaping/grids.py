@@ -40,7 +40,7 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
     return _C._cartesian_prod(tensors)
 
 
-def _choices(length: int, r: int, with_replacement: bool) -> Tensor:
+def _choices(length: int, r: int, with_replacement: bool, device: Any) -> Tensor:
     """The positions that `combinations` takes, a row for each choice."""
     from itertools import chain, combinations, combinations_with_replacement, islice
 
@@ -49,8 +49,8 @@ def _choices(length: int, r: int, with_replacement: bool) -> Tensor:
     if min(r, pool - r) > 64 or (count := comb(pool, r)) * r >= 1 << 63:
         raise RuntimeError(f"combinations: there are too many ways to choose {r} of {length}")
     # Allocated first, so that a result too large for memory is refused before any work.
-    positions = _C.empty(count * r, dtype=_INT64, device="cpu")
-    if count:
+    positions = _C.empty(count * r, dtype=_INT64, device=device)
+    if count and not positions.is_meta:
         choose = combinations_with_replacement if with_replacement else combinations
         pending = chain.from_iterable(choose(range(length), r))
         for part in positions.split(_POSITIONS_AT_A_TIME):
@@ -66,7 +66,7 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
         raise RuntimeError(f"combinations: Expect a non-negative number, but got {r}")
     if r == 0:
         return input.new_empty(0)
-    return input[_choices(len(input), r, with_replacement)]
+    return input[_choices(len(input), r, with_replacement, input.device)]
 
 
 @composite(out="exact")
@@ -117,11 +117,14 @@ def _triangle_indices(
     edges = _C.arange(top, bottom if col else top, **counting) + (offset + (not upper))
     edges = edges.clamp(0, col)
     counts = col - edges if upper else edges
+    result = _C.empty(2, int(counts.sum()), **options)
+    if result.is_meta:
+        return result
     rows = _C.repeat_interleave(counts)
     # How far each row's first entry is into the result, less the column that it starts at.
     shifts = counts.cumsum(0) - (col if upper else counts)
     columns = _C.arange(len(rows), **counting) - shifts[rows]
-    return _C.empty(2, len(rows), **options).copy_(_C.stack([rows + top, columns]))
+    return result.copy_(_C.stack([rows + top, columns]))
 
 
 @composite(method=False, factory=True)
@@ -151,12 +154,13 @@ def logspace(
     **options: Any,
 ) -> Tensor:
     """`base` to the powers `linspace(start, end, steps)`."""
-    ends = _C.linspace(start, end, 2, dtype=options.get("dtype"), device="cpu", requires_grad=False)
-    options["dtype"] = ends.dtype
-    if not ends.is_floating_point():
+    plain: dict[str, Any] = {"device": options.get("device"), "requires_grad": False}
+    ends = _C.linspace(start, end, 2, dtype=options.get("dtype"), **plain)
+    options |= {"dtype": ends.dtype, "device": ends.device}
+    if not (ends.is_floating_point() or ends.is_meta):
         start, end = ends.tolist()
     wide = NAMED["complex128" if ends.is_complex() else "float64"]
-    exponents = _C.linspace(start, end, steps, dtype=wide, device="cpu", requires_grad=False)
+    exponents = _C.linspace(start, end, steps, dtype=wide, **plain)
     return _made_from(base**exponents, options)
 
 
@@ -169,7 +173,8 @@ def inclusive_range(start: float, end: float, step: float = 1, **options: Any) -
     if step == 0 or not 0 <= (end - start) / step < inf:
         raise RuntimeError(f"range: cannot go from {start} to {end} in steps of {step}")
     count = int((end - start) / step) + 1
-    positions = _C.arange(count, dtype=NAMED["float64"], device="cpu", requires_grad=False)
+    device = options.get("device")
+    positions = _C.arange(count, dtype=NAMED["float64"], device=device, requires_grad=False)
     return _made_from(start + step * positions, options)
 
 

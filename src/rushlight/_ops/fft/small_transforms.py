@@ -9,7 +9,7 @@ from functools import partial
 
 from .._declare import Dim, Kind, Tensor, native
 
-shortcut = partial(native, public=False, method=False, meta=True)
+shortcut = partial(native, public=False, method=False)
 
 
 @shortcut(name="_small_qr", cpp_name="small_qr", kind=Kind.Leading, rank=2)

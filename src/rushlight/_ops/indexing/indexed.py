@@ -14,7 +14,7 @@ from .._declare import (
     native,
 )
 
-indexing = partial(native, meta=True, lazy_bits=True, kind=Kind.Along)
+indexing = partial(native, checks_devices=True, lazy_bits=True, kind=Kind.Along)
 indexing_method = partial(indexing, function=False)
 private = partial(native, public=False, method=False)
 
@@ -85,7 +85,7 @@ def scatter_add_(input: Tensor, dim: Dim, index: Tensor, src: Tensor) -> Tensor:
     """The in-place form of `scatter_add`."""
 
 
-@private(name="_scatter_combine", cpp_name="scatter_combine", kind=Kind.Along)
+@private(name="_scatter_combine", cpp_name="scatter_combine", checks_devices=True, kind=Kind.Along)
 def scatter_combine(input: Tensor, dim: Dim, index: Tensor, src: Tensor, reduce: str) -> Tensor:
     """`scatter_reduce` by prod, amax or amin, with the input's elements included."""
 

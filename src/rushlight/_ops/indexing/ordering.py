@@ -69,7 +69,7 @@ def mode(input: Tensor, dim: Dim = -1, keepdim: bool = False) -> tuple[Tensor, T
     """The commonest value along `dim`, the least if several are, and its last index."""
 
 
-@native(method=False, out="exact", kind=Kind.Opaque)
+@native(method=False, out="exact", kind=Kind.Opaque, checks_devices=True)
 def searchsorted(
     sorted_sequence: Tensor,
     input: Operand,
@@ -86,7 +86,7 @@ def searchsorted(
     """
 
 
-@native(method=False, out="exact", kind=Kind.Leading, unmapped=("boundaries",))
+@native(method=False, out="exact", kind=Kind.Leading, unmapped=("boundaries",), checks_devices=True)
 def bucketize(
     input: Operand, boundaries: Tensor, *, out_int32: bool = False, right: bool = False
 ) -> Tensor:

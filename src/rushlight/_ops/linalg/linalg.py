@@ -6,7 +6,7 @@ from functools import partial
 
 from .._declare import Ints, Kind, Tensor, native
 
-top_level = partial(native, meta=True, out="exact", kind=Kind.Leading)
+top_level = partial(native, out="exact", kind=Kind.Leading)
 in_linalg = partial(top_level, public=False, method=False)
 
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from .._declare import Dim, Kind, Scalar, Tensor, native
 
 
-@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="other")
+@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="other", checks_devices=True)
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product, broadcast over leading dimensions. A vector counts as a row or column."""
 
 
-@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="mat2")
+@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="mat2", checks_devices=True)
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices."""
 
@@ -20,7 +20,7 @@ def mv(input: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
 
 
-@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="mat2")
+@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="mat2", checks_devices=True)
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """The products of two equally long batches of matrices."""
 
@@ -61,21 +61,30 @@ def addmv(
     """`addmm` for a matrix and a vector."""
 
 
-@native(out="exact", inplace=True, kind=Kind.Opaque, linear=("batch1", "input"), factor="batch2")
+@native(
+    out="exact",
+    inplace=True,
+    kind=Kind.Opaque,
+    linear=("batch1", "input"),
+    factor="batch2",
+    checks_devices=True,
+)
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """`addmm` for two batches of matrices."""
 
 
-@native(out="exact", kind=Kind.Opaque, linear=("batch1", "input"), factor="batch2")
+@native(
+    out="exact", kind=Kind.Opaque, linear=("batch1", "input"), factor="batch2", checks_devices=True
+)
 def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """`addmm` with the sum of the products of two batches of matrices."""
 
 
-@native(function=False, kind=Kind.Opaque)
+@native(function=False, kind=Kind.Opaque, checks_devices=True)
 def addbmm_(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
@@ -91,6 +100,7 @@ def addbmm_(
     unmapped=("weight", "bias"),
     linear=("input", "bias"),
     factor="weight",
+    checks_devices=True,
 )
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
@@ -106,12 +116,20 @@ def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
 
 
-@native(out="exact", kind=Kind.Along, linear=("input",), factor="other")
+@native(out="exact", kind=Kind.Along, linear=("input",), factor="other", checks_devices=True)
 def cross(input: Tensor, other: Tensor, dim: Dim | None = None) -> Tensor:
     """The cross product along `dim`, or along the first dimension of three elements."""
 
 
-@native(public=False, method=False, out="exact", kind=Kind.Along, linear=("input",), factor="other")
+@native(
+    public=False,
+    method=False,
+    out="exact",
+    kind=Kind.Along,
+    linear=("input",),
+    factor="other",
+    checks_devices=True,
+)
 def linalg_cross(input: Tensor, other: Tensor, *, dim: Dim = -1) -> Tensor:
     """The cross product of the vectors along `dim`. Other dimensions broadcast."""
 

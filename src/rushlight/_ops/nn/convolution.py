@@ -6,7 +6,7 @@ from functools import partial
 
 from .._declare import Ints, Kind, Tensor, native
 
-function = partial(native, method=False, kind=Kind.Opaque)
+function = partial(native, checks_devices=True, method=False, kind=Kind.Opaque)
 
 
 @function(linear=("input", "bias"), factor="weight")

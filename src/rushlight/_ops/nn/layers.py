@@ -7,7 +7,7 @@ from functools import partial
 from .._declare import Ints, Kind, Tensor, native
 
 fused = partial(native, public=False, method=False, kind=Kind.Opaque)
-on_gradients = partial(fused, meta=True, lazy_bits=True)
+on_gradients = partial(fused, lazy_bits=True)
 
 
 @fused(name="_pair_loss", cpp_name="pair_loss")
@@ -27,7 +27,7 @@ def class_loss(
     """The negative log-likelihood of each row's class, or None unless `input` is such a matrix."""
 
 
-@fused(name="_ctc_loss", cpp_name="ctc_loss", kind=Kind.ReadsData)
+@fused(name="_ctc_loss", cpp_name="ctc_loss", kind=Kind.ReadsData, checks_devices=True)
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,

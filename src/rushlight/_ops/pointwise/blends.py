@@ -86,6 +86,6 @@ def rsub(input: Tensor, other: Operand, alpha: Scalar | None = None) -> Tensor:
     """`other - alpha * input`."""
 
 
-@native(meta=True, lazy_bits=True, kind=Kind.Elementwise)
+@native(lazy_bits=True, kind=Kind.Elementwise)
 def positive(input: Tensor) -> Tensor:
     """`+input`, which is the tensor itself."""

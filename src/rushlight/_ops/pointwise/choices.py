@@ -26,7 +26,7 @@ def choose(condition: Tensor, input: Operand, other: Operand) -> Tensor:
     """
 
 
-@native(name="where", cpp_name="indices_where", method=False, meta=True, kind=Kind.ReadsData)
+@native(name="where", cpp_name="indices_where", method=False, kind=Kind.ReadsData)
 def indices_where(condition: Tensor) -> tuple[Tensor, ...]: ...
 
 

@@ -83,14 +83,14 @@ def logical_xor(input: Tensor, other: Tensor) -> Tensor:
     return (input != 0) ^ (other != 0)
 
 
-@native(meta=True, kind=Kind.Elementwise)
+@native(kind=Kind.Elementwise)
 def isclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:
     """Whether elements are equal, or finite and within `atol + rtol * abs(other)`."""
 
 
-@native(kind=Kind.ReadsData)
+@native(kind=Kind.ReadsData, checks_devices=True)
 def allclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:

@@ -15,10 +15,10 @@ from .._declare import (
     native,
 )
 
-factory = partial(native, method=False, meta=True, lazy_bits=True, kind=Kind.Random)
+factory = partial(native, method=False, lazy_bits=True, kind=Kind.Random)
 # A factory's `out=` is an overload of its own, because its dtype decides what is drawn.
-factory_to_out = partial(native, method=False, meta=True, kind=Kind.Random)
-fill = partial(native, function=False, meta=True, kind=Kind.Random)
+factory_to_out = partial(native, method=False, kind=Kind.Random)
+fill = partial(native, function=False, kind=Kind.Random)
 
 
 @factory()
@@ -245,7 +245,7 @@ def random_below(input: Tensor, to: int, *, generator: Generator | None = None) 
 def random_unbounded(input: Tensor, *, generator: Generator | None = None) -> Tensor: ...
 
 
-@native(function=False, kind=Kind.Random)
+@native(function=False, kind=Kind.Random, checks_devices=True)
 def bernoulli_(input: Tensor, p: Tensor, *, generator: Generator | None = None) -> Tensor:
     """Fill with ones and zeros, where `p` is the chance of a one."""
 
@@ -282,11 +282,11 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
     """Fill with the number of trials up to and including the first success, of chance `p`."""
 
 
-@native(method=False, meta=True, kind=Kind.Random)
+@native(method=False, kind=Kind.Random)
 def dropout(input: Tensor, p: float, train: bool) -> Tensor:
     """If `train`, zero each element with chance `p`, and divide the others by `1 - p`."""
 
 
-@native(method=False, meta=True, kind=Kind.Random)
+@native(method=False, kind=Kind.Random)
 def dropout_(input: Tensor, p: float, train: bool) -> Tensor:
     """The in-place form of `dropout`."""

@@ -16,7 +16,7 @@ from .._symbols import cpp
 HEADERS = ["ops/reductions/sums.h"]
 
 
-@native(out="sets_dtype", meta=True, kind=Kind.Along, linear=("input",))
+@native(out="sets_dtype", kind=Kind.Along, linear=("input",))
 def sum(
     input: Tensor,
     dim: ReducedDims | None = None,
@@ -45,7 +45,7 @@ def sum_of_numbers(input: Tensor, dim: ReducedDims | None = None, keepdim: bool 
 sum_of_numbers.derivative(input=lambda grad, input, dim: cpp.nansum_backward(grad, input, dim))
 
 
-@native(out="sets_dtype", meta=True, kind=Kind.Along, linear=("input",))
+@native(out="sets_dtype", kind=Kind.Along, linear=("input",))
 def mean(
     input: Tensor,
     dim: ReducedDims | None = None,
@@ -59,7 +59,7 @@ def mean(
 mean.derivative(input=lambda grad, input, dim: cpp.mean_backward(grad, input.shape, dim))
 
 
-@native(out="sets_dtype", meta=True, kind=Kind.Along)
+@native(out="sets_dtype", kind=Kind.Along)
 def prod(
     input: Tensor, dim: Dim | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -69,7 +69,7 @@ def prod(
 prod.derivative(input=lambda grad, input, result, dim: cpp.prod_backward(grad, input, result, dim))
 
 
-@native(function=False, meta=True, kind=Kind.Opaque, linear=("input",))
+@native(function=False, kind=Kind.Opaque, linear=("input",))
 def sum_to_size(input: Tensor, size: Shape) -> Tensor:
     """Sum over the dimensions along which `size` would broadcast to this tensor's shape."""
 
@@ -84,6 +84,6 @@ def any(input: Tensor, dim: ReducedDims | None = None, keepdim: bool = False) ->
     """Whether some element over `dim` is not zero. The answer is bool, or uint8 for uint8."""
 
 
-@native(meta=True, kind=Kind.Along)
+@native(kind=Kind.Along)
 def count_nonzero(input: Tensor, dim: ReducedDims | None = None) -> Tensor:
     """How many elements over `dim` are not zero."""

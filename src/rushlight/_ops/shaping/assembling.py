@@ -6,7 +6,7 @@ from functools import partial
 
 from .._declare import Dim, Ints, Kind, Tensor, native
 
-arranging = partial(native, meta=True, lazy_bits=True)
+arranging = partial(native, lazy_bits=True)
 private = partial(arranging, public=False, method=False)
 
 
@@ -20,7 +20,7 @@ def cartesian_prod(tensors: list[Tensor]) -> Tensor:
     """`cartesian_prod` of a list."""
 
 
-@arranging(name="tensor_split", kind=Kind.ReadsData, linear=("input",))
+@arranging(name="tensor_split", kind=Kind.ReadsData, linear=("input",), checks_devices=True)
 def split_as_told(
     input: Tensor, tensor_indices_or_sections: Tensor, dim: int = 0
 ) -> tuple[Tensor, ...]:
@@ -56,6 +56,7 @@ def resize_linear(input: Tensor, dim: Dim, length: int, step: float, align_corne
     kind=Kind.Along,
     unmapped=("positions", "weights"),
     linear=("input",),
+    checks_devices=True,
 )
 def resize_by_taps(input: Tensor, dim: Dim, positions: Tensor, weights: Tensor) -> Tensor:
     """A slice along `dim` for each row of `positions`: the sum of those slices times `weights`."""

@@ -14,7 +14,7 @@ from .._declare import (
     native,
 )
 
-copying = partial(native, meta=True, lazy_bits=True, kind=Kind.Leading)
+copying = partial(native, checks_devices=True, lazy_bits=True, kind=Kind.Leading)
 copying_method = partial(copying, function=False)
 PRESERVE = MemoryFormat.Preserve
 

@@ -14,7 +14,7 @@ from .._declare import (
     native,
 )
 
-factory = partial(native, method=False, meta=True, lazy_bits=True, kind=Kind.Factory)
+factory = partial(native, method=False, lazy_bits=True, kind=Kind.Factory)
 factory_method = partial(factory, function=False, method=True)
 
 

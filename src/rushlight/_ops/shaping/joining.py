@@ -6,9 +6,7 @@ from functools import partial
 
 from .._declare import Dim, Ints, Kind, NewDim, Tensor, native
 
-joining = partial(
-    native, method=False, out=True, out_apart_from=("tensors",), meta=True, lazy_bits=True
-)
+joining = partial(native, method=False, out=True, out_apart_from=("tensors",), lazy_bits=True)
 cutting = partial(native, view=True, kind=Kind.Along)
 
 

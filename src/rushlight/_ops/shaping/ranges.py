@@ -13,7 +13,7 @@ from .._declare import (
     native,
 )
 
-factory = partial(native, method=False, out="flat", meta=True, kind=Kind.Factory)
+factory = partial(native, method=False, out="flat", kind=Kind.Factory)
 
 
 @factory(name="arange")

@@ -21,7 +21,7 @@ from .._symbols import cpp
 HEADERS = ["ops/shaping/rearranging.h"]
 
 viewing = partial(native, view=True)
-reshaping_in_place = partial(native, function=False, meta=True, lazy_bits=True, kind=Kind.Memory)
+reshaping_in_place = partial(native, function=False, lazy_bits=True, kind=Kind.Memory)
 
 
 @viewing(kind=Kind.Along, linear=("input",))
@@ -65,6 +65,7 @@ def unfold(input: Tensor, dimension: Dim, size: int, step: int) -> Tensor:
     public=False,
     method=False,
     kind=Kind.Opaque,
+    checks_devices=True,
 )
 def broadcast_tensors(tensors: list[Tensor]) -> tuple[Tensor, ...]:
     """The tensors, expanded to one shape."""
@@ -110,7 +111,7 @@ def flip(input: Tensor, dims: SpreadDims) -> Tensor:
 flip.derivative(input=lambda grad, dims: grad.flip(dims))
 
 
-@native(meta=True, lazy_bits=True, kind=Kind.Along, linear=("input",))
+@native(lazy_bits=True, kind=Kind.Along, linear=("input",))
 def roll(input: Tensor, shifts: Ints, dims: Dims | None = None) -> Tensor:
     """A copy shifted circularly along `dims`, or as if flattened when there are none."""
 
@@ -144,7 +145,7 @@ def triu(input: Tensor, diagonal: int = 0) -> Tensor:
 triu.derivative(input=lambda grad, diagonal: grad.triu(diagonal))
 
 
-@native(meta=True, lazy_bits=True, kind=Kind.Along, linear=("input",))
+@native(lazy_bits=True, kind=Kind.Along, linear=("input",))
 def diag_embed(input: Tensor, offset: int = 0, dim1: NewDim = -2, dim2: NewDim = -1) -> Tensor:
     """Square matrices in `dim1` and `dim2`, with the input's last dimension on a diagonal."""
 
@@ -152,12 +153,12 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: NewDim = -2, dim2: NewDim =
 diag_embed.derivative(input=lambda grad, offset, dim1, dim2: grad.diagonal(offset, dim1, dim2))
 
 
-@native(out="exact", meta=True, lazy_bits=True, kind=Kind.Opaque, linear=("input",))
+@native(out="exact", lazy_bits=True, kind=Kind.Opaque, linear=("input",))
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """The matrix with a vector on a diagonal, or a copy of that diagonal of a matrix."""
 
 
-@native(method=False, meta=True, lazy_bits=True, kind=Kind.Opaque)
+@native(method=False, lazy_bits=True, kind=Kind.Opaque)
 def constant_pad_nd(input: Tensor, pad: Ints, value: Scalar = 0) -> Tensor:
     """Add `value` before and after each dimension, from the last. A negative amount crops."""
 

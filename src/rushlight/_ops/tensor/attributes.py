@@ -13,7 +13,7 @@ from .._declare import (
     native,
 )
 
-query = partial(native, meta=True, lazy_bits=True, kind=Kind.Query)
+query = partial(native, lazy_bits=True, kind=Kind.Query)
 query_method = partial(query, function=False)
 
 

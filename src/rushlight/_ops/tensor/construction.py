@@ -14,7 +14,7 @@ from .._declare import (
     native,
 )
 
-constructor = partial(native, method=False, meta=True, lazy_bits=True)
+constructor = partial(native, method=False, lazy_bits=True)
 constructor_method = partial(constructor, function=False, method=True)
 
 
@@ -38,6 +38,6 @@ def from_numpy(ndarray: object) -> Tensor:
     """A tensor over the memory of an array. It is read-only if the array is."""
 
 
-@constructor_method(name="numpy", cpp_name="to_numpy", kind=Kind.ReadsData)
+@constructor_method(name="numpy", cpp_name="to_numpy", kind=Kind.ReadsData, checks_devices=True)
 def to_numpy(input: Tensor, *, force: bool = False) -> object:
     """An array over this tensor's memory. `force` detaches it and resolves a conjugate view."""

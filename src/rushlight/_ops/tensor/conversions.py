@@ -7,12 +7,12 @@ from functools import partial
 from .._declare import Kind, Scalar, Tensor, native
 
 
-@native(function=False, lazy_bits=True, kind=Kind.ReadsData)
+@native(function=False, lazy_bits=True, kind=Kind.ReadsData, checks_devices=True)
 def item(input: Tensor) -> Scalar:
     """The only element, as a Python number."""
 
 
-@native(lazy_bits=True, kind=Kind.ReadsData)
+@native(lazy_bits=True, kind=Kind.ReadsData, checks_devices=True)
 def is_nonzero(input: Tensor) -> bool:
     """Whether the only element is other than zero."""
 
@@ -23,7 +23,9 @@ def tolist(input: Tensor) -> object:
 
 
 # What the slots of these names call for a tensor that is not ordinary.
-slot = partial(native, kind=Kind.ReadsData, public=False, method=False, lazy_bits=True)
+slot = partial(
+    native, checks_devices=True, kind=Kind.ReadsData, public=False, method=False, lazy_bits=True
+)
 
 
 @slot(name="__float__", cpp_name="as_float")

@@ -7,7 +7,7 @@ from functools import partial
 from .._declare import Kind, Nested, Options, Tensor, native
 
 delivering = partial(
-    native, public=False, method=False, meta=True, lazy_bits=True, kind=Kind.Opaque
+    native, checks_devices=True, public=False, method=False, lazy_bits=True, kind=Kind.Opaque
 )
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from .._declare import Kind, Nested, Tensor, native
 
-control = partial(native, meta=True, lazy_bits=True)
+control = partial(native, lazy_bits=True)
 control_method = partial(control, function=False)
 private = partial(control, public=False, method=False)
 

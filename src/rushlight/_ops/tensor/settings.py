@@ -12,7 +12,7 @@ from .._declare import (
     native,
 )
 
-setting = partial(native, method=False, meta=True, lazy_bits=True, kind=Kind.Control)
+setting = partial(native, method=False, lazy_bits=True, kind=Kind.Control)
 
 
 @setting(

@@ -14,7 +14,7 @@ from .._declare import (
     native,
 )
 
-repointing = partial(native, meta=True, lazy_bits=True, kind=Kind.Memory)
+repointing = partial(native, lazy_bits=True, kind=Kind.Memory)
 primitive = partial(repointing, public=False, method=False)
 
 

@@ -180,7 +180,7 @@ def _margin_rows(name: str, input: Tensor, target: Tensor, fits: bool) -> Tensor
 
 
 def _check_classes(name: str, labels: Tensor, lowest: int, classes: int) -> None:
-    if (wrong := labels[(labels < lowest) | (labels >= classes)]).numel():
+    if not labels.is_meta and (wrong := labels[(labels < lowest) | (labels >= classes)]).numel():
         raise RuntimeError(
             f"{name}: target {wrong[0].item()} is out of range for {classes} classes"
         )
@@ -245,7 +245,7 @@ def multilabel_margin_loss(
     _check_classes("multilabel_margin_loss", labels, -1, classes := rows.size(1))
     listed = (labels < 0).cumsum(1) == 0
     # Only as many columns as the longest list, or memory would grow as the square of the classes.
-    longest = int(listed.any(0).sum())
+    longest = classes if listed.is_meta else int(listed.any(0).sum())
     listed, labels = listed[:, :longest], labels[:, :longest].clamp(min=0)
     others = labels.new_zeros(rows.shape).scatter_add_(1, labels, listed.long()) == 0
     shortfalls = (1 - rows.gather(1, labels).unsqueeze(2) + rows.unsqueeze(1)).relu()
@@ -299,15 +299,20 @@ def ctc_loss(
     lengths, labels = _lengths(target_lengths), targets.long()
     counts = torch.tensor(lengths, dtype=torch.int64, device=labels.device)
     if labels.dim() != 1:
-        if labels.dim() != 2 or len(labels) != len(lengths) or (counts > labels.size(1)).any():
+        if (
+            labels.dim() != 2
+            or len(labels) != len(lengths)
+            or max(lengths, default=0) > labels.size(1)
+        ):
             raise RuntimeError(
                 f"ctc_loss: targets of shape {list(labels.shape)} cannot have lengths {lengths}"
             )
-        labels = labels[torch.arange(labels.size(1), device=labels.device) < counts.unsqueeze(1)]
+        is_label = torch.arange(labels.size(1), device=labels.device) < counts.unsqueeze(1)
+        labels = labels.new_empty(sum(lengths)) if labels.is_meta else labels[is_label]
     batched = log_probs.unsqueeze(1) if log_probs.dim() == 2 else log_probs
     losses = _C._ctc_loss(
         batched.double(), labels, _lengths(input_lengths), lengths, blank, zero_infinity
     )
     if reduction == "mean":
-        losses = losses / counts.clamp(min=1)
+        losses = losses / counts.to(losses.device).clamp(min=1)
     return reduced(losses.view(log_probs.shape[1:-1]), reduction).to(log_probs.dtype)

@@ -55,7 +55,7 @@ def _bag_lengths(input: Tensor, offsets: Tensor | None, include_last_offset: boo
     if input.dim() == 2:
         if offsets is not None:
             raise ValueError("embedding_bag: the rows of a 2D input are its bags; give no offsets")
-        return torch.full((input.size(0),), input.size(1))
+        return input.new_full((input.size(0),), input.size(1), dtype=torch.int64)
     if input.dim() != 1:
         raise ValueError(
             f"embedding_bag: input has to be 1D or 2D, not of shape {list(input.shape)}"
@@ -66,13 +66,18 @@ def _bag_lengths(input: Tensor, offsets: Tensor | None, include_last_offset: boo
         raise RuntimeError(f"embedding_bag: offsets must be int32 or int64, not {offsets.dtype}")
     if include_last_offset and len(offsets) == 0:
         raise RuntimeError("embedding_bag: include_last_offset needs at least one offset")
-    bounds = torch.cat([offsets.long(), torch.full((1,), len(input))])
+    bounds = torch.cat([offsets.long(), offsets.new_full((1,), len(input), dtype=torch.int64)])
     lengths = bounds[1:] - bounds[:-1]
-    if len(offsets) and (offsets[0] != 0 or (lengths < 0).any()):
+    if len(offsets) and not offsets.is_meta and (offsets[0] != 0 or (lengths < 0).any()):
         raise RuntimeError(
             f"embedding_bag: offsets must rise from 0 to at most {len(input)}, but are {offsets}"
         )
     return lengths[:-1] if include_last_offset else lengths
+
+
+def _bag_of_each(lengths: Tensor, input: Tensor) -> Tensor:
+    """For each index that is in a bag. On meta, they are all taken to be."""
+    return torch.repeat_interleave(lengths, output_size=input.numel() if lengths.is_meta else None)
 
 
 def _largest_in_bags(rows: Tensor, bags: Tensor, count: int) -> Tensor:
@@ -80,9 +85,9 @@ def _largest_in_bags(rows: Tensor, bags: Tensor, count: int) -> Tensor:
     values, index = rows.detach(), bags[:, None].expand_as(rows)
     shape, past_end = (count, rows.size(1)), len(rows)
     largest = values.new_zeros(shape).scatter_reduce(0, index, values, "amax", include_self=False)
-    positions = torch.arange(past_end)[:, None]
+    positions = torch.arange(past_end, device=rows.device)[:, None]
     winners = torch.where((values == largest[bags]) | (values != values), positions, past_end)
-    first = torch.full(shape, past_end).scatter_reduce(0, index, winners, "amin")
+    first = winners.new_full(shape, past_end).scatter_reduce(0, index, winners, "amin")
     return _C.constant_pad_nd(rows, (0, 0, 0, 1)).gather(0, first)
 
 
@@ -126,7 +131,9 @@ def embedding_bag(
                 f"and weight {weight.dtype}"
             )
     lengths = _bag_lengths(input, offsets, include_last_offset)
-    bags = torch.repeat_interleave(lengths)
+    if weight.is_meta:
+        input, lengths = input.to("meta"), lengths.to("meta")
+    bags = _bag_of_each(lengths, input)
     indices = input.flatten()[: len(bags)]
     try:
         rows = embedding(
@@ -136,7 +143,7 @@ def embedding_bag(
         raise RuntimeError(f"embedding_bag: {error}") from None
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.flatten()[: len(bags), None]
-    if padding_idx is not None:
+    if padding_idx is not None and not rows.is_meta:
         kept = indices != _padding_row(padding_idx, weight)
         rows, bags = rows[kept], bags[kept]
         lengths = torch.zeros_like(lengths).scatter_(0, bags, 1, reduce="add")

@@ -277,7 +277,7 @@ def gaussian_nll_loss(
     """The negative log-likelihood of `target` under a normal, with its constant term if `full`."""
     if not isinstance(var, Tensor):
         var = torch.full_like(input, var)
-    if (var < 0).any():
+    if not var.is_meta and (var < 0).any():
         raise ValueError("gaussian_nll_loss: var has negative entry/entries")
     if var.shape != input.shape and var.shape == input.shape[:-1]:
         var = var.unsqueeze(-1)

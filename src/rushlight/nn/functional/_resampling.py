@@ -39,28 +39,28 @@ def cubic_weight(distance: Tensor, slope: float = -0.75) -> Tensor:
     return torch.where(distance <= 1, near, far)
 
 
-def _taps(axis: _Axis, mode: str, align_corners: bool, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+def _taps(axis: _Axis, mode: str, align_corners: bool, **options: Any) -> tuple[Tensor, Tensor]:
     """A row of input positions, and one of weights, for each output pixel."""
     (old, new, step), radius = axis, _RADII[mode]
-    pixels = torch.arange(new, dtype=dtype)[:, None]
+    pixels = torch.arange(new, **options)[:, None]
     centres = pixels * step if align_corners else (pixels + 0.5) * step - 0.5
     if radius == 1:
         centres = centres.clamp(0, old - 1)
-    positions = centres.floor() + torch.arange(1 - radius, radius + 1)
+    positions = centres.floor() + torch.arange(1 - radius, radius + 1, device=centres.device)
     distances = (positions - centres).abs()
     weights = 1 - distances if radius == 1 else cubic_weight(distances)
     return positions.long().clamp(0, old - 1), weights
 
 
-def _antialiased_taps(axis: _Axis, mode: str, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+def _antialiased_taps(axis: _Axis, mode: str, **options: Any) -> tuple[Tensor, Tensor]:
     """The same, with the filter widened to cover all that a smaller image has to stand for."""
     old, new, step = axis
     stretch = max(step, 1.0)
     reach = _RADII[mode] * stretch
-    centres = ((torch.arange(new, dtype=dtype) + 0.5) * step)[:, None]
+    centres = ((torch.arange(new, **options) + 0.5) * step)[:, None]
     first = (centres - reach + 0.5).long().clamp(min=0)
     end = (centres + reach + 0.5).long().clamp(max=old)
-    positions = first + torch.arange(2 * math.ceil(reach) + 1)
+    positions = first + torch.arange(2 * math.ceil(reach) + 1, device=first.device)
     distances = ((positions - centres + 0.5) / stretch).abs()
     if mode == "lanczos":
         weights = distances.sinc() * (distances / 3).sinc()
@@ -76,8 +76,9 @@ def _weighted_sum_of_bytes(image: Tensor, dim: int, positions: Tensor, weights: 
     # Taps that were moved onto the border are merged before they are rounded.
     slots = positions - positions[:, :1]
     weights = torch.zeros_like(weights).scatter_add_(1, slots, weights)
-    positions = (positions[:, :1] + torch.arange(slots.size(1))).minimum(positions[:, -1:])
-    largest = weights.max().item()
+    steps = torch.arange(slots.size(1), device=slots.device)
+    positions = (positions[:, :1] + steps).minimum(positions[:, -1:])
+    largest = 1.0 if weights.is_meta else weights.max().item()
     bits = next((n for n in range(22) if int(0.5 + largest * 2 ** (n + 1)) >= 2**15), 22)
     whole_weights = (weights * 2**bits + 0.5 * weights.sign()).int()
     total = _resize_by_taps(image, dim, positions, whole_weights)
@@ -93,6 +94,7 @@ def _filter(
     dtype = torch.float64 if is_bytes or input.dtype is torch.float64 else torch.float32
     image = input if is_bytes else input.to(dtype)
     combine = _weighted_sum_of_bytes if is_bytes else _resize_by_taps
+    options = {"dtype": dtype, "device": input.device}
     is_plain = not (antialias or is_bytes)
     for dim in range(len(axes) + 1, 1, -1):
         old, new, step = axis = axes[dim - 2]
@@ -101,9 +103,9 @@ def _filter(
         if is_plain and mode != "bicubic":
             image = _resize_linear(image, dim, new, step, align_corners)
         elif antialias:
-            image = combine(image, dim, *_antialiased_taps(axis, mode, dtype))
+            image = combine(image, dim, *_antialiased_taps(axis, mode, **options))
         else:
-            image = combine(image, dim, *_taps(axis, mode, align_corners, dtype))
+            image = combine(image, dim, *_taps(axis, mode, align_corners, **options))
     return image.to(input.dtype, copy=image is input)
 
 

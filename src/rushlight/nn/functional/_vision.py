@@ -150,7 +150,11 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
     grid = columns[:, rank].view(size[0], *[1] * rank, rank)
     for axis, count in enumerate(reversed(size[2:])):
         edge = float(count > 1) if aligned else (count - 1) / count
-        centres = torch.linspace(-edge, edge, count, dtype=theta.dtype)[:, None]
-        term = _resize_by_taps(columns, 1, torch.full((count, 1), axis), centres)
+        centres = torch.linspace(-edge, edge, count, dtype=theta.dtype, device=theta.device)[
+            :, None
+        ]
+        term = _resize_by_taps(
+            columns, 1, torch.full((count, 1), axis, device=theta.device), centres
+        )
         grid = grid + term.view(size[0], *[1] * (rank - 1 - axis), count, *[1] * axis, rank)
     return grid.contiguous().to(theta.dtype)

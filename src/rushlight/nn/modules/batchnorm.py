@@ -109,7 +109,7 @@ class _BatchNorm(_NormBase):
             mean = var = None
         elif self.training and self.num_batches_tracked is not None:
             self.num_batches_tracked.add_(1)
-            if momentum is None:
+            if momentum is None and not self.num_batches_tracked.is_meta:
                 momentum = 1 / self.num_batches_tracked.item()
         from_batch = self.training or (mean is None and var is None)
         return F.batch_norm(

@@ -1,4 +1,4 @@
-"""The slow path, which runs an operation on substitutes for meta tensors and lazy views."""
+"""The slow path, for meta tensors and lazy views."""
 
 import pytest
 
@@ -19,13 +19,13 @@ def test_a_meta_out_is_resized_and_returned():
     assert [out.shape, pair[0].shape, pair[1].shape] == [(3,), (2, 3), (2, 3)]
 
 
-def test_a_stand_in_never_reaches_real_data():
+def test_real_data_is_never_written_from_meta():
     real = torch.zeros(2, 2)
     for write in [
         lambda: real.addmm_(meta(2, 2), meta(2, 2)),
         lambda: torch.cumsum(meta(2, 2), 0, out=real),
     ]:
-        with pytest.raises(RuntimeError, match="cannot be written from one on meta"):
+        with pytest.raises(RuntimeError, match="same device"):
             write()
     assert not real.any()
 
