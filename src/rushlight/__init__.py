@@ -7,17 +7,6 @@ from . import _C, _composite, return_types
 from ._C import *  # noqa: F403
 from ._C import Size, Tensor
 from ._compat import methods, private_names
-from ._compat.autocast import (
-    GradScaler,
-    autocast,
-    get_autocast_cpu_dtype,
-    get_autocast_dtype,
-    get_autocast_gpu_dtype,
-    is_autocast_cache_enabled,
-    is_autocast_cpu_enabled,
-    is_autocast_enabled,
-    set_autocast_enabled,
-)
 from ._compat.build import (
     OutOfMemoryError,
     PyTorchFileReader,
@@ -70,10 +59,12 @@ from ._core.autograd import *  # noqa: F403
 from ._core.constants import NAMED, device, dtype, layout, memory_format
 from ._core.define import FUNCTIONS
 from ._core.headers import get_include
+from ._core.loss_scaling import GradScaler
 from ._core.memory import asarray, from_dlpack, from_file, frombuffer, to_dlpack
 from ._core.options import TensorOptions, get_default_device, set_default_device
 from ._core.printing import set_printoptions
 from ._core.queries import finfo, iinfo, is_storage, is_tensor
+from ._dispatch.autocast import *  # noqa: F403
 from ._dispatch.torch_function import DisableTorchFunction, DisableTorchFunctionSubclass
 from ._loading.alias import install
 from ._loading.public_paths import publish

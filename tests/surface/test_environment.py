@@ -66,9 +66,8 @@ def test_using_absent_things_raises():
     for use in (rl.cuda.synchronize, rl.ones(1).cuda):
         with pytest.raises(AssertionError, match="CPU"):
             use()
-    for use in (rl.autocast, rl.amp.GradScaler, rl.jit.load):
-        with pytest.raises(NotImplementedError):
-            use("cpu")
+    with pytest.raises(NotImplementedError):
+        rl.jit.load("cpu")
     for use in (rl.cuda.Event, rl.sparse.FloatTensor, rl.SymInt):
         with pytest.raises(RuntimeError, match=rf"^torch\.(cuda\.|sparse\.)?{use.__name__} is not"):
             use()

@@ -37,7 +37,7 @@ def is_distributed(input: Tensor) -> bool:
     return False
 
 
-@composite(method=False, aliases=("dsmm",), out="exact")
+@composite(method=False, aliases=("dsmm",), out="exact", autocast="lower")
 def spmm(input: Tensor, mat2: Tensor) -> Tensor:
     """`mm`, under the names that it once had for sparse operands."""
     return input.mm(mat2)

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     Result = TypeVar("Result", covariant=True)
     # What the dtype of `out` means, as in _ops/_declare.py. With True, the result is cast to it.
     OutRule = Literal[True, "exact", "sets_dtype", "flat"]
+    # What autocast does: as in _ops/_declare.py, or "parts" to cast each operation inside by its
+    # own policy. A function of the arguments may choose. With None, nothing inside is cast.
+    Policy = Literal["lower", "float32", "widest", "parts"] | Callable[..., str | None] | None
 
     class _TakingOut(Protocol[Parameters, Result]):
         """A keyword cannot be added to a `ParamSpec`, so a call with `out=` is not checked."""
@@ -44,6 +47,7 @@ def _named(operation: Any, name: str, module: str, qualified_name: str) -> Any:
 
 def _describe(operation: Any, doc: str | None, out: OutRule | bool, factory: bool) -> None:
     operation.__doc__, operation.takes_out, operation.is_factory = doc, bool(out), factory
+    operation.autocast = None
     operation.out_rule = out if isinstance(out, str) else "casts"
 
 
@@ -79,6 +83,7 @@ def composite(
     inplace: bool = False,
     out: OutRule | bool = False,
     factory: bool = False,
+    autocast: Policy = None,
 ) -> Callable[[Function], Function]:
     """Make `rushlight.<name>` and `Tensor.<name>`, with `<name>_` and `out=` if asked.
 
@@ -90,6 +95,7 @@ def composite(
         operation: Function = _wrap(
             definition, primary, out=out, factory=factory, is_method=method and not function
         )
+        vars(operation)["autocast"] = autocast
         if not (function or method):
             operation.__module__ = definition.__module__
         for spelling in (primary, *aliases):
@@ -112,24 +118,31 @@ def composite(
 if TYPE_CHECKING:
 
     @overload
-    def submodule_composite(*, out: OutRule, factory: bool = False) -> _AddingOut: ...
+    def submodule_composite(
+        *, out: OutRule, factory: bool = False, autocast: Policy = None
+    ) -> _AddingOut: ...
     @overload
     def submodule_composite(
-        *, out: Literal[False] = False, factory: bool = False
+        *, out: Literal[False] = False, factory: bool = False, autocast: Policy = None
     ) -> Callable[[Function], Function]: ...
 
 
-def submodule_composite(*, out: OutRule | bool = False, factory: bool = False) -> Any:
+def submodule_composite(
+    *, out: OutRule | bool = False, factory: bool = False, autocast: Policy = None
+) -> Any:
     """`composite` for an operation of a submodule, such as `linalg` or `nn.functional`."""
-    return composite(function=False, method=False, out=out, factory=factory)
+    return composite(function=False, method=False, out=out, factory=factory, autocast=autocast)
 
 
-def exported(*, out: OutRule | bool = False) -> Callable[[Function], Function]:
+def exported(
+    *, out: OutRule | bool = False, autocast: Policy = None
+) -> Callable[[Function], Function]:
     """Define an operation that the table in `_loading/exports.py` promises."""
 
     def define(definition: Function) -> Function:
         operation: Any = FUNCTIONS[definition.__name__]
         _describe(operation, definition.__doc__, out, factory=False)
+        operation.autocast = autocast
         operation._define(definition)
         return operation
 

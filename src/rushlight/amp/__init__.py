@@ -1,4 +1,4 @@
-"""Automatic mixed precision, which is always off."""
+"""Automatic mixed precision."""
 
 from .autocast_mode import autocast, custom_bwd, custom_fwd, is_autocast_available
 from .grad_scaler import GradScaler

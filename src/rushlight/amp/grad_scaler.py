@@ -1,5 +1,5 @@
 """Loss scaling, which only mixed precision needs."""
 
-from .._compat.autocast import GradScaler
+from .._core.loss_scaling import GradScaler
 
 __all__ = ["GradScaler"]

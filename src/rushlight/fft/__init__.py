@@ -73,7 +73,9 @@ def _family(
 
     def define(function: _Transform, suffix: str, where: str) -> _Transform:
         function.__doc__ = f"{what}, over {where}."
-        return composite(name=name + suffix, function=False, method=False, out=True)(function)
+        return composite(
+            name=name + suffix, function=False, method=False, out=True, autocast="float32"
+        )(function)
 
     return (
         define(along_one, "", "one dimension"),

@@ -42,7 +42,7 @@ def _padded(input: Tensor, before: int, after: int, mode: str = "constant") -> T
     return _C._pad_with_input(rows, (before, after), mode).view(*input.shape[:-1], -1)
 
 
-@exported()
+@exported(autocast="float32")
 def stft(
     input: Tensor,
     n_fft: int,

@@ -28,7 +28,7 @@ def diagonal(A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> T
     return A.diagonal(offset, dim1, dim2)
 
 
-@submodule_composite(out=True)
+@submodule_composite(out=True, autocast="parts")
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """The product of `n` copies of a square matrix, or of `-n` copies of its inverse."""
     if input.dim() < 2 or input.shape[-1] != input.shape[-2]:
@@ -113,7 +113,7 @@ def _cheapest_product(chain: list[Tensor]) -> Tensor:
     return product(0, len(chain))
 
 
-@submodule_composite(out="exact")
+@submodule_composite(out="exact", autocast="parts")
 def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     """The product of matrices, in the order that costs least. The ends may be vectors."""
     if len(tensors) < 2:
@@ -130,7 +130,7 @@ def multi_dot(tensors: Sequence[Tensor]) -> Tensor:
     return result.view((*head.shape[:-1], *tail.shape[1:]))
 
 
-@submodule_composite(out=True)
+@submodule_composite(out=True, autocast="float32")
 def tensorinv(input: Tensor, ind: int = 2) -> Tensor:
     """The inverse of `input`, seen as a matrix whose rows are its first `ind` dimensions."""
     rows, columns = input.shape[:ind], input.shape[ind:]
@@ -141,7 +141,7 @@ def tensorinv(input: Tensor, ind: int = 2) -> Tensor:
     return linalg_inv(input.reshape(prod(rows), prod(rows))).view((*columns, *rows))
 
 
-@submodule_composite(out=True)
+@submodule_composite(out=True, autocast="float32")
 def tensorsolve(input: Tensor, other: Tensor, dims: Sequence[int] | None = None) -> Tensor:
     """The `X` with `tensordot(input, X, X.dim()) == other`, with `dims` of `input` moved last."""
     if dims is not None:
@@ -166,7 +166,7 @@ def vander(x: Tensor, *, N: int | None = None) -> Tensor:
     return torch.cat([torch.ones_like(powers[..., :1]), powers], -1)
 
 
-@submodule_composite(out="exact")
+@submodule_composite(out="exact", autocast="lower")
 def vecdot(x: Tensor, y: Tensor, *, dim: int = -1) -> Tensor:
     """The sum along `dim` of the conjugate of `x` times `y`."""
     check_same_dtype("linalg.vecdot", x, y)

@@ -77,7 +77,7 @@ def _inverse_within_rank(A: Tensor, hermitian: bool, atol: Tolerance, rtol: Tole
     return (Vh.mH * _reciprocals(values, _above_tolerance(A, values, atol, rtol))) @ U.mH
 
 
-@submodule_composite(out=True)
+@submodule_composite(out=True, autocast="float32")
 def matrix_rank(
     input: Tensor,
     tol: Tolerance = None,
@@ -127,7 +127,7 @@ def pinv(
     return with_derivative("LinalgPinvBackward0", [input], [inverse], [input, inverse])[0]
 
 
-@submodule_composite(out=True)
+@submodule_composite(out=True, autocast="float32")
 def lstsq(
     input: Tensor, b: Tensor, rcond: float | None = None, *, driver: str | None = None
 ) -> return_types.linalg_lstsq:

@@ -9,7 +9,7 @@ from ._orthogonal import qr
 from ._spectral import svd
 
 
-@exported()
+@exported(autocast="parts")
 def svd_lowrank(
     A: Tensor, q: int | None = 6, niter: int | None = 2, M: Tensor | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -31,7 +31,7 @@ def svd_lowrank(
     return (Vh.mH, S, basis @ U) if is_wide else (basis @ U, S, Vh.mH)
 
 
-@exported()
+@exported(autocast="parts")
 def pca_lowrank(
     A: Tensor, q: int | None = None, center: bool = True, niter: int = 2
 ) -> tuple[Tensor, Tensor, Tensor]:

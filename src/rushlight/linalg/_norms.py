@@ -93,7 +93,7 @@ def norm(
     return linalg_vector_norm(input, 2 if ord is None else ord, dim, keepdim, dtype=dtype)
 
 
-@submodule_composite(out=True)
+@submodule_composite(out=True, autocast="float32")
 def cond(input: Tensor, p: Order | None = None) -> Tensor:
     """The norm of order `p` of `input`, times that of its inverse. The default order is 2."""
     p = 2 if p is None else p

@@ -13,7 +13,7 @@ _Qr = return_types._define("linalg_qr", "Q R")
 _REFLECTIONS_AT_A_TIME = 32
 
 
-@submodule_composite(out="exact")
+@submodule_composite(out="exact", autocast="float32")
 def qr(A: Tensor, mode: str = "reduced") -> return_types.linalg_qr:
     """`Q` with orthonormal columns and an upper triangular `R`, whose product is `A`.
 
@@ -76,7 +76,7 @@ def reflect(packed: Tensor, tau: Tensor, target: Tensor, *, adjoint: bool = Fals
     return target
 
 
-@submodule_composite(out=True)
+@submodule_composite(out=True, autocast="float32")
 def householder_product(input: Tensor, tau: Tensor) -> Tensor:
     """The first columns of the product of the reflections that `geqrf` returns."""
     check_reflections("linalg.householder_product", input, tau)

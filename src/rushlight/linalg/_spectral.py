@@ -20,7 +20,7 @@ def _check_for_svd(name: str, A: Tensor, driver: str | None) -> None:
     check_finite(name, A)
 
 
-@submodule_composite(out="exact")
+@submodule_composite(out="exact", autocast="float32")
 def svd(
     A: Tensor, full_matrices: bool = True, *, driver: str | None = None
 ) -> return_types.linalg_svd:
@@ -34,7 +34,7 @@ def svd(
     return named(_Svd, with_derivative("LinalgSvdBackward0", [A], parts, parts))
 
 
-@submodule_composite(out="exact")
+@submodule_composite(out="exact", autocast="float32")
 def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
     """The singular values, in descending order."""
     _check_for_svd("linalg.svdvals", A, driver)
@@ -50,7 +50,7 @@ def _check_hermitian(name: str, A: Tensor, UPLO: str) -> None:
     check_finite(name, A, UPLO)
 
 
-@submodule_composite(out="exact")
+@submodule_composite(out="exact", autocast="float32")
 def eigh(input: Tensor, UPLO: str = "L") -> return_types.linalg_eigh:
     """The ascending eigenvalues of a Hermitian matrix, and its eigenvectors as columns.
 
@@ -61,7 +61,7 @@ def eigh(input: Tensor, UPLO: str = "L") -> return_types.linalg_eigh:
     return named(_Eigh, with_derivative("LinalgEighBackward0", [input], parts, parts))
 
 
-@submodule_composite(out="exact")
+@submodule_composite(out="exact", autocast="float32")
 def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     """The eigenvalues that `eigh` finds."""
     _check_hermitian("linalg.eigvalsh", input, UPLO)
@@ -79,7 +79,7 @@ def _solve_eigenproblem(routine: str, A: Tensor) -> list[Tensor]:
     return parts if parts[0].is_complex() else [part.to(A.dtype.to_complex()) for part in parts]
 
 
-@submodule_composite(out=True)
+@submodule_composite(out=True, autocast="float32")
 def eig(input: Tensor) -> return_types.linalg_eig:
     """The eigenvalues, in no set order, and unit eigenvectors as columns. Both are complex."""
     parts = _solve_eigenproblem("eig", input)
@@ -87,7 +87,7 @@ def eig(input: Tensor) -> return_types.linalg_eig:
     return named(_Eig, with_derivative("LinalgEigBackward0", [input], parts, parts, is_complex))
 
 
-@submodule_composite(out=True)
+@submodule_composite(out=True, autocast="float32")
 def eigvals(input: Tensor) -> Tensor:
     """The eigenvalues that `eig` finds."""
     return eig(input)[0] if is_recorded(input) else _solve_eigenproblem("eigvals", input)[0]

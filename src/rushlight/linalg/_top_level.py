@@ -13,7 +13,7 @@ from ._orthogonal import check_reflections, packed_qr, reflect
 from ._support import check_matrices, diagonal_of, identity_like
 
 
-@exported(out=True)
+@exported(out=True, autocast="parts")
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """The same as `linalg.matrix_power`."""
     return linalg.matrix_power(input, n)
@@ -25,7 +25,7 @@ def matrix_exp(input: Tensor) -> Tensor:
     return linalg.matrix_exp(input)
 
 
-@exported(out="exact")
+@exported(out="exact", autocast="parts")
 def chain_matmul(*matrices: Tensor | Sequence[Tensor]) -> Tensor:
     """`linalg.multi_dot` of one or more matrices."""
     chain = spread_or_listed(matrices)
@@ -35,13 +35,13 @@ def chain_matmul(*matrices: Tensor | Sequence[Tensor]) -> Tensor:
     return linalg.multi_dot(chain) if len(chain) > 1 else chain[0].clone()
 
 
-@exported()
+@exported(autocast="float32")
 def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     """`linalg.pinv` with `rcond` as the relative tolerance."""
     return linalg.pinv(input, rtol=rcond)
 
 
-@exported(out="exact")
+@exported(out="exact", autocast="float32")
 def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tensor, ...]:
     """`linalg.svd`, reduced if `some`, with `V` for `Vh`. Vectors not computed are zeros."""
     if compute_uv:
@@ -52,25 +52,25 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> tuple[Tens
     return _define("svd", "U S V")([U, S, V])
 
 
-@exported(out="exact")
+@exported(out="exact", autocast="float32")
 def qr(input: Tensor, some: bool = True) -> tuple[Tensor, ...]:
     """`linalg.qr`, reduced if `some` and otherwise complete."""
     return _define("qr", "Q R")(linalg.qr(input, "reduced" if some else "complete"))
 
 
-@exported(out=True)
+@exported(out=True, autocast="float32")
 def geqrf(input: Tensor) -> tuple[Tensor, ...]:
     """The QR factorisation as LAPACK packs it: `R` above the reflections, and their scales."""
     return _define("geqrf", "a tau")(packed_qr(input))
 
 
-@exported(out=True)
+@exported(out=True, autocast="float32")
 def orgqr(input: Tensor, input2: Tensor) -> Tensor:
     """The same as `linalg.householder_product`."""
     return linalg.householder_product(input, input2)
 
 
-@exported(out="exact")
+@exported(out="exact", autocast="float32")
 def ormqr(
     input: Tensor, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False
 ) -> Tensor:
@@ -87,13 +87,13 @@ def ormqr(
     return reflect(input, input2, input3.mH, adjoint=not transpose).mH.resolve_conj()
 
 
-@exported(out=True)
+@exported(out=True, autocast="float32")
 def lu(A: Tensor, pivot: bool = True, get_infos: bool = False) -> tuple[Tensor, ...]:
     """The factors and pivots of `linalg.lu_factor_ex`, and its statuses if `get_infos`."""
     return tuple(_C.linalg_lu_factor_ex(A, pivot=pivot))[: 3 if get_infos else 2]
 
 
-@exported(out=True)
+@exported(out=True, autocast="float32")
 def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
     """The inverse of the matrix whose Cholesky factor is `input`."""
     check_matrices("cholesky_inverse", input, square=True)
@@ -108,7 +108,7 @@ def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
     return _C.cholesky_solve(identity_like(input, size), input, upper)
 
 
-@exported(out="exact")
+@exported(out="exact", autocast="float32")
 def triangular_solve(
     input: Tensor,
     A: Tensor,

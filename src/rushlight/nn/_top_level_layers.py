@@ -24,7 +24,7 @@ def _loss(name: str, reduction: int, *args: Any, **options: Any) -> Tensor:
     return getattr(F, name)(*args, reduction=chosen, **options)
 
 
-@exported()
+@exported(autocast="parts")
 def kl_div(
     input: Tensor, target: Tensor, reduction: int = 0, *, log_target: bool = False
 ) -> Tensor:
@@ -34,7 +34,7 @@ def kl_div(
     return losses if chosen == "none" else getattr(losses, chosen)()
 
 
-@exported()
+@exported(autocast="parts")
 def margin_ranking_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 0
 ) -> Tensor:
@@ -42,7 +42,7 @@ def margin_ranking_loss(
     return _loss("margin_ranking_loss", reduction, input1, input2, target, margin)
 
 
-@exported()
+@exported(autocast="parts")
 def hinge_embedding_loss(
     input: Tensor, target: Tensor, margin: float = 1.0, reduction: int = 0
 ) -> Tensor:
@@ -50,7 +50,7 @@ def hinge_embedding_loss(
     return _loss("hinge_embedding_loss", reduction, input, target, margin)
 
 
-@exported()
+@exported(autocast="parts")
 def cosine_embedding_loss(
     input1: Tensor, input2: Tensor, target: Tensor, margin: float = 0.0, reduction: int = 0
 ) -> Tensor:
@@ -58,7 +58,7 @@ def cosine_embedding_loss(
     return _loss("cosine_embedding_loss", reduction, input1, input2, target, margin)
 
 
-@exported()
+@exported(autocast="parts")
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -73,7 +73,7 @@ def triplet_margin_loss(
     return _loss("triplet_margin_loss", reduction, anchor, positive, negative, margin, p, eps, swap)
 
 
-@exported()
+@exported(autocast="parts")
 def poisson_nll_loss(
     input: Tensor, target: Tensor, log_input: bool, full: bool, eps: float, reduction: int
 ) -> Tensor:
@@ -81,7 +81,7 @@ def poisson_nll_loss(
     return _loss("poisson_nll_loss", reduction, input, target, log_input, full, eps=eps)
 
 
-@exported()
+@exported(autocast="parts")
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -94,7 +94,7 @@ def binary_cross_entropy_with_logits(
     return _loss(name, reduction, input, target, weight, pos_weight=pos_weight)
 
 
-@exported()
+@exported(autocast="float32")
 def grid_sampler(
     input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
 ) -> Tensor:
@@ -104,7 +104,7 @@ def grid_sampler(
     return F.grid_sample(input, grid, mode, padding, align_corners)
 
 
-@exported()
+@exported(autocast="parts")
 def affine_grid_generator(theta: Tensor, size: Sequence[int], align_corners: bool) -> Tensor:
     """`nn.functional.affine_grid`."""
     return F.affine_grid(theta, size, align_corners)
@@ -189,7 +189,7 @@ def norm_except_dim(v: Tensor, pow: int = 2, dim: int = 0) -> Tensor:
     return v.movedim(dim, 0).reshape(v.size(dim), -1).norm(pow, 1).view(shape)
 
 
-@exported()
+@exported(autocast="parts")
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,

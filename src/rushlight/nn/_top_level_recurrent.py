@@ -140,5 +140,5 @@ def _layers(kind: int) -> Callable[..., tuple[Tensor, ...]]:
 for _name, _kind in ("lstm", LSTM), ("gru", GRU), ("rnn_tanh", TANH), ("rnn_relu", RELU):
     _whole, _step = _layers(_kind), _cell(_kind)
     _whole.__name__, _step.__name__ = _name, f"{_name}_cell"
-    exported()(_whole)
-    exported()(_step)
+    exported(autocast="parts")(_whole)
+    exported(autocast="parts")(_step)

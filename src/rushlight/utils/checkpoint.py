@@ -12,6 +12,7 @@ from typing import Any
 import rushlight as torch
 
 from .._C import Tensor, _is_checkpoint_valid
+from .._dispatch.autocast import as_now
 from ..autograd.function import Function
 from ..autograd.graph import saved_tensors_hooks
 
@@ -82,12 +83,12 @@ def noop_context_fn() -> tuple[Any, Any]:
 
 
 @contextlib.contextmanager
-def _replaying(rng_state: Tensor | None) -> Iterator[None]:
+def _replaying(rng_state: Tensor | None, autocast: torch.autocast) -> Iterator[None]:
     current = torch.get_rng_state()
     try:
         if rng_state is not None:
             torch.set_rng_state(rng_state)
-        with torch.enable_grad():
+        with torch.enable_grad(), autocast:
             yield
     finally:
         if rng_state is not None:
@@ -102,7 +103,7 @@ class CheckpointFunction(Function):
         ctx: Any, function: Callable[..., Any], preserve_rng_state: bool, *args: Any
     ) -> Any:
         check_backward_validity(args)
-        ctx.function = function
+        ctx.function, ctx.autocast = function, as_now()
         ctx.rng_state = torch.get_rng_state() if preserve_rng_state else None
         ctx.others = [None if isinstance(x, Tensor) else x for x in args]
         ctx.save_for_backward(*(x if isinstance(x, Tensor) else None for x in args))
@@ -117,7 +118,7 @@ class CheckpointFunction(Function):
             raise RuntimeError("checkpoint: grad() and backward(inputs=) need use_reentrant=False")
         pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
         args = detach_variable(tuple(other if x is None else x for x, other in pairs))
-        with _replaying(ctx.rng_state):
+        with _replaying(ctx.rng_state, ctx.autocast):
             outputs = ctx.function(*args)
         weighted = zip(outputs if isinstance(outputs, tuple) else [outputs], grads, strict=True)
         followed = [(y, grad) for y, grad in weighted if isinstance(y, Tensor) and y.requires_grad]
@@ -228,9 +229,10 @@ def checkpoint(
         return CheckpointFunction.apply(function, preserve_rng_state, *args)
     first_context, second_context = context_fn()
     rng_state = torch.get_rng_state() if preserve_rng_state else None
+    autocast = as_now()
 
     def run_again() -> None:
-        with _replaying(rng_state), second_context:
+        with _replaying(rng_state, autocast), second_context:
             function(*args, **kwargs)
 
     if _settings.early_stop is not None:

@@ -67,7 +67,7 @@ def _quantiles(
     return result.movedim(-1, 0) if fractions.dim() else result.squeeze(-1)
 
 
-@composite(out="exact")
+@composite(out="exact", autocast="float32")
 def quantile(
     input: Tensor,
     q: float | Tensor,
@@ -84,7 +84,7 @@ def quantile(
     return _quantiles("quantile", input, q, dim, keepdim, interpolation)
 
 
-@composite(out="exact")
+@composite(out="exact", autocast="float32")
 def nanquantile(
     input: Tensor,
     q: float | Tensor,

@@ -40,7 +40,24 @@ def _subscripts(numbers: Sequence[Any]) -> str:
     return "".join("..." if number is ... else _LETTERS[number] for number in numbers)
 
 
-@composite(method=False)
+def _equation_of(args: tuple[Any, ...]) -> str:
+    """For operands that are each followed by a list of numbers."""
+    output = "->" + _subscripts(args[-1]) if len(args) % 2 else ""
+    return ",".join(map(_subscripts, args[1::2])) + output
+
+
+def _einsum_policy(*args: Any) -> str | None:
+    """It is a matrix product if operands share a subscript that is summed over."""
+    if len(args) < 2:
+        return None
+    equation = _equation_of(args) if isinstance(args[0], Tensor) else str(args[0])
+    inputs, arrow, output = equation.partition("->")
+    summed = set(inputs) - set(", " + (output if arrow else "."))
+    terms = inputs.split(",")
+    return "lower" if any(sum(each in term for term in terms) > 1 for each in summed) else None
+
+
+@composite(method=False, autocast=_einsum_policy)
 def einsum(*args: Any) -> Tensor:
     """Sums of products in Einstein's notation, as in `einsum("ij,jk->ik", a, b)`.
 
@@ -51,13 +68,23 @@ def einsum(*args: Any) -> Tensor:
     if len(args) < 2:
         raise ValueError("einsum(): needs an equation and an operand, or an operand and a list")
     if isinstance(args[0], Tensor):
-        output = "->" + _subscripts(args[-1]) if len(args) % 2 else ""
-        return _C._einsum(",".join(map(_subscripts, args[1::2])) + output, args[:-1:2])
+        return _C._einsum(_equation_of(args), args[:-1:2])
     is_listed = len(args) == 2 and isinstance(args[1], (tuple, list))
     return _C._einsum(args[0], args[1] if is_listed else args[1:])
 
 
-@composite(method=False, out="exact")
+def _tensordot_policy(a: Tensor, b: Tensor, dims: Any = 2, out: None = None) -> str | None:
+    """As `dot` is, a product that leaves one number is not narrowed."""
+    dims = dims.tolist() if isinstance(dims, Tensor) else dims
+    first = dims[0] if isinstance(dims, tuple | list) else dims
+    return (
+        "lower"
+        if (first if isinstance(first, int) else len(first)) < max(a.dim(), b.dim())
+        else None
+    )
+
+
+@composite(method=False, out="exact", autocast=_tensordot_policy)
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
     """Contract the last `dims` dimensions of `a` with the first of `b`, or those in two lists."""
     if isinstance(dims, Tensor):
@@ -71,7 +98,10 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
     return _C._tensordot(a, b, [*dims[0]], [*dims[1]])
 
 
-@composite(out="exact")
+@composite(
+    out="exact",
+    autocast=lambda input, other, out=None: "parts" if max(input.dim(), other.dim()) > 1 else None,
+)
 def inner(input: Tensor, other: Tensor) -> Tensor:
     """The dot product of each vector along the last dimension of `input` with each of `other`."""
     if input.dim() == 0 or other.dim() == 0:
@@ -100,7 +130,7 @@ def addr(
     return zeros.add(kept, alpha=beta).add(product, alpha=alpha)
 
 
-@composite(method=False)
+@composite(method=False, autocast="lower")
 def conv_tbc(input: Tensor, weight: Tensor, bias: Tensor, pad: int = 0) -> Tensor:
     """`conv1d` for an input of shape `(time, batch, in)` and a weight of `(kernel, in, out)`."""
     result = _C.conv1d(input.permute(1, 2, 0), weight.permute(2, 1, 0), bias, padding=pad)

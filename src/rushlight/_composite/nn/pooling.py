@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def _define_max_pool(rank: int) -> None:
-    @composite(name=f"max_pool{rank}d", method=False)
+    @composite(name=f"max_pool{rank}d", method=False, autocast="float32" if rank == 3 else None)
     def max_pool(
         input: Tensor,
         kernel_size: Sizes,

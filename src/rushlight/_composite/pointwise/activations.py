@@ -64,7 +64,7 @@ def threshold_(input: Tensor, threshold: float, value: float) -> Tensor:
     return _C._threshold_(input, *as_elements(input, threshold, value))
 
 
-@composite()
+@composite(autocast="lower")
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """`leaky_relu` with a learnt slope: one for all elements, or one for each channel (dim 1)."""
     check_tensors("prelu", input, weight)

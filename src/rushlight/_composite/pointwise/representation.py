@@ -34,7 +34,7 @@ def from_parts(real: Tensor, imag: Tensor, *, out: Tensor | None = None) -> Tens
     return _C._complex(real, imag, out=out)
 
 
-@composite(method=False)
+@composite(method=False, autocast="float32")
 def polar(abs: Tensor, angle: Tensor, *, out: Tensor | None = None) -> Tensor:
     """The complex numbers with these magnitudes and angles."""
     _check_parts("polar", abs, angle, out)

@@ -52,7 +52,7 @@ def _euclidean_by_product(x1: Tensor, x2: Tensor) -> Tensor:
     return squares.masked_fill(coincide, 1).sqrt().masked_fill(coincide, 0)
 
 
-@composite(method=False)
+@composite(method=False, autocast="float32")
 def cdist(
     x1: Tensor,
     x2: Tensor,

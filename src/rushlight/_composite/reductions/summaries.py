@@ -169,7 +169,7 @@ def _check_weights(name: str, weights: Tensor | None, observations: int) -> None
         raise RuntimeError(f"cov(): {name} cannot be negative, but has {weights.min().item()}")
 
 
-@composite()
+@composite(autocast="parts")
 def cov(
     input: Tensor,
     *,
@@ -216,7 +216,7 @@ def cov(
     return (product / freedom).squeeze()
 
 
-@composite()
+@composite(autocast="parts")
 def corrcoef(input: Tensor) -> Tensor:
     """Pearson's correlation of the rows, whose columns are observations."""
     if (

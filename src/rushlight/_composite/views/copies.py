@@ -24,7 +24,8 @@ def _define_copying_form(name: str, view: Callable[..., Any]) -> None:
 
     form = copies_of_views if name in ("split", "split_with_sizes", "unbind") else copy_of_view
     form.__doc__ = f"What `{name}` shows, in contiguous memory of its own."
-    composite(name=f"{name}_copy", method=False, out=True if name == "split" else "exact")(form)
+    out: Any = True if name == "split" else "exact"
+    composite(name=f"{name}_copy", method=False, out=out, autocast="parts")(form)
 
 
 def _sliced(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from .._declare import (
+    Autocast,
     Dim,
     Kind,
     Nested,
@@ -112,7 +113,11 @@ def index_add_(
 
 
 @indexing(
-    out="exact", out_apart_from=("index", "source"), unmapped=("index",), linear=("input", "source")
+    out="exact",
+    out_apart_from=("index", "source"),
+    unmapped=("index",),
+    linear=("input", "source"),
+    autocast=Autocast.WIDEST,
 )
 def index_copy(input: Tensor, dim: Dim, index: Tensor, source: Tensor) -> Tensor:
     """A copy with slice `i` of `source` as slice `index[i]` along `dim`."""

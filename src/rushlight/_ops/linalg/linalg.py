@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Ints, Kind, Tensor, native
+from .._declare import Autocast, Ints, Kind, Tensor, native
 
 top_level = partial(native, out="exact", kind=Kind.Leading)
 in_linalg = partial(top_level, public=False, method=False)
 
 
-@in_linalg(kind=Kind.Opaque)
+@in_linalg(kind=Kind.Opaque, autocast=Autocast.FLOAT32)
 def linalg_solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     """The `X` with `A @ X == B`, or with `X @ A == B`. A singular `A` raises LinAlgError.
 
@@ -25,17 +25,17 @@ def linalg_solve_ex(
     """`solve`, and for each matrix the position of its first zero pivot, or 0."""
 
 
-@in_linalg(rank=2)
+@in_linalg(rank=2, autocast=Autocast.FLOAT32)
 def linalg_inv(A: Tensor) -> Tensor:
     """The inverse. A singular matrix raises LinAlgError."""
 
 
-@in_linalg(fields="inverse info", rank=2)
+@in_linalg(fields="inverse info", rank=2, autocast=Autocast.FLOAT32)
 def linalg_inv_ex(A: Tensor, *, check_errors: bool = False) -> tuple[Tensor, Tensor]:
     """`inv`, and for each matrix the position of its first zero pivot, or 0."""
 
 
-@top_level(expression="rushlight::linalg_inv(input)", rank=2)
+@top_level(expression="rushlight::linalg_inv(input)", rank=2, autocast=Autocast.FLOAT32)
 def inverse(input: Tensor) -> Tensor:
     """The same as `linalg.inv`."""
 
@@ -47,7 +47,7 @@ def linalg_solve_triangular(
     """`solve` with one triangle of `A`, whose diagonal is taken as ones if `unitriangular`."""
 
 
-@in_linalg(rank=2)
+@in_linalg(rank=2, autocast=Autocast.FLOAT32)
 def linalg_cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
     """The lower triangular `L` with `L @ L.mH == input`, or its adjoint.
 
@@ -55,19 +55,24 @@ def linalg_cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
     """
 
 
-@in_linalg(fields="L info", rank=2)
+@in_linalg(fields="L info", rank=2, autocast=Autocast.FLOAT32)
 def linalg_cholesky_ex(
     input: Tensor, *, upper: bool = False, check_errors: bool = False
 ) -> tuple[Tensor, Tensor]:
     """`cholesky`, and the order of each matrix's first leading minor that fails, or 0."""
 
 
-@top_level(expression="rushlight::linalg_cholesky(input, upper)", out=True, rank=2)
+@top_level(
+    expression="rushlight::linalg_cholesky(input, upper)",
+    out=True,
+    rank=2,
+    autocast=Autocast.FLOAT32,
+)
 def cholesky(input: Tensor, upper: bool = False) -> Tensor:
     """The older spelling of `linalg.cholesky`."""
 
 
-@top_level(out=True, rank=2)
+@top_level(out=True, rank=2, autocast=Autocast.FLOAT32)
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """The `X` with `A @ X == input`, where `input2` is the Cholesky factor of `A`."""
 
@@ -103,7 +108,11 @@ def linalg_lu_solve(
     """`solve` with the results of `lu_factor`, for the factored matrix or its adjoint."""
 
 
-@top_level(expression="rushlight::linalg_lu_solve(LU_data, LU_pivots, input)", kind=Kind.Opaque)
+@top_level(
+    expression="rushlight::linalg_lu_solve(LU_data, LU_pivots, input)",
+    kind=Kind.Opaque,
+    autocast=Autocast.FLOAT32,
+)
 def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
     """The older spelling of `linalg.lu_solve`, with the right-hand side first."""
 

@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
-from .._declare import Dim, Kind, Scalar, Tensor, native
+from .._declare import Autocast, Dim, Kind, Scalar, Tensor, native
 
 
-@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="other", checks_devices=True)
+@native(
+    out="exact",
+    kind=Kind.Opaque,
+    linear=("input",),
+    factor="other",
+    checks_devices=True,
+    autocast=Autocast.LOWER,
+)
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product, broadcast over leading dimensions. A vector counts as a row or column."""
 
 
-@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="mat2", checks_devices=True)
+@native(
+    out="exact",
+    kind=Kind.Opaque,
+    linear=("input",),
+    factor="mat2",
+    checks_devices=True,
+    autocast=Autocast.LOWER,
+)
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices."""
 
@@ -20,7 +34,14 @@ def mv(input: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
 
 
-@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="mat2", checks_devices=True)
+@native(
+    out="exact",
+    kind=Kind.Opaque,
+    linear=("input",),
+    factor="mat2",
+    checks_devices=True,
+    autocast=Autocast.LOWER,
+)
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """The products of two equally long batches of matrices."""
 
@@ -40,7 +61,14 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """The matrix whose element `i, j` is `input[i] * vec2[j]`."""
 
 
-@native(out="exact", inplace=True, kind=Kind.Opaque, linear=("mat1", "input"), factor="mat2")
+@native(
+    out="exact",
+    inplace=True,
+    kind=Kind.Opaque,
+    linear=("mat1", "input"),
+    factor="mat2",
+    autocast=Autocast.LOWER,
+)
 def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
@@ -68,6 +96,7 @@ def addmv(
     linear=("batch1", "input"),
     factor="batch2",
     checks_devices=True,
+    autocast=Autocast.LOWER,
 )
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
@@ -76,7 +105,12 @@ def baddbmm(
 
 
 @native(
-    out="exact", kind=Kind.Opaque, linear=("batch1", "input"), factor="batch2", checks_devices=True
+    out="exact",
+    kind=Kind.Opaque,
+    linear=("batch1", "input"),
+    factor="batch2",
+    checks_devices=True,
+    autocast=Autocast.LOWER,
 )
 def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
@@ -101,6 +135,7 @@ def addbmm_(
     linear=("input", "bias"),
     factor="weight",
     checks_devices=True,
+    autocast=Autocast.LOWER,
 )
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`."""
@@ -111,7 +146,7 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
     """The Kronecker product: a copy of `other` for each element of `input`, scaled by it."""
 
 
-@native(kind=Kind.Opaque, linear=("input",))
+@native(kind=Kind.Opaque, linear=("input",), autocast=Autocast.FLOAT32)
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's diagonal."""
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Ints, Kind, Tensor, native
+from .._declare import Autocast, Ints, Kind, Tensor, native
 
 function = partial(native, checks_devices=True, method=False, kind=Kind.Opaque)
 
 
-@function(linear=("input", "bias"), factor="weight")
+@function(linear=("input", "bias"), factor="weight", autocast=Autocast.LOWER)
 def conv1d(
     input: Tensor,
     weight: Tensor,
@@ -25,7 +25,7 @@ def conv1d(
     """
 
 
-@function(name="conv1d", linear=("input", "bias"), factor="weight")
+@function(name="conv1d", linear=("input", "bias"), factor="weight", autocast=Autocast.LOWER)
 def conv1d_named_padding(
     input: Tensor,
     weight: Tensor,
@@ -37,7 +37,7 @@ def conv1d_named_padding(
 ) -> Tensor: ...
 
 
-@function(linear=("input", "bias"), factor="weight")
+@function(linear=("input", "bias"), factor="weight", autocast=Autocast.LOWER)
 def conv_transpose1d(
     input: Tensor,
     weight: Tensor,
@@ -51,7 +51,7 @@ def conv_transpose1d(
     """The adjoint of `conv1d`, with a weight of shape `(in, out / groups, *kernel)`."""
 
 
-@function(linear=("input", "bias"), factor="weight")
+@function(linear=("input", "bias"), factor="weight", autocast=Autocast.LOWER)
 def conv2d(
     input: Tensor,
     weight: Tensor,
@@ -67,7 +67,7 @@ def conv2d(
     """
 
 
-@function(name="conv2d", linear=("input", "bias"), factor="weight")
+@function(name="conv2d", linear=("input", "bias"), factor="weight", autocast=Autocast.LOWER)
 def conv2d_named_padding(
     input: Tensor,
     weight: Tensor,
@@ -79,7 +79,7 @@ def conv2d_named_padding(
 ) -> Tensor: ...
 
 
-@function(linear=("input", "bias"), factor="weight")
+@function(linear=("input", "bias"), factor="weight", autocast=Autocast.LOWER)
 def conv_transpose2d(
     input: Tensor,
     weight: Tensor,
@@ -93,7 +93,7 @@ def conv_transpose2d(
     """The adjoint of `conv2d`, with a weight of shape `(in, out / groups, *kernel)`."""
 
 
-@function(linear=("input", "bias"), factor="weight")
+@function(linear=("input", "bias"), factor="weight", autocast=Autocast.LOWER)
 def conv3d(
     input: Tensor,
     weight: Tensor,
@@ -109,7 +109,7 @@ def conv3d(
     """
 
 
-@function(name="conv3d", linear=("input", "bias"), factor="weight")
+@function(name="conv3d", linear=("input", "bias"), factor="weight", autocast=Autocast.LOWER)
 def conv3d_named_padding(
     input: Tensor,
     weight: Tensor,
@@ -121,7 +121,7 @@ def conv3d_named_padding(
 ) -> Tensor: ...
 
 
-@function(linear=("input", "bias"), factor="weight")
+@function(linear=("input", "bias"), factor="weight", autocast=Autocast.LOWER)
 def conv_transpose3d(
     input: Tensor,
     weight: Tensor,

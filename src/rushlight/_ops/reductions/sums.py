@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._declare import (
+    Autocast,
     Dim,
     DType,
     Kind,
@@ -59,7 +60,7 @@ def mean(
 mean.derivative(input=lambda grad, input, dim: cpp.mean_backward(grad, input.shape, dim))
 
 
-@native(out="sets_dtype", kind=Kind.Along)
+@native(out="sets_dtype", kind=Kind.Along, autocast=Autocast.FLOAT32)
 def prod(
     input: Tensor, dim: Dim | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:

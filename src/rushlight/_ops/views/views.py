@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from .._declare import (
+    Autocast,
     Dim,
     DType,
     Ints,
@@ -219,7 +220,7 @@ def view_as_real(input: Tensor) -> Tensor:
 view_as_real.derivative(input=lambda grad: grad.clone(MemoryFormat.Contiguous).view_as_complex())
 
 
-@viewing(method=False, kind=Kind.Leading, rank=1, linear=("input",))
+@viewing(method=False, kind=Kind.Leading, rank=1, linear=("input",), autocast=Autocast.FLOAT32)
 def view_as_complex(input: Tensor) -> Tensor:
     """A real tensor whose last dimension is the two parts, as a complex one."""
 

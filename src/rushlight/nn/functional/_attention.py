@@ -40,7 +40,7 @@ def _with_heads_like(query: Tensor, result: Tensor) -> Tensor:
     return result
 
 
-@submodule_composite()
+@submodule_composite(autocast="lower")
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -132,7 +132,7 @@ def _check_sequences(query: Tensor, key: Tensor, value: Tensor, features: int, h
         raise RuntimeError(f"a batch of {query.size(1)} queries has {key.size(1)} of keys")
 
 
-@submodule_composite()
+@submodule_composite(autocast="parts")
 def multi_head_attention_forward(
     query: Tensor,
     key: Tensor,

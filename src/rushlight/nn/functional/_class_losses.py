@@ -90,7 +90,7 @@ def _soft_target_loss(
     return reduced(losses, reduction).to(dtype)
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -110,7 +110,7 @@ def nll_loss(
     return _labelled_loss("nll_loss", input, target, weight, ignore_index, reduction, 0.0)
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -142,7 +142,7 @@ def cross_entropy(
     return _soft_target_loss(input, target, weight, reduction, label_smoothing)
 
 
-@submodule_composite()
+@submodule_composite(autocast="parts")
 def linear_cross_entropy(
     input: Tensor,
     linear_weight: Tensor,
@@ -186,7 +186,7 @@ def _check_classes(name: str, labels: Tensor, lowest: int, classes: int) -> None
         )
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -227,7 +227,7 @@ def multi_margin_loss(
     return reduced(losses if target.dim() else losses.view(()), reduction)
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def multilabel_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -279,7 +279,7 @@ def _lengths(lengths: Tensor | Sequence[int]) -> list[int]:
     return list(lengths.reshape(-1).tolist())
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,

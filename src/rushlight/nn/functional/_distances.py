@@ -24,7 +24,7 @@ def _check_same_rank(name: str, *tensors: Tensor) -> None:
         raise RuntimeError(f"{name}: expected the same number of dimensions, got shapes {shapes}")
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -40,7 +40,7 @@ def margin_ranking_loss(
     return reduced(losses, chosen(size_average, reduce, reduction))
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -63,7 +63,7 @@ def _direction(x: Tensor) -> Tensor:
     return unit.to(x.dtype) if x.is_floating_point() else unit
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -86,7 +86,7 @@ def cosine_embedding_loss(
     )
 
 
-@submodule_composite()
+@submodule_composite(autocast="parts")
 def triplet_margin_with_distance_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -111,7 +111,7 @@ def triplet_margin_with_distance_loss(
     return reduced((margin + near - far).clamp(min=0), reduction)
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,

@@ -92,7 +92,7 @@ def normalize(
     return input / input.norm(p, dim, True).clamp_min(eps)
 
 
-@submodule_composite()
+@submodule_composite(autocast=lambda input, *_, **__: "float32" if input.dim() > 3 else None)
 def local_response_norm(
     input: Tensor, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Tensor:

@@ -12,7 +12,11 @@ from rushlight._core.define import submodule_composite
 __all__ = ["pad"]
 
 
-@submodule_composite()
+def _pad_policy(input: Tensor, pad: Sequence[int], mode: str = "", value: object = 0) -> str | None:
+    return "float32" if mode == "replicate" or (mode == "reflect" and len(pad) < 6) else None
+
+
+@submodule_composite(autocast=_pad_policy)
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:

@@ -40,11 +40,25 @@ __all__ = [
 ]  # fmt: skip
 
 
+def _widened_without_indices(*args: Any, return_indices: bool = False, **_: Any) -> str | None:
+    return None if return_indices or any(args[6:]) else "float32"
+
+
 def _named(
     kind: str, rank: int, always_indices: bool = False, out: bool = False
 ) -> Callable[[Function], Function]:
     name = f"{kind}{rank}d" + "_with_indices" * always_indices
-    return composite(name=name, function=False, method=False, out="exact" if out else False)
+    is_widened = kind in ("max_unpool", "fractional_max_pool") or rank == 3
+    policy: Any = "float32" if is_widened else None
+    if name.startswith("max_pool3d"):
+        policy = None if always_indices else _widened_without_indices
+    return composite(
+        name=name,
+        function=False,
+        method=False,
+        out="exact" if out else False,
+        autocast=policy,
+    )
 
 
 def _per_axis(name: str, sizes: Any, rank: int) -> list[Any]:

@@ -9,14 +9,31 @@ import rushlight as torch
 
 from ... import _C
 from ..._C import Tensor
+from ..._dispatch.autocast import settings as autocast
 from . import _fused
 
 _FUSED_DTYPES = (torch.float32, torch.float64)
 
 
+def _states_for_autocast(
+    kind: int, input: Tensor, hidden: Any, cell: Any, weight_ih: Tensor, weight_hh: Tensor
+) -> tuple[Any, Any]:
+    """An LSTM's layer is narrowed whole. Elsewhere only the products are, and not the states."""
+    is_whole = kind == _fused.LSTM and input.dim() == 3
+    dtype = torch.get_autocast_dtype("cpu")
+    batch = (1, input.size(1)) if input.dim() == 3 else (input.size(0),)
+    if hidden is None:
+        hidden = input.new_zeros(*batch, weight_hh.size(1))
+    if cell is None and kind == _fused.LSTM:
+        cell = input.new_zeros(*batch, weight_ih.size(0) // 4)
+    return (hidden.to(dtype), cell.to(dtype)) if is_whole else (hidden, cell)
+
+
 def _run(kind: int, reverse: bool, input: Tensor, *tensors: Any) -> Any:
     """One layer and direction. `tensors` are its two states, its weights and any projection."""
-    if input.dtype in _FUSED_DTYPES and len(tensors) == 6:
+    if autocast.enabled and input.dtype is not torch.float64:
+        tensors = (*_states_for_autocast(kind, input, *tensors[:4]), *tensors[2:])
+    elif input.dtype in _FUSED_DTYPES and len(tensors) == 6:
         return _C._recurrent_layer(kind, reverse, input, *tensors)
     hidden, cell, _, weight_hh = tensors[:4]
     # The general formulas would broadcast a state of the wrong shape.

@@ -52,7 +52,7 @@ def _weighted(
     return reduced(losses * weight, reduction)
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -72,7 +72,7 @@ def mse_loss(
     )
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -91,7 +91,7 @@ def l1_loss(
     )
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -111,7 +111,7 @@ def smooth_l1_loss(
     return _pair_loss("smooth_l1_loss", input, target, kind, reduction, beta)
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -153,7 +153,7 @@ def _binary_loss(
     return _pair_loss(name, input, target, kind, reduction).to(target.dtype)
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -167,7 +167,7 @@ def binary_cross_entropy(
     return _binary_loss("binary_cross_entropy", input, target, _fused.BINARY, weight, reduction)
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -195,7 +195,7 @@ def binary_cross_entropy_with_logits(
     return reduced(losses, reduction).to(target.dtype)
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -211,7 +211,7 @@ def soft_margin_loss(
     )
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def kl_div(
     input: Tensor,
     target: Tensor,
@@ -232,7 +232,7 @@ def kl_div(
     return reduced(losses, reduction)
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,

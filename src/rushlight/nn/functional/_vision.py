@@ -92,7 +92,7 @@ def _check_sampling(input: Tensor, grid: Tensor, mode: str, padding_mode: str) -
         )
 
 
-@submodule_composite()
+@submodule_composite(autocast="float32")
 def grid_sample(
     input: Tensor,
     grid: Tensor,
@@ -128,7 +128,7 @@ def grid_sample(
     return sum(terms[1:], terms[0]).unflatten(2, grid.shape[1:-1]).to(input.dtype)
 
 
-@submodule_composite()
+@submodule_composite(autocast="lower")
 def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None = None) -> Tensor:
     """The grid on which `grid_sample` applies a batch of affine maps, for an output of `size`."""
     aligned, rank = _aligns_corners("affine_grid", align_corners), len(size) - 2

@@ -1,5 +1,7 @@
 """The CPU, in the terms of the modules for accelerators."""
 
+from . import amp as amp
+
 
 def is_available() -> bool:
     """True."""
