@@ -16,10 +16,16 @@ _FUSED_DTYPES = (torch.float32, torch.float64)
 
 
 def _states_for_autocast(
-    kind: int, input: Tensor, hidden: Any, cell: Any, weight_ih: Tensor, weight_hh: Tensor
+    kind: int,
+    is_packed: bool,
+    input: Tensor,
+    hidden: Any,
+    cell: Any,
+    weight_ih: Tensor,
+    weight_hh: Tensor,
 ) -> tuple[Any, Any]:
-    """An LSTM's layer is narrowed whole. Elsewhere only the products are, and not the states."""
-    is_whole = kind == _fused.LSTM and input.dim() == 3
+    """A dense LSTM's layer is narrowed whole. Elsewhere the products are, and not the states."""
+    is_whole = kind == _fused.LSTM and input.dim() == 3 and not is_packed
     dtype = torch.get_autocast_dtype("cpu")
     batch = (1, input.size(1)) if input.dim() == 3 else (input.size(0),)
     if hidden is None:
@@ -29,10 +35,10 @@ def _states_for_autocast(
     return (hidden.to(dtype), cell.to(dtype)) if is_whole else (hidden, cell)
 
 
-def _run(kind: int, reverse: bool, input: Tensor, *tensors: Any) -> Any:
+def _run(kind: int, reverse: bool, input: Tensor, *tensors: Any, is_packed: bool = False) -> Any:
     """One layer and direction. `tensors` are its two states, its weights and any projection."""
     if autocast.enabled and input.dtype is not torch.float64:
-        tensors = (*_states_for_autocast(kind, input, *tensors[:4]), *tensors[2:])
+        tensors = (*_states_for_autocast(kind, is_packed, input, *tensors[:4]), *tensors[2:])
     elif input.dtype in _FUSED_DTYPES and len(tensors) == 6:
         return _C._recurrent_layer(kind, reverse, input, *tensors)
     hidden, cell, _, weight_hh = tensors[:4]
@@ -60,10 +66,12 @@ def _run_packed(
     order, outputs = -1 if reverse else 1, []
     for piece, (steps, batch) in list(zip(pieces, stretches, strict=True))[::order]:
         active = [None if state is None else state[:, :batch] for state in states]
-        output, *ends = _run(kind, reverse, piece.unflatten(0, (steps, batch)), *active, *weights)
+        output, *ends = _run(
+            kind, reverse, piece.unflatten(0, (steps, batch)), *active, *weights, is_packed=True
+        )
         outputs.append(output.flatten(0, 1))
         states = [
-            None if end is None else torch.cat([end, state[:, batch:]], 1)
+            None if end is None else torch.cat([end, state[:, batch:].type_as(end)], 1)
             for end, state in zip(ends, states, strict=True)
         ]
     return torch.cat(outputs[::order]), *states
