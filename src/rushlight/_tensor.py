@@ -57,8 +57,8 @@ def copy_tensor(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
     """A deep copy of a leaf. Tensors that shared memory share the copy of it."""
     if not tensor.is_leaf:
         raise RuntimeError(
-            "Only Tensors created explicitly by the user (graph leaves) support the deepcopy "
-            f"protocol, and this one came from {type(tensor.grad_fn).__name__}; detach() it first"
+            "Only Tensors created explicitly by the user (graph leaves) can be deep-copied, "
+            f"and this one came from {type(tensor.grad_fn).__name__}; detach() it first"
         )
     rebuild, (first, *rest) = _reduce_elements(_plain(tensor), False)
     twin = rebuild(deepcopy(first, memo), *rest).resolve_conj().resolve_neg()

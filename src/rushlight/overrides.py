@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Self
 
 import rushlight as torch
 
 from . import _C
 from ._C import Tensor
+from ._dispatch.torch_function import handle_torch_function, is_tensor_like
 
 __all__ = [
     "get_overridable_functions",
@@ -30,13 +31,6 @@ _push_mode, _pop_mode = _C._push_on_torch_function_stack, _C._pop_torch_function
 _get_current_function_mode_stack = _C._function_modes
 
 
-def handle_torch_function(
-    public_api: Function, relevant_args: Iterable[Any], *args: Any, **kwargs: Any
-) -> Any:
-    """Hand `public_api(*args, **kwargs)` to the mode, or to those of `relevant_args` that ask."""
-    return _C._offer_call(public_api, relevant_args, args, kwargs)
-
-
 def wrap_torch_function(dispatcher: Function) -> Callable[[Function], Function]:
     """Make a function overridable by the values that `dispatcher` picks from its arguments."""
 
@@ -53,17 +47,16 @@ def wrap_torch_function(dispatcher: Function) -> Callable[[Function], Function]:
     return decorate
 
 
-def is_tensor_like(inp: object) -> bool:
-    """Whether `inp` is a tensor or has a `__torch_function__`."""
-    return hasattr(type(inp), "__torch_function__")
-
-
 @functools.cache
 def _names() -> dict[Any, dict[Function, str]]:
+    from . import fft, linalg, special
+    from .nn import functional
+
     kinds = (type(_C.add), type(Tensor.add), type(Tensor.__add__), _C._Composite)
-    spaces = {"torch": torch, "torch.Tensor": Tensor}
-    for path in ("nn.functional", "linalg", "special", "fft"):
-        spaces[f"torch.{path}"] = __import__(f"{torch.__name__}.{path}", fromlist=["__name__"])
+    spaces = {
+        "torch": torch, "torch.Tensor": Tensor, "torch.nn.functional": functional,
+        "torch.linalg": linalg, "torch.special": special, "torch.fft": fft,
+    }  # fmt: skip
     names: dict[Any, dict[Function, str]] = {}
     for prefix, space in spaces.items():
         table = names[space] = {}

@@ -1,4 +1,4 @@
-"""The package's Python modules import each other in one direction only."""
+"""The package's Python modules import each other in one direction only, and layer by layer."""
 
 import ast
 import graphlib
@@ -9,67 +9,142 @@ import pytest
 
 import rushlight
 
+# From the bottom up. A module goes by the longest name here that it starts with.
+LAYERS = [
+    "_loading",
+    "_C",
+    "_core _tensor _utils return_types storage torch_version types "
+    "utils.__init__ utils._contextlib utils._pytree utils.deterministic utils.hooks",
+    "_dispatch",
+    "_composite",
+    "_compat",
+    "__init__",
+    "amp autograd fft linalg special",
+    "nn",
+]
+# What is not listed, or is added later, stands on all of those, and none of them may import it.
+TOP = len(LAYERS)
 
-def imports_in(node, deferred=False):
-    """Each import statement that can run, and whether it is inside a function."""
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        yield node, deferred
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-        for child in ast.iter_child_nodes(node):
-            yield from imports_in(child, deferred or isinstance(node, ast.FunctionDef))
+
+def layer_of(file):
+    """`file` is a dotted path in the package, such as "nn.__init__"."""
+    found = [
+        (len(name), layer)
+        for layer, names in enumerate(LAYERS)
+        for name in names.split()
+        if f"{file}.".startswith(f"{name}.")
+    ]
+    return max(found)[1] if found else TOP
 
 
-def targets(statement, package, modules):
-    if isinstance(statement, ast.Import):
-        return {alias.name for alias in statement.names}
-    source = resolve_name("." * statement.level + (statement.module or ""), package)
-    named = (f"{source}.{alias.name}" for alias in statement.names)
-    return {name if name in modules else source for name in named}
+def nodes_that_run(node):
+    """Those in functions too. Annotations and `if TYPE_CHECKING:` never run."""
+    yield node
+    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+        children = node.orelse
+    else:
+        unread = [getattr(node, field, None) for field in ("annotation", "returns")]
+        children = [child for child in ast.iter_child_nodes(node) if child not in unread]
+    for child in children:
+        yield from nodes_that_run(child)
+
+
+def modules_named(tree, package, modules):
+    """By statements, by a string given to a function, and as attributes of the top module."""
+    top, nodes = package.partition(".")[0], list(nodes_that_run(tree))
+    imports = [alias for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    spellings = {alias.asname or top for alias in imports if alias.name == top}
+    yield from (alias.name for alias in imports)
+    for node in nodes:
+        match node:
+            case ast.ImportFrom(module=module, level=level, names=aliases):
+                source = resolve_name("." * level + (module or ""), package)
+                named = (f"{source}.{alias.name}" for alias in aliases)
+                yield from (name if name in modules else source for name in named)
+            case ast.Call(func=function, args=[ast.Constant(value=str(name)), *_]):
+                if ast.unparse(function).endswith(
+                    ("load", "placeholder", "import_module", "__import__")
+                ):
+                    yield name
+            case ast.Attribute() if ast.unparse(node).partition(".")[0] in spellings:
+                if (name := f"{top}.{ast.unparse(node).partition('.')[2]}") in modules:
+                    yield name
 
 
 def import_graph(directory):
-    """For each module, those that it imports, at its top level or inside a function.
-
-    Left out are the imports by which start-up puts off loading a module until it is needed.
-    """
+    """For each file, the files that it makes Python run. Both are dotted paths in the package."""
+    top = directory.name
     paths = {
-        ".".join(path.relative_to(directory.parent).with_suffix("").parts).removesuffix(
-            ".__init__"
-        ): path
+        ".".join(path.relative_to(directory).with_suffix("").parts): path
         for path in directory.rglob("*.py")
     }
-    modules = {*paths, f"{directory.name}._C"}
-    at_top, in_functions = ({name: set() for name in paths} for _ in range(2))
-    for name, path in paths.items():
-        package = name if path.stem == "__init__" else name.rpartition(".")[0]
-        for statement, deferred in imports_in(ast.parse(path.read_text(encoding="utf-8"))):
-            (in_functions if deferred else at_top)[name] |= (
-                targets(statement, package, modules) & paths.keys()
-            )
-    start_up, pending = set(), {directory.name}
-    while pending:
-        start_up |= pending
-        pending = set().union(*(at_top[name] for name in pending)) - start_up
-    return {
-        name: at_top[name]
-        | (in_functions[name] & start_up if name in start_up else in_functions[name])
-        for name in paths
-    }
+    files = {f"{top}.{file}".removesuffix(".__init__"): file for file in [*paths, "_C"]}
+    graph = {"_C": set()}
+    for file, path in paths.items():
+        package = f"{top}.{file}".rpartition(".")[0]
+        graph[file] = set()
+        for name in modules_named(ast.parse(path.read_bytes()), package, files):
+            if name.partition(".")[0] != top or name.startswith(f"{top}._C."):
+                continue
+            assert name in files, f"{file} imports {name}, which does not exist"
+            graph[file].add(files[name])
+            # The packages around a module run first, unless they hold the importer too.
+            while not f"{package}.".startswith(f"{(name := name.rpartition('.')[0] or top)}."):
+                graph[file].add(files[name])
+    return graph
 
 
-def test_there_are_no_cycles():
+def upward_imports(graph):
+    return sorted(
+        f"{file} imports {target}"
+        for file, targets in graph.items()
+        for target in targets
+        if layer_of(target) > layer_of(file)
+    )
+
+
+@pytest.fixture(scope="module")
+def graph():
     graph = import_graph(Path(rushlight.__file__).parent)
-    assert "rushlight.nn.modules.module" in graph["rushlight.nn.modules.linear"]
+    assert "nn.modules.module" in graph["nn.modules.linear"]
+    return graph
+
+
+def test_there_are_no_cycles(graph):
     graphlib.TopologicalSorter(graph).prepare()
 
 
+def test_no_layer_imports_a_higher_one(graph):
+    assert upward_imports(graph) == []
+
+
+def test_the_layers_name_what_exists(graph):
+    for name in " ".join(LAYERS).split():
+        assert any(f"{file}.".startswith(f"{name}.") for file in graph), name
+
+
+def graph_of(directory, **sources):
+    for file, text in {"__init__": "", **sources}.items():
+        path = directory / "package" / f"{file.replace('.', '/')}.py"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+    return import_graph(directory / "package")
+
+
 @pytest.mark.parametrize(
-    "second", ["from .first import x", "def f():\n    from . import first", "import package.first"]
+    "lower",
+    [
+        "from .new import x",
+        "def f():\n    from . import new",
+        "import package.new",
+        "from .new.inner import x",
+        "import package as torch\ndef f():\n    return torch.new.x",
+        "def f():\n    return load('package.new')",
+        "if TYPE_CHECKING:\n    pass\nelse:\n    from . import new",
+    ],
 )
-def test_a_cycle_is_found(tmp_path, second):
-    package = tmp_path / "package"
-    package.mkdir()
-    for name, text in {"__init__": "", "first": "from . import second", "second": second}.items():
-        (package / f"{name}.py").write_text(text)
+def test_a_cycle_and_an_upward_import_are_found(tmp_path, lower):
+    graph = graph_of(tmp_path, nn=lower, **{"new.__init__": "from .. import nn", "new.inner": ""})
+    assert "nn imports new.__init__" in upward_imports(graph)
     with pytest.raises(graphlib.CycleError):
-        graphlib.TopologicalSorter(import_graph(package)).prepare()
+        graphlib.TopologicalSorter(graph).prepare()

@@ -91,7 +91,9 @@ def _order_in_format(input: Tensor, formats: bool | list[memory_format]) -> tupl
     if formats is True:
         formats = []
     if not isinstance(formats, list) or not all(isinstance(f, memory_format) for f in formats):
-        raise TypeError(f"ambiguity_check must be a bool or a list of memory formats: {formats!r}")
+        raise TypeError(
+            f"dim_order: ambiguity_check takes a bool or a list of formats, not {formats!r}"
+        )
     fitting = {each for each in formats if input.is_contiguous(memory_format=each)}
     if len(fitting) == 1:
         dims = range(input.dim())

@@ -153,6 +153,8 @@ def attach(owner: object, /, **members: object) -> None:
     """Set attributes that the source of `owner` lacks. Those of the core reach its stub."""
     for name, member in members.items():
         setattr(owner, name, member)
+        if owner is Tensor and type(member) is type(attach) and name[0] != "_":
+            _named(member, name, "rushlight", f"Tensor.{name}")
 
 
 def _add_exports() -> None:

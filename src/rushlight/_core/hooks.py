@@ -100,7 +100,7 @@ def add_hook(table: Table, hook: Hook) -> RemovableHandle:
 
 def _require_grad(tensor: Tensor) -> None:
     if not tensor.requires_grad:
-        raise RuntimeError("cannot register a hook on a tensor that doesn't require gradient")
+        raise RuntimeError("cannot register a hook: this tensor doesn't require gradient")
 
 
 def tensor_hooks(tensor: Tensor) -> Table | None:
@@ -123,7 +123,9 @@ def add_tensor_hook(tensor: Tensor, hook: Hook) -> RemovableHandle:
 def add_accumulation_hook(tensor: Tensor, hook: Hook) -> RemovableHandle:
     _require_grad(tensor)
     if not tensor.is_leaf:
-        raise RuntimeError("post accumulate grad hooks cannot be registered on non-leaf tensors")
+        raise RuntimeError(
+            "this hook cannot be registered on non-leaf tensors, whose .grad is unset"
+        )
     return add_hook(hooks_of(tensor).accumulated, hook)
 
 

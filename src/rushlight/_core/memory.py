@@ -206,7 +206,7 @@ def __dlpack__(
     copy: bool | None = None,
 ) -> Any:
     if self.requires_grad:
-        raise BufferError("Can't export tensors that require gradient, use tensor.detach()")
+        raise BufferError("Can't export tensors that require gradient; detach() it first")
     if stream not in (None, -1):
         raise AssertionError(f"stream should be None on cpu, not {stream!r}")
     if dl_device is not None and tuple(dl_device) != _DLPACK_CPU:

@@ -30,8 +30,7 @@ def __format__(self: Tensor, format_spec: str) -> str:
 def __complex__(self: Tensor) -> complex:
     if self.numel() != 1:
         raise ValueError(
-            "only one element tensors can be converted to Python scalars, "
-            f"not one of shape {list(self.shape)}"
+            f"only one element tensors can be converted to a number, not shape {list(self.shape)}"
         )
     return complex(self.item())
 

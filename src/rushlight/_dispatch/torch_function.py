@@ -8,7 +8,7 @@ from .._core.define import attach
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
     Function = Callable[..., Any]
@@ -47,6 +47,22 @@ def _subclasses_are_honoured() -> bool:
 def _mode_is_active() -> bool:
     """Whether this thread's calls go to a mode first."""
     return _C._has_torch_function(())
+
+
+def handle_torch_function(
+    public_api: Function, relevant_args: Iterable[Any], *args: Any, **kwargs: Any
+) -> Any:
+    """Hand `public_api(*args, **kwargs)` to the mode, or to those of `relevant_args` that ask."""
+    return _C._offer_call(public_api, relevant_args, args, kwargs)
+
+
+def is_tensor_like(inp: object) -> bool:
+    """Whether `inp` is a tensor or has a `__torch_function__`."""
+    return hasattr(type(inp), "__torch_function__")
+
+
+# `autograd` and `nn.functional` export them too, and are beneath their home.
+handle_torch_function.__module__ = is_tensor_like.__module__ = "rushlight.overrides"
 
 
 def published_form(function: Function) -> Function:

@@ -1,10 +1,10 @@
 """Reverse-mode differentiation."""
 
+from .._C import _has_torch_function
 from .._C import grad as grad
+from .._dispatch.torch_function import handle_torch_function as handle_torch_function
+from .._dispatch.torch_function import is_tensor_like as is_tensor_like
 from .._loading.lazy_modules import add_placeholders
-from ..overrides import handle_torch_function as handle_torch_function
-from ..overrides import has_torch_function as has_torch_function
-from ..overrides import is_tensor_like as is_tensor_like
 from . import anomaly_mode as anomaly_mode
 from . import function as function
 from . import grad_mode
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from . import functional as functional
     from . import graph as graph
     from . import profiler as profiler
+
+has_torch_function = _has_torch_function
 
 __all__ = ["Function", "Variable", "backward", "grad_mode"]
 

@@ -89,8 +89,8 @@ def pickle_apart(
         first = storages[key]
         if _kind(first.storage) is not _kind(value) and value.nbytes():
             raise RuntimeError(
-                "Cannot save multiple tensors or storages that view the same data as "
-                f"different types: {_kind(first.storage).__name__} and {_kind(value).__name__}"
+                "save: two values view the same data as different types, "
+                f"{_kind(first.storage).__name__} and {_kind(value).__name__}"
             )
         return "storage", _kind(value), key, location, first.elements, *id_suffix
 

@@ -82,9 +82,9 @@ class _Comparison:
             )
         if isinstance(actual, Mapping) and isinstance(expected, Mapping):
             raise _Mismatch(
-                "The keys of the mappings do not match:\n"
-                f"Missing keys in the actual mapping: {[k for k in expected if k not in actual]}\n"
-                f"Additional keys in the actual mapping: {[k for k in actual if k not in expected]}"
+                "The keys of the mappings do not match.\n"
+                f"Only in `expected`: {[k for k in expected if k not in actual]}\n"
+                f"Only in `actual`: {[k for k in actual if k not in expected]}"
             )
         numbers = _as_number(actual), _as_number(expected)
         if None not in numbers and isinstance(numbers[0], bool) == isinstance(numbers[1], bool):

@@ -13,9 +13,9 @@ import rushlight as torch
 from ..._C import Tensor
 from .. import functional as F
 from .. import init
+from .._packed_sequence import PackedSequence
 from ..functional import _fused
 from ..functional._recurrent import _run, _run_packed
-from ..utils.rnn import PackedSequence
 from .linear import _unset
 from .module import Module
 from .utils import _changed_settings, _check_rank

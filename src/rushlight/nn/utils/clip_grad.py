@@ -106,3 +106,7 @@ def clip_grad_value_(parameters: _Tensors, clip_value: float, foreach: bool | No
         with torch.no_grad():
             for grad in _gradients(listed):
                 grad.clamp_(-limit, limit)
+
+
+# Where pickles can find them in PyTorch too.
+get_total_norm.__module__ = clip_grads_with_norm_.__module__ = "rushlight.nn.utils"

@@ -14,7 +14,7 @@ from rushlight import Tensor
 Collators = dict[Any, Callable[..., Any]]
 
 default_collate_err_msg_format = (
-    "default_collate: batch must contain tensors, numpy arrays, numbers, dicts or lists; found {}"
+    "default_collate: batch must contain tensors, or numbers, arrays and containers of them, not {}"
 )
 # The kinds of NumPy dtype that hold text or objects.
 _NOT_NUMBERS = "SUO"
@@ -82,7 +82,7 @@ def collate(batch: Sequence[Any], *, collate_fn_map: Collators | None = None) ->
         raise TypeError(default_collate_err_msg_format.format(type(first)))
     if len(lengths := set(map(len, batch))) > 1:
         raise RuntimeError(
-            f"each element in list of batch should be of equal size, but got {sorted(lengths)}"
+            f"default_collate: sequences should be of equal size, not {sorted(lengths)}"
         )
     columns = zip(*batch, strict=True)
     return _sequence_like(first, [collate(each, collate_fn_map=collate_fn_map) for each in columns])
