@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/callback.h"
 #include "transforms/dual.h"
 
 namespace rushlight {
@@ -29,7 +30,7 @@ Tensor Tangents::of(const Tensor& tensor, Handler& level) {
   const Entry* whole = find(root);
   if (!whole || !whole->tangent.defined() || !is_differentiable(tensor.dtype())) return {};
   if (entry && entry->stamp == whole->stamp) return entry->tangent;
-  static Imported part_of("rushlight._dispatch.tangents.windows", "tangent_of_view");
+  static Callback part_of("tangent_of_view");
   const Object part = call(part_of.get(), &level.header, tensor.object(), root.object(),
                            Tensor(whole->tangent).object());
   const Tensor tangent = is_tensor(part.get()) ? Tensor::in(part) : Tensor();

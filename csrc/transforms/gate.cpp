@@ -2,6 +2,7 @@
 
 #include "autograd/accumulate.h"
 #include "autograd/inspection.h"
+#include "core/callback.h"
 #include "ops/pointwise/pointwise.h"
 
 namespace rushlight {
@@ -49,8 +50,7 @@ void check_call_on_meta(const Overload& overload, const Arguments& arguments) {
 }
 
 RL_NOINLINE PyObject* run_on_special_tensors(const Overload& overload, const Arguments& arguments) {
-  static Imported on_wrappers("rushlight._dispatch.special_tensors", "call_on_wrappers"),
-      writing_lazily("rushlight._dispatch.special_tensors", "write_to_lazy_view");
+  static Callback on_wrappers("call_on_wrappers"), writing_lazily("write_to_lazy_view");
   const Declaration& declared = *overload.declared;
   const uint32_t flags = arguments.tensor_flags();
   if (flags & (TensorImpl::kWrapper | TensorImpl::kDispatchesInPython))

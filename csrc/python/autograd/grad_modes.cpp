@@ -1,4 +1,5 @@
 // `no_grad`, `enable_grad`, `set_grad_enabled` and `inference_mode`.
+#include "core/callback.h"
 #include "core/grad_mode.h"
 #include "core/small_vector.h"
 #include "python/binding/registration.h"
@@ -114,7 +115,7 @@ int initialize_quickly(PyObject* self, PyObject* arguments, PyObject* keywords) 
 
 template <Kind kKind>
 PyObject* decorate(PyObject* self, PyObject* arguments, PyObject* keywords) {
-  static Imported wrap("rushlight.utils._contextlib", "context_decorator");
+  static Callback wrap("context_decorator");
   static const char* names[] = {"orig_func", nullptr};
   PyObject* function;
   if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O:__call__", const_cast<char**>(names),

@@ -1,5 +1,6 @@
 // Wraps an operation written in Python so that it behaves like a native one: it binds as a
 // method, takes `out=`, yields to __torch_function__ and hides the caller's OptionsGuard.
+#include "core/callback.h"
 #include "python/binding/overrides.h"
 #include "python/binding/registration.h"
 
@@ -74,7 +75,7 @@ PyObject* call_composite(PyObject* self, PyObject* const* values, size_t flagged
     if (!composite.is_factory) no_guards.emplace();
     if (RL_LIKELY(!slow))
       return PyObject_Vectorcall(composite.function, values, flagged_count, keywords);
-    static Imported handler("rushlight._dispatch.composites", "call_composite");
+    static Callback handler("call_composite");
     return rushlight::call(handler.get(), self, positional_tuple(call).get(),
                            keyword_dict(call).get())
         .release();
@@ -160,7 +161,7 @@ PyObject* represent(PyObject* self) {
 }
 
 PyObject* signature(PyObject* self, void*) {
-  static Imported signature_of("rushlight._core.signature", "signature_of");
+  static Callback signature_of("signature_of");
   return guarded([&] { return call(signature_of.get(), self).release(); });
 }
 

@@ -1,5 +1,6 @@
 #include "python/binding/constants.h"
 
+#include "core/callback.h"
 #include "python/binding/registration.h"
 
 namespace rushlight::python {
@@ -76,7 +77,7 @@ bool read_constant(PyObject* object, ConstantKind kind, int64_t& code) {
   const auto* constant = reinterpret_cast<const Constant*>(object);
   if (constant->kind != static_cast<int>(kind)) return false;
   if (RL_UNLIKELY(constant->code < 0)) {
-    static Imported refuse("rushlight._core.constants", "refuse");
+    static Callback refuse("refuse_constant");
     call(refuse.get(), object);
     return false;
   }

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "core/callback.h"
 #include "python/binding/overrides.h"
 #include "python/binding/parse.h"
 
@@ -13,7 +14,7 @@ namespace {
 std::vector<ArrayRef<Binding>> all_bindings;
 
 PyObject* published(const Operation& operation) {
-  static Imported publish("rushlight._dispatch.torch_function", "published_form");
+  static Callback publish("published_form");
   if (!operation.published) operation.published = call(publish.get(), operation.callable).release();
   return operation.published;
 }
@@ -38,7 +39,7 @@ RL_COLD PyObject* handle_mismatch(const Operation& operation, const Call& call,
   const Overriders overriders(this_threads_handlers(), call);
   if (overriders.any_takes_over() && operation.overloads[0].declared->kind != Kind::Control)
     return overriders.offer(published(operation), call).release();
-  static Imported call_older_form("rushlight._compat.older_signatures", "call_in_older_form");
+  static Callback call_older_form("call_in_older_form");
   Object result = rushlight::call(call_older_form.get(), operation.callable,
                                   positional_tuple(call).get(), keyword_dict(call).get());
   if (result.get() != Py_NotImplemented) return result.release();

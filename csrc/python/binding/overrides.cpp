@@ -1,5 +1,6 @@
 #include "python/binding/overrides.h"
 
+#include "core/callback.h"
 #include "python/binding/registration.h"
 #include "python/binding/results.h"
 
@@ -201,7 +202,7 @@ Object Overriders::offer(PyObject* function, PyObject* positional, PyObject* nam
     Object result = call_protocol(each.get(), arguments);
     if (result.get() != Py_NotImplemented) return result;
   }
-  static Imported refuse("rushlight._dispatch.torch_function", "refuse_declined_call");
+  static Callback refuse("refuse_declined_call");
   return call(refuse.get(), function, types.get());
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/callback.h"
 #include "python/binding/parse.h"
 #include "python/binding/registration.h"
 #include "python/binding/results.h"
@@ -244,7 +245,7 @@ const Registration kRegistration([](PyObject* module) {
 });
 
 RL_COLD PyObject* make_declared_primitive(const Overload& overload) {
-  static Imported describe("rushlight._dispatch.primitives", "describe_primitive");
+  static Callback describe("describe_primitive");
   Declaration& declared = *overload.declared;
   Object self = make_primitive(overload);
   Object defaults =

@@ -1,5 +1,7 @@
 #include "python/binding/results.h"
 
+#include "core/callback.h"
+
 namespace rushlight::python {
 namespace {
 
@@ -18,7 +20,7 @@ Object make_tuple(int64_t count, PyTypeObject* type) {
 
 PyTypeObject* NamedTupleType::get() {
   if (RL_UNLIKELY(!type_)) {
-    static Imported define("rushlight.return_types", "_define");
+    static Callback define("define_result");
     Object type = call(define.get(), Object::checked(PyUnicode_FromString(name_)).get(),
                        Object::checked(PyUnicode_FromString(fields_)).get());
     RL_CHECK_TYPE(PyType_Check(type.get()) &&

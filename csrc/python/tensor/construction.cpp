@@ -1,6 +1,7 @@
 // Tensors from numbers and nested sequences.
 #include "generated/ops/construction.h"
 
+#include "core/callback.h"
 #include "core/empty.h"
 #include "core/geometry.h"
 #include "core/promotion.h"
@@ -240,7 +241,7 @@ Tensor read_nested(PyObject* data, TensorOptions options) {
 // Undefined unless `data` is a storage, or lends its memory through DLPack.
 RL_NOINLINE Tensor lent_memory(PyObject* data, std::optional<ScalarType> dtype) {
   static Interned protocol("__dlpack__");
-  static Imported borrow("rushlight._core.memory", "borrow");
+  static Callback borrow("borrow_memory");
   if (!python::is_storage_object(data) && !PyObject_HasAttr(data, protocol.get())) return {};
   const Object wanted = dtype ? Object::checked(python::wrap(*dtype)) : none();
   const Object view = call(borrow.get(), data, wanted.get());

@@ -1,4 +1,5 @@
 // Python's operators on tensors.
+#include "core/callback.h"
 #include "generated/ops/arithmetic.h"
 #include "generated/ops/blends.h"
 #include "generated/ops/comparisons.h"
@@ -28,7 +29,7 @@ using BinaryInPlace = const Tensor& (*)(const Tensor&, Operand);
 
 // Arrays, subclasses, modes, and operands that should get NotImplemented.
 RL_COLD PyObject* call_slowly(const char* name, PyObject* left, PyObject* right) {
-  static Imported handler("rushlight._dispatch.operators", "call_operator");
+  static Callback handler("call_operator");
   return call(handler.get(), Object::checked(PyUnicode_FromString(name)).get(), left, right)
       .release();
 }

@@ -1,5 +1,6 @@
 #include "python/tensor/subscript.h"
 
+#include "core/callback.h"
 #include "core/empty.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/factories.h"
@@ -35,7 +36,7 @@ Tensor sequence_as_index(PyObject* sequence) {
   if (PyList_CheckExact(sequence)) {
     if (Tensor index = list_of_integers(sequence); index.defined()) return index;
   }
-  static Imported make_tensor("rushlight", "tensor");
+  static Callback make_tensor("tensor");
   const SuspendOptionsGuards suspended;
   const Object made = call(make_tensor.get(), sequence);
   RL_CHECK_TYPE(is_tensor(made.get()), "tensor() did not return a tensor");

@@ -1,5 +1,6 @@
 #include "python/tensor/tensor_type.h"
 
+#include "core/callback.h"
 #include "core/empty.h"
 #include "generated/ops/attributes.h"
 #include "python/binding/overrides.h"
@@ -9,7 +10,7 @@ namespace rushlight::python {
 namespace {
 
 PyObject* make_tensor(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
-  static Imported construct("rushlight._compat.tensor_types", "construct");
+  static Callback construct("construct_tensor");
   return guarded([&] {
     return call(construct.get(), reinterpret_cast<PyObject*>(type), arguments,
                 keywords ? keywords : Py_None)

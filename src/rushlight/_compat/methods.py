@@ -1,10 +1,9 @@
-"""Methods that generic code calls on any tensor, and a few from PyTorch's early versions."""
+"""Methods that ask about features which Rushlight lacks, and some from early PyTorch."""
 
 from __future__ import annotations
 
 from .. import _C
 from .._C import Tensor
-from .._core.constants import NAMED, memory_format
 from .._core.define import attach, composite
 from ..storage import _STORAGE_TYPES
 
@@ -16,19 +15,6 @@ if TYPE_CHECKING:
     from .._core.constants import dtype as DType
 
 method = composite(function=False)
-_CHANNELS_LAST = {NAMED["channels_last"], NAMED["channels_last_3d"]}
-
-
-@composite()
-def is_signed(input: Tensor) -> bool:
-    """Whether the dtype has negative values."""
-    return input.dtype.is_signed
-
-
-@composite()
-def is_same_size(input: Tensor, other: Tensor) -> bool:
-    """Whether the shapes are equal."""
-    return input.shape == other.shape
 
 
 @composite()
@@ -41,23 +27,6 @@ def is_distributed(input: Tensor) -> bool:
 def spmm(input: Tensor, mat2: Tensor) -> Tensor:
     """`mm`, under the names that it once had for sparse operands."""
     return input.mm(mat2)
-
-
-@composite(method=False)
-def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
-    """The powers of a vector from `N - 1` down to 0, as columns; or upwards if `increasing`."""
-    if x.dim() != 1 or (N is not None and N < 0):
-        raise RuntimeError(f"vander: expected a vector and N >= 0, not {list(x.shape)} and {N}")
-    count = len(x) if N is None else N
-    factors = _C.cat([x.new_ones(len(x), 1), x.unsqueeze(1).expand(-1, max(count - 1, 0))], 1)
-    powers = factors[:, :count].cumprod(1)
-    return powers if increasing else powers.flip(1)
-
-
-@method
-def const_data_ptr(input: Tensor) -> int:
-    """`data_ptr`, for reading."""
-    return input.data_ptr()
 
 
 @method
@@ -84,49 +53,6 @@ def sparse_dim(input: Tensor) -> int:
 def to_dense(input: Tensor, dtype: DType | None = None, *, masked_grad: bool = True) -> Tensor:
     """The tensor itself, or cast to `dtype`. `masked_grad` concerns only sparse tensors."""
     return input.to(dtype=dtype)
-
-
-def _order_in_format(input: Tensor, formats: bool | list[memory_format]) -> tuple[int, ...] | None:
-    """The order of the one format that `input` is in. With none, raises if there is a choice."""
-    if formats is True:
-        formats = []
-    if not isinstance(formats, list) or not all(isinstance(f, memory_format) for f in formats):
-        raise TypeError(
-            f"dim_order: ambiguity_check takes a bool or a list of formats, not {formats!r}"
-        )
-    fitting = {each for each in formats if input.is_contiguous(memory_format=each)}
-    if len(fitting) == 1:
-        dims = range(input.dim())
-        return (0, *dims[2:], 1) if fitting <= _CHANNELS_LAST else tuple(dims)
-    strides = input.stride()
-    if 1 in input.shape or 0 in strides or len(set(strides)) < len(strides):
-        raise RuntimeError(
-            f"dim_order: a tensor of shape {list(input.shape)} and strides {list(strides)} does "
-            "not have unique dim order"
-        )
-    return None
-
-
-@method
-def dim_order(
-    input: Tensor, *, ambiguity_check: bool | list[memory_format] = False
-) -> tuple[int, ...]:
-    """The dimensions from the outermost in memory to the innermost.
-
-    Dimensions of one element fit anywhere, and may be placed otherwise than in PyTorch. With
-    `ambiguity_check` it raises if there is a choice, unless a list of formats settles that.
-    """
-    if ambiguity_check is not False and (order := _order_in_format(input, ambiguity_check)):
-        return order
-    strides, sizes = input.stride(), input.shape
-    # Where dimensions of one element leave a choice, only exactly channels-last strides are so.
-    is_channels_last = input.dim() in (4, 5) and strides[1] == 1 and strides[-1] == sizes[1]
-    if input.is_contiguous() and not (is_channels_last and input.shape[2:].numel() > 1):
-        return tuple(range(input.dim()))
-    # A broadcast dimension has no place in memory, and keeps its own in the order.
-    placed = [dim for dim in range(input.dim()) if strides[dim] != 0]
-    ordered = iter(sorted(placed, key=lambda dim: (-strides[dim], -sizes[dim])))
-    return tuple(next(ordered) if dim in placed else dim for dim in range(input.dim()))
 
 
 @method

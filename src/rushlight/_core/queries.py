@@ -1,4 +1,4 @@
-"""Questions about objects and dtypes."""
+"""Questions about objects, dtypes and the order of dimensions."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from .. import _C
 from .._C import Tensor
 from ..storage import _StorageBase
 from . import constants
-from .constants import DTYPES
+from .constants import DTYPES, NAMED, memory_format
+from .define import composite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import TypeIs
 
+_CHANNELS_LAST = {NAMED["channels_last"], NAMED["channels_last_3d"]}
 # Bits of fraction, the exponent of the least normal number, the largest number, decimal digits.
 _FLOAT_FORMATS = {
     "float16": (10, -14, 65504.0, 3),
@@ -124,3 +126,64 @@ _INTEGER_LIMITS: dict[object, iinfo] = {
     dtype: _integer_limits(dtype) for name, dtype in DTYPES.items() if "int" in name
 }
 _INTEGER_LIMITS[int] = _INTEGER_LIMITS[DTYPES["int64"]]
+
+
+@composite()
+def is_signed(input: Tensor) -> bool:
+    """Whether the dtype has negative values."""
+    return input.dtype.is_signed
+
+
+@composite()
+def is_same_size(input: Tensor, other: Tensor) -> bool:
+    """Whether the shapes are equal."""
+    return input.shape == other.shape
+
+
+@composite(function=False)
+def const_data_ptr(input: Tensor) -> int:
+    """`data_ptr`, for reading."""
+    return input.data_ptr()
+
+
+def _order_in_format(input: Tensor, formats: bool | list[memory_format]) -> tuple[int, ...] | None:
+    """The order of the one format that `input` is in. With none, raises if there is a choice."""
+    if formats is True:
+        formats = []
+    if not isinstance(formats, list) or not all(isinstance(f, memory_format) for f in formats):
+        raise TypeError(
+            f"dim_order: ambiguity_check takes a bool or a list of formats, not {formats!r}"
+        )
+    fitting = {each for each in formats if input.is_contiguous(memory_format=each)}
+    if len(fitting) == 1:
+        dims = range(input.dim())
+        return (0, *dims[2:], 1) if fitting <= _CHANNELS_LAST else tuple(dims)
+    strides = input.stride()
+    if 1 in input.shape or 0 in strides or len(set(strides)) < len(strides):
+        raise RuntimeError(
+            f"dim_order: a tensor of shape {list(input.shape)} and strides {list(strides)} does "
+            "not have unique dim order"
+        )
+    return None
+
+
+@composite(function=False)
+def dim_order(
+    input: Tensor, *, ambiguity_check: bool | list[memory_format] = False
+) -> tuple[int, ...]:
+    """The dimensions from the outermost in memory to the innermost.
+
+    Dimensions of one element fit anywhere, and may be placed otherwise than in PyTorch. With
+    `ambiguity_check` it raises if there is a choice, unless a list of formats settles that.
+    """
+    if ambiguity_check is not False and (order := _order_in_format(input, ambiguity_check)):
+        return order
+    strides, sizes = input.stride(), input.shape
+    # Where dimensions of one element leave a choice, only exactly channels-last strides are so.
+    is_channels_last = input.dim() in (4, 5) and strides[1] == 1 and strides[-1] == sizes[1]
+    if input.is_contiguous() and not (is_channels_last and input.shape[2:].numel() > 1):
+        return tuple(range(input.dim()))
+    # A broadcast dimension has no place in memory, and keeps its own in the order.
+    placed = [dim for dim in range(input.dim()) if strides[dim] != 0]
+    ordered = iter(sorted(placed, key=lambda dim: (-strides[dim], -sizes[dim])))
+    return tuple(next(ordered) if dim in placed else dim for dim in range(input.dim()))

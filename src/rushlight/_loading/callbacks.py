@@ -13,11 +13,25 @@ if TYPE_CHECKING:
 
 # By defining module. `alias=name` is called `name` there.
 CALLBACKS = {
+    "_C": "tensor",
+    "_compat.older_signatures": "call_in_older_form",
+    "_compat.tensor_types": "construct_tensor=construct",
+    "_core.constants": "refuse_constant=refuse",
+    "_core.memory": "borrow_memory=borrow",
+    "_core.signature": "signature_of",
+    "_dispatch.composites": "call_composite",
+    "_dispatch.operators": "call_operator",
+    "_dispatch.primitives": "describe_primitive",
+    "_dispatch.special_tensors": "call_on_wrappers write_to_lazy_view",
+    "_dispatch.tangents.windows": "tangent_of_view",
+    "_dispatch.torch_function": "published_form refuse_declined_call",
     "multiprocessing._shared_memory": "share_storage=share",
     "multiprocessing.reductions": "reduce_storage reduce_tensor reduce_typed_storage",
     "nn.parameter": "Parameter",
+    "return_types": "define_result=_define",
     "serialization": "load_checkpoint=load",
     "serialization._stream_format": "storage_as_bytes",
+    "utils._contextlib": "context_decorator",
 }
 SOURCES = {
     entry.partition("=")[0]: (f"rushlight.{module}", entry.rpartition("=")[2])

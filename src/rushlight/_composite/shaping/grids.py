@@ -190,3 +190,14 @@ def empty_permuted(size: Sequence[int], physical_layout: Sequence[int], **option
         strides[dim] = step
         step *= max(size[dim], 1)
     return _C.empty_strided(size, strides, **options)
+
+
+@composite(method=False)
+def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
+    """The powers of a vector from `N - 1` down to 0, as columns; or upwards if `increasing`."""
+    if x.dim() != 1 or (N is not None and N < 0):
+        raise RuntimeError(f"vander: expected a vector and N >= 0, not {list(x.shape)} and {N}")
+    count = len(x) if N is None else N
+    factors = _C.cat([x.new_ones(len(x), 1), x.unsqueeze(1).expand(-1, max(count - 1, 0))], 1)
+    powers = factors[:, :count].cumprod(1)
+    return powers if increasing else powers.flip(1)
