@@ -62,6 +62,7 @@ def description(op: Op) -> str:
         "linear": declaration.linear,
         "factor": declaration.factor,
         "autocast": declaration.autocast and not op.mutates and declaration.autocast.value,
+        "decomposed_in": not (op.is_pointwise or op.implied_in_place) and declaration.decomposition,
         "functional": op.implied_in_place and op.identifier,
     }
     return repr((parameters, {name: value for name, value in fields.items() if value}))

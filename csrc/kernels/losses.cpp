@@ -58,7 +58,7 @@ RL_INLINE V slope_of(PairLoss kind, V x, V y, V width) {
     case PairLoss::SmoothAbsolute: return at_most(at_least(gap / width, -1), 1);
     case PairLoss::Huber: return at_most(at_least(gap, -width), width);
     case PairLoss::Binary: {
-      // `_binary_slope` in nn/functional/_fused.py explains these.
+      // `binary_loss` in _ops/pointwise/pair_losses.py explains these.
       constexpr double kLeast = sizeof(typename V::value_type) == 4 ? 1e-30 : 1e-44;
       const V variance = (1 - x) * x, at_ends = where(gap == 0, 1 - x - x, gap * 1e12);
       return where(variance == 0, at_ends, gap / at_least(variance, kLeast));

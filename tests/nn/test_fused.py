@@ -9,9 +9,9 @@ from scipy import special
 
 import rushlight as torch
 from rushlight import nn
+from rushlight._dispatch.decompositions import recurrent
 from rushlight.autograd import gradcheck, gradgradcheck
 from rushlight.nn import functional as F
-from rushlight.nn.functional import _fused
 
 
 @pytest.fixture(autouse=True)
@@ -92,12 +92,12 @@ def test_large_losses_do_not_depend_on_the_thread_count():
     assert results[0] == results[1]
 
 
-@pytest.mark.parametrize("kind", [_fused.TANH, _fused.RELU, _fused.GRU, _fused.LSTM])
+@pytest.mark.parametrize("kind", [recurrent.TANH, recurrent.RELU, recurrent.GRU, recurrent.LSTM])
 @pytest.mark.parametrize(("steps", "reverse"), [((), False), ((2,), True), ((6,), False)])
 def test_recurrent_layer(kind, steps, reverse):
     def tensors(size):
         width, state = size * (1, 1, 3, 4)[kind], (1,) * len(steps) + (2, size)
-        cell = [leaf(*state)] if kind == _fused.LSTM else []
+        cell = [leaf(*state)] if kind == recurrent.LSTM else []
         return [
             leaf(*steps, 2, 1),
             leaf(width, 1),
@@ -116,7 +116,9 @@ def test_recurrent_layer(kind, steps, reverse):
 
     inputs = tensors(11)
     for ours, formula in zip(
-        run(torch._C._recurrent_layer, *inputs), run(_fused.recurrent_layer, *inputs), strict=True
+        run(torch._C._recurrent_layer, *inputs),
+        run(recurrent.recurrent_layer, *inputs),
+        strict=True,
     ):
         assert torch.allclose(ours, formula, atol=1e-12)
     check_derivatives(lambda *x: run(torch._C._recurrent_layer, *x), *tensors(2))

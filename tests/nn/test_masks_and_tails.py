@@ -8,9 +8,9 @@ from pytest import approx
 
 import rushlight as torch
 from rushlight import nn
+from rushlight._dispatch.decompositions import attention
 from rushlight.autograd import gradcheck, gradgradcheck
 from rushlight.nn import functional as F
-from rushlight.nn.functional import _fused
 
 
 @pytest.fixture(params=[False, True], ids=["fused", "create_graph"])
@@ -163,11 +163,11 @@ def test_the_masked_softmax_agrees_with_its_general_path(monkeypatch):
     mask[0], mask[1, :9] = -inf, -inf
 
     def weights(x):
-        return _fused.masked_softmax(x.T + mask)
+        return attention.weights_of(x.T + mask)
 
     fused = weights(scores)
     assert gradcheck(weights, scores) and gradgradcheck(weights, scores)
-    monkeypatch.setattr(_fused, "_attention_softmax", lambda scores: None)
+    monkeypatch.setattr(torch._C, "_attention_softmax", lambda scores: None)
     torch.testing.assert_close(fused, weights(scores))
 
 

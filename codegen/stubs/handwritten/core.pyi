@@ -334,6 +334,7 @@ class _Primitive:
     factor: str | None
     autocast: str | None
     functional: str | None
+    decomposition: Any
     mutates: bool
     is_view: bool
     def __new__(cls, *description: Any) -> Self: ...

@@ -10,6 +10,7 @@
 #include "generated/ops/factories.h"
 #include "generated/ops/joining.h"
 #include "generated/ops/views.h"
+#include "ops/formulas.h"
 #include "ops/indexing/lookup.h"
 
 namespace rushlight {
@@ -89,17 +90,9 @@ Tensor scatter_nonlinear(const Tensor& input, int64_t dim, const Tensor& index,
   node.save(2, source);
   Tensor result = compute();
   node.set_backward([dim, combine](Backward& backward) {
-    static Imported of_product("rushlight._composite.indexing.scatters", "product_gradients");
-    static Imported of_extreme("rushlight._composite.indexing.scatters", "extreme_gradients");
-    const Object gradients = call(
-        (combine == Combine::Multiply ? of_product : of_extreme).get(), backward.grad().object(),
-        backward.saved(0).object(), Object::checked(PyLong_FromLongLong(dim)).get(),
-        backward.saved(1).object(), backward.saved(2).object(), backward.saved(3).object());
-    for (int64_t i = 0; i < 2; ++i) {
-      const Object gradient = Object::checked(PySequence_GetItem(gradients.get(), i));
-      RL_CHECK_TYPE(is_tensor(gradient.get()), "scatter_reduce: a gradient is not a tensor");
-      backward.set(i, Tensor::in(gradient));
-    }
+    differentiate_by_formula(
+        backward, combine == Combine::Multiply ? "product_gradients" : "extreme_gradients",
+        {backward.saved(0), dim, backward.saved(1), backward.saved(2), backward.saved(3)});
   });
   node.attach(result);
   node.save_output(3, result);

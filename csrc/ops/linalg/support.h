@@ -1,9 +1,10 @@
-// What the factorisations and the solvers share: checks, batches, failures and derivatives.
+// What the factorisations and the solvers share: checks, batches and failures.
 #pragma once
 
 #include "autograd/record.h"
 #include "core/dispatch.h"
 #include "core/parallel.h"
+#include "ops/formulas.h"
 #include "ops/linalg/matrices.h"
 
 namespace rushlight {
@@ -61,10 +62,5 @@ Tensor checked_pivots(const Tensor& lu, const Tensor& pivots, const char* name);
 enum class Failure { Singular, Indefinite };
 // Raises LinAlgError for the first matrix whose status is not zero.
 void check_info(const Tensor& info, Failure failure, const char* name);
-
-// Gives `outputs`, which have no history, a node whose derivative is the function that
-// linalg/_derivatives.py registers under `node_name`. `saved` may include outputs.
-TensorVector attach_formula(const char* node_name, TensorList inputs, TensorVector outputs,
-                            TensorList saved, IntArrayRef options = {});
 
 }  // namespace rushlight

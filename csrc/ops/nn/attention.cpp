@@ -1,5 +1,7 @@
 // Scaled dot-product attention as one node, and its weights alone as another.
 #include "core/geometry.h"
+#include "generated/ops/arithmetic.h"
+#include "generated/ops/sums.h"
 #include "generated/ops/views.h"
 #include "kernels/counts.h"
 #include "ops/linalg/gemm.h"
@@ -136,11 +138,12 @@ Tensor weights_of(const Tensor& scores) {
 }
 
 void weights_backward(Backward& backward) {
-  if (backward.creates_graph()) {
-    static Imported formula("rushlight.nn.functional._fused", "masked_softmax_gradients");
-    return differentiate_in_python(backward, formula, 1, {});
-  }
   const Tensor& grad = backward.grad();
+  if (backward.creates_graph()) {
+    const Tensor weights = backward.saved(0);
+    return backward.set(0,
+                        mul(sub(grad, sum(mul(grad, weights), IntArrayRef({-1}), true)), weights));
+  }
   const ScalarType dtype = grad.dtype();
   const Tensor weights = contiguous(saved_as(backward, 0, dtype, grad.sizes()));
   if (RL_UNLIKELY(grad.is_meta())) return set_gradients_on_meta(backward);
@@ -195,8 +198,10 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, co
   node.save(kWeights, weights);
   node.set_backward([a](Backward& backward) {
     if (backward.creates_graph()) {
-      static Imported formula("rushlight.nn.functional._fused", "attention_gradients");
-      return differentiate_in_python(backward, formula, kWeights, {double(a.is_causal), a.scale});
+      return differentiate_decomposition(
+          backward, "attention",
+          {backward.saved(kQuery), backward.saved(kKey), backward.saved(kValue),
+           backward.saved(kMask), a.is_causal, a.scale});
     }
     backward.grad().dtype() == kFloat ? fused_backward<float>(backward, a)
                                       : fused_backward<double>(backward, a);

@@ -4,10 +4,6 @@
 namespace rushlight {
 namespace {
 
-void put(const Object& tuple, int64_t index, Tensor tensor) {
-  PyTuple_SET_ITEM(tuple.get(), index, tensor.defined() ? tensor.release() : none().release());
-}
-
 // The defined gradients, or nothing if a raw loop cannot take them all.
 std::optional<SmallVector<Tensor, 16>> plain_gradients(TensorList parameters) {
   SmallVector<Tensor, 16> grads;
@@ -79,24 +75,6 @@ void set_gradients_on_meta(Backward& backward) {
   for (int64_t i = 0; i < backward.node().edges.size(); ++i) {
     if (backward.needs(i))
       backward.set(i, allocate(backward.input(i).sizes, backward.input(i).dtype, kMeta));
-  }
-}
-
-void differentiate_in_python(Backward& backward, Imported& formula, int64_t count,
-                             std::initializer_list<double> settings) {
-  const Node& node = backward.node();
-  const Object grads = Object::checked(PyTuple_New(node.outputs.size()));
-  for (int64_t i = 0; i < node.outputs.size(); ++i) put(grads, i, backward.grad(i));
-  const Object inputs = Object::checked(PyTuple_New(count));
-  for (int64_t i = 0; i < count; ++i) put(inputs, i, backward.saved(i));
-  SmallVector<Object, 6> arguments = {grads, inputs};
-  for (double setting : settings) arguments.push_back(Object::checked(PyFloat_FromDouble(setting)));
-  const Object results = Object::checked(PyObject_Vectorcall(
-      formula.get(), reinterpret_cast<PyObject**>(arguments.data()), arguments.size(), nullptr));
-  for (int64_t i = 0; i < node.edges.size(); ++i) {
-    if (!backward.needs(i)) continue;
-    const Object result = Object::checked(PySequence_GetItem(results.get(), i));
-    if (is_tensor(result.get())) backward.set(i, Tensor::in(result));
   }
 }
 

@@ -8,6 +8,7 @@
 #include "generated/ops/copies.h"
 #include "generated/ops/layers.h"
 #include "kernels/layers.h"
+#include "ops/formulas.h"
 #include "ops/linalg/matrices.h"
 
 namespace rushlight {
@@ -19,10 +20,5 @@ Tensor saved_as(const Backward& backward, int64_t slot, ScalarType dtype, IntArr
 
 // What a derivative with a kernel of its own does in its place on meta.
 RL_COLD void set_gradients_on_meta(Backward& backward);
-
-// Sets gradients that can themselves be differentiated, from
-// `formula(grads, inputs, *settings)`. The inputs are the first `count` saved tensors.
-void differentiate_in_python(Backward& backward, Imported& formula, int64_t count,
-                             std::initializer_list<double> settings);
 
 }  // namespace rushlight

@@ -8,6 +8,10 @@ using kernels::PairLoss;
 
 enum class Reduction { None, Mean, Sum };
 
+const char* name_of(Reduction reduction) {
+  return reduction == Reduction::None ? "none" : reduction == Reduction::Mean ? "mean" : "sum";
+}
+
 Reduction reduction_named(std::string_view name) {
   if (name == "mean") return Reduction::Mean;
   if (name == "sum") return Reduction::Sum;
@@ -65,8 +69,9 @@ void pair_backward(Backward& backward, IntArrayRef sizes, PairLoss kind, Reducti
                    double width) {
   const double share = reduction == Reduction::Mean ? 1.0 / product(sizes) : 1;
   if (backward.creates_graph() || (backward.needs(1) && kind >= PairLoss::Binary)) {
-    static Imported formula("rushlight.nn.functional._fused", "pair_loss_gradients");
-    return differentiate_in_python(backward, formula, 2, {static_cast<double>(kind), share, width});
+    return differentiate_decomposition(
+        backward, "pair_loss",
+        {backward.saved(0), backward.saved(1), static_cast<int>(kind), name_of(reduction), width});
   }
   const ScalarType dtype = backward.grad().dtype();
   const Tensor x = contiguous(saved_as(backward, 0, dtype, sizes));
@@ -90,7 +95,7 @@ void pair_backward(Backward& backward, IntArrayRef sizes, PairLoss kind, Reducti
 struct ClassLoss {
   Tensor loss;
   Tensor probabilities;  // less one at each row's class
-  Tensor classes;        // with 0 in place of the ignored index
+  Tensor classes;        // with -1 in place of the ignored index
   Tensor shares;         // the slope of `loss` in each row's own loss; zero for an ignored row
 };
 
@@ -136,6 +141,7 @@ ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor&
     losses[r] = shares[r] == 0 ? 0 : losses[r] * shares[r];
     total += losses[r];
     total_weight += shares[r];
+    if (wanted[r] == ignore_index) classes[r] = -1;
   }
   if (reduction == Reduction::Mean) {
     total /= total_weight;
@@ -146,7 +152,7 @@ ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor&
   return result;
 }
 
-enum ClassSlot { kScores, kClasses, kShares, kProbabilities };
+enum ClassSlot { kScores, kClasses, kShares, kProbabilities, kWeight };
 
 template <class T>
 void class_backward(Backward& backward, bool from_logits) {
@@ -225,15 +231,18 @@ Tensor class_loss(const Tensor& input, const Tensor& target, const Tensor& weigh
     return forward(input, target, weight, ignore_index, reduction, from_logits).loss;
   Recording node("NllLossBackward0", input);
   ClassLoss result = forward(input, target, weight, ignore_index, reduction, from_logits);
-  // The scores are read again only for second derivatives.
+  // The scores and the weight are read again only for second derivatives.
   node.save(kScores, input);
   node.save(kClasses, result.classes);
   node.save(kShares, result.shares);
   node.save(kProbabilities, result.probabilities);
-  node.set_backward([from_logits](Backward& backward) {
+  node.save(kWeight, weight);
+  node.set_backward([reduction, from_logits](Backward& backward) {
     if (backward.creates_graph()) {
-      static Imported formula("rushlight.nn.functional._fused", "class_loss_gradients");
-      return differentiate_in_python(backward, formula, 3, {static_cast<double>(from_logits)});
+      return differentiate_decomposition(
+          backward, "class_loss",
+          {backward.saved(kScores), backward.saved(kClasses), backward.saved(kWeight), -1,
+           name_of(reduction), from_logits});
     }
     backward.grad().dtype() == kFloat ? class_backward<float>(backward, from_logits)
                                       : class_backward<double>(backward, from_logits);

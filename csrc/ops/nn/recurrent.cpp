@@ -273,9 +273,9 @@ std::tuple<Tensor, Tensor, Tensor> recurrent_layer(int64_t kind, bool reverse, c
   node.save(kTape, tape);
   node.set_backward([layer](Backward& backward) {
     if (backward.creates_graph()) {
-      static Imported formula("rushlight.nn.functional._fused", "recurrent_gradients");
-      return differentiate_in_python(backward, formula, kTape,
-                                     {static_cast<double>(layer.kind), double(layer.reverse)});
+      SmallVector<FormulaArgument, 9> arguments = {static_cast<int>(layer.kind), layer.reverse};
+      for (int64_t slot = 0; slot < kTape; ++slot) arguments.push_back(backward.saved(slot));
+      return differentiate_decomposition(backward, "recurrent_layer", arguments);
     }
     layer.dtype == kFloat ? fused_backward<float>(backward, layer)
                           : fused_backward<double>(backward, layer);

@@ -96,8 +96,8 @@ Tensor small_dirichlet_log_prob(const Tensor& value, const Tensor& concentration
   node.set_backward(
       [sizes = Dims(value.sizes()), weights = Dims(concentration.sizes())](Backward& backward) {
         if (backward.creates_graph()) {
-          static Imported formula("rushlight.distributions.dirichlet", "_log_prob_gradients");
-          return differentiate_in_python(backward, formula, 2, {});
+          return differentiate_decomposition(backward, "small_dirichlet_log_prob",
+                                             {backward.saved(0), backward.saved(1)});
         }
         (backward.grad().dtype() == kFloat ? fused_backward<float>
                                            : fused_backward<double>)(backward, sizes, weights);

@@ -24,6 +24,11 @@ int64_t padded(int64_t count) { return pieces_of(count, kPointPadding) * kPointP
 
 IntArrayRef batch_of(const Tensor& points) { return points.sizes().slice(0, points.dim() - 2); }
 
+Tensor over_batch(const Tensor& points, Dims shape) {
+  shape.append(points.sizes().slice(points.dim() - 2));
+  return expand(points, shape);
+}
+
 void check_points(const Tensor& own, const Tensor& others) {
   RL_CHECK(own.dim() >= 2 && others.dim() >= 2 && batch_of(own) == batch_of(others) &&
                own.size(-1) == others.size(-1),
@@ -80,6 +85,10 @@ Tensor compute_distances(const Tensor& x1, const Tensor& x2) {
 }  // namespace
 
 Tensor euclidean_distances(const Tensor& x1, const Tensor& x2) {
+  if (x1.dim() >= 2 && x2.dim() >= 2 && batch_of(x1) != batch_of(x2)) {
+    const Dims batch = broadcast_shapes(batch_of(x1), batch_of(x2), "cdist");
+    return euclidean_distances(over_batch(x1, batch), over_batch(x2, batch));
+  }
   check_points(x1, x2);
   if (!should_record(x1, x2)) return compute_distances(x1, x2);
   Recording node("CdistBackward0", x1, x2);

@@ -11,7 +11,7 @@
 #include "generated/ops/trigonometry.h"
 #include "generated/ops/views.h"
 #include "generated/ops/weighting.h"
-#include "ops/python_formula.h"
+#include "ops/formulas.h"
 #include "ops/reductions/reduction.h"
 #include "simd/rescaled.h"
 #include "simd/vec.h"
@@ -198,8 +198,8 @@ Tensor compute_norm(const Tensor& input, double ord, DimSet dims, bool keepdim) 
   if (ord == 0 || __builtin_isinf(ord)) {
     const Dims shape = dims.reduced_shape(input.sizes(), keepdim);
     const ScalarType dtype = to_real(input.dtype());
-    const Tensor kept = python_formula(
-        "norm_without_powers", {packed(input, wide), ord, static_cast<int64_t>(dims.bits())});
+    const Tensor kept = call_formula("norm_without_powers",
+                                     {packed(input, wide), ord, static_cast<int64_t>(dims.bits())});
     return packed_copy(reshape(kept, shape), dtype);
   }
   if (input.is_complex()) return compute_norm(abs(input), ord, dims, keepdim);
@@ -259,7 +259,7 @@ Tensor linalg_vector_norm(const Tensor& input, double ord, OptionalIntArrayRef d
     const Tensor result = unreduced(backward.saved(1), input.sizes(), dims);
     // Dividing first keeps a tiny norm from overflowing the quotient.
     backward.set(0, ord == 2 ? mul(quotient_or_zero(input, result), grad)
-                             : python_formula("vector_norm_backward", {grad, input, result, ord}));
+                             : call_formula("vector_norm_backward", {grad, input, result, ord}));
   });
   node.attach(result);
   node.save_output(1, result);
@@ -281,7 +281,7 @@ Tensor norm(const Tensor& input, std::string_view p, OptionalIntArrayRef dim, bo
   RL_CHECK_VALUE(!dtype, "norm: 'nuc' takes no dtype");
   RL_CHECK((dim ? dim->size() : input.dim()) == 2,
            "norm: 'nuc' needs a matrix or two dimensions, but got shape ", input.sizes());
-  return python_formula("nuclear_norm", {input, dim ? (*dim)[0] : 0, dim ? (*dim)[1] : 1, keepdim});
+  return call_formula("nuclear_norm", {input, dim ? (*dim)[0] : 0, dim ? (*dim)[1] : 1, keepdim});
 }
 
 }  // namespace rushlight

@@ -11,7 +11,7 @@
 #include "generated/ops/sums.h"
 #include "generated/ops/weighting.h"
 #include "kernels/softmax.h"
-#include "ops/python_formula.h"
+#include "ops/formulas.h"
 #include "ops/reductions/reduction.h"
 
 namespace rushlight {
@@ -202,7 +202,7 @@ Tensor log_softmax(const Tensor& input, int64_t dim, std::optional<ScalarType> d
 Tensor logsumexp(const Tensor& input, IntArrayRef dim, bool keepdim) {
   const DimSet dims = DimSet::of(dim, input.dim());
   if (input.is_complex()) {
-    return python_formula("complex_logsumexp", {input, static_cast<int64_t>(dims.bits()), keepdim});
+    return call_formula("complex_logsumexp", {input, static_cast<int64_t>(dims.bits()), keepdim});
   }
   if (RL_LIKELY(!should_record(input))) return log_of_sum(input, dims, keepdim);
   Recording node("LogsumexpBackward0", input);

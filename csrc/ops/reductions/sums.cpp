@@ -7,7 +7,7 @@
 #include "generated/ops/comparisons.h"
 #include "generated/ops/sums.h"
 #include "generated/ops/views.h"
-#include "ops/python_formula.h"
+#include "ops/formulas.h"
 #include "ops/reductions/reduction.h"
 
 namespace rushlight {
@@ -179,11 +179,11 @@ Tensor prod_backward(const Tensor& grad, const Tensor& input, const Tensor& resu
     const Tensor flat = reshape(input, input.numel());
     // A copy, since Python code could reshape the input.
     const Dims sizes(input.sizes());
-    return reshape(python_formula("prod_backward", {reshape(grad, 1), flat, result, 0}), sizes);
+    return reshape(call_formula("prod_backward", {reshape(grad, 1), flat, result, 0}), sizes);
   }
   const DimSet dims = DimSet::only(*dim, input.dim());
-  return python_formula("prod_backward", {unreduced(grad, input.sizes(), dims), input,
-                                          unreduced(result, input.sizes(), dims), *dim});
+  return call_formula("prod_backward", {unreduced(grad, input.sizes(), dims), input,
+                                        unreduced(result, input.sizes(), dims), *dim});
 }
 
 }  // namespace rushlight

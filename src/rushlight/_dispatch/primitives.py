@@ -3,11 +3,15 @@
 One is called with a value for each of its `parameters`, by position. The native ones come from the
 declarations in `_ops`, whose `_declare.py` explains the attributes. `primitive` makes one of a
 Python function that handlers cannot see through, because it uses NumPy or branches on data.
+
+`op.decomposition` is None, or takes the same arguments and makes the same results of other
+operations.
 """
 
 from __future__ import annotations
 
 from .._C import Tensor, _Primitive
+from .._loading.lazy_modules import load
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,10 +47,21 @@ class Parameter:
         self.keyword_only, self.default = keyword_only, default
 
 
+def _loaded_on_call(module: str, name: str) -> Callable[..., Any]:
+    function = None
+
+    def decomposition(*args: Any) -> Any:
+        nonlocal function
+        function = function or getattr(load(module), name)
+        return function(*args)
+
+    return decomposition
+
+
 def _fill_in(
     op: _Primitive, name: str, identifier: str, parameters: list[Parameter], **fields: Any
 ) -> None:
-    traits = fields.pop("traits", ())
+    traits, home = fields.pop("traits", ()), fields.pop("decomposed_in", None)
     vars(op).update(
         {"rank": 0, "linear": (), "factor": None, "autocast": None, "functional": None},
         name=name,
@@ -56,6 +71,7 @@ def _fill_in(
         signature=f"({', '.join(f'{each.name}: {each.annotation}' for each in parameters)})",
         mutates="Mutates" in traits,
         is_view="View" in traits,
+        decomposition=home and _loaded_on_call(f"rushlight.{home}", identifier),
     )
     vars(op).update(fields)
 

@@ -20,6 +20,7 @@ CALLBACKS = {
     "_core.memory": "borrow_memory=borrow",
     "_core.signature": "signature_of",
     "_dispatch.composites": "call_composite",
+    "_dispatch.formulas": "decomposition_named formula_named",
     "_dispatch.operators": "call_operator",
     "_dispatch.primitives": "describe_primitive",
     "_dispatch.special_tensors": "call_on_wrappers write_to_lazy_view",

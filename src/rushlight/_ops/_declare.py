@@ -108,6 +108,9 @@ class Autocast(enum.Enum):
     WIDEST = "widest"
 
 
+# Where most decompositions are.
+DECOMPOSITIONS = "_dispatch.decompositions"
+
 # The categories of dtype that a pointwise operation computes on.
 FLOATING = ("floating",)
 INEXACT = ("floating", "complex")
@@ -192,6 +195,9 @@ class native(Declaration):
     returns before its kernel.
     """
 
+    # The module of the package that has this operation again, made of others, as a function with
+    # the declaration's name and parameters. See `_dispatch/decompositions`.
+    decomposition: str | None = None
     fields: str | None = None  # of a named tuple, separated by spaces
     view: bool = False  # the result shares memory with the first argument
     detaches: bool = False  # and yet has no derivative

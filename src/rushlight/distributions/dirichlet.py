@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
-from rushlight._C import (
-    _dirichlet_log_prob,
-    _gamma_entropy,
-    _gamma_log_prob,
-    _gamma_remainder,
-    _small_dirichlet_log_prob,
-)
+from rushlight._C import _gamma_entropy, _small_dirichlet_log_prob
+from rushlight._dispatch.decompositions.statistics import small_dirichlet_log_prob
 
 from . import constraints
 from ._shared import _NO_SHAPE, _expanded, _indicator_variance, _Shape
@@ -40,22 +34,6 @@ class _Dirichlet(torch.autograd.Function):
     def backward(ctx: Any, grad_output: Tensor) -> Tensor:
         draw, concentration = ctx.saved_tensors
         return _Dirichlet_backward(draw, concentration, grad_output)
-
-
-def _log_prob(value: Tensor, alpha: Tensor) -> Tensor:
-    """That of independent gamma draws, given that they sum to their mean of one."""
-    total = alpha.sum(-1, True)
-    gammas = _gamma_log_prob(value, alpha, total, _gamma_remainder(alpha, 0)).sum(-1)
-    return _dirichlet_log_prob(gammas, total.squeeze(-1), value.sum(-1))
-
-
-def _log_prob_gradients(grads: Sequence[Tensor], saved: Sequence[Tensor]) -> list[Tensor]:
-    """Those of `_small_dirichlet_log_prob`, in a form that can be differentiated."""
-    grad, (value, alpha) = grads[0].unsqueeze(-1), saved
-    total = alpha.sum(-1, True)
-    over_mean = (value * total / alpha).log()
-    by_alpha = over_mean + (_gamma_remainder(total, 1) - _gamma_remainder(alpha, 1))
-    return [grad * (alpha - 1) / value, grad * by_alpha]
 
 
 class Dirichlet(ExponentialFamily):
@@ -103,7 +81,7 @@ class Dirichlet(ExponentialFamily):
         if self._validate_args:
             self._validate_sample(value)
         result = _small_dirichlet_log_prob(value, self.concentration)
-        return _log_prob(value, self.concentration) if result is None else result
+        return small_dirichlet_log_prob(value, self.concentration) if result is None else result
 
     def entropy(self) -> Tensor:
         alpha, total = self.concentration, self.concentration.sum(-1)

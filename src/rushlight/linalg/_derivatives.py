@@ -1,14 +1,9 @@
-"""The derivatives of the factorisations and solvers, made of differentiable operations.
-
-A formula takes which inputs need a gradient, the outputs' gradients (None where unused), the
-saved tensors and any options. It returns one gradient for each input.
-"""
+"""The derivatives of the factorisations and solvers, made of differentiable operations."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from math import inf
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import rushlight as torch
 
@@ -21,26 +16,15 @@ from .._C import (
     linalg_solve_triangular,
     linalg_vector_norm,
 )
+from .._dispatch.formulas import formula
 from ._least_squares import pinv
 from ._spectral import svd
 from ._support import diagonal_of, identity_like
 
-Needs = list[bool]
+Needs = tuple[bool, ...]
 Gradients: TypeAlias = tuple[Tensor | None, ...]
-Formula = Callable[..., Gradients]
 
-_FORMULAS: dict[str, Formula] = {}
 _LEAST_NORMAL = {dtype: torch.finfo(dtype).tiny for dtype in (torch.float32, torch.float64)}
-
-
-def apply(node_name: str, needs: Needs, arguments: list[Any]) -> Gradients:
-    """Run the formula of a node. The core calls this during a backward pass."""
-    gradients = _FORMULAS[node_name](needs, *arguments)
-    return tuple(None if g is None else g.resolve_conj().resolve_neg() for g in gradients)
-
-
-def _formula(node_name: str) -> Callable[[Formula], Formula]:
-    return lambda formula: _FORMULAS.setdefault(node_name, formula)
 
 
 def _or_zeros(grad: Tensor | None, like: Tensor) -> Tensor:
@@ -60,7 +44,7 @@ def _with_halved_diagonal(A: Tensor) -> Tensor:
     return A - torch.diag_embed(diagonal_of(A) / 2)
 
 
-@_formula("LinalgSolveExBackward0")
+@formula("LinalgSolveExBackward0")
 def _solve(needs: Needs, grad: Tensor, A: Tensor, X: Tensor, is_vector: int) -> Gradients:
     if is_vector:
         grad, X = grad.unsqueeze(-1), X.unsqueeze(-1)
@@ -68,12 +52,12 @@ def _solve(needs: Needs, grad: Tensor, A: Tensor, X: Tensor, is_vector: int) -> 
     return -grad_B @ X.mH if needs[0] else None, grad_B.squeeze(-1) if is_vector else grad_B
 
 
-@_formula("LinalgInvExBackward0")
+@formula("LinalgInvExBackward0")
 def _inverse(needs: Needs, grad: Tensor, inverse: Tensor) -> Gradients:
     return (-inverse.mH @ grad @ inverse.mH,)
 
 
-@_formula("LinalgSolveTriangularBackward0")
+@formula("LinalgSolveTriangularBackward0")
 def _solve_triangular(
     needs: Needs, grad: Tensor, A: Tensor, X: Tensor, upper: int, is_unit: int
 ) -> Gradients:
@@ -84,7 +68,7 @@ def _solve_triangular(
     return grad_A.triu(is_unit) if upper else grad_A.tril(-is_unit), grad_B
 
 
-@_formula("CholeskySolveBackward0")
+@formula("CholeskySolveBackward0")
 def _cholesky_solve(
     needs: Needs, grad: Tensor, factor: Tensor, X: Tensor, upper: int, _: int
 ) -> Gradients:
@@ -96,7 +80,7 @@ def _cholesky_solve(
     return factor @ grad_matrix if upper else grad_matrix @ factor, grad_B
 
 
-@_formula("LinalgCholeskyExBackward0")
+@formula("LinalgCholeskyExBackward0")
 def _cholesky(needs: Needs, grad: Tensor, factor: Tensor, upper: int) -> Gradients:
     L, grad = (factor.mH, grad.mH) if upper else (factor, grad)
     inner = (L.mH @ grad).tril()
@@ -105,7 +89,7 @@ def _cholesky(needs: Needs, grad: Tensor, factor: Tensor, upper: int) -> Gradien
     return (linalg_solve_triangular(L, inner, upper=False, left=False),)
 
 
-@_formula("LuUnpackBackward0")
+@formula("LuUnpackBackward0")
 def _lu_unpack(
     needs: Needs, grad_L: Tensor | None, grad_U: Tensor | None, rows: int, columns: int
 ) -> Gradients:
@@ -119,7 +103,7 @@ def _lu_unpack(
     return (total,)
 
 
-@_formula("LinalgLuFactorExBackward0")
+@formula("LinalgLuFactorExBackward0")
 def _lu_factor(needs: Needs, grad: Tensor, LU: Tensor, pivots: Tensor) -> Gradients:
     P, whole_L, whole_U = torch.lu_unpack(LU, pivots)
     size = whole_L.shape[-1]
@@ -136,7 +120,7 @@ def _lu_factor(needs: Needs, grad: Tensor, LU: Tensor, pivots: Tensor) -> Gradie
     return (P @ (torch.cat([square, beside], -1) if is_wide else torch.cat([square, below], -2)),)
 
 
-@_formula("LinalgDetBackward0")
+@formula("LinalgDetBackward0")
 def _determinant(needs: Needs, grad: Tensor, A: Tensor, det: Tensor) -> Gradients:
     magnitude, least = det.detach().abs(), _LEAST_NORMAL[det.dtype.to_real()]
     if A.is_meta or (magnitude.clamp(least, 1 / least) == magnitude).all():
@@ -171,14 +155,14 @@ def _cofactors(A: Tensor) -> Tensor:
     return _per_matrix(linalg_det(U) * linalg_det(Vh)) * ((U * others) @ Vh).conj()
 
 
-@_formula("LogdetBackward0")
+@formula("LogdetBackward0")
 def _log_determinant(needs: Needs, grad: Tensor, A: Tensor, is_nan: Tensor) -> Gradients:
     # The NaN that stands for a negative determinant is a constant.
     grad = grad.masked_fill(is_nan, 0)
     return (_per_matrix(grad) * linalg_inv_ex(A)[0].mH,)
 
 
-@_formula("LinalgSlogdetBackward0")
+@formula("LinalgSlogdetBackward0")
 def _signed_log_determinant(
     needs: Needs, grad_sign: Tensor | None, grad_log: Tensor | None, A: Tensor, sign: Tensor
 ) -> Gradients:
@@ -216,7 +200,7 @@ def _check_phase_is_unused(name: str, rotation: Tensor, *turns: Tensor) -> None:
         )
 
 
-@_formula("LinalgSvdBackward0")
+@formula("LinalgSvdBackward0")
 def _svd(
     needs: Needs,
     grad_U: Tensor | None,
@@ -250,7 +234,7 @@ def _svd(
     return (total,)
 
 
-@_formula("LinalgEighBackward0")
+@formula("LinalgEighBackward0")
 def _hermitian_eigen(
     needs: Needs, grad_values: Tensor | None, grad_V: Tensor | None, values: Tensor, V: Tensor
 ) -> Gradients:
@@ -262,7 +246,7 @@ def _hermitian_eigen(
     return (V @ inner @ V.mH,)
 
 
-@_formula("LinalgEigBackward0")
+@formula("LinalgEigBackward0")
 def _eigen(
     needs: Needs,
     grad_values: Tensor | None,
@@ -282,7 +266,7 @@ def _eigen(
     return (total if is_complex else total.real,)
 
 
-@_formula("LinalgQrBackward0")
+@formula("LinalgQrBackward0")
 def _qr(
     needs: Needs, grad_Q: Tensor | None, grad_R: Tensor | None, Q: Tensor, R: Tensor
 ) -> Gradients:
@@ -302,7 +286,7 @@ def _qr(
     return (torch.cat([leading, torch.zeros_like(R[..., rows:])], -1) + Q @ grad_R,)
 
 
-@_formula("LinalgPinvBackward0")
+@formula("LinalgPinvBackward0")
 def _pseudoinverse(needs: Needs, grad: Tensor, A: Tensor, P: Tensor) -> Gradients:
     unit = _unit_of(P)
     A, P = A * unit, P / unit
@@ -319,7 +303,7 @@ def _tall_pseudoinverse(grad: Tensor, A: Tensor, P: Tensor) -> Tensor:
     return total - P.mH @ (grad @ P.mH)
 
 
-@_formula("LinalgLstsqBackward0")
+@formula("LinalgLstsqBackward0")
 def _least_squares(
     needs: Needs, grad: Tensor, A: Tensor, B: Tensor, X: Tensor, cutoff: Tensor
 ) -> Gradients:
@@ -335,12 +319,12 @@ def _least_squares(
     return grad_A, grad_B
 
 
-@_formula("GeqrfBackward0")
+@formula("GeqrfBackward0")
 def _packed_qr(needs: Needs, *grads: Tensor | None) -> Gradients:
     raise NotImplementedError("the derivative of geqrf is not implemented; use linalg.qr")
 
 
-@_formula("LinalgLdlBackward0")
+@formula("LinalgLdlBackward0")
 def _indefinite(needs: Needs, grad: Tensor) -> Gradients:
     raise NotImplementedError(
         "the derivatives of linalg.ldl_factor and ldl_solve are not implemented; use linalg.solve"

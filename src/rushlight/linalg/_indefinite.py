@@ -9,7 +9,8 @@ import rushlight as torch
 from .. import return_types
 from .._C import Tensor, _LinAlgError
 from .._core.define import submodule_composite
-from ._support import check_matrices, check_same_dtype, with_derivative
+from .._dispatch.formulas import with_derivative
+from ._support import check_matrices, check_same_dtype
 
 _Factors = return_types._define("linalg_ldl_factor", "LD pivots")
 _FactorsAndInfo = return_types._define("linalg_ldl_factor_ex", "LD pivots info")

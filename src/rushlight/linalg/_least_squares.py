@@ -9,8 +9,9 @@ import rushlight as torch
 from .. import return_types
 from .._C import Tensor, _small_qr, linalg_solve_triangular, linalg_vector_norm
 from .._core.define import submodule_composite
+from .._dispatch.formulas import with_derivative
 from ._spectral import eigh, eigvalsh, svd, svdvals
-from ._support import check_matrices, check_same_dtype, identity_like, named, with_derivative
+from ._support import check_matrices, check_same_dtype, identity_like, named
 
 Tolerance: TypeAlias = float | Tensor | None
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 from .. import return_types
 from .._C import Tensor, _small_qr, linalg_solve_triangular
 from .._core.define import submodule_composite
+from .._dispatch.formulas import with_derivative
 from ._lapack import run_lapack
-from ._support import check_matrices, check_same_dtype, identity_like, named, with_derivative
+from ._support import check_matrices, check_same_dtype, identity_like, named
 
 _Qr = return_types._define("linalg_qr", "Q R")
 # Applying several reflections at once takes the products of all pairs of their vectors.

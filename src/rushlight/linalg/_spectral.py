@@ -5,8 +5,9 @@ from __future__ import annotations
 from .. import return_types
 from .._C import Tensor
 from .._core.define import submodule_composite
+from .._dispatch.formulas import with_derivative
 from ._lapack import check_finite, run_lapack
-from ._support import check_matrices, is_recorded, named, with_derivative
+from ._support import check_matrices, is_recorded, named
 
 _Svd = return_types._define("linalg_svd", "U S Vh")
 _Eig = return_types._define("linalg_eig", "eigenvalues eigenvectors")

@@ -7,7 +7,7 @@ from typing import Any
 
 import rushlight as torch
 
-from .._C import Tensor, _with_linalg_formula
+from .._C import Tensor
 
 _FULL_PRECISION = (torch.float32, torch.float64, torch.complex64, torch.complex128)
 
@@ -40,20 +40,6 @@ def check_same_dtype(name: str, first: Tensor, second: Tensor) -> None:
         raise RuntimeError(
             f"{name}: expected operands of the same dtype, but got {first.dtype}, {second.dtype}"
         )
-
-
-def with_derivative(
-    node_name: str,
-    inputs: Sequence[Tensor],
-    outputs: Sequence[Tensor],
-    saved: Sequence[Tensor],
-    *options: int,
-) -> tuple[Tensor, ...]:
-    """`outputs`, whose derivative is the formula that _derivatives.py has for `node_name`."""
-    if len(inputs) == 1 and not inputs[0].requires_grad:
-        return tuple(outputs)
-    attach: Callable[..., tuple[Tensor, ...]] = _with_linalg_formula
-    return attach(node_name, inputs, outputs, saved, options)
 
 
 def is_recorded(A: Tensor) -> bool:

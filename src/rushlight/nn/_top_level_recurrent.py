@@ -9,8 +9,8 @@ import rushlight as torch
 
 from .._C import Tensor
 from .._core.define import exported
+from .._dispatch.decompositions.recurrent import GRU, LSTM, RELU, TANH
 from . import functional as F
-from .functional._fused import GRU, LSTM, RELU, TANH
 from .functional._recurrent import _run, _run_packed
 
 

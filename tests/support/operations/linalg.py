@@ -118,7 +118,7 @@ TABLE = [
     in_linalg("diagonal", call(CUBE), call(MATRIX, offset=1)),
     in_linalg("vander", call(VECTOR), call(MATRIX, N=3)),
     alone("svd_lowrank pca_lowrank", call(TALL, 2), random=True),
-    private("_with_linalg_formula", call(constant(A)), around=_with_rule_of_inverse,
+    private("_with_formula", call(constant(A)), around=_with_rule_of_inverse,
             bookkeeping=True),
 ]
 # fmt: on

@@ -102,5 +102,8 @@ TABLE = [
     private("_folded_log_prob", call(MATRIX, POSITIVE)),
     private("_uniform_log_prob", call(CHANCE, real(4, high=-1), real(4, low=1))),
     private("_bernoulli_log_prob", call(CHANCE, MATRIX)),
+    private("_rounded_abs", call(MATRIX, 0.5, 2.0)),
+    private("_binary_loss", call(CHANCE, CHANCE, 1e-30)),
+    private("_logistic_loss", call(MATRIX, CHANCE)),
 ]
 # fmt: on

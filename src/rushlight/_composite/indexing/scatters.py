@@ -15,40 +15,6 @@ _BOOL, _INT64 = NAMED["bool"], NAMED["int64"]
 _SPELLINGS = {"max": "amax", "min": "amin"}
 
 
-def product_gradients(
-    grad: Tensor, input: Tensor, dim: int, index: Tensor, src: Tensor, result: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The derivative of a scatter that multiplies, for the input and for `src`."""
-    if index.numel() == 0:
-        return grad, _C.zeros_like(src)
-
-    def of_the_others(values: Tensor) -> Tensor:
-        totals = values.new_zeros(input.shape).scatter_add(dim, index, values)
-        return totals.gather(dim, index) - values
-
-    # Zeros cannot be divided out. A lone other zero stays a factor, for the second derivative.
-    is_zero = src == 0
-    factors = src.masked_fill(is_zero, 1)
-    others = _C._scatter_combine(input, dim, index, factors, "prod").gather(dim, index) / factors
-    other_zeros = of_the_others(is_zero.long())
-    lone_zero = of_the_others(src.masked_fill(~is_zero, 0)).masked_fill(other_zeros > 1, 0)
-    others = others * lone_zero.masked_fill(other_zeros == 0, 1)
-    scattered = _C._scatter_combine(_C.ones_like(input), dim, index, src, "prod")
-    return grad * scattered.conj(), grad.gather(dim, index) * others.conj()
-
-
-def extreme_gradients(
-    grad: Tensor, input: Tensor, dim: int, index: Tensor, src: Tensor, result: Tensor
-) -> tuple[Tensor, Tensor]:
-    """The derivative of a scatter that keeps the largest or smallest. Ties share equally."""
-    if index.numel() == 0:
-        return grad, _C.zeros_like(src)
-    input_wins = (input == result).to(grad.dtype)
-    src_wins = (src == result.gather(dim, index)).to(grad.dtype)
-    share = grad / input_wins.scatter_add(dim, index, src_wins)
-    return input_wins * share, src_wins * share.gather(dim, index)
-
-
 def _neutral_value(input: Tensor, reduce: str) -> float:
     if reduce not in ("amax", "amin"):
         return int(reduce == "prod")

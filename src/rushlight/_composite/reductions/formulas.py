@@ -1,4 +1,4 @@
-"""Rare cases and derivatives of native reductions, which the core imports when it needs one.
+"""Rare cases and derivatives of reductions and scatters, which the core loads when it needs one.
 
 A reduced `grad` or `result` arrives in a shape that broadcasts against `input`.
 """
@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import rushlight as torch
 from rushlight import _C, Tensor, inf
+
+from ..._dispatch.formulas import formula
 
 
 def _shifted(input: Tensor, dim: int, places: int, filler: float) -> Tensor:
@@ -30,6 +32,7 @@ def _solve_from_end(terms: Tensor, factors: Tensor, dim: int) -> Tensor:
     return terms
 
 
+@formula()
 def prod_backward(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
     """Each element's slope is the product of the others."""
     if input.numel() == 0 or (not input.is_meta and result.all()):
@@ -39,6 +42,7 @@ def prod_backward(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tens
     return grad * (before * after).conj()
 
 
+@formula()
 def cumprod_backward(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
     """Divides each element out of the products that hold it, unless one of them is zero."""
     if input.numel() <= 1:
@@ -50,6 +54,7 @@ def cumprod_backward(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> T
     return _shifted(result, dim, 1, 1) * later
 
 
+@formula()
 def logcumsumexp_backward(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
     """Sums `grad[j] * exp(input[i] - result[j])` over `j >= i`, with no exponent above zero."""
     if input.numel() == 0 or input.dim() == 0:
@@ -65,7 +70,8 @@ def _dims_of(input: Tensor, dim_bits: int) -> list[int]:
     return [dim for dim in range(input.dim()) if dim_bits >> dim & 1]
 
 
-def complex_logsumexp(input: Tensor, dim_bits: int, keepdim: int) -> Tensor:
+@formula()
+def complex_logsumexp(input: Tensor, dim_bits: int, keepdim: bool) -> Tensor:
     """The greatest real part is taken out of the exponents."""
     dims = _dims_of(input, dim_bits)
     peak = input.real.detach().amax(dims, True) if input.numel() else input.real.sum(dims, True)
@@ -74,6 +80,7 @@ def complex_logsumexp(input: Tensor, dim_bits: int, keepdim: int) -> Tensor:
     return result if keepdim else result.squeeze(dims)
 
 
+@formula()
 def norm_without_powers(input: Tensor, ord: float, dim_bits: int) -> Tensor:
     """The norm of order 0, inf or -inf over the dimensions whose bits are set, which are kept."""
     dims = _dims_of(input, dim_bits)
@@ -83,6 +90,7 @@ def norm_without_powers(input: Tensor, ord: float, dim_bits: int) -> Tensor:
     return magnitudes.amax(dims, True) if ord > 0 else magnitudes.amin(dims, True)
 
 
+@formula()
 def vector_norm_backward(grad: Tensor, input: Tensor, result: Tensor, ord: float) -> Tensor:
     """The subgradient is zero at an element or a norm that is zero."""
     if ord == 0:
@@ -98,12 +106,62 @@ def vector_norm_backward(grad: Tensor, input: Tensor, result: Tensor, ord: float
     return torch.where(is_flat, 0, input.sgn() * ratios ** (ord - 1) * grad)
 
 
-def nuclear_norm(input: Tensor, row_dim: int, column_dim: int, keepdim: int) -> Tensor:
+@formula()
+def nuclear_norm(input: Tensor, row_dim: int, column_dim: int, keepdim: bool) -> Tensor:
     """The sum of the singular values."""
-    return torch.linalg.matrix_norm(input, "nuc", (row_dim, column_dim), bool(keepdim))
+    return torch.linalg.matrix_norm(input, "nuc", (row_dim, column_dim), keepdim)
 
 
+@formula()
 def weighted_differences_by_weights(grad: Tensor, own: Tensor, others: Tensor) -> Tensor:
     """The product of each row of `grad` with each of that row's differences."""
     center = others.detach().sum(-2, True) / max(others.size(-2), 1)
     return (grad * (own - center)).sum(-1, True) - grad @ (others - center).mT
+
+
+@formula()
+def product_gradients(
+    needs: tuple[bool, ...],
+    grad: Tensor,
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Tensor,
+    result: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """The derivative of a scatter that multiplies, for the input and for `src`."""
+    if index.numel() == 0:
+        return grad, _C.zeros_like(src)
+
+    def of_the_others(values: Tensor) -> Tensor:
+        totals = values.new_zeros(input.shape).scatter_add(dim, index, values)
+        return totals.gather(dim, index) - values
+
+    # Zeros cannot be divided out. A lone other zero stays a factor, for the second derivative.
+    is_zero = src == 0
+    factors = src.masked_fill(is_zero, 1)
+    others = _C._scatter_combine(input, dim, index, factors, "prod").gather(dim, index) / factors
+    other_zeros = of_the_others(is_zero.long())
+    lone_zero = of_the_others(src.masked_fill(~is_zero, 0)).masked_fill(other_zeros > 1, 0)
+    others = others * lone_zero.masked_fill(other_zeros == 0, 1)
+    scattered = _C._scatter_combine(_C.ones_like(input), dim, index, src, "prod")
+    return grad * scattered.conj(), grad.gather(dim, index) * others.conj()
+
+
+@formula()
+def extreme_gradients(
+    needs: tuple[bool, ...],
+    grad: Tensor,
+    input: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Tensor,
+    result: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """The derivative of a scatter that keeps the largest or smallest. Ties share equally."""
+    if index.numel() == 0:
+        return grad, _C.zeros_like(src)
+    input_wins = (input == result).to(grad.dtype)
+    src_wins = (src == result.gather(dim, index)).to(grad.dtype)
+    share = grad / input_wins.scatter_add(dim, index, src_wins)
+    return input_wins * share, src_wins * share.gather(dim, index)

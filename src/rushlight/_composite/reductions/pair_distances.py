@@ -27,9 +27,6 @@ def pair_distances(x1: Tensor, x2: Tensor, p: float) -> Tensor:
         return lengths(x1.unsqueeze(-2) - x2.unsqueeze(-3), p)
     if x1.dtype not in _WIDE:
         return pair_distances(x1.float(), x2.float(), p).to(x1.dtype)
-    if x1.dim() > 2 or x2.dim() > 2:
-        batch = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
-        x1, x2 = x1.expand(*batch, -1, -1), x2.expand(*batch, -1, -1)
     return _C._euclidean_distances(x1, x2)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Autocast, Ints, Kind, Tensor, native
+from .._declare import Autocast, Kind, Tensor, native
 
 top_level = partial(native, out="exact", kind=Kind.Leading)
 in_linalg = partial(top_level, public=False, method=False)
@@ -140,12 +140,3 @@ def slogdet(input: Tensor) -> tuple[Tensor, Tensor]:
 @top_level(out=False, rank=2)
 def logdet(input: Tensor) -> Tensor:
     """The logarithm of the determinant, which is NaN where a real one is negative."""
-
-
-@in_linalg(
-    name="_with_linalg_formula", cpp_name="with_formula", out=False, lazy_bits=True, kind=Kind.Graph
-)
-def with_formula(
-    node_name: str, inputs: list[Tensor], outputs: list[Tensor], saved: list[Tensor], options: Ints
-) -> tuple[Tensor, ...]:
-    """`outputs`, with the derivative that linalg/_derivatives.py has for `node_name`."""

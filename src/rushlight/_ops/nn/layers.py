@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Ints, Kind, Tensor, native
+from .._declare import DECOMPOSITIONS, Ints, Kind, Tensor, native
 
 fused = partial(native, public=False, method=False, kind=Kind.Opaque)
+loss = partial(fused, decomposition=f"{DECOMPOSITIONS}.losses")
+recurrent = partial(fused, decomposition=f"{DECOMPOSITIONS}.recurrent")
+attending = partial(fused, decomposition=f"{DECOMPOSITIONS}.attention")
 on_gradients = partial(fused, lazy_bits=True)
 
 
-@fused(name="_pair_loss", cpp_name="pair_loss")
+@loss(name="_pair_loss", cpp_name="pair_loss")
 def pair_loss(input: Tensor, target: Tensor, kind: int, reduction: str, width: float) -> Tensor:
     """A `PairLoss` of the elements, or None unless they share a shape and float32 or float64."""
 
 
-@fused(name="_class_loss", cpp_name="class_loss")
+@loss(name="_class_loss", cpp_name="class_loss")
 def class_loss(
     input: Tensor,
     target: Tensor,
@@ -27,7 +30,7 @@ def class_loss(
     """The negative log-likelihood of each row's class, or None unless `input` is such a matrix."""
 
 
-@fused(name="_ctc_loss", cpp_name="ctc_loss", kind=Kind.ReadsData, checks_devices=True)
+@loss(name="_ctc_loss", cpp_name="ctc_loss", kind=Kind.ReadsData, checks_devices=True)
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,
@@ -39,7 +42,7 @@ def ctc_loss(
     """Each sequence's CTC loss, from float64 log-probabilities and concatenated targets."""
 
 
-@fused(name="_recurrent_layer", cpp_name="recurrent_layer")
+@recurrent(name="_recurrent_layer", cpp_name="recurrent_layer")
 def recurrent_layer(
     kind: int,
     reverse: bool,
@@ -58,14 +61,14 @@ def recurrent_layer(
     """
 
 
-@fused(name="_attention", cpp_name="attention")
+@attending(name="_attention", cpp_name="attention")
 def attention(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool, scale: float
 ) -> Tensor:
     """Attention on (batch, heads, length, features) with an additive mask, or None if not that."""
 
 
-@fused(name="_attention_softmax", cpp_name="masked_softmax", kind=Kind.Leading, rank=1)
+@attending(name="_attention_softmax", cpp_name="masked_softmax", kind=Kind.Leading, rank=1)
 def masked_softmax(scores: Tensor) -> Tensor:
     """The softmax of each row, or zeros for a row of -inf. None unless float32 or float64."""
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Ints, Kind, Tensor, native
+from .._declare import DECOMPOSITIONS, Ints, Kind, Tensor, native
 
-layer = partial(native, method=False)
+layer = partial(native, method=False, decomposition=f"{DECOMPOSITIONS}.norms")
 
 
 @layer(kind=Kind.Leading, rank=1, unmapped=("weight", "bias"))

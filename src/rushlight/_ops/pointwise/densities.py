@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from math import inf, log, pi
 
-from .._declare import Kind, Operand, Tensor, native
+from .._declare import DECOMPOSITIONS, Kind, Operand, Tensor, native
 from .._symbols import lanewise, vector
 from ._statistical import formula, minus_size, nonzero, over, times, where
 
@@ -257,6 +257,7 @@ dirichlet_log_prob.derivative(
 @native(
     name="_small_dirichlet_log_prob",
     cpp_name="small_dirichlet_log_prob",
+    decomposition=f"{DECOMPOSITIONS}.statistics",
     kind=Kind.Leading,
     rank=1,
     public=False,

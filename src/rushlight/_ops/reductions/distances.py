@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Kind, Tensor, native
+from .._declare import DECOMPOSITIONS, Kind, Tensor, native
 from .._symbols import cpp
 
-HEADERS = ["ops/python_formula.h"]
+HEADERS = ["ops/formulas.h"]
 
 private = partial(native, public=False, method=False, kind=Kind.Leading, rank=2)
 
 
-@private(name="_euclidean_distances", cpp_name="euclidean_distances")
+@private(
+    name="_euclidean_distances",
+    cpp_name="euclidean_distances",
+    decomposition=f"{DECOMPOSITIONS}.statistics",
+)
 def euclidean_distances(x1: Tensor, x2: Tensor) -> Tensor:
-    """`cdist` for two batches of one shape, in float32 or float64."""
+    """`cdist` for two batches that broadcast, in float32 or float64."""
 
 
 @private(function=False)
@@ -23,7 +27,7 @@ def weighted_differences(weights: Tensor, own: Tensor, others: Tensor) -> Tensor
 
 
 weighted_differences.derivative(
-    weights=lambda grad, own, others: cpp.python_formula(
+    weights=lambda grad, own, others: cpp.call_formula(
         "weighted_differences_by_weights", [grad, own, others]
     ),
     own=lambda grad, weights: grad * weights.sum(-1, True),

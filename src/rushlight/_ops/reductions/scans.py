@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._declare import Dim, DType, Kind, Tensor, native
 from .._symbols import cpp
 
-HEADERS = ["ops/python_formula.h"]
+HEADERS = ["ops/formulas.h"]
 
 
 @native(out="sets_dtype", inplace=True, kind=Kind.Along, linear=("input",))
@@ -37,7 +37,7 @@ def cumprod(input: Tensor, dim: Dim, *, dtype: DType | None = None) -> Tensor:
 
 
 cumprod.derivative(
-    input=lambda grad, input, result, dim: cpp.python_formula(
+    input=lambda grad, input, result, dim: cpp.call_formula(
         "cumprod_backward", [grad, input, result, dim]
     )
 )
@@ -49,7 +49,7 @@ def logcumsumexp(input: Tensor, dim: Dim) -> Tensor:
 
 
 logcumsumexp.derivative(
-    input=lambda grad, input, result, dim: cpp.python_formula(
+    input=lambda grad, input, result, dim: cpp.call_formula(
         "logcumsumexp_backward", [grad, input, result, dim]
     )
 )

@@ -1,10 +1,10 @@
-"""What the `out=` and in-place forms of operations written in Python end with."""
+"""What operations written in Python end with: a derivative, `out=` or a write in place."""
 
 from __future__ import annotations
 
 from functools import partial
 
-from .._declare import Kind, Nested, Options, Tensor, native
+from .._declare import Ints, Kind, Nested, Options, Tensor, native
 
 delivering = partial(
     native, checks_devices=True, public=False, method=False, lazy_bits=True, kind=Kind.Opaque
@@ -31,3 +31,10 @@ def deliver_to_input(result: Tensor, input: Tensor, operation: str) -> Tensor:
 @delivering(name="_shares_elements", cpp_name="shares_elements", kind=Kind.Query, overridable=False)
 def shares_elements(input: Tensor, other: Tensor) -> bool:
     """Whether some element is certain to be in both."""
+
+
+@delivering(name="_with_formula", cpp_name="with_formula", kind=Kind.Graph, overridable=False)
+def with_formula(
+    node_name: str, inputs: list[Tensor], outputs: list[Tensor], saved: list[Tensor], options: Ints
+) -> tuple[Tensor, ...]:
+    """`outputs`, with the derivative that `_dispatch/formulas.py` has under `node_name`."""

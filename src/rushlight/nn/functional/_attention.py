@@ -10,9 +10,9 @@ import rushlight as torch
 from ... import _C
 from ..._C import Tensor, linear
 from ..._core.define import submodule_composite
-from . import _fused
+from ..._dispatch.decompositions.attention import attention_weights, weights_of
 from ._dropout import dropout
-from ._fused import widened
+from ._precision import widened
 
 __all__ = ["multi_head_attention_forward", "scaled_dot_product_attention"]
 
@@ -81,7 +81,7 @@ def scaled_dot_product_attention(
             batched = (query[added], key[added], value[added])
             if (result := _C._attention(*batched, attn_mask, is_causal, scale)) is not None:
                 return result.view(result.shape[len(added) :]).to(dtype)
-    weights = _fused.attention_weights(query, key, attn_mask, is_causal, scale)
+    weights = attention_weights(query, key, attn_mask, is_causal, scale)
     return (dropout(weights, dropout_p) @ value).to(dtype)
 
 
@@ -218,7 +218,7 @@ def multi_head_attention_forward(
     dropout_p, weights = dropout_p if training else 0.0, None
     if need_weights:
         scores = (q / math.sqrt(depth)) @ k.transpose(2, 3)
-        weights = scores.softmax(-1) if mask is None else _fused.masked_softmax(scores + mask)
+        weights = scores.softmax(-1) if mask is None else weights_of(scores + mask)
         weights = dropout(weights, dropout_p) if dropout_p else weights
         attended = weights @ v
         weights = weights.mean(1) if average_attn_weights else weights

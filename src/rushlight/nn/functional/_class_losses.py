@@ -10,7 +10,7 @@ from ... import _C
 from ..._C import Tensor, _weighted_log
 from ..._core.define import submodule_composite
 from .._reduction import chosen, get_enum, reduced
-from ._fused import widened
+from ._precision import widened
 from ._regression_losses import binary_cross_entropy_with_logits
 
 __all__ = [

@@ -10,9 +10,8 @@ import rushlight as torch
 from ... import _C
 from ..._C import Tensor
 from ..._dispatch.autocast import settings as autocast
-from . import _fused
-
-_FUSED_DTYPES = (torch.float32, torch.float64)
+from ..._dispatch.decompositions._shared import FUSED_DTYPES
+from ..._dispatch.decompositions.recurrent import LSTM, recurrent_layer
 
 
 def _states_for_autocast(
@@ -25,12 +24,12 @@ def _states_for_autocast(
     weight_hh: Tensor,
 ) -> tuple[Any, Any]:
     """A dense LSTM's layer is narrowed whole. Elsewhere the products are, and not the states."""
-    is_whole = kind == _fused.LSTM and input.dim() == 3 and not is_packed
+    is_whole = kind == LSTM and input.dim() == 3 and not is_packed
     dtype = torch.get_autocast_dtype("cpu")
     batch = (1, input.size(1)) if input.dim() == 3 else (input.size(0),)
     if hidden is None:
         hidden = input.new_zeros(*batch, weight_hh.size(1))
-    if cell is None and kind == _fused.LSTM:
+    if cell is None and kind == LSTM:
         cell = input.new_zeros(*batch, weight_ih.size(0) // 4)
     return (hidden.to(dtype), cell.to(dtype)) if is_whole else (hidden, cell)
 
@@ -39,17 +38,9 @@ def _run(kind: int, reverse: bool, input: Tensor, *tensors: Any, is_packed: bool
     """One layer and direction. `tensors` are its two states, its weights and any projection."""
     if autocast.enabled and input.dtype is not torch.float64:
         tensors = (*_states_for_autocast(kind, is_packed, input, *tensors[:4]), *tensors[2:])
-    elif input.dtype in _FUSED_DTYPES and len(tensors) == 6:
+    elif input.dtype in FUSED_DTYPES and len(tensors) == 6:
         return _C._recurrent_layer(kind, reverse, input, *tensors)
-    hidden, cell, _, weight_hh = tensors[:4]
-    # The general formulas would broadcast a state of the wrong shape.
-    for state, size in ((hidden, weight_hh.size(1)), (cell, weight_hh.size(0) // 4)):
-        if state is not None and state.shape[-2:] != (input.size(-2), size):
-            raise RuntimeError(
-                f"a state of shape {list(state.shape)} is not for a batch of {input.size(-2)} "
-                f"and a size of {size}"
-            )
-    return _fused.recurrent_layer(kind, reverse, input, *tensors)
+    return recurrent_layer(kind, reverse, input, *tensors)
 
 
 def _run_packed(

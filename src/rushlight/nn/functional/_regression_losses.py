@@ -10,9 +10,9 @@ import rushlight as torch
 from ... import _C
 from ..._C import Tensor, _weighted_log
 from ..._core.define import submodule_composite
+from ..._dispatch.decompositions import losses as _kinds
 from .._reduction import chosen, get_enum, reduced
-from . import _fused
-from ._fused import widened
+from ._precision import widened
 
 __all__ = [
     "binary_cross_entropy", "binary_cross_entropy_with_logits", "gaussian_nll_loss", "huber_loss",
@@ -35,7 +35,7 @@ def _pair_loss(
         input, target = torch.broadcast_tensors(input, target)
     dtype = torch.promote_types(input.dtype, target.dtype)
     if not dtype.is_floating_point:
-        if kind != _fused.ABSOLUTE:
+        if kind != _kinds.ABSOLUTE:
             raise NotImplementedError(f"{name} is not implemented for {dtype}")
         return reduced((input - target).abs(), reduction)
     wide = torch.promote_types(dtype, torch.float32)
@@ -66,9 +66,9 @@ def mse_loss(
         reduction = chosen(size_average, reduce, reduction)
     if weight is not None:
         return _weighted("mse_loss", mse_loss(input, target, reduction="none"), weight, reduction)
-    loss = _C._pair_loss(input, target, _fused.SQUARED, reduction, 0.0)
+    loss = _C._pair_loss(input, target, _kinds.SQUARED, reduction, 0.0)
     return (
-        _pair_loss("mse_loss", input, target, _fused.SQUARED, reduction) if loss is None else loss
+        _pair_loss("mse_loss", input, target, _kinds.SQUARED, reduction) if loss is None else loss
     )
 
 
@@ -85,9 +85,9 @@ def l1_loss(
     reduction = chosen(size_average, reduce, reduction)
     if weight is not None:
         return _weighted("l1_loss", l1_loss(input, target, reduction="none"), weight, reduction)
-    loss = _C._pair_loss(input, target, _fused.ABSOLUTE, reduction, 0.0)
+    loss = _C._pair_loss(input, target, _kinds.ABSOLUTE, reduction, 0.0)
     return (
-        _pair_loss("l1_loss", input, target, _fused.ABSOLUTE, reduction) if loss is None else loss
+        _pair_loss("l1_loss", input, target, _kinds.ABSOLUTE, reduction) if loss is None else loss
     )
 
 
@@ -105,7 +105,7 @@ def smooth_l1_loss(
         raise RuntimeError(f"smooth_l1_loss does not support negative values for beta, got {beta}")
     if size_average is not None or reduce is not None:
         reduction = chosen(size_average, reduce, reduction)
-    kind = _fused.SMOOTH_ABSOLUTE if beta else _fused.ABSOLUTE
+    kind = _kinds.SMOOTH_ABSOLUTE if beta else _kinds.ABSOLUTE
     if (loss := _C._pair_loss(input, target, kind, reduction, beta)) is not None:
         return loss
     return _pair_loss("smooth_l1_loss", input, target, kind, reduction, beta)
@@ -127,9 +127,9 @@ def huber_loss(
     if weight is not None:
         losses = huber_loss(input, target, "none", delta)
         return _weighted("huber_loss", losses, weight, reduction, by_count=True)
-    if (loss := _C._pair_loss(input, target, _fused.HUBER, reduction, delta)) is not None:
+    if (loss := _C._pair_loss(input, target, _kinds.HUBER, reduction, delta)) is not None:
         return loss
-    return _pair_loss("huber_loss", input, target, _fused.HUBER, reduction, delta)
+    return _pair_loss("huber_loss", input, target, _kinds.HUBER, reduction, delta)
 
 
 def _check_same_shape(name: str, input: Tensor, target: Tensor) -> None:
@@ -148,7 +148,7 @@ def _binary_loss(
     if (loss := _C._pair_loss(input, target, kind, reduction, 0.0)) is not None:
         return loss
     _check_same_shape(name, input, target)
-    if not target.is_floating_point() or (kind == _fused.BINARY and target.dtype != input.dtype):
+    if not target.is_floating_point() or (kind == _kinds.BINARY and target.dtype != input.dtype):
         raise RuntimeError(f"{name}: found a target of {target.dtype} but expected {input.dtype}")
     return _pair_loss(name, input, target, kind, reduction).to(target.dtype)
 
@@ -164,7 +164,7 @@ def binary_cross_entropy(
 ) -> Tensor:
     """The cross entropy of two probabilities, with each logarithm kept above -100."""
     reduction = chosen(size_average, reduce, reduction)
-    return _binary_loss("binary_cross_entropy", input, target, _fused.BINARY, weight, reduction)
+    return _binary_loss("binary_cross_entropy", input, target, _kinds.BINARY, weight, reduction)
 
 
 @submodule_composite(autocast="float32")
@@ -178,7 +178,7 @@ def binary_cross_entropy_with_logits(
     pos_weight: Tensor | None = None,
 ) -> Tensor:
     """`binary_cross_entropy` of `sigmoid(input)`. `pos_weight` scales the positive term."""
-    name, kind = "binary_cross_entropy_with_logits", _fused.BINARY_WITH_LOGITS
+    name, kind = "binary_cross_entropy_with_logits", _kinds.BINARY_WITH_LOGITS
     reduction = chosen(size_average, reduce, reduction)
     if pos_weight is None:
         return _binary_loss(name, input, target, kind, weight, reduction)
@@ -205,7 +205,7 @@ def soft_margin_loss(
 ) -> Tensor:
     """`log(1 + exp(-target * input))`, for targets of 1 or -1."""
     margins = widened(input) * widened(target).expand_as(input)
-    settings = (_fused.BINARY_WITH_LOGITS, chosen(size_average, reduce, reduction))
+    settings = (_kinds.BINARY_WITH_LOGITS, chosen(size_average, reduce, reduction))
     return _pair_loss("soft_margin_loss", margins, torch.ones_like(margins), *settings).to(
         input.dtype
     )

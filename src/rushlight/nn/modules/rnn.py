@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 import rushlight as torch
 
 from ..._C import Tensor
+from ..._dispatch.decompositions import recurrent as _cells
 from .. import functional as F
 from .. import init
 from .._packed_sequence import PackedSequence
-from ..functional import _fused
 from ..functional._recurrent import _run, _run_packed
 from .linear import _unset
 from .module import Module
@@ -22,7 +22,7 @@ from .utils import _changed_settings, _check_rank
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
 
-_KINDS = {"RNN_TANH": _fused.TANH, "RNN_RELU": _fused.RELU, "GRU": _fused.GRU, "LSTM": _fused.LSTM}
+_KINDS = {"RNN_TANH": _cells.TANH, "RNN_RELU": _cells.RELU, "GRU": _cells.GRU, "LSTM": _cells.LSTM}
 _GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
 
 
@@ -215,9 +215,9 @@ class RNNBase(Module):
             else:
                 output, *end = _run_packed(kind, reverse, batch_sizes, data, own, weights)
             if is_single:
-                return output, end if kind == _fused.LSTM else end[:1]
+                return output, end if kind == _cells.LSTM else end[:1]
             outputs.append(output)
-            ends.append(end if kind == _fused.LSTM else end[:1])
+            ends.append(end if kind == _cells.LSTM else end[:1])
             if len(outputs) == directions:
                 data, outputs = torch.cat(outputs, -1) if self.bidirectional else output, []
                 if self.dropout and index + 1 < len(self._all_weights):
@@ -432,7 +432,7 @@ class LSTMCell(RNNCellBase):
 
     def forward(self, input: Tensor, hx: Sequence[Tensor] | None = None) -> tuple[Tensor, ...]:
         hidden, cell = (None, None) if hx is None else hx
-        return self._step(_fused.LSTM, input, hidden, cell)
+        return self._step(_cells.LSTM, input, hidden, cell)
 
 
 class GRUCell(RNNCellBase):
@@ -449,4 +449,4 @@ class GRUCell(RNNCellBase):
         super().__init__(input_size, hidden_size, bias, 3, device, dtype)
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        return self._step(_fused.GRU, input, hx, None)[0]
+        return self._step(_cells.GRU, input, hx, None)[0]

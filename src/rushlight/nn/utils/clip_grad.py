@@ -14,7 +14,7 @@ import rushlight as torch
 
 from ... import _C
 from ..._C import Tensor
-from ..functional._fused import widened as _widened
+from ..functional._precision import widened as _widened
 
 _Tensors: TypeAlias = Tensor | Iterable[Tensor]
 
