@@ -59,7 +59,7 @@ def calls():
     for sample in SAMPLES:
         if sample.bookkeeping and not sample.name.startswith("_C."):
             continue
-        args, kwargs = sample.build(requires_grad=True)
+        args, kwargs = sample.build(requires_grad=not sample.in_place or "norm" in sample.name)
         with collector:
             sample.function(*args, **kwargs)
     return collector.calls
@@ -147,7 +147,7 @@ def leaf(*values):
     return torch.tensor(values, requires_grad=True)
 
 
-ROWS = leaf([1e30, -2e30, 4e30], [1e-30, 0, 3e-30], [5.0, 5.0, 5.0])
+ROWS = leaf([3e30, -2e30, 4e30], [2e-30, -5e-30, 3e-30], [5.0, 5.0, 5.0])
 SCORES = leaf([40.0, 0.0, -inf], [nan, inf, 0.0], [1e4, 1e4, 1e4])
 LOGITS, CHANCES = leaf(-inf, inf, 60.0, -60.0, 0.0), leaf(0.0, 1.0, 1.0, 0.0, 0.5)
 HEADS, BLIND = ROWS.detach().sin()[None, None].requires_grad_(), torch.tensor([[0], [-inf], [0]])
