@@ -3,6 +3,7 @@
 #include "autograd/accumulate.h"
 #include "autograd/engine.h"
 #include "autograd/record.h"
+#include "core/callback.h"
 #include "core/empty.h"
 #include "generated/ops/delivery.h"
 #include "generated/ops/views.h"
@@ -43,7 +44,7 @@ Object call_named(Imported& find, const char* name, Objects& arguments) {
 }
 
 Object run_formula(const char* name, Objects first, FormulaArguments arguments) {
-  static Imported find("rushlight._dispatch.formulas", "formula_named");
+  static Callback find("formula_named");
   for (const FormulaArgument& each : arguments) first.push_back(each.object());
   const BeneathTheGate unseen;
   return call_named(find, name, first);
@@ -96,7 +97,7 @@ void differentiate_by_formula(Backward& backward, const char* name, FormulaArgum
 
 void differentiate_decomposition(Backward& backward, const char* identifier,
                                  FormulaArguments arguments) {
-  static Imported find("rushlight._dispatch.formulas", "decomposition_named");
+  static Callback find("decomposition_named");
   const Node& node = backward.node();
   const bool creates_graph = backward.creates_graph();
   const BeneathTheGate unseen;

@@ -56,10 +56,11 @@ class Counter(Handler):
 @cache
 def calls():
     collector = Collector()
+    private = {f"_C.{torch._C._primitive(identifier).name}" for identifier in DECOMPOSED}
     for sample in SAMPLES:
-        if sample.bookkeeping and not sample.name.startswith("_C."):
+        if sample.name not in private and (sample.bookkeeping or sample.name.startswith("_C.")):
             continue
-        args, kwargs = sample.build(requires_grad=not sample.in_place or "norm" in sample.name)
+        args, kwargs = sample.build(requires_grad=not sample.in_place or "batch_norm" in sample.name)
         with collector:
             sample.function(*args, **kwargs)
     return collector.calls

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/callback.h"
 #include "core/empty.h"
 #include "generated/ops/copies.h"
 
@@ -10,7 +11,7 @@ namespace {
 
 [[noreturn]] RL_COLD void fail_for_matrix(const Tensor& info, int64_t index, Failure failure,
                                           const char* name) {
-  static Imported error("rushlight._C", "_LinAlgError");
+  static Callback error("_LinAlgError");
   const Object place = Object::checked(
       info.dim() > 0 ? PyUnicode_FromFormat("%s: (Batch element %zd)", name, Py_ssize_t{index})
                      : PyUnicode_FromString(name));

@@ -226,6 +226,7 @@ TABLE = [
     alone("hinge_embedding_loss", call(MATRIX, signs(3, 4))),
     alone("poisson_nll_loss", call(MATRIX, POSITIVE, True, False, 1e-8, 1)),
     private("_pair_loss", *(call(CHANCE, CHANCE, kind, "mean", 0.5) for kind in range(6))),
+    private("_small_dirichlet_log_prob", call(CHANCE, POSITIVE)),
     private("_class_loss", call(MATRIX, CLASSES, None, -100, "mean", True),
             call(MATRIX, CLASSES, WEIGHTS, -100, "none", False)),
     private("_ctc_loss",
