@@ -60,7 +60,9 @@ def calls():
     for sample in SAMPLES:
         if sample.name not in private and (sample.bookkeeping or sample.name.startswith("_C.")):
             continue
-        args, kwargs = sample.build(requires_grad=not sample.in_place or "batch_norm" in sample.name)
+        args, kwargs = sample.build(
+            requires_grad=not sample.in_place or "batch_norm" in sample.name
+        )
         with collector:
             sample.function(*args, **kwargs)
     return collector.calls

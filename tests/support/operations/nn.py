@@ -185,6 +185,7 @@ TABLE = [
                call(CUBE, CUBE, CUBE, is_causal=True), call(HEADS, HEADS, HEADS, real(3, 3)),
                call(HEADS, HEADS, HEADS, mask(1, 3), scale=0.3),
                call(HEADS, real(2, 1, 5, 4), real(2, 1, 5, 2), enable_gqa=True)),
+    private("_attention_softmax", call(CUBE)),
     private("_attention", call(HEADS, HEADS, HEADS, None, True, 0.5),
             call(HEADS, HEADS, HEADS, constant(real(3, 3)), False, 0.5)),
     functional("multi_head_attention_forward", *(
