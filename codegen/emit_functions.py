@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from typing import Any
 
-from .model import Family, Op, Parameter, cpp_literal
+from .model import Family, Op, Parameter, cpp_literal, declare
 
 # A derivative outlives its call, so it keeps its own copy of what an argument only points at.
 OWNED = {"IntArrayRef": "Dims", "std::string_view": "std::string"}
@@ -116,6 +116,23 @@ class Recorder:
         self.captures: dict[str, str] = {}
         self.saved_for: dict[str, list[int]] = {}
         self.called: set[str] = set()
+        self.for_batch = False
+
+    def takes_batches(self) -> bool:
+        """Whether shifting dimensions and shapes makes the derivative serve many gradients."""
+        kinds, declaration = declare.Kind, self.op.declaration
+        is_regular = declaration.kind in (kinds.Along, kinds.Leading, kinds.Shape)
+        return is_regular and tuple(self.inputs) == declaration.linear
+
+    def shifted(self, parameter: Parameter) -> str:
+        value = self.argument(parameter)
+        if not self.for_batch or parameter.type.role not in ("Dim", "NewDim", "ReducedDims"):
+            return value
+        if parameter.type.kind == "Int":
+            return f"backward.past_batch({value})"
+        ndim = "backward.input(0).sizes.size()" if parameter.type.role == "ReducedDims" else 0
+        listed = value if parameter.is_wrapped else f"IntArrayRef({value})"
+        return f"IntArrayRef(backward.past_batch({listed}, {ndim}))"
 
     def argument(self, parameter: Parameter) -> str:
         name, owned = parameter.name, OWNED.get(parameter.type.cpp)
@@ -131,6 +148,8 @@ class Recorder:
 
     def attribute(self, node: Any, index: int) -> str:
         owner, is_shape = node.arguments[0].name, node.name == "shape"
+        if owner == self.inputs[index] and is_shape and self.for_batch:
+            return f"backward.with_batch(backward.input({index}).sizes)"
         if owner == self.inputs[index]:
             return f"backward.input({index}).{'sizes' if is_shape else 'dtype'}"
         if owner in ("grad", "result"):
@@ -156,7 +175,7 @@ class Recorder:
         if node.name == "grad":
             return "backward.grad()"
         if node.name != "result" and not self.parameters[node.name].is_tensor:
-            return self.argument(self.parameters[node.name])
+            return self.shifted(self.parameters[node.name])
         if node.name not in self.slots:
             self.slots.append(node.name)
         self.saved_for.setdefault(node.name, []).append(index)
@@ -167,15 +186,26 @@ class Recorder:
         method = "save_output" if name == "result" else "save"
         return f"  if ({needed}) node.{method}({self.slots.index(name)}, {name});"
 
+    def rules(self) -> list[str]:
+        return [
+            f"    if (backward.needs({index})) "
+            f"backward.set({index}, {self.spell(expression, index)});"
+            for index, expression in enumerate(self.op.derivatives.values())
+        ]
+
     def emit(self) -> str:
         op = self.op
         if op.cpp_result != "Tensor":
             raise TypeError(f"{op.identifier} must return one new tensor, or record its own node")
-        rules = [
-            f"    if (backward.needs({index})) "
-            f"backward.set({index}, {self.spell(expression, index)});"
-            for index, expression in enumerate(op.derivatives.values())
-        ]
+        rules, offer = self.rules(), []
+        if self.takes_batches():
+            self.for_batch = True
+            if (batched := self.rules()) != rules:
+                rules = ["if (RL_UNLIKELY(backward.is_batched())) {", *batched, "return; }", *rules]
+            # A tensor with no dimensions answers to dimension 0, which its gradients would not.
+            is_along = op.declaration.kind is declare.Kind.Along
+            names_dim = is_along and any(p.type.role in ("Dim", "ReducedDims") for p in op.parameters)
+            offer = [f"if ({self.inputs[0]}.dim() > 0) " * names_dim + "node.take_batches();"]
         run = f"native::{op.cpp_name}({', '.join(names(op))})"
         inputs, is_view = ", ".join(self.inputs), op.declaration.view
         lines = [prototype(op, defaults=False) + " {"]
@@ -184,6 +214,7 @@ class Recorder:
         lines += [
             f"  if (RL_LIKELY(!should_record({inputs}))) return {'result' if is_view else run};",
             f'  Recording node("{op.node_name}", {inputs});',
+            *offer,
             *(self.save(name) for name in self.slots if name != "result"),
             *([] if is_view else [f"  Tensor result = {run};"]),
             f"  node.set_backward([{', '.join(self.captures.values())}](Backward& backward) {{",

@@ -11,10 +11,16 @@ namespace rushlight {
 
 Tensor conform_batch(Tensor gradient, const OutputInfo& expected, int64_t size,
                      const char* source) {
+  if (size < 0) return conform_gradient(std::move(gradient), expected, source);
   const int64_t broadcast = gradient.dim() - 1 - expected.sizes.size();
   RL_CHECK(broadcast >= 0 && gradient.sizes()[0] == size, source,
            " returned an invalid gradient: got shape ", gradient.sizes(), " for a batch of ", size,
            " of shape ", expected.sizes);
+  if (broadcast == 0 && gradient.sizes().slice(1) == expected.sizes &&
+      gradient.dtype() == expected.dtype && !expected.is_meta &&
+      !gradient.has(TensorImpl::kSpecial)) {
+    return gradient;
+  }
   OutputInfo padded{Dims(1 + broadcast, 1), expected.dtype, expected.is_meta};
   padded.sizes[0] = size;
   padded.sizes.append(expected.sizes);
@@ -23,7 +29,9 @@ Tensor conform_batch(Tensor gradient, const OutputInfo& expected, int64_t size,
   return gradient;
 }
 
-void apply_to_each(Node& node, Backward& backward) {
+void apply_derivative(Node& node, Backward& backward) {
+  if (!backward.is_batched() || node.flags & Node::kTakesBatches)
+    return node.apply(node.closure, backward);
   const int64_t size = backward.batch_size(), inputs = node.edges.size();
   SmallVector<TensorVector, 2> given(node.outputs.size()), found(inputs);
   for (int64_t i = 0; i < given.size(); ++i) {
@@ -55,6 +63,7 @@ void apply_to_each(Node& node, Backward& backward) {
 }
 
 Object call_over_batch(int64_t size, PyObject* function, PyObject* arguments) {
+  if (size < 0) return Object::checked(PyObject_Call(function, arguments, nullptr));
   static Imported over_batch("rushlight._dispatch.batching.level", "call_over_batch");
   return call(over_batch.get(), Object::checked(PyLong_FromLongLong(size)).get(), function,
               arguments);

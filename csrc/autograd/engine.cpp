@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autograd/accumulate.h"
+#include "autograd/batches.h"
 #include "autograd/hooks.h"
 #include "autograd/inspection.h"
 #include "core/empty.h"
@@ -40,23 +41,29 @@ RL_INLINE bool conforms(const Tensor& gradient, const OutputInfo& expected) {
          kind == expected.is_meta * TensorImpl::kMeta;
 }
 
-// Kernels trust a gradient's shape, which Python code can change while it waits in a buffer.
-RL_INLINE void check_unchanged(const Node& node, int64_t output, const Tensor& grad) {
-  if (RL_LIKELY(!grad.defined() || !grad.has(TensorImpl::kReshaped))) return;
-  const OutputInfo& expected = node.outputs[output];
+RL_COLD void check_reshaped(const Node& node, int64_t output, const Tensor& grad, int64_t batch) {
+  OutputInfo expected = node.outputs[output];
+  if (batch >= 0) expected.sizes.insert(0, batch);
   RL_CHECK(conforms(grad, expected), node.name, ": its gradient of ", expected.dtype, " ",
            expected.sizes, " was changed to ",
            grad.has(TensorImpl::kLazyBits) ? "a lazy view of " : "", grad.dtype(), " ",
            grad.sizes(), " during backward");
 }
 
-RL_INLINE void check_unchanged(const Node& node, const Tensor* grads) {
-  for (int64_t i = 0; i < node.outputs.size(); ++i) check_unchanged(node, i, grads[i]);
+// Kernels trust a gradient's shape, which Python code can change while it waits in a buffer.
+RL_INLINE void check_unchanged(const Node& node, int64_t output, const Tensor& grad,
+                               const int64_t& batch) {
+  if (RL_UNLIKELY(grad.defined() && grad.has(TensorImpl::kReshaped)))
+    check_reshaped(node, output, grad, batch);
+}
+
+RL_INLINE void check_unchanged(const Node& node, const Tensor* grads, const int64_t& batch) {
+  for (int64_t i = 0; i < node.outputs.size(); ++i) check_unchanged(node, i, grads[i], batch);
 }
 
 RL_COLD void announce_and_apply(Node& node, Backward& backward, const Tensor* results) {
   const Object handlers = announce(node, backward);
-  check_unchanged(node, &backward.grad());
+  check_unchanged(node, &backward.grad(), backward.batch_size());
   apply_watching(node, backward, results, handlers);
 }
 
@@ -66,18 +73,21 @@ RL_INLINE void apply(Node& node, Backward& backward, const Tensor* results) {
   else node.apply(node.closure, backward);
 }
 
-// A derivative holds shapes and addresses that a hook could spoil, so every hook runs before it.
-RL_COLD void unpack_and_apply(Node& node, Backward& backward, const Tensor* results) {
+RL_NOINLINE void apply_unusually(Node& node, Backward& backward, const Tensor* results) {
+  // A derivative holds shapes and addresses that a hook could spoil, so every hook runs before it.
   TensorVector unpacked;
-  for (int64_t slot = 0; slot < node.saved.size(); ++slot) {
-    const Tensor tensor = backward.saved(slot);
-    // The next hook may hold the tensor that this one gave, and change its shape.
-    const bool is_exposed = tensor.defined() && !tensor.requires_grad();
-    unpacked.push_back(is_exposed ? without_lazy_bits(alias(tensor)) : tensor);
+  if (node.flags & Node::kHasPacked) {
+    for (int64_t slot = 0; slot < node.saved.size(); ++slot) {
+      const Tensor tensor = backward.saved(slot);
+      // The next hook may hold the tensor that this one gave, and change its shape.
+      const bool is_exposed = tensor.defined() && !tensor.requires_grad();
+      unpacked.push_back(is_exposed ? without_lazy_bits(alias(tensor)) : tensor);
+    }
+    check_unchanged(node, &backward.grad(), backward.batch_size());
+    backward.use_unpacked(unpacked.data());
   }
-  check_unchanged(node, &backward.grad());
-  backward.use_unpacked(unpacked.data());
-  apply(node, backward, results);
+  if (!backward.is_batched() || !node.apply || node_watchers) apply(node, backward, results);
+  else apply_derivative(node, backward);
 }
 
 class Pass {
@@ -184,10 +194,10 @@ class Pass {
     if (buffer == kNowhere || !gradient.defined()) return;
     const OutputInfo& expected = edge.node->outputs[edge.output];
     if (!conforms(gradient, expected)) {
-      gradient = conform_gradient(std::move(gradient), expected, source);
+      gradient = conform_batch(std::move(gradient), expected, options_.batch_size, source);
     }
     Tensor& total = buffers_[buffer];
-    check_unchanged(*edge.node.get(), edge.output, total);
+    check_unchanged(*edge.node.get(), edge.output, total, options_.batch_size);
     if (total.defined()) add_gradient(total, std::move(gradient), options_.create_graph);
     else total = std::move(gradient);
   }
@@ -196,15 +206,15 @@ class Pass {
     Node& node = *step.node;
     Tensor* grads = &buffers_[step.first_buffer];
     const bool hooked = has_hooks(node);
-    if (RL_UNLIKELY(hooked)) run_tensor_hooks(node, grads);
+    if (RL_UNLIKELY(hooked)) run_tensor_hooks(node, grads, options_.batch_size);
     if (!step.runs) {
-      if (RL_UNLIKELY(hooked) && options_.accumulate) run_pre_hooks(node, grads);
+      if (RL_UNLIKELY(hooked) && options_.accumulate) run_pre_hooks(node, grads, options_.batch_size);
       return;
     }
     TensorVector captured;
     const bool captures = step.is_input && !options_.accumulate;
     if (captures) captured.append({grads, node.outputs.size()});
-    if (RL_UNLIKELY(hooked)) run_pre_hooks(node, grads);
+    if (RL_UNLIKELY(hooked)) run_pre_hooks(node, grads, options_.batch_size);
     if (node.flags & Node::kAccumulates) accumulate(node, grads[0], hooked);
     else differentiate(node, grads, &targets_[step.first_target]);
     for (int64_t i = 0; i < node.outputs.size(); ++i) grads[i] = captures ? captured[i] : Tensor();
@@ -213,28 +223,31 @@ class Pass {
   void accumulate(Node& node, Tensor& grad, bool hooked) {
     const Tensor& leaf = Tensor::in(node.saved[0].value);
     if (!grad.defined() || !leaf.requires_grad()) return;
-    check_unchanged(node, 0, grad);
+    check_unchanged(node, 0, grad, -1);
     accumulate_into_grad(leaf, hooked ? Tensor(grad) : std::move(grad), options_.create_graph);
-    if (RL_UNLIKELY(hooked)) run_post_hooks(node, nullptr, &grad);
+    if (RL_UNLIKELY(hooked)) run_post_hooks(node, nullptr, &grad, -1);
   }
 
   void differentiate(Node& node, Tensor* grads, const int64_t* targets) {
     const int64_t inputs = node.edges.size(), outputs = node.outputs.size();
-    check_unchanged(node, grads);
+    check_unchanged(node, grads, options_.batch_size);
     TensorVector results(inputs);
     Backward backward(node, grads, targets, results.data(), options_.create_graph);
     const bool has_gradient =
         std::any_of(grads, grads + outputs, [](const Tensor& grad) { return grad.defined(); });
     if (has_gradient || node.flags & Node::kRunsWithoutGradients) {
-      if (RL_UNLIKELY(node.flags & Node::kHasPacked))
-        unpack_and_apply(node, backward, results.data());
-      else apply(node, backward, results.data());
+      if (RL_UNLIKELY(node.flags & Node::kHasPacked || options_.batch_size >= 0)) {
+        backward.set_batch_size(options_.batch_size);
+        apply_unusually(node, backward, results.data());
+      } else {
+        apply(node, backward, results.data());
+      }
     }
     if (!options_.retain_graph && !node.saved.empty()) {
       node.flags |= Node::kReleased;
       for (Saved& saved : node.saved) saved.value = {};
     }
-    if (RL_UNLIKELY(node.hooks)) run_post_hooks(node, results.data(), grads);
+    if (RL_UNLIKELY(node.hooks)) run_post_hooks(node, results.data(), grads, options_.batch_size);
     // Dropped first, so that a gradient that only passed through can be added to in place.
     for (int64_t i = 0; i < outputs; ++i) grads[i] = {};
     for (int64_t i = 0; i < inputs; ++i)

@@ -1,6 +1,6 @@
 #include "autograd/hooks.h"
 
-#include "autograd/accumulate.h"
+#include "autograd/batches.h"
 
 namespace rushlight {
 namespace {
@@ -17,18 +17,20 @@ void read_tuple(const Object& tuple, Tensor* tensors, int64_t count) {
 }
 
 template <class... Arguments>
-Object call_method(PyObject* hooks, const char* name, Arguments... arguments) {
-  return call(Object::checked(PyObject_GetAttrString(hooks, name)).get(), arguments...);
+Object call_method(int64_t batch_size, PyObject* hooks, const char* name, Arguments... arguments) {
+  const Object method = Object::checked(PyObject_GetAttrString(hooks, name));
+  return call_over_batch(batch_size, method.get(),
+                         Object::checked(PyTuple_Pack(sizeof...(arguments), arguments...)).get());
 }
 
-void filter_gradients(PyObject* hooks, const char* method, const Node& node, Tensor* grads) {
+void filter_gradients(PyObject* hooks, const char* method, const Node& node, Tensor* grads, int64_t batch_size) {
   if (!hooks) return;
   const Object owned = Object::borrow(hooks);
   const int64_t count = node.outputs.size();
-  read_tuple(call_method(hooks, method, tuple_of({grads, count}).get()), grads, count);
+  read_tuple(call_method(batch_size, hooks, method, tuple_of({grads, count}).get()), grads, count);
   for (int64_t i = 0; i < count; ++i) {
     if (grads[i].defined())
-      grads[i] = conform_gradient(std::move(grads[i]), node.outputs[i], "a hook");
+      grads[i] = conform_batch(std::move(grads[i]), node.outputs[i], batch_size, "a hook");
   }
 }
 
@@ -43,22 +45,22 @@ Object tuple_of(TensorList tensors) {
   return tuple;
 }
 
-void run_tensor_hooks(Node& node, Tensor* grads) {
-  filter_gradients(leaf_hooks(node), "on_gradients", node, grads);
-  filter_gradients(node.hooks.get(), "on_gradients", node, grads);
+void run_tensor_hooks(Node& node, Tensor* grads, int64_t batch_size) {
+  filter_gradients(leaf_hooks(node), "on_gradients", node, grads, batch_size);
+  filter_gradients(node.hooks.get(), "on_gradients", node, grads, batch_size);
 }
 
-void run_pre_hooks(Node& node, Tensor* grads) {
-  filter_gradients(node.hooks.get(), "before_node", node, grads);
+void run_pre_hooks(Node& node, Tensor* grads, int64_t batch_size) {
+  filter_gradients(node.hooks.get(), "before_node", node, grads, batch_size);
 }
 
-void run_post_hooks(Node& node, Tensor* results, const Tensor* grads) {
+void run_post_hooks(Node& node, Tensor* results, const Tensor* grads, int64_t batch_size) {
   if (const Object hooks = Object::borrow(leaf_hooks(node))) {
-    call_method(hooks.get(), "after_accumulation", node.saved[0].value.get());
+    call_method(batch_size, hooks.get(), "after_accumulation", node.saved[0].value.get());
   }
   if (const Object hooks = node.hooks) {
     const int64_t count = node.edges.size();
-    read_tuple(call_method(hooks.get(), "after_node", tuple_of({results, count}).get(),
+    read_tuple(call_method(batch_size, hooks.get(), "after_node", tuple_of({results, count}).get(),
                            tuple_of({grads, node.outputs.size()}).get()),
                results, count);
   }

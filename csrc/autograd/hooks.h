@@ -16,10 +16,10 @@ inline bool has_hooks(const Node& node) { return node.hooks || leaf_hooks(node);
 Object tuple_of(TensorList tensors);
 
 // `hooks.on_gradients(grads)`: the hooks of the node's outputs, even if the node does not run.
-void run_tensor_hooks(Node& node, Tensor* grads);
+void run_tensor_hooks(Node& node, Tensor* grads, int64_t batch_size);
 // `hooks.before_node(grads)`.
-void run_pre_hooks(Node& node, Tensor* grads);
+void run_pre_hooks(Node& node, Tensor* grads, int64_t batch_size);
 // `hooks.after_accumulation(leaf)` for a leaf, and `hooks.after_node(results, grads)`.
-void run_post_hooks(Node& node, Tensor* results, const Tensor* grads);
+void run_post_hooks(Node& node, Tensor* results, const Tensor* grads, int64_t batch_size);
 
 }  // namespace rushlight

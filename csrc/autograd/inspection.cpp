@@ -1,6 +1,7 @@
 #include "autograd/inspection.h"
 
 #include "autograd/accumulate.h"
+#include "autograd/batches.h"
 #include "autograd/hooks.h"
 #include "core/empty.h"
 
@@ -29,7 +30,7 @@ void apply_watching(Node& node, Backward& backward, const Tensor* results, const
   static Imported check("rushlight.autograd.anomaly_mode", "_check_gradient");
   static Imported report("rushlight.autograd.anomaly_mode", "_report_origin");
   try {
-    node.apply(node.closure, backward);
+    apply_derivative(node, backward);
     for (int64_t i = 0; detects_anomalies && i < node.edges.size(); ++i) {
       if (!results[i].defined() || !backward.needs(i)) continue;
       call(check.get(), &node.header, Object::checked(PyLong_FromLongLong(i)).get(),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "autograd/node.h"
 #include "transforms/calls.h"
 
 namespace rushlight {
@@ -214,6 +215,18 @@ void mark_views(const BatchLevel& level, PyObject* result, const Tensor& source)
   }
 }
 
+RL_NOINLINE PyObject* try_spreading(BatchLevel& level, const Overload& overload,
+                                    const Arguments& arguments) {
+  static Interned name("spread_and_call");
+  const auto needs_spreading = [&](const Tensor& tensor) {
+    const Node* node = innermost(tensor).impl()->grad_fn.get();
+    return node && node->sequence >= level.spreads_since && !level.holds(tensor);
+  };
+  if (!arguments.any_tensor(overload, needs_spreading)) return nullptr;
+  const Object method = Object::checked(PyObject_GetAttr(&level.handler.header, name.get()));
+  return call_with_arguments(method.get(), {primitive_of(overload)}, overload, arguments);
+}
+
 }  // namespace
 
 Tensor BatchLevel::wrap(const Tensor& batch) const {
@@ -262,9 +275,13 @@ Object BatchLevel::wrap_result(Object result) const {
 PyObject* handle_batch(Handler& self, const Overload& overload, const Arguments& arguments) {
   BatchLevel& level = reinterpret_cast<BatchLevel&>(self);
   const Declaration& declared = *overload.declared;
-  if (declared.kind == Kind::Random) return apply_rule(self, overload, arguments);
+  if (declared.kind == Kind::Random || declared.has(Declaration::kCallsBack))
+    return apply_rule(self, overload, arguments);
   if (!arguments.any_tensor(overload, [&](const Tensor& each) { return level.holds(each); }))
     return pass_on(self, overload, arguments);
+  if (RL_UNLIKELY(level.spreads_since)) {
+    if (PyObject* result = try_spreading(level, overload, arguments)) return result;
+  }
   Object result = Object::steal(try_rules(level, overload, arguments));
   if (!result) result = Object::steal(apply_rule(self, overload, arguments));
   const bool may_be_view = declared.has(Declaration::kView) || is_subscript(overload);

@@ -12,6 +12,8 @@ struct BatchLevel {
   // Every wrapper of the level has it and keeps it alive, so no later level can be taken for it.
   Storage identity;
   int64_t size;
+  // A tensor whose node is no older than this is spread over the batch where it meets a sample.
+  unsigned long long spreads_since;
 
   bool holds(const Tensor& tensor) const {
     return tensor.storage().get() == identity.get() && tensor.has(TensorImpl::kWrapper);

@@ -186,6 +186,7 @@ class Rules {
 PyObject* handle_dual(Handler& self, const Overload& overload, const Arguments& arguments) {
   DualLevel& level = reinterpret_cast<DualLevel&>(self);
   const Declaration& declared = *overload.declared;
+  if (declared.has(Declaration::kCallsBack)) return apply_rule(self, overload, arguments);
   if (declared.has(Declaration::kDetaches) ||
       !arguments.any_tensor(overload,
                             [&](const Tensor& each) { return level.tangents->concern(each); })) {

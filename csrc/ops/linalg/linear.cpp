@@ -113,12 +113,16 @@ Tensor as_matrix(const Tensor& tensor) {
 
 void linear_backward(Backward& backward) {
   const Tensor& grad = backward.grad();
-  if (!backward.creates_graph() && !grad.is_meta()) {
+  if (!backward.creates_graph() && !backward.is_batched() && !grad.is_meta()) {
     return grad.dtype() == kFloat ? fused_backward<float>(backward)
                                   : fused_backward<double>(backward);
   }
   if (backward.needs(0)) backward.set(0, matmul(grad, backward.saved(1)));
-  if (backward.needs(1)) backward.set(1, matmul(t(as_matrix(grad)), as_matrix(backward.saved(0))));
+  if (backward.needs(1)) {
+    const Tensor rows = as_matrix(backward.saved(0));
+    const Tensor slopes = reshape(grad, backward.with_batch({rows.size(0), grad.size(-1)}));
+    backward.set(1, matmul(transpose(slopes, -1, -2), rows));
+  }
   if (backward.needs(2)) backward.set(2, grad);
 }
 
@@ -154,6 +158,7 @@ Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   if (RL_UNLIKELY(!is_usual)) return general_linear(input, weight, bias);
   if (!should_record(input, weight, bias)) return forward(input, weight, bias);
   Recording node(bias.defined() ? "AddmmBackward0" : "MmBackward0", input, weight, bias);
+  node.take_batches();
   if (node.needs(1)) node.save(0, input);
   if (node.needs(0)) node.save(1, weight);
   Tensor result = forward(input, weight, bias);

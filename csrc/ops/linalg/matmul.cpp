@@ -155,13 +155,20 @@ void set_factor_gradients(Backward& backward, Tensor grad, int64_t left_rank, in
     Tensor left = conj_physical(backward.saved(0));
     if (left.dim() == 1) left = unsqueeze(left, 0);
     // A factor shared by the whole batch gets one long product, not a sum of many.
-    if (left_rank > 2 && right_rank <= 2) left = stacked_rows(left), grad = stacked_rows(grad);
+    if (left_rank > 2 && right_rank <= 2) {
+      left = stacked_rows(left);
+      grad = reshape(grad, backward.with_batch({left.size(0), grad.size(-1)}));
+    }
+    // So does a batch of vectors.
+    if (backward.is_batched() && right_rank == 1)
+      return backward.set(1, matmul(select(grad, -1, 0), left));
     Tensor result = matmul(transpose(left, -1, -2), grad);
     backward.set(1, right_rank == 1 ? select(result, -1, 0) : std::move(result));
   }
 }
 
 void save_factors(Recording& node, const Tensor& left, const Tensor& right) {
+  node.take_batches();
   if (node.needs(1)) node.save(0, left);
   if (node.needs(0)) node.save(1, right);
 }

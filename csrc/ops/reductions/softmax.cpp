@@ -134,8 +134,14 @@ Tensor gradient_of(Softmax form, const Tensor& grad, const Tensor& result, DimSe
 }
 
 RL_INLINE void attach_weights(Recording& node, Softmax form, Tensor& result, DimSet dims) {
+  node.take_batches();
   node.set_backward([form, dims](Backward& backward) {
-    backward.set(0, gradient_of(form, backward.grad(), backward.saved(0), dims));
+    const Tensor& grad = backward.grad();
+    if (RL_LIKELY(!backward.is_batched()))
+      return backward.set(0, gradient_of(form, grad, backward.saved(0), dims));
+    const Tensor weights = expand(backward.saved(0), grad.sizes());
+    if (grad.dim() == 1) return backward.set(0, mul(sub(grad, grad), weights));
+    backward.set(0, gradient_of(form, grad, weights, DimSet(dims.bits() << 1)));
   });
   node.attach(result);
   node.save_output(0, result);

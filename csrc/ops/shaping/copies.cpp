@@ -20,6 +20,7 @@ Tensor converted(const Tensor& input, ScalarType dtype, Device device, MemoryFor
   };
   if (RL_LIKELY(!should_record(input) || !is_differentiable(dtype))) return compute();
   Recording node(node_name, input);
+  node.take_batches();
   Tensor result = compute();
   node.set_backward([](Backward& backward) { backward.set(0, backward.grad()); });
   node.attach(result);
@@ -95,6 +96,7 @@ const Tensor& copy_(const Tensor& input, Operand other, bool /*non_blocking*/) {
   check_in_place(input, "copy_");
   // A view's old values get their zero gradient when its base's history is rewritten.
   Recording node("CopyBackwards", input.base().defined() ? Tensor() : input, source);
+  node.take_batches();
   copy_elements(input, source);
   bump_version(input);
   node.set_backward([](Backward& backward) {

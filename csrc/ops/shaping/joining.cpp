@@ -207,16 +207,18 @@ void adopt_parts(TensorList parts, const Tensor& input, int64_t dim, const char*
   }
   if (RL_LIKELY(!should_record(input)) || parts.empty()) return;
   Recording node(node_name, input);
+  node.take_batches();
   node.set_backward([dim, stacks = parts[0].dim() < input.dim()](Backward& backward) {
     TensorVector grads;
     for (const OutputInfo& output : backward.node().outputs) {
       const Tensor& grad = backward.grad(grads.size());
       grads.push_back(grad.defined()
                           ? grad
-                          : allocate(output.sizes, output.dtype, output.is_meta ? kMeta : kCPU));
+                          : allocate(backward.with_batch(output.sizes), output.dtype, output.is_meta ? kMeta : kCPU));
       if (!grad.defined()) zero_elements(grads.back());
     }
-    backward.set(0, stacks ? stack(grads, dim) : cat(grads, dim));
+    const int64_t along = backward.past_batch(dim);
+    backward.set(0, stacks ? stack(grads, along) : cat(grads, along));
   });
   for (const Tensor& part : parts) node.attach_view(part);
 }
@@ -259,18 +261,20 @@ Tensor cat(TensorList tensors, int64_t dim) {
   }
   if (RL_LIKELY(!should_record(tensors))) return concatenate(tensors, dim);
   Recording node("CatBackward0", tensors);
+  node.take_batches();
   Tensor result = concatenate(tensors, dim);
   Dims lengths;
   for (const Tensor& tensor : tensors)
     lengths.push_back(is_placeholder(tensor) ? 0 : tensor.sizes()[dim]);
   node.set_backward([dim, lengths = std::move(lengths)](Backward& backward) {
     const Tensor& grad = backward.grad();
+    const int64_t along = backward.past_batch(dim);
     for (int64_t i = 0, start = 0; i < lengths.size(); start += lengths[i++]) {
       if (!backward.needs(i)) continue;
       const int64_t end = start + lengths[i];
-      Tensor part = backward.creates_graph() ? slice(grad, dim, start, end)
-                                             : native::slice(grad, dim, start, end, 1);
-      backward.set(i, end > start ? std::move(part) : view(part, backward.input(i).sizes));
+      Tensor part = backward.creates_graph() ? slice(grad, along, start, end)
+                                             : native::slice(grad, along, start, end, 1);
+      backward.set(i, end > start ? std::move(part) : view(part, backward.with_batch(backward.input(i).sizes)));
     }
   });
   node.attach(result);
@@ -284,13 +288,15 @@ Tensor stack(TensorList tensors, int64_t dim) {
     return joined_runs(tensors, tensors.size(), tensors[0].sizes());
   if (RL_LIKELY(!should_record(tensors))) return stacked(tensors, dim);
   Recording node("StackBackward0", tensors);
+  node.take_batches();
   Tensor result = stacked(tensors, dim);
   node.set_backward([dim, count = tensors.size()](Backward& backward) {
     const Tensor& grad = backward.grad();
+    const int64_t along = backward.past_batch(dim);
     for (int64_t i = 0; i < count; ++i) {
       if (!backward.needs(i)) continue;
       backward.set(i,
-                   backward.creates_graph() ? select(grad, dim, i) : native::select(grad, dim, i));
+                   backward.creates_graph() ? select(grad, along, i) : native::select(grad, along, i));
     }
   });
   node.attach(result);

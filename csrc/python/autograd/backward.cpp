@@ -78,6 +78,25 @@ Tensor filled(const OutputInfo& info, Scalar value) {
   return result;
 }
 
+RL_COLD OutputInfo batch_of(OutputInfo info, int64_t size) {
+  if (size >= 0) info.sizes.insert(0, size);
+  return info;
+}
+
+RL_COLD int64_t size_of_batch(PyObject* grad_outputs) {
+  const Items given(grad_outputs);
+  bool are_batches = given.size() > 0;
+  for (int64_t i = 0; i < given.size(); ++i) {
+    PyObject* item = given[i];
+    are_batches &= is_tensor(item) && Tensor::in(item).dim() > 0;
+  }
+  RL_CHECK(are_batches,
+           "grad(): with is_grads_batched=True, grad_outputs must be tensors whose first "
+           "dimensions have one size");
+  PyObject* first = given[0];
+  return Tensor::in(first).sizes()[0];
+}
+
 Tensor seed_for(const OutputInfo& output, PyObject* object) {
   if (object == Py_None) {
     RL_CHECK(product(output.sizes) == 1 && !is_complex(output.dtype),
@@ -101,8 +120,12 @@ TensorVector run(PyObject* outputs, PyObject* grad_outputs, const Edges& inputs,
   RL_CHECK(!grad_outputs || given.size() == roots.size(), "got ", roots.size(), " tensors and ",
            given.size(), " gradients");
   TensorVector seeds;
-  for (int64_t i = 0; i < roots.size(); ++i)
-    seeds.push_back(seed_for(info_of(roots[i]), grad_outputs ? given[i] : Py_None));
+  for (int64_t i = 0; i < roots.size(); ++i) {
+    PyObject* seed = grad_outputs ? given[i] : Py_None;
+    seeds.push_back(RL_LIKELY(options.batch_size < 0)
+                        ? seed_for(info_of(roots[i]), seed)
+                        : seed_for(batch_of(info_of(roots[i]), options.batch_size), seed));
+  }
   return run_backward(roots, seeds, inputs, options);
 }
 
@@ -120,15 +143,17 @@ TensorVector run_for(PyObject* outputs, PyObject* grad_outputs, PyObject* inputs
 
 // `gradients`, under the keys of the dict `inputs`.
 RL_COLD Object keyed_like(PyObject* inputs, const Object& gradients) {
-  static Imported pair_up("rushlight.autograd._passes", "keyed_like");
+  static Imported pair_up("rushlight._dispatch.passes", "keyed_like");
   return call(pair_up.get(), inputs, gradients.get());
 }
 
 }  // namespace
 
 TensorVector run_engine(PyObject* outputs, PyObject* grad_outputs, PyObject* inputs,
-                        bool retain_graph, bool create_graph, bool accumulate) {
-  return run_for(outputs, grad_outputs, inputs, {retain_graph, create_graph, accumulate});
+                        bool retain_graph, bool create_graph, bool accumulate, int64_t batch_size) {
+  RL_CHECK(batch_size < 0 || !accumulate, "a batch of gradients cannot be added to .grad");
+  return run_for(outputs, grad_outputs, inputs,
+                 {retain_graph, create_graph, accumulate, batch_size});
 }
 
 void backward_from(const Tensor& input, PyObject* gradient, PyObject* retain_graph,
@@ -142,18 +167,12 @@ Object gradients_of(PyObject* outputs, PyObject* inputs, PyObject* grad_outputs,
                     PyObject* materialize_grads) {
   RL_CHECK_TYPE(outputs && inputs, "grad(): outputs and inputs must be Tensors, but got None");
   if (!only_inputs) warn({"grad(): only_inputs=False is deprecated; use backward() to fill .grad"});
-  const BackwardOptions options = read_options(retain_graph, create_graph, false);
+  BackwardOptions options = read_options(retain_graph, create_graph, false);
   const bool materializes = is_true(materialize_grads);
   const bool allows_unused = allow_unused ? is_true(allow_unused) : materializes;
   RL_CHECK_VALUE(allows_unused || !materializes,
                  "grad(): allow_unused must be True or None when materialize_grads=True");
-  if (RL_UNLIKELY(is_true(is_grads_batched))) {
-    static Imported batched("rushlight.autograd._passes", "batched_gradients");
-    const auto flag = [](bool value) { return value ? Py_True : Py_False; };
-    return call(batched.get(), outputs, inputs, grad_outputs ? grad_outputs : Py_None,
-                flag(options.retain_graph), flag(options.create_graph), flag(allows_unused),
-                flag(materializes));
-  }
+  if (RL_UNLIKELY(is_true(is_grads_batched))) options.batch_size = size_of_batch(grad_outputs);
   const Edges edges = edges_of(Items(inputs), "inputs");
   RL_CHECK(!edges.empty(), "the `inputs` argument to grad() cannot be empty");
   TensorVector gradients = run(outputs, grad_outputs, edges, options);
@@ -163,7 +182,7 @@ Object gradients_of(PyObject* outputs, PyObject* inputs, PyObject* grad_outputs,
              " appears to not have been used in the graph. Set allow_unused=True if this is the "
              "desired behavior.");
     if (!materializes) continue;
-    gradients[i] = filled(info_of(edges[i]), 0);
+    gradients[i] = filled(batch_of(info_of(edges[i]), options.batch_size), 0);
     gradients[i].set_requires_grad(options.create_graph);
   }
   Object result = Object::steal(python::wrap(gradients));

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "autograd/batches.h"
 #include "autograd/record.h"
 #include "core/empty.h"
 #include "generated/ops/attributes.h"
@@ -68,7 +69,7 @@ struct CustomBackward {
     Node& node = backward.node();
     const Object grads = gather(backward);
     const Object method = attribute(&node.header, apply);
-    const Object returned = Object::checked(PyObject_Call(method.get(), grads.get(), nullptr));
+    const Object returned = call_over_batch(backward.batch_size(), method.get(), grads.get());
     scatter(items_of(as_tuple(returned)), backward);
   }
 
@@ -81,7 +82,7 @@ struct CustomBackward {
       const OutputInfo& output = node.outputs[i];
       if (!grad.defined() && output.dtype != ScalarType::Undefined &&
           check_status(PyObject_IsTrue(attribute(&node.header, materialize).get()))) {
-        grad = allocate(output.sizes, output.dtype, output.is_meta ? kMeta : kCPU);
+        grad = allocate(backward.with_batch(output.sizes), output.dtype, output.is_meta ? kMeta : kCPU);
         zero_elements(grad);
       }
       PyTuple_SET_ITEM(grads.get(), i, wrap(std::move(grad)));
@@ -224,8 +225,7 @@ Object take_dirty(Node& context, Objects outputs) {
   return dirty;
 }
 
-Object apply_function(PyObject* function, Objects arguments, bool sets_up,
-                      PyObject* contexts = nullptr) {
+Object apply_function(PyObject* function, Objects arguments, bool sets_up) {
   static Interned backward_class("_backward_cls"), needs_input_grad("needs_input_grad");
   const Object type = attribute(function, backward_class);
   auto* context_type = reinterpret_cast<PyTypeObject*>(type.get());
@@ -235,8 +235,6 @@ Object apply_function(PyObject* function, Objects arguments, bool sets_up,
   const char* name = PyUnicode_AsUTF8(derivative.name.get());
   if (!name) fail_with_python_error();
   const Ref<Node> context = make_node("Function", context_type);
-
-  if (contexts) check_status(PyList_Append(contexts, context.object()));
 
   const Object needs = Object::checked(PyTuple_New(arguments.size()));
   SmallVector<Edge, 3> edges;
@@ -262,7 +260,7 @@ Object apply_function(PyObject* function, Objects arguments, bool sets_up,
   Recording recording(context);
   context->name = name;
   context->edges = std::move(edges);
-  context->flags |= Node::kRunsWithoutGradients;
+  context->flags |= Node::kRunsWithoutGradients | Node::kTakesBatches;
   recording.set_backward(std::move(derivative));
   const Object attached =
       attach_outputs(recording, items_of(outputs), arguments, items_of(dirty), start);
@@ -316,10 +314,8 @@ const Registration kRegistration([](PyObject* module) {
 }  // namespace
 }  // namespace rushlight::python
 
-rushlight::Object rushlight::apply_bound(PyObject* function, PyObject* arguments, bool sets_up,
-                                         PyObject* contexts) {
+rushlight::Object rushlight::apply_bound(PyObject* function, PyObject* arguments, bool sets_up) {
   RL_CHECK_TYPE(function && arguments && PyTuple_Check(arguments),
                 "expected a Function and a tuple");
-  return python::apply_function(function, python::items_of(Object::borrow(arguments)), sets_up,
-                                contexts);
+  return python::apply_function(function, python::items_of(Object::borrow(arguments)), sets_up);
 }

@@ -90,10 +90,6 @@ bool reaches_leaf(const Tensor& input, const Tensor& since) {
   return leads_to_leaf(gradient_edge(input), sequence);
 }
 
-void allow_writes(TensorList views) {
-  for (const Tensor& view : views) view.impl()->flags &= ~TensorImpl::kViewAmongOutputs;
-}
-
 void increment_version(const Tensor& input) { bump_version(input); }
 
 void set_anomaly_mode(bool enabled) {

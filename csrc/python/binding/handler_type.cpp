@@ -44,6 +44,12 @@ PyObject* call_from_here(PyObject* self, PyObject* const* values, Py_ssize_t cou
   return guarded([&] {
     RL_CHECK_TYPE(count > 0, "expected a function to call");
     HandlerStack& stack = this_threads_handlers();
+    if (kWithSelf && !as_handler(self).stack) {
+      stack.enter(as_handler(self));
+      PyObject* result = PyObject_Vectorcall(values[0], values + 1, count - 1, keywords);
+      if (as_handler(self).stack == &stack) stack.leave(as_handler(self));
+      return result;
+    }
     const VisibleHandlers from_here(stack, stack.position_of(as_handler(self)) + kWithSelf);
     return PyObject_Vectorcall(values[0], values + 1, count - 1, keywords);
   });
@@ -120,7 +126,7 @@ PyTypeObject* handler_type(PyObject* module) {
        "Call `function` with only the handlers beneath this one."},
       {"within", as_method(call_from_here<true>), METH_FASTCALL | METH_KEYWORDS,
        "within($self, function, /, *args, **kwargs)\n--\n\n"
-       "Call `function` with this handler on top."},
+       "Call `function` with this handler on top, even if it has been left."},
       {}};
   static PyType_Slot slots[] = {{Py_tp_new, slot(new_handler)},
                                 {Py_tp_traverse, slot(traverse_handler)},

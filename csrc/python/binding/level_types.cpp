@@ -131,7 +131,9 @@ const Registration kRegistration([](PyObject* module) {
       {}};
 #undef RL_METHOD
   static PyMemberDef batch_members[] = {
-      {"batch_size", T_LONGLONG, offsetof(BatchLevel, size), READONLY}, {}};
+      {"batch_size", T_LONGLONG, offsetof(BatchLevel, size), READONLY},
+      {"spreads_since", T_ULONGLONG, offsetof(BatchLevel, spreads_since), 0},
+      {}};
   static PyMemberDef no_members[] = {{}};
   add_level_type<BatchLevel, destroy_batch_level>(module, "rushlight._C._BatchLevel",
                                                   new_batch_level, batch_methods, batch_members);

@@ -109,9 +109,53 @@ class Region {
                  whole.impl()->byte_offset + offset_ * whole.element_size());
   }
 
+  // The same in a tensor that has more dimensions in front, as a batch of gradients does.
+  Tensor within_each(const Tensor& wholes, int64_t leading, IntArrayRef sizes) const {
+    Dims shape(wholes.sizes().slice(0, leading)), strides(wholes.strides().slice(0, leading));
+    shape.append(sizes);
+    strides.append(strides_);
+    return alias(wholes, shape, strides,
+                 wholes.impl()->byte_offset + offset_ * wholes.element_size());
+  }
+
  private:
   Dims strides_;
   int64_t offset_;
+};
+
+// Moving between a whole and its part. Each way is the other's derivative.
+struct Placement {
+  Region region;
+  Dims whole_sizes, part_sizes;
+
+  Tensor embed(const Tensor& part) const {
+    const int64_t leading = part.dim() - part_sizes.size();
+    Dims shape(part.sizes().slice(0, leading));
+    shape.append(whole_sizes);
+    const Tensor whole = allocate(shape, part.dtype());
+    zero_elements(whole);
+    copy_to_part(region.within_each(whole, leading, part_sizes), part);
+    return recorded<&Placement::extract>("SliceBackwardBackward0", part, whole);
+  }
+
+  Tensor extract(const Tensor& whole) const {
+    const Tensor packed = contiguous(alias(whole));
+    const int64_t leading = whole.dim() - whole_sizes.size();
+    const Tensor part = clone(region.within_each(packed, leading, part_sizes));
+    return recorded<&Placement::embed>("SliceBackward0", whole, part);
+  }
+
+  template <Tensor (Placement::*kOpposite)(const Tensor&) const>
+  Tensor recorded(const char* node_name, const Tensor& input, const Tensor& result) const {
+    if (!should_record(input)) return result;
+    Recording node(node_name, input);
+    node.take_batches();
+    node.set_backward([placement = *this](Backward& backward) {
+      backward.set(0, (placement.*kOpposite)(backward.grad()));
+    });
+    node.attach(result);
+    return result;
+  }
 };
 
 const char* node_name_for(const Subscript& subscript) {
@@ -126,15 +170,20 @@ const char* node_name_for(const Subscript& subscript) {
 
 RL_NOINLINE void record_view(const Tensor& view, const Tensor& input, const Subscript& subscript) {
   Recording node(node_name_for(subscript), input);
+  node.take_batches();
   node.set_backward([region = Region(input, subscript)](Backward& backward) {
     const Tensor& grad = backward.grad();
     const IntArrayRef sizes = backward.input(0).sizes;
+    if (RL_UNLIKELY(backward.is_batched() || backward.creates_graph())) {
+      const IntArrayRef part_sizes = backward.node().outputs[0].sizes;
+      return backward.set(0, product(part_sizes) == product(sizes)
+                                 ? reshape(grad, backward.with_batch(sizes))
+                                 : Placement{region, sizes, part_sizes}.embed(grad));
+    }
     if (grad.numel() == product(sizes)) return backward.set(0, reshape(grad, sizes));
     Tensor total = allocate(sizes, grad.dtype(), grad.device());
     zero_elements(total);
-    const Tensor part = region.within(total, grad.sizes(), backward.creates_graph());
-    if (backward.creates_graph()) copy_(part, grad);
-    else copy_to_part(part, grad);
+    copy_to_part(region.within(total, grad.sizes(), false), grad);
     backward.set(0, std::move(total));
   });
   node.attach_view(view);

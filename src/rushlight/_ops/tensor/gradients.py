@@ -19,8 +19,12 @@ def run_engine(
     retain_graph: bool,
     create_graph: bool,
     accumulate: bool,
+    batch_size: int = -1,
 ) -> tuple[Tensor, ...]:
-    """Run a backward pass. Unless it accumulates, return the gradient of each input, or None."""
+    """Run a backward pass. Unless it accumulates, return the gradient of each input, or None.
+
+    With a `batch_size`, every gradient has a first dimension of that size.
+    """
 
 
 @control_method(name="backward", cpp_name="backward_from", kind=Kind.Graph, calls_back=True)
@@ -53,8 +57,8 @@ def gradients_of(
     """The gradient of `outputs`, weighted by `grad_outputs`, for each of `inputs`.
 
     No `.grad` changes. An input that the outputs do not depend on is an error, unless
-    `allow_unused` (it gets None) or `materialize_grads` (zeros). With `is_grads_batched`, each
-    index of the first dimension of `grad_outputs` is a separate pass.
+    `allow_unused` (it gets None) or `materialize_grads` (zeros). With `is_grads_batched`, the
+    first dimension of `grad_outputs` is a batch of them, which one pass takes together.
     """
 
 
@@ -88,14 +92,9 @@ def edge_object(input: Tensor) -> object:
     """The node that receives the gradient of `input`, and which of its outputs that is."""
 
 
-@private(name="_reaches_leaf", cpp_name="reaches_leaf", kind=Kind.Control)
+@private(name="_reaches_leaf", cpp_name="reaches_leaf", kind=Kind.Graph, overridable=False)
 def reaches_leaf(input: Tensor, since: Tensor | None = None) -> bool:
     """Whether the history of `input` leads to a leaf that requires grad, or to before `since`."""
-
-
-@private(name="_allow_writes", cpp_name="allow_writes", kind=Kind.Control)
-def allow_writes(views: list[Tensor]) -> None:
-    """Let the views that one operation returned be written in place, as single views may be."""
 
 
 @private(name="_increment_version", cpp_name="increment_version", kind=Kind.Control)
@@ -142,9 +141,9 @@ def inference_state() -> bool:
     name="_apply_bound", cpp_name="apply_bound", calls_back=True, overridable=False, kind=Kind.Graph
 )
 def apply_bound(
-    function: object, arguments: Nested, sets_up: bool, contexts: object | None = None
+    function: object, arguments: Nested, sets_up: bool
 ) -> object:
-    """`Function.apply` of a tuple of arguments. Its `ctx` is added to the list `contexts`."""
+    """`Function.apply` of a tuple of arguments."""
 
 
 # What the properties call for a tensor that is not ordinary.

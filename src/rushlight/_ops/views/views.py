@@ -144,7 +144,7 @@ diagonal.derivative(
 )
 
 
-@viewing(kind=Kind.Opaque, linear=("input",))
+@viewing(kind=Kind.Opaque)
 def as_strided(
     input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None
 ) -> Tensor:
@@ -159,7 +159,7 @@ def view_of(input: Tensor) -> Tensor:
 view_of.derivative(input=lambda grad: grad)
 
 
-@viewing(kind=Kind.Leading)
+@viewing(kind=Kind.Leading, detaches=True)
 def detach(input: Tensor) -> Tensor:
     """The same memory with no history. Writes to it still count as writes to the input."""
 
@@ -220,7 +220,7 @@ def view_as_real(input: Tensor) -> Tensor:
 view_as_real.derivative(input=lambda grad: grad.clone(MemoryFormat.Contiguous).view_as_complex())
 
 
-@viewing(method=False, kind=Kind.Leading, rank=1, linear=("input",), autocast=Autocast.FLOAT32)
+@viewing(method=False, kind=Kind.Leading, rank=1, autocast=Autocast.FLOAT32)
 def view_as_complex(input: Tensor) -> Tensor:
     """A real tensor whose last dimension is the two parts, as a complex one."""
 
