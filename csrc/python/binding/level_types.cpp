@@ -99,6 +99,13 @@ PyObject* shares_storage(PyObject*, PyObject* const* values, Py_ssize_t count) {
   });
 }
 
+PyObject* root_of_view(PyObject*, PyObject* object) {
+  return guarded([&] {
+    const Tensor& tensor = tensor_argument(object);
+    return wrap(tensor.base().defined() ? tensor.base() : tensor);
+  });
+}
+
 template <class Level, inquiry kDestroy>
 void add_level_type(PyObject* module, const char* name, newfunc make, PyMethodDef* methods,
                     PyMemberDef* members) {
@@ -140,6 +147,8 @@ const Registration kRegistration([](PyObject* module) {
   add_level_type<DualLevel, destroy_dual_level>(module, "rushlight._C._DualLevel", new_dual_level,
                                                 dual_methods, no_members);
   static PyMethodDef functions[] = {
+      {"_root_of_view", root_of_view, METH_O,
+       "_root_of_view(tensor, /)\n--\n\nThe base of a tensor or a sample, or else itself."},
       {"_shares_storage", as_method(shares_storage), METH_FASTCALL,
        "_shares_storage(first, second, /)\n--\n\nWhether two tensors, or their batches, do."},
       {}};

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections import OrderedDict
 
@@ -17,6 +18,14 @@ if TYPE_CHECKING:
     Hook = Callable[..., Any]
     Table = OrderedDict[int, Hook]
     Gradients = tuple[Tensor | None, ...]
+
+
+class _ThreadState(threading.local):
+    # Forward mode runs passes of its own, whose gradients no tensor is to retain.
+    auxiliary_passes = 0
+
+
+this_thread = _ThreadState()
 
 
 def _checked(hook: Hook, old: Tensor | None, new: Any) -> Tensor | None:
@@ -70,7 +79,10 @@ class Hooks:
                     current[output] = _checked(hook, current[output], result)
         for output, reference in tuple(self.retaining.items()):
             tensor, gradient = reference(), current[output]
-            if tensor is not None and tensor.retains_grad and gradient is not None:
+            if tensor is None or gradient is None or this_thread.auxiliary_passes:
+                continue
+            # A batch of gradients has no place in `.grad`.
+            if tensor.retains_grad and not isinstance(gradient._payload, Tensor):
                 _C._accumulate_grad(tensor, gradient)
         return tuple(current)
 
@@ -116,6 +128,9 @@ def replace_tensor_hooks(tensor: Tensor, table: Table | None) -> None:
 
 def add_tensor_hook(tensor: Tensor, hook: Hook) -> RemovableHandle:
     _require_grad(tensor)
+    for handler in reversed(_C._handlers()):
+        if adapt := getattr(handler, "adapt_hook", None):
+            tensor, hook = handler.beneath(adapt, tensor, hook)
     by_output = hooks_of(tensor.grad_fn or tensor).by_output
     return add_hook(by_output.setdefault(tensor.output_nr, OrderedDict()), hook)
 
@@ -127,6 +142,11 @@ def add_accumulation_hook(tensor: Tensor, hook: Hook) -> RemovableHandle:
             "this hook cannot be registered on non-leaf tensors, whose .grad is unset"
         )
     return add_hook(hooks_of(tensor).accumulated, hook)
+
+
+def after_accumulation(leaf: Tensor) -> None:
+    if leaf._hooks is not None:
+        leaf._hooks.after_accumulation(leaf)
 
 
 def retain_grad(tensor: Tensor) -> None:

@@ -65,3 +65,49 @@ def begin_node(node: Any, grads: tuple[Any, ...], needs: tuple[bool, ...]) -> li
 def end_node(watching: list[Any], node: Any, results: tuple[Any, ...] | None) -> None:
     for handler in watching:
         handler.beneath(handler.end_node, node, results)
+
+
+class RuleBook:
+    """Rules by the identifiers of primitives. One that returns NotImplemented declines the call."""
+
+    def __init__(self) -> None:
+        self._rules: dict[str, Callable[..., Any]] = {}
+
+    def get(self, op: _Primitive) -> Callable[..., Any] | None:
+        return self._rules.get(op.identifier)
+
+    def rule(self, identifiers: str) -> Callable[[Any], Any]:
+        """Decorate a `rule(handler, op, *args)`, which runs beneath the handler."""
+
+        def register(function: Any) -> Any:
+            self._rules |= dict.fromkeys(identifiers.split(), function)
+            return function
+
+        return register
+
+    def rewrite(self, identifiers: str) -> Callable[[Any], Any]:
+        """Decorate a function of the arguments, made of calls that the handler sees in turn."""
+
+        def register(function: Any) -> Any:
+            self.rule(identifiers)(within(function))
+            return function
+
+        return register
+
+
+def within(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The rule that shows its handler the calls that `function` makes."""
+    return lambda handler, op, *args: handler.within(function, *args)
+
+
+def first_of(*candidates: Callable[..., Any] | None) -> Callable[..., Any]:
+    """The rule that tries each of these until one does not decline."""
+    *earlier, last = [each for each in candidates if each is not None]
+
+    def rule(*args: Any) -> Any:
+        for candidate in earlier:
+            if (result := candidate(*args)) is not NotImplemented:
+                return result
+        return last(*args)
+
+    return rule if earlier else last

@@ -77,7 +77,7 @@ def retain_grad(input: Tensor) -> None:
     """Have backward passes fill `.grad` of this tensor, even if it is not a leaf."""
 
 
-@private(name="_as_subclass", cpp_name="view_of_class", kind=Kind.Control)
+@private(name="_as_subclass", cpp_name="view_of_class", kind=Kind.Graph, overridable=False)
 def view_of_class(cls: object, data: Tensor) -> Tensor:
     """A view of all of `data`, with its history, that is an instance of `cls`."""
 

@@ -172,7 +172,7 @@ def view(input: Tensor, size: Shape) -> Tensor:
 view.derivative(input=lambda grad, input: grad.reshape(input.shape))
 
 
-@viewing_method(name="view", kind=Kind.Leading, rank=1)
+@viewing_method(name="view", kind=Kind.Leading, rank=1, detaches=True)
 def view_as_dtype(input: Tensor, dtype: DType) -> Tensor: ...
 
 

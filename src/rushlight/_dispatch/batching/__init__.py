@@ -1,0 +1,1 @@
+"""The rules of `vmap` that csrc/transforms/batch.cpp leaves to Python."""
