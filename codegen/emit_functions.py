@@ -204,7 +204,9 @@ class Recorder:
                 rules = ["if (RL_UNLIKELY(backward.is_batched())) {", *batched, "return; }", *rules]
             # A tensor with no dimensions answers to dimension 0, which its gradients would not.
             is_along = op.declaration.kind is declare.Kind.Along
-            names_dim = is_along and any(p.type.role in ("Dim", "ReducedDims") for p in op.parameters)
+            names_dim = is_along and any(
+                p.type.role in ("Dim", "ReducedDims") for p in op.parameters
+            )
             offer = [f"if ({self.inputs[0]}.dim() > 0) " * names_dim + "node.take_batches();"]
         run = f"native::{op.cpp_name}({', '.join(names(op))})"
         inputs, is_view = ", ".join(self.inputs), op.declaration.view

@@ -208,7 +208,8 @@ class Pass {
     const bool hooked = has_hooks(node);
     if (RL_UNLIKELY(hooked)) run_tensor_hooks(node, grads, options_.batch_size);
     if (!step.runs) {
-      if (RL_UNLIKELY(hooked) && options_.accumulate) run_pre_hooks(node, grads, options_.batch_size);
+      if (RL_UNLIKELY(hooked) && options_.accumulate)
+        run_pre_hooks(node, grads, options_.batch_size);
       return;
     }
     TensorVector captured;

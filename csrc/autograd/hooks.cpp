@@ -23,7 +23,8 @@ Object call_method(int64_t batch_size, PyObject* hooks, const char* name, Argume
                          Object::checked(PyTuple_Pack(sizeof...(arguments), arguments...)).get());
 }
 
-void filter_gradients(PyObject* hooks, const char* method, const Node& node, Tensor* grads, int64_t batch_size) {
+void filter_gradients(PyObject* hooks, const char* method, const Node& node, Tensor* grads,
+                      int64_t batch_size) {
   if (!hooks) return;
   const Object owned = Object::borrow(hooks);
   const int64_t count = node.outputs.size();

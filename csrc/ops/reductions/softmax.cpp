@@ -6,6 +6,7 @@
 #include "generated/ops/blends.h"
 #include "generated/ops/comparisons.h"
 #include "generated/ops/copies.h"
+#include "generated/ops/views.h"
 #include "generated/ops/division.h"
 #include "generated/ops/elementary.h"
 #include "generated/ops/sums.h"

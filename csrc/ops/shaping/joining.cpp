@@ -212,9 +212,9 @@ void adopt_parts(TensorList parts, const Tensor& input, int64_t dim, const char*
     TensorVector grads;
     for (const OutputInfo& output : backward.node().outputs) {
       const Tensor& grad = backward.grad(grads.size());
-      grads.push_back(grad.defined()
-                          ? grad
-                          : allocate(backward.with_batch(output.sizes), output.dtype, output.is_meta ? kMeta : kCPU));
+      grads.push_back(grad.defined() ? grad
+                                     : allocate(backward.with_batch(output.sizes), output.dtype,
+                                                output.is_meta ? kMeta : kCPU));
       if (!grad.defined()) zero_elements(grads.back());
     }
     const int64_t along = backward.past_batch(dim);
@@ -274,7 +274,8 @@ Tensor cat(TensorList tensors, int64_t dim) {
       const int64_t end = start + lengths[i];
       Tensor part = backward.creates_graph() ? slice(grad, along, start, end)
                                              : native::slice(grad, along, start, end, 1);
-      backward.set(i, end > start ? std::move(part) : view(part, backward.with_batch(backward.input(i).sizes)));
+      backward.set(i, end > start ? std::move(part)
+                                  : view(part, backward.with_batch(backward.input(i).sizes)));
     }
   });
   node.attach(result);
@@ -295,8 +296,8 @@ Tensor stack(TensorList tensors, int64_t dim) {
     const int64_t along = backward.past_batch(dim);
     for (int64_t i = 0; i < count; ++i) {
       if (!backward.needs(i)) continue;
-      backward.set(i,
-                   backward.creates_graph() ? select(grad, along, i) : native::select(grad, along, i));
+      backward.set(
+          i, backward.creates_graph() ? select(grad, along, i) : native::select(grad, along, i));
     }
   });
   node.attach(result);

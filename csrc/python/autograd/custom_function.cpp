@@ -82,7 +82,8 @@ struct CustomBackward {
       const OutputInfo& output = node.outputs[i];
       if (!grad.defined() && output.dtype != ScalarType::Undefined &&
           check_status(PyObject_IsTrue(attribute(&node.header, materialize).get()))) {
-        grad = allocate(backward.with_batch(output.sizes), output.dtype, output.is_meta ? kMeta : kCPU);
+        grad = allocate(backward.with_batch(output.sizes), output.dtype,
+                        output.is_meta ? kMeta : kCPU);
         zero_elements(grad);
       }
       PyTuple_SET_ITEM(grads.get(), i, wrap(std::move(grad)));

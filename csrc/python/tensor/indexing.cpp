@@ -132,7 +132,7 @@ struct Placement {
     const int64_t leading = part.dim() - part_sizes.size();
     Dims shape(part.sizes().slice(0, leading));
     shape.append(whole_sizes);
-    const Tensor whole = allocate(shape, part.dtype());
+    const Tensor whole = allocate(shape, part.dtype(), part.device());
     zero_elements(whole);
     copy_to_part(region.within_each(whole, leading, part_sizes), part);
     return recorded<&Placement::extract>("SliceBackwardBackward0", part, whole);
@@ -146,7 +146,7 @@ struct Placement {
   }
 
   template <Tensor (Placement::*kOpposite)(const Tensor&) const>
-  Tensor recorded(const char* node_name, const Tensor& input, const Tensor& result) const {
+  Tensor recorded(const char* node_name, const Tensor& input, Tensor result) const {
     if (!should_record(input)) return result;
     Recording node(node_name, input);
     node.take_batches();

@@ -180,6 +180,8 @@ def _remarks(tensor: Tensor) -> Iterator[str]:
 
 def tensor_text(tensor: Tensor, contents: str | None = None) -> str:
     """The `repr` of a tensor, with `contents` in place of its elements if that is given."""
+    if isinstance(batch := tensor._payload, Tensor):
+        return "BatchedTensor(bdim=0, value=\n    " + repr(batch).replace("\n", "\n    ") + "\n)"
     # A Parameter announces itself on a line of its own.
     parameter = getattr(sys.modules.get("rushlight.nn.parameter"), "Parameter", None)
     is_plain = type(tensor) in (Tensor, parameter)

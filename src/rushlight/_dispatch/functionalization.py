@@ -71,7 +71,7 @@ def _write(handler: Functionalization, op: _Primitive, *args: Any) -> Any:
 def _read(handler: Functionalization, op: _Primitive, *args: Any) -> Any:
     values = handler.current(args)
     result = op(*values)
-    if not (isinstance(args[0], Tensor) and isinstance(values[0], Tensor)):
+    if not isinstance(args[0], Tensor):
         return result
     if not any(_C._shares_storage(part, values[0]) for part in tensors_in(result)):
         return result
@@ -87,8 +87,9 @@ class Functionalization(Handler):
 
     rank = TRANSFORM
 
-    def __init__(self) -> None:
+    def __init__(self, copies_views: bool) -> None:
         super().__init__()
+        self._copies_views = copies_views
         self._written: dict[int, tuple[weakref.ref[Tensor], Tensor]] = {}
 
     @staticmethod
@@ -102,13 +103,13 @@ class Functionalization(Handler):
     def _current(self, tensor: Tensor) -> Tensor:
         root = _C._root_of_view(tensor)
         if id(root) not in self._written:
-            return tensor
+            return tensor.clone() if self._copies_views and root is not tensor else tensor
         whole = self._written[id(root)][1]
         return whole if root is tensor else Window(root, tensor).read(whole)
 
     def current(self, values: Any) -> Any:
         """`values`, with what each tensor in them now stands for."""
-        return map_tensors(self._current, values) if self._written else values
+        return map_tensors(self._current, values)
 
     def replace(self, target: Tensor, values: Tensor) -> None:
         root, written = _C._root_of_view(target), self._written

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def not_defined(*args: Any) -> Any:
-    """Stands for a `vmap` or a `jvp` that a Function does not have."""
+    """A Function defines this to work under the transform of the same name."""
     raise NotImplementedError("this Function has no such rule")
 
 

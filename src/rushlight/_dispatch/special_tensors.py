@@ -12,6 +12,11 @@ if TYPE_CHECKING:
 
 def call_on_wrappers(op: _Primitive, *args: Any) -> Any:
     """For a wrapper that no handler claimed, or a subclass with a `__torch_dispatch__`."""
+    if any(isinstance(tensor._payload, Tensor) for tensor in tensors_in(args)):
+        raise RuntimeError(
+            f"{op.name}: a tensor may have escaped from inside a function being vmapped. Return it "
+            "from that function, rather than storing it elsewhere"
+        )
     kinds = {type(tensor).__name__ for tensor in tensors_in(args)} - {"Tensor"}
     if op.kind == "Graph":
         return op.run(*args)

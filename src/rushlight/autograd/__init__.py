@@ -1,4 +1,4 @@
-"""Reverse-mode differentiation."""
+"""Automatic differentiation."""
 
 from .._C import _has_torch_function
 from .._C import grad as grad
@@ -24,6 +24,7 @@ from .variable import Variable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from . import forward_ad as forward_ad
     from . import functional as functional
     from . import graph as graph
     from . import profiler as profiler
@@ -32,4 +33,4 @@ has_torch_function = _has_torch_function
 
 __all__ = ["Function", "Variable", "backward", "grad_mode"]
 
-add_placeholders(globals(), ["functional", "graph", "profiler"])
+add_placeholders(globals(), ["forward_ad", "functional", "graph", "profiler"])

@@ -12,7 +12,7 @@ from .function import _thread_state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from typing import Any
 
     Vectors = Sequence[Tensor | None]
@@ -94,53 +94,46 @@ def _unit(like: Tensor, index: int) -> Tensor:
     return unit.view(like.shape)
 
 
-def _block(passes: list[Vectors], index: int, dim: int, along: Tensor) -> Tensor | None:
-    """Result `index` of a pass for each element of `along`, stacked at `dim`, 0 or -1."""
-    parts = []
-    for results in passes:
-        if (part := results[index]) is not None:
-            parts.append(part)
-    if not parts:
-        return None
-    if len(parts) < len(passes):
-        parts = or_zeros([results[index] for results in passes], parts[:1] * len(passes))
-    block = _C.stack(parts, dim)
-    if along.ndim == 1:
-        return block
-    return block.unflatten(dim, along.shape) if along.ndim else block.squeeze(dim)
+def _rows(
+    output: Tensor, inputs: Sequence[Any], create: bool, start: int, stop: int
+) -> Sequence[Tensor | None]:
+    """Those rows of the Jacobian, for each input."""
+    count, options = output.numel(), {"dtype": output.dtype, "device": output.device}
+    seeds = _C.zeros(stop - start, count, **options)
+    seeds.diagonal(start).fill_(1)
+    batch = seeds.view(stop - start, *output.shape)
+    return _C._run_engine(output, batch, inputs, True, create, False, stop - start)
+
+
+def _rows_in_turn(output: Tensor, inputs: Sequence[Any], create: bool) -> list[Vectors]:
+    return [_C._run_engine(output, seed, inputs, True, create, False) for seed in basis(output)]
+
+
+def _joined(parts: list[Tensor | None], join: Callable[[list[Tensor]], Tensor]) -> Tensor | None:
+    present = [part for part in parts if part is not None]
+    if len(present) < len(parts) and present:
+        present = or_zeros(parts, present[:1] * len(parts))
+    return join(present) if present else None
 
 
 def jacobian_by_rows(
-    outputs: Sequence[Tensor], inputs: Sequence[Tensor], edges: Sequence[Any], create: bool
+    outputs: Sequence[Tensor], inputs: Sequence[Tensor], create: bool, chunk_size: int | None
 ) -> list[list[Tensor | None]]:
-    """For each output, a block for each input. It takes a pass for each element of the outputs."""
-    blocks = []
+    """For each output, a block for each input. A pass takes `chunk_size` rows, or all of them."""
+    blocks: list[list[Tensor | None]] = []
     for output in outputs:
-        rows: list[Vectors] = []
-        if output.requires_grad:
-            for seed in basis(output):
-                rows.append(_C._run_engine(output, seed, edges, True, create, False))
+        count, passes, join = output.numel(), [], _C.cat
+        if output.requires_grad and (chunk_size == 1 or count == 1):
+            passes, join = _rows_in_turn(output, inputs, create), _C.stack
+        elif output.requires_grad:
+            step = chunk_size or count or 1
+            for start in range(0, count, step):
+                passes.append(_rows(output, inputs, create, start, min(start + step, count)))
         own = []
-        for index in range(len(inputs)):
-            own.append(_block(rows, index, 0, output))
+        for index, x in enumerate(inputs):
+            block = _joined([results[index] for results in passes], join)
+            own.append(None if block is None else block.view(output.shape + x.shape))
         blocks.append(own)
-    return blocks
-
-
-def jacobian_by_columns(
-    outputs: Sequence[Tensor], inputs: Sequence[Tensor], edges: Sequence[Any], create: bool
-) -> list[list[Tensor | None]]:
-    """The same, with a pass for each element of the inputs. It needs second derivatives."""
-    transposed = Transposed(outputs, edges)
-    blocks: list[list[Tensor | None]] = [[] for _ in outputs]
-    for position, input in enumerate(inputs):
-        tangents: list[Tensor | None] = [None] * len(inputs)
-        columns = []
-        for unit in basis(input):
-            tangents[position] = unit
-            columns.append(transposed.push_forward(tangents, create))
-        for index, own in enumerate(blocks):
-            own.append(_block(columns, index, -1, input))
     return blocks
 
 

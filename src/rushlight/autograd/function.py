@@ -7,6 +7,7 @@ from _thread import _local
 
 from .. import _C
 from .._C import Tensor
+from .._dispatch.functions import not_defined
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class FunctionCtx:
         self.to_save = tensors
 
     def save_for_forward(self, *tensors: Tensor | None) -> None:
-        """Name what `jvp` would need. Forward derivatives come from `backward`, so none is kept."""
+        """Name what `jvp` finds in `saved_tensors`. Only forward mode keeps them."""
         for index, tensor in enumerate(tensors):
             if tensor is not None and not isinstance(tensor, Tensor):
                 kind = type(tensor).__name__
@@ -117,13 +118,17 @@ class FunctionMeta(type):
 class Function(FunctionCtx, metaclass=FunctionMeta):
     """An operation with a derivative of its own: define static `forward` and `backward`.
 
-    Call it through `apply`. `forward` runs without recording.
+    Call it through `apply`. `forward` runs without recording. Forward mode needs a static
+    `jvp(ctx, *tangents)`. `vmap` needs a `setup_context`, and either `generate_vmap_rule = True` or
+    a static `vmap(info, in_dims, *args)` that returns (output, out_dims).
     """
 
     generate_vmap_rule = False
     apply: Any = classmethod(_C._apply_function)
     setup_context = staticmethod(_no_setup_context)
     backward = vjp = staticmethod(_no_backward)
+    jvp: Any = staticmethod(not_defined)
+    vmap: Any = staticmethod(not_defined)
 
     @staticmethod
     def forward(*args: Any, **kwargs: Any) -> Any:

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from .. import _C
 from .._C import Tensor
+from .._dispatch.passes import Tracking, track
+from ._forward import jacobian_by_columns, push_forward
 from ._linear_maps import (
     Transposed,
-    jacobian_by_columns,
+    basis,
     jacobian_by_rows,
     or_zeros,
     pull_back,
@@ -110,17 +112,11 @@ class _Evaluation:
             raise RuntimeError(f"{self.caller}: the gradient is constant, and strict=True")
         return or_zeros(found, self.inputs)
 
-    def jacobian(self, outputs: Tensors, form: Any, vectorize: bool, strategy: str) -> Any:
-        if strategy == "reverse-mode":
-            compute = jacobian_by_rows
-        elif strategy == "forward-mode":
-            compute = jacobian_by_columns
-        else:
-            raise AssertionError(f'expected "forward-mode" or "reverse-mode", not {strategy!r}')
-        if vectorize and self.strict:
-            raise RuntimeError(f"{self.caller}: strict=True and vectorize=True are incompatible")
+    def jacobian(self, outputs: Tensors, form: Any, vectorize: bool) -> Any:
         with _C.set_grad_enabled(self.create_graph):
-            blocks = compute(outputs, self.inputs, self.inputs, self.create_graph)
+            blocks = jacobian_by_rows(
+                outputs, self.inputs, self.create_graph, None if vectorize else 1
+            )
         rows = []
         for position, row in enumerate(blocks):
             if self.strict:
@@ -130,6 +126,60 @@ class _Evaluation:
                     row[index] = zero_block(outputs[position], self.inputs[index])
             rows.append(tuple(row) if isinstance(self.given, tuple) else row[0])
         return tuple(rows) if isinstance(form, tuple) else rows[0]
+
+
+def _is_forward(caller: str, strategy: str, strict: bool, vectorize: bool) -> bool:
+    if strategy not in ("reverse-mode", "forward-mode"):
+        raise AssertionError(f'expected "forward-mode" or "reverse-mode", not {strategy!r}')
+    if vectorize and strict:
+        raise RuntimeError(f"{caller}: strict=True and vectorize=True are incompatible")
+    return strategy == "forward-mode"
+
+
+def _tensors(caller: str, what: str, values: Any) -> Tensors:
+    items = values if isinstance(values, tuple) else (values,)
+    for item in items:
+        if not isinstance(item, Tensor):
+            raise _not_tensors(caller, what, item)
+    return items
+
+
+def _columns_in_turn(function: Function, inputs: Tensors, strict: bool) -> list[list[Tensor]]:
+    blocks: list[list[Tensor]] = []
+    for x in inputs:
+        columns = []
+        for unit in basis(x) if x.numel() else [x]:
+            outputs, found = push_forward(
+                function, inputs, [unit if each is x else None for each in inputs]
+            )
+            if strict and any(each is None for each in found):
+                raise RuntimeError("an output is independent of an input, and strict=True")
+            columns.append(or_zeros(found, outputs))
+        blocks.append([
+            _C.stack(parts, -1)[..., : x.numel()].reshape(parts[0].shape + x.shape)
+            for parts in zip(*columns, strict=True)
+        ])  # fmt: skip
+    return list(map(list, zip(*blocks, strict=True)))
+
+
+def _forward_jacobian(
+    func: Function, inputs: Any, create_graph: bool, strict: bool, vectorize: bool
+) -> Any:
+    given, returned = [x[...] for x in _tensors("jacobian", "inputs", inputs)], []
+
+    def function(duals: list[Tensor]) -> Tensors:
+        returned.append(func(*duals))
+        return _tensors("jacobian", "outputs of the function", returned[-1])
+
+    with _C.set_grad_enabled(create_graph):
+        if vectorize:
+            blocks = jacobian_by_columns(function, given)[1]
+        else:
+            blocks = _columns_in_turn(function, given, strict)
+    if not create_graph:
+        blocks = [[block.detach() for block in row] for row in blocks]
+    rows = tuple(tuple(row) if isinstance(inputs, tuple) else row[0] for row in blocks)
+    return rows if isinstance(returned[0], tuple) else rows[0]
 
 
 def vjp(
@@ -165,11 +215,13 @@ def jacobian(
 ) -> Any:
     """For each output and input, their derivatives, shaped as the output and then the input.
 
-    It takes a backward pass for each element of the outputs, or of the inputs in "forward-mode",
-    with or without `vectorize`.
+    It takes a backward pass for each element of the outputs, or in "forward-mode" a call for each
+    element of the inputs. With `vectorize` it takes one, on a batch.
     """
+    if _is_forward("jacobian", strategy, strict, vectorize):
+        return _forward_jacobian(func, inputs, create_graph, strict, vectorize)
     call = _Evaluation("jacobian", func, inputs, create_graph, strict)
-    return call.jacobian(call.outputs, call.returned, vectorize, strategy)
+    return call.jacobian(call.outputs, call.returned, vectorize)
 
 
 def hessian(
@@ -181,8 +233,20 @@ def hessian(
     outer_jacobian_strategy: str = "reverse-mode",
 ) -> Any:
     """The Jacobian of the gradient of `func`, which returns a single element."""
-    call = _Evaluation("hessian", func, inputs, create_graph, strict)
-    return call.jacobian(call.gradient(), inputs, vectorize, outer_jacobian_strategy)
+    if not _is_forward("hessian", outer_jacobian_strategy, strict, vectorize):
+        call = _Evaluation("hessian", func, inputs, create_graph, strict)
+        return call.jacobian(call.gradient(), inputs, vectorize)
+
+    def gradient(*duals: Tensor) -> Any:
+        with Tracking() as tracking:
+            anchors = track(duals, tracking)
+            output = func(*[anchor.clone() for anchor in anchors])
+        if not isinstance(output, Tensor) or output.numel() != 1:
+            raise RuntimeError("hessian: the function must return a single element")
+        found = or_zeros(pull_back([output], anchors, [_C.ones_like(output)], create_graph), duals)
+        return tuple(found) if isinstance(inputs, tuple) else found[0]
+
+    return _forward_jacobian(gradient, inputs, create_graph, strict, vectorize)
 
 
 def vhp(

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import rushlight as torch
 
 from .. import _C
 from .._C import Tensor
-from ._linear_maps import Transposed, basis, or_zeros, pull_back
+from .._dispatch.batching.level import BatchLevel
+from .._dispatch.tangents.level import DualLevel
+from ._linear_maps import basis, or_zeros, pull_back
 from .function import Function
 
 TYPE_CHECKING = False
@@ -112,16 +116,56 @@ class _Check:
                 )
         return [(above - below) / (2 * eps) for above, below in zip(*values, strict=True)]
 
+    def pulled_back(self, output: Tensor, seed: Tensor) -> list[Tensor]:
+        return or_zeros(pull_back([output], self.inputs, [seed], False), self.inputs)
+
     def backward(self, output: Tensor, seeds: list[Tensor]) -> list[Tensor]:
-        rows = [or_zeros(pull_back([output], self.inputs, [s], False), self.inputs) for s in seeds]
+        rows = [self.pulled_back(output, seed) for seed in seeds]
         return [
             self.project([row[j] for row in rows], self.steps[j], x)
             for j, x in enumerate(self.inputs)
         ]
 
-    def forward(self, transposed: Transposed, position: int, step: Tensor) -> list[Tensor]:
-        tangents = [step if j == position else None for j in range(len(self.inputs))]
-        return or_zeros(transposed.push_forward(tangents, False), self.outputs)
+    def forward(self, x: Tensor, step: Tensor) -> list[Tensor]:
+        # The input itself gets the tangent, since `func` may reach it by another way.
+        level = DualLevel()
+        level.set_own(x, step)
+        try:
+            with level:
+                outputs = self.evaluate()
+                tangents = [level.tangent_of(y) for y in outputs]
+        finally:
+            level.end()
+        return or_zeros(tangents, outputs)
+
+    def check_batched(self, mode: str, like: Tensor, run: Callable[[Tensor], Any]) -> None:
+        """`run` must give under `vmap` what it gives for each vector alone."""
+        generator = torch.Generator().manual_seed(0)
+        vectors = [_random_like(like, generator) for _ in range(2)]
+        expected = map(torch.stack, zip(*map(run, vectors), strict=True))
+        level = BatchLevel(len(vectors))
+        sample = level.wrap(torch.stack(vectors))
+        try:
+            found = level.within(run, sample)
+        except RuntimeError as error:
+            raise GradcheckError(
+                f"While computing batched {mode} gradients, got: {error}"
+            ) from error
+        for each, wanted in zip(map(level.batch_of, found), expected, strict=True):
+            if not torch.allclose(
+                each, wanted, 1e-5, 1e-8 + 10 * torch.finfo(each.dtype).eps, True
+            ):
+                raise GradcheckError(
+                    f"The batched {mode} gradients differ,\nbatched:{each}\nalone:{wanted}\n"
+                )
+
+    def check_batched_backward(self) -> None:
+        for output in self.outputs:
+            self.check_batched("backward", output, partial(self.pulled_back, output))
+
+    def check_batched_forward(self) -> None:
+        for x in self.inputs:
+            self.check_batched("forward", x, partial(self.forward, x))
 
     def check_absent_gradients(self) -> None:
         roots = [_DropGradient.apply(y) for y in self.outputs]
@@ -143,10 +187,9 @@ class _Check:
         ]
         pushed = []
         if "forward" in modes:
-            transposed = Transposed(self.outputs, self.inputs)
             pushed = [
-                [self.forward(transposed, j, s) for s in steps]
-                for j, steps in enumerate(self.steps)
+                [self.forward(x, step) for step in steps]
+                for x, steps in zip(self.inputs, self.steps, strict=True)
             ]
         for i in self.checked:
             output = self.outputs[i]
@@ -196,8 +239,8 @@ def gradcheck(
     """Whether the derivatives of `func` at `inputs` match central differences of step `eps`.
 
     Use double precision. `fast_mode` compares along one random direction, not every element.
-    Batched gradients are loops of plain ones, and the engine casts every gradient, so the
-    `check_batched_*` and `check_grad_dtypes` properties hold whenever the rest does. `masked`
+    `check_batched_*` compare a derivative under `vmap` with a loop. The engine casts every
+    gradient, so `check_grad_dtypes` always holds. `masked`
     concerns sparse tensors, of which there are none.
     """
     wanted = {"backward": check_backward_ad, "forward": check_forward_ad}
@@ -213,6 +256,10 @@ def gradcheck(
     check = _Check(func, _as_tuple(inputs), fast_mode)
     try:
         check.run(eps, atol, rtol, nondet_tol, modes)
+        if check_batched_grad:
+            check.check_batched_backward()
+        if check_batched_forward_grad:
+            check.check_batched_forward()
         if check_undefined_grad and check_backward_ad:
             check.check_absent_gradients()
     except GradcheckError:

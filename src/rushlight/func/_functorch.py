@@ -10,8 +10,9 @@ import rushlight as torch
 
 from .._C import Tensor
 from ..nn.modules.module import Module
-from ._derivatives import grad, grad_and_value, hessian, jacfwd, jacrev, jvp, vjp
+from ._forward import hessian, jacfwd, jvp
 from ._modules import functional_call, stack_module_state
+from ._reverse import grad, grad_and_value, jacrev, vjp
 from ._vmap import vmap
 
 __all__ = [

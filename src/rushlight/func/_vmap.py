@@ -1,40 +1,43 @@
-"""Mapping a function over a dimension, one call for each index."""
+"""Running a function of one sample on a whole batch at once."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from typing import Any
-
-import rushlight as torch
 
 from .. import _C
 from .._C import Tensor
-from ..utils._pytree import TreeSpec, _broadcast_to_and_flatten, tree_flatten
-
-Function = Callable[..., Any]
-
-
-def check_randomness(randomness: str) -> None:
-    if randomness not in ("error", "different", "same"):
-        raise RuntimeError(f"randomness must be 'error', 'different' or 'same', not {randomness!r}")
+from .._dispatch.batching.level import BatchLevel
+from ..utils._pytree import _LEAF, TreeSpec, _broadcast_to_and_flatten, tree_flatten
+from ._arguments import Function, check_chunk_size, check_randomness, rebuilt
 
 
-def check_chunk_size(chunk_size: int | None) -> None:
-    if chunk_size is not None and chunk_size <= 0:
-        raise ValueError(f"chunk_size should be None or greater than 0, not {chunk_size}")
+def _flat_inputs(args: tuple[Any, ...], in_dims: Any) -> tuple[Any, Any, TreeSpec | None]:
+    """The leaves, the dimension of each, and their structure unless they are the arguments."""
+    if type(in_dims) is int and {*map(type, args)} == {Tensor}:
+        return args, [in_dims] * len(args), None
+    if not isinstance(in_dims, int | tuple):
+        raise ValueError(f"vmap: expected in_dims to be an int or a tuple, not {in_dims!r}")
+    if type(in_dims) is tuple and len(in_dims) == len(args):
+        pairs = zip(in_dims, args, strict=True)
+        if all(dim is None or (type(dim) is int and isinstance(x, Tensor)) for dim, x in pairs):
+            return args, in_dims, None
+    leaves, spec = tree_flatten(args)
+    dims = _broadcast_to_and_flatten(in_dims, spec)
+    if dims is None:
+        raise ValueError(f"vmap: in_dims={in_dims} is not compatible with the inputs, {spec}")
+    return leaves, dims, spec
 
 
-def has_drawn_since(rng_state: Tensor) -> bool:
-    return not _C.equal(rng_state, _C.default_generator.get_state())
-
-
-def _is_one_dim_each(in_dims: Any, count: int) -> bool:
-    return (
-        type(in_dims) is tuple
-        and len(in_dims) == count
-        and {*map(type, in_dims)} <= {int, type(None)}
-    )
+def _flat_outputs(result: Any, out_dims: Any) -> tuple[Any, Any, TreeSpec]:
+    if type(out_dims) is int and isinstance(result, Tensor):
+        return [result], [out_dims], _LEAF
+    leaves, spec = tree_flatten(result)
+    is_single = spec.is_leaf() and isinstance(out_dims, tuple) and len(out_dims) == 1
+    places = _broadcast_to_and_flatten(out_dims[0] if is_single else out_dims, spec)
+    if places is None:
+        raise ValueError(f"vmap: out_dims={out_dims} is not compatible with the outputs, {spec}")
+    return leaves, places, spec
 
 
 def _batch_size(leaves: list[Any], dims: list[Any]) -> int:
@@ -56,31 +59,16 @@ def _batch_size(leaves: list[Any], dims: list[Any]) -> int:
     return sizes.pop()
 
 
-def _samples(leaf: Any, dim: int | None, size: int) -> Any:
+def _batch_of(level: BatchLevel, value: Any, dim: int | None) -> Any:
     if dim is None:
-        return [leaf] * max(size, 1)
-    # An empty batch is run on zeros, for the shapes of the results.
-    slices = leaf.unbind(dim) if size else [leaf.sum(dim, dtype=leaf.dtype)]
-    _C._allow_writes(slices)
-    return slices
-
-
-def _join(values: tuple[Any, ...], dim: int | None, size: int) -> Any:
-    first = values[0]
-    if dim is None:
-        if isinstance(first, Tensor) and not all(
-            value.shape == first.shape and torch.allclose(value, first, 0, 0, True)
-            for value in values
-            if value is not first
-        ):
-            raise ValueError("vmap: out_dim is None for an output that differs over the batch")
-        return first
+        if level.holds(value):
+            raise ValueError("vmap: out_dim is None for an output that is batched")
+        return value
     if not isinstance(dim, int):
         raise ValueError(f"vmap: out_dims must hold ints and None, not {dim!r}")
-    if not isinstance(first, Tensor):
-        raise ValueError(f"vmap: the function must only return Tensors, got {type(first).__name__}")
-    stacked = torch.stack(values, dim)
-    return stacked if size else stacked.narrow(dim, 0, 0)
+    if not isinstance(value, Tensor):
+        raise ValueError(f"vmap: the function must only return Tensors, got {type(value).__name__}")
+    return level.batch_of(value).movedim(0, dim) if dim else level.batch_of(value)
 
 
 def vmap(
@@ -91,52 +79,44 @@ def vmap(
     *,
     chunk_size: int | None = None,
 ) -> Function:
-    """A function that calls `func` on each slice along `in_dims`, and stacks along `out_dims`.
+    """A function that maps `func` over `in_dims`, and puts the batch at `out_dims`.
 
-    A dimension of None leaves that value whole, and so do keywords. `randomness` says whether draws
-    from the default generator are an error, or are "same" or "different" for each slice. One slice
-    runs at a time, which is within any `chunk_size`.
+    `func` runs once, or once for each `chunk_size` samples, on tensors that stand for all of them.
+    A dimension of None leaves that value whole, and so do keywords. `randomness` says whether a
+    draw is an error, or is the "same" or "different" for each sample.
     """
     check_randomness(randomness)
     check_chunk_size(chunk_size)
 
+    def run(leaves: Any, dims: Any, spec: TreeSpec | None, size: int, kwargs: Any) -> Any:
+        level, samples = BatchLevel(size, randomness), list(leaves)
+        for index, dim in enumerate(dims):
+            if dim is not None:
+                samples[index] = level.wrap(leaves[index].movedim(dim, 0) if dim else leaves[index])
+        with level:
+            result = func(*(samples if spec is None else spec.unflatten(samples)), **kwargs)
+        outputs, places, out_spec = _flat_outputs(result, out_dims)
+        return list(map(_batch_of, [level] * len(places), outputs, places)), places, out_spec
+
     @functools.wraps(func, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        leaves, spec = tree_flatten(args)
-        is_flat = all(map(TreeSpec.is_leaf, spec.children_specs))
-        dims: list[Any] | None
-        if isinstance(in_dims, int):
-            dims = [in_dims] * len(leaves)
-        elif is_flat and _is_one_dim_each(in_dims, len(args)):
-            dims = list(in_dims)
-        else:
-            dims = _broadcast_to_and_flatten(in_dims, spec)
-        if dims is None:
-            raise ValueError(f"vmap: in_dims={in_dims} is not compatible with the inputs, {spec}")
+        leaves, dims, spec = _flat_inputs(args, in_dims)
         size = _batch_size(leaves, dims)
-        rng_state = None if randomness == "different" else torch.get_rng_state()
-        results: list[Any] = []
-        for sample in zip(*map(_samples, leaves, dims, [size] * len(dims)), strict=True):
-            if rng_state is not None and randomness == "same":
-                torch.set_rng_state(rng_state)
-            results.append(func(*(sample if is_flat else spec.unflatten(sample)), **kwargs))
-        if rng_state is not None and randomness == "error" and has_drawn_since(rng_state):
-            raise RuntimeError(
-                "vmap: called random operation while in randomness error mode; pass "
-                "randomness='same' or 'different'"
-            )
-        out_spec = tree_flatten(results[0])[1]
-        if out_spec.is_leaf():
-            columns: Any = [results]
-            is_single = isinstance(out_dims, tuple) and len(out_dims) == 1
-            places = _broadcast_to_and_flatten(out_dims[0] if is_single else out_dims, out_spec)
-        else:
-            columns = zip(*map(out_spec.flatten_up_to, results), strict=True)
-            places = _broadcast_to_and_flatten(out_dims, out_spec)
-        if places is None:
-            raise ValueError(
-                f"vmap: out_dims={out_dims} is not compatible with the outputs, {out_spec}"
-            )
-        return out_spec.unflatten(map(_join, columns, places, [size] * len(places)))
+        if chunk_size is None or chunk_size >= size:
+            outputs, _, out_spec = run(leaves, dims, spec, size, kwargs)
+            return rebuilt(outputs, out_spec)
+        state, chunks = _C.default_generator.get_state(), []
+        for start in range(0, size, chunk_size):
+            if randomness == "same":
+                _C.default_generator.set_state(state)
+            count = min(chunk_size, size - start)
+            parts = [
+                x if d is None else x.narrow(d, start, count)
+                for x, d in zip(leaves, dims, strict=True)
+            ]
+            outputs, places, out_spec = run(parts, dims, spec, count, kwargs)
+            chunks.append(outputs)
+        columns = zip(zip(*chunks, strict=True), places, strict=True)
+        return rebuilt([x[0] if d is None else _C.cat(x, d) for x, d in columns], out_spec)
 
     return mapped

@@ -84,7 +84,9 @@ def _track(level: Samples, op: _Primitive, inputs: Any, tracking: passes.Trackin
     anchors = op([level.unwrap(x) for x in inputs], tracking)
     if not all(are_samples):
         level.begin_tracking(tracking, passes.age_of(tracking.start))
-    return tuple([level.wrap(x) if held else x for x, held in zip(anchors, are_samples, strict=True)])
+    return tuple(
+        [level.wrap(x) if held else x for x, held in zip(anchors, are_samples, strict=True)]
+    )
 
 
 class _Pass:
@@ -162,7 +164,9 @@ def _run_engine(level: Samples, op: _Primitive, *args: Any) -> Any:
             starts += [pair for pair in reached if pair[1] is not None]
     if starts and others:
         more = run.through_others(*zip(*starts, strict=True), others, retain)
-        of_others = [level.within(passes.total, *pair) for pair in zip(of_others, more, strict=True)]
+        of_others = [
+            level.within(passes.total, *pair) for pair in zip(of_others, more, strict=True)
+        ]
     found = {True: iter(of_own), False: iter(of_others)}
     return tuple([next(found[level.holds(x)]) for x in wanted])
 
@@ -202,7 +206,9 @@ def _with_generated_rule(level: Samples, function: Any, arguments: tuple[Any, ..
 
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
         samples = _map_outputs(level.wrap, output)
-        level.within(function.setup_context, context(ctx), _wrap_where(level, inputs, held), samples)
+        level.within(
+            function.setup_context, context(ctx), _wrap_where(level, inputs, held), samples
+        )
 
     def backward(ctx: Any, *grads: Any) -> Any:
         ctx = context(ctx, "save_for_backward")
@@ -220,7 +226,9 @@ def _with_generated_rule(level: Samples, function: Any, arguments: tuple[Any, ..
         return map_tensors(level.batch_of, tuple(as_tuple(level.within(function.jvp, ctx, *given))))
 
     methods = {"forward": forward, "setup_context": setup_context, "backward": backward}
-    return derive(function, True, **methods, jvp=not_defined if function.jvp is not_defined else jvp)
+    return derive(
+        function, True, **methods, jvp=not_defined if function.jvp is not_defined else jvp
+    )
 
 
 def call_own_rule(level: Samples, own_rule: Callable[..., Any], name: str, *args: Any) -> Any:
@@ -267,4 +275,6 @@ def _apply(level: Samples, op: _Primitive, function: Any, arguments: Any, sets_u
             "either generate_vmap_rule = True or a static vmap method"
         )
     batches = map_tensors(level.unwrap, arguments)
-    return _map_outputs(level.wrap, op(_with_generated_rule(level, function, arguments), batches, True))
+    return _map_outputs(
+        level.wrap, op(_with_generated_rule(level, function, arguments), batches, True)
+    )

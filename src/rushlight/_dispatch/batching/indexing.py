@@ -101,9 +101,8 @@ def _get_item(level: Samples, op: _Primitive, input: Tensor, key: Any) -> Any:
 
 
 def _is_plain_int(level: Samples, item: Any) -> bool:
-    return (
-        isinstance(item, Tensor)
-        and not (item.ndim or level.holds(item) or item.is_floating_point())
+    return isinstance(item, Tensor) and not (
+        item.ndim or level.holds(item) or item.is_floating_point()
     )
 
 
@@ -112,7 +111,8 @@ def _with_int_bounds(items: list[Any]) -> list[Any]:
         return value.__index__() if isinstance(value, Tensor) else value
 
     return [
-        slice(bound(x.start), bound(x.stop), bound(x.step)) if type(x) is slice else x for x in items
+        slice(bound(x.start), bound(x.stop), bound(x.step)) if type(x) is slice else x
+        for x in items
     ]
 
 
@@ -181,7 +181,9 @@ def _index_select(input: Tensor, dim: int, index: Tensor, out: None) -> Any:
     if not input.ndim or index.ndim > 1:
         return NotImplemented
     dim = place_of(dim, input.ndim)
-    return input.gather(dim, _along(index.long() if index.dtype is DTYPES["int32"] else index, input, dim))
+    return input.gather(
+        dim, _along(index.long() if index.dtype is DTYPES["int32"] else index, input, dim)
+    )
 
 
 @rule("index_add index_add_ index_copy index_copy_ index_fill index_fill_")

@@ -171,7 +171,9 @@ def _repeat_by_counts(
 
 @rule("transpose_ swapaxes_ t_ squeeze_ unsqueeze_ as_strided_")
 def _change_geometry(level: Samples, op: _Primitive, input: Tensor, *rest: Any) -> Tensor:
-    return level.rewrap(input, level.within(_C._primitive(op.identifier[:-1]), input, *rest)._payload)
+    return level.rewrap(
+        input, level.within(_C._primitive(op.identifier[:-1]), input, *rest)._payload
+    )
 
 
 def refuse_memory(level: Samples, op: _Primitive, *args: Any) -> Any:

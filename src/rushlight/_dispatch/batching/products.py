@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from string import ascii_letters
 
-from ... import _C
 from ..._C import Tensor, _Primitive
 from .samples import Samples, rewrite, rule
 

@@ -63,9 +63,9 @@ def draw(level: Samples, op: _Primitive, *args: Any) -> Any:
             f"vmap: called random operation {op.name} while in randomness error mode. Pass "
             "randomness='same' or 'different', or draw outside vmap"
         )
-    if "out" in op.positions and args[op.positions["out"]] is not None:
-        if has_samples or level.randomness == "different":
-            raise RuntimeError(f"vmap: {op.name} cannot take out=. Use what it returns")
+    has_out = "out" in op.positions and args[op.positions["out"]] is not None
+    if has_out and (has_samples or level.randomness == "different"):
+        raise RuntimeError(f"vmap: {op.name} cannot take out=. Use what it returns")
     if level.randomness == "different":
         return _draw_for_each(level, op, *args)
     return _draw_once(level, op, *args) if has_samples else op(*args)

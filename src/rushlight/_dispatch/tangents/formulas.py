@@ -44,14 +44,18 @@ def by_reverse_passes(level: Table, op: _Primitive, *args: Any) -> Any:
     with Tracking() as tracking:
         anchors = track(duals, tracking)
         remaining = iter(anchors)
-        result = op(*map_tensors(lambda x: x if level.tangent_of(x) is None else next(remaining), args))
+        result = op(
+            *map_tensors(lambda x: x if level.tangent_of(x) is None else next(remaining), args)
+        )
         outputs = [y for y in tensors_in(result) if y.requires_grad]
         found: list[Any] = []
         if outputs:
             with Tracking() as inner:
                 weights = track([_C.ones_like(y) for y in outputs], inner)
                 gradients = _pull_back(outputs, [w.clone() for w in weights], anchors, True)
-                if hasattr(op, "function") and not all(g is None or g.requires_grad for g in gradients):
+                if hasattr(op, "function") and not all(
+                    g is None or g.requires_grad for g in gradients
+                ):
                     raise NotImplementedError(
                         f"forward AD: the backward of {op.name} is not itself differentiable"
                     )
@@ -173,7 +177,9 @@ def _solve(level: Table, op: _Primitive, a: Tensor, b: Tensor, left: bool, out: 
     if residual is None:
         return solution
     # With as many dimensions as each other, nothing is taken for a batch of vectors.
-    columns = residual.expand(solution.shape)[..., None] if is_vector else residual.expand(solution.shape)
+    columns = (
+        residual.expand(solution.shape)[..., None] if is_vector else residual.expand(solution.shape)
+    )
     found = op(a[(None,) * (columns.ndim - a.ndim)], columns, left)
     return level.give(solution, found[..., 0] if is_vector else found)
 

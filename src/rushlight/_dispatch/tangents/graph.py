@@ -51,7 +51,9 @@ def held_constant(level: Table, tangent: Tensor | None) -> Tensor | None:
     tangent = tangent.clone()
 
     def block(gradient: Tensor | None) -> Tensor | None:
-        return _C.zeros_like(gradient) if level.is_passing_tangents and gradient is not None else None
+        return (
+            _C.zeros_like(gradient) if level.is_passing_tangents and gradient is not None else None
+        )
 
     tangent.register_hook(block)
     return tangent
@@ -92,7 +94,9 @@ class _Pass:
     def call(self, function: Callable[..., Any], grads: list[Any], changes: list[Any]) -> Pairs:
         """Run a derivative of the user's on dual tensors, and take its results apart."""
         level = self.level
-        duals = tuple(None if g is None else level.dual(g, t) for g, t in zip(grads, changes, strict=True))
+        duals = tuple(
+            None if g is None else level.dual(g, t) for g, t in zip(grads, changes, strict=True)
+        )
         with _C.set_grad_enabled(self.create):
             if self.batch < 0:
                 results = level.within(function, *duals)
@@ -167,7 +171,9 @@ class _Call:
         self.tangents = [level.tangent_of(each) for each in arguments]
         # Copies, which keep this history whatever is written later.
         self.sources = [
-            x.clone() if isinstance(x, Tensor) and x.requires_grad and _C.is_grad_enabled() else None
+            x.clone()
+            if isinstance(x, Tensor) and x.requires_grad and _C.is_grad_enabled()
+            else None
             for x in arguments
         ]
         self.told: dict[str, tuple[Any, ...]] = {}
@@ -216,15 +222,22 @@ class _Call:
 
         def backward(*given: Any) -> Any:
             filled = [
-                _C.zeros_like(y) if g is None and isinstance(y, Tensor) and ctx.materialize_grads else g
+                _C.zeros_like(y)
+                if g is None and isinstance(y, Tensor) and ctx.materialize_grads
+                else g
                 for g, y in zip(given, self.results, strict=True)
             ]
             return backward_of(self.function)(ctx, *filled)
 
         results = run.call(backward, *map(list, zip(*pairs, strict=True)))
-        for source, tangent, (grad, change) in zip(self.sources, self.tangents, results, strict=False):
+        for source, tangent, (grad, change) in zip(
+            self.sources, self.tangents, results, strict=False
+        ):
             if source is not None:
-                grad, change = (x if x is None or run.batch >= 0 else x.sum_to_size(source.shape) for x in (grad, change))
+                grad, change = (
+                    x if x is None or run.batch >= 0 else x.sum_to_size(source.shape)
+                    for x in (grad, change)
+                )
                 run.add(source, tangent, grad, change)
 
 
@@ -306,14 +319,18 @@ def _apply(level: Table, op: _Primitive, function: Any, arguments: Any, sets_up:
     if has_tangents:
         _push_forward(level, call, arguments)
     written = call.named("mark_dirty")
-    call.outputs = list({id(y): y for y in call.results if is_inexact(y) and y.requires_grad}.values())
+    call.outputs = list(
+        {id(y): y for y in call.results if is_inexact(y) and y.requires_grad}.values()
+    )
     if not call.outputs:
         return shaped_like(result, call.results)
     call.age = passes.age_of(call.outputs[0])
     level.callbacks = level.callbacks or []
     level.callbacks.append(call)
     kept = {id(y) for y in call.outputs} - {id(y) for y in written}
-    return shaped_like(result, [level.within(y.clone) if id(y) in kept else y for y in call.results])
+    return shaped_like(
+        result, [level.within(y.clone) if id(y) in kept else y for y in call.results]
+    )
 
 
 def _leaves_behind(roots: list[Any]) -> list[Tensor]:

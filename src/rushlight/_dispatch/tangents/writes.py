@@ -60,7 +60,9 @@ def write_result(level: Table, op: _Primitive, target: Tensor, *rest: Any) -> An
 
     def write() -> Tensor:
         # What the tangent and the graph keep of the old values must outlive the write.
-        old = map_tensors(lambda x: x.clone() if _C._shares_storage(x, target) else x, (target, *rest))
+        old = map_tensors(
+            lambda x: x.clone() if _C._shares_storage(x, target) else x, (target, *rest)
+        )
         result = _C._primitive(op.functional or op.identifier[:-1])(*old)
         return _C._deliver_in_place(result, target, op.name)
 
@@ -83,7 +85,9 @@ def _change_geometry(level: Table, op: _Primitive, input: Tensor, *rest: Any) ->
     view = level.within(_C._primitive(op.identifier[:-1]), input, *rest)
     tangent, root = level.tangent_of(view), level.root_of(input)
     op(input, *rest)
-    return level.set_own(input, tangent) if root is input else level.set_of_view(input, tangent, root)
+    return (
+        level.set_own(input, tangent) if root is input else level.set_of_view(input, tangent, root)
+    )
 
 
 @rule("resize_ resize_as_ set_to")

@@ -140,9 +140,7 @@ def inference_state() -> bool:
 @private(
     name="_apply_bound", cpp_name="apply_bound", calls_back=True, overridable=False, kind=Kind.Graph
 )
-def apply_bound(
-    function: object, arguments: Nested, sets_up: bool
-) -> object:
+def apply_bound(function: object, arguments: Nested, sets_up: bool) -> object:
     """`Function.apply` of a tuple of arguments."""
 
 
