@@ -41,7 +41,6 @@ class Tracking:
     def __init__(self) -> None:
         self.leaves: list[Tensor] = []
         self.levels: list[Any] = []  # of `vmap`, which have an `end_tracking`
-        self.was_recording = _C.is_grad_enabled()
         self.has_spread = False  # whether an anchor is a sample where its input was not
 
     def __enter__(self) -> Tracking:
@@ -63,7 +62,7 @@ def track(inputs: Sequence[Tensor], tracking: Tracking) -> tuple[Tensor, ...]:
     """An anchor for each input: its values, under a new node. An anchor must not be written to."""
     anchors = []
     for x in inputs:
-        if tracking.was_recording and x.requires_grad:
+        if x.requires_grad:
             anchors.append(x.clone())
         else:
             leaf = (x.clone() if x.is_inference() else x.detach()).requires_grad_()

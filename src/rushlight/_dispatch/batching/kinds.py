@@ -27,8 +27,11 @@ def _stacked(results: list[Any], size: int) -> Any:
 
 
 def loop(level: Samples, op: _Primitive, *args: Any) -> Any:
-    """Run the one operation for each sample."""
+    """The rule behind all others."""
+    return run_for_each(level, op, args)
 
+
+def run_for_each(level: Samples, op: _Primitive, args: tuple[Any, ...]) -> Any:
     def call(index: int) -> Any:
         return op(*map_tensors(lambda x: x._payload[index] if level.holds(x) else x, args))
 

@@ -139,12 +139,12 @@ def _sum_to_size(level: Samples, op: _Primitive, input: Tensor, size: Ints) -> A
     return level.wrap(summed.reshape(level.batch_size, *size))
 
 
-rewrite("max")(lambda input: input.flatten().amax(0))
-rewrite("min")(lambda input: input.flatten().amin(0))
+rewrite("max")(lambda input, out: input.flatten().amax(0))
+rewrite("min")(lambda input, out: input.flatten().amin(0))
 rewrite("max_of_two")(lambda input, other, out: _C.maximum(input, other))
 rewrite("min_of_two")(lambda input, other, out: _C.minimum(input, other))
-rewrite("var_of_all")(lambda input, unbiased: input.flatten().var(0, unbiased))
-rewrite("std_of_all")(lambda input, unbiased: input.flatten().std(0, unbiased))
+rewrite("var_of_all")(lambda input, unbiased, out: input.flatten().var(0, unbiased))
+rewrite("std_of_all")(lambda input, unbiased, out: input.flatten().std(0, unbiased))
 
 
 @rule("median nanmedian")
