@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autograd/accumulate.h"
+#include "core/callback.h"
 #include "generated/ops/factories.h"
 #include "generated/ops/joining.h"
 #include "generated/ops/views.h"
@@ -64,7 +65,7 @@ void apply_derivative(Node& node, Backward& backward) {
 
 Object call_over_batch(int64_t size, PyObject* function, PyObject* arguments) {
   if (size < 0) return Object::checked(PyObject_Call(function, arguments, nullptr));
-  static Imported over_batch("rushlight._dispatch.batching.level", "call_over_batch");
+  static Callback over_batch("call_over_batch");
   return call(over_batch.get(), Object::checked(PyLong_FromLongLong(size)).get(), function,
               arguments);
 }

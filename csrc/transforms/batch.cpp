@@ -261,7 +261,12 @@ Tensor BatchLevel::batch_of(const Tensor& tensor) const {
 }
 
 Object BatchLevel::wrap_result(Object result) const {
-  if (is_tensor(result.get())) return Object::steal(wrap(Tensor::in(result)).release());
+  if (is_tensor(result.get())) {
+    // A part of a result that was not asked for is empty, whatever the batch.
+    const Tensor& batch = Tensor::in(result);
+    if (RL_UNLIKELY(batch.dim() == 1 && batch.numel() == 0 && size > 0)) return result;
+    return Object::steal(wrap(batch).release());
+  }
   if (!PyTuple_Check(result.get())) return result;
   const Object items = Object::checked(PyTuple_New(PyTuple_GET_SIZE(result.get())));
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {

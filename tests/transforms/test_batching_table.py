@@ -14,9 +14,10 @@ SIZE = 3
 LOOPED = set()
 
 
-def placements(tensors):
+def placements(sample, tensors):
     """Every argument with its batch at each position, and then each argument alone."""
-    for place in range(max(x.ndim for x in tensors) + 1):
+    depends_on_strides = any(word in sample.name for word in ("view", "as_strided"))
+    for place in range(1 if depends_on_strides else max(x.ndim for x in tensors) + 1):
         yield [min(place, x.ndim) for x in tensors]
     for index in range(len(tensors) if len(tensors) > 1 else 0):
         yield [0 if other == index else None for other in range(len(tensors))]
@@ -33,7 +34,7 @@ def looped(monkeypatch):
 @pytest.mark.parametrize("sample", COMPUTING, ids=str)
 def test_a_batch_gives_what_a_loop_does(sample, looped):
     function, rows = as_function(sample), [tensors_of(sample, seed) for seed in range(SIZE)]
-    for dims in placements(rows[0]):
+    for dims in placements(sample, rows[0]):
         chosen = [
             [(row if d is not None else rows[0])[i] for i, d in enumerate(dims)] for row in rows
         ]

@@ -1,5 +1,6 @@
 // The entry points of backward passes.
 #include "autograd/engine.h"
+#include "core/callback.h"
 #include "core/empty.h"
 #include "generated/ops/gradients.h"
 #include "ops/shaping/copy_elements.h"
@@ -143,7 +144,7 @@ TensorVector run_for(PyObject* outputs, PyObject* grad_outputs, PyObject* inputs
 
 // `gradients`, under the keys of the dict `inputs`.
 RL_COLD Object keyed_like(PyObject* inputs, const Object& gradients) {
-  static Imported pair_up("rushlight._dispatch.passes", "keyed_like");
+  static Callback pair_up("keyed_like");
   return call(pair_up.get(), inputs, gradients.get());
 }
 

@@ -35,6 +35,7 @@ PyObject* new_batch_level(PyTypeObject* type, PyObject* arguments, PyObject*) {
     auto& level = *reinterpret_cast<BatchLevel*>(handler.get());
     level.identity = Storage::meta(INT64_MAX);
     level.size = size;
+    handler->sees_composites = true;
     return handler.release();
   });
 }

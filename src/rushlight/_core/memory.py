@@ -26,6 +26,8 @@ _DLPACK_VERSION = (1, 1)
 @method
 def untyped_storage(input: Tensor) -> UntypedStorage:
     """The bytes that this tensor and its views share."""
+    if isinstance(input._payload, Tensor):
+        input.data_ptr()  # which `vmap` refuses for a sample
     return UntypedStorage._of(input)
 
 

@@ -6,7 +6,7 @@ from ... import _C
 from ..._C import Tensor, _Primitive
 from ..._core.constants import DTYPES
 from ..primitives import tensors_in
-from .samples import Samples, place_of, refuse_data, rewrite, rule
+from .samples import NeedsOneSample, Samples, place_of, rewrite, rule
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class _Lookup:
                 dim += table.ndim - taken if item is ... else item is None or type(item) is slice
                 continue
             if _is_mask(item) and level.holds(item):
-                raise refuse_data("indexing with a mask")
+                raise NeedsOneSample(level, "indexing with a mask")
             for index in item.nonzero().unbind(1) if _is_mask(item) else (item,):
                 indices[dim] = index
                 basic.append(_ALL)
@@ -250,7 +250,7 @@ def _embedding(
 @rule("one_hot")
 def _one_hot(level: Samples, op: _Primitive, classes: Tensor, count: int) -> Any:
     if count < 0:
-        raise refuse_data("one_hot without num_classes")
+        raise NeedsOneSample(level, "one_hot without num_classes")
     return level.wrap(op(classes._payload, count))
 
 

@@ -8,21 +8,21 @@ from ... import _C
 from ..._C import Tensor, _Primitive
 from ..._core.constants import DTYPES
 from ..primitives import map_tensors, tensors_in
-from .samples import Samples, refuse_data, rewrite, rule
+from .samples import NeedsOneSample, Samples, rewrite, rule
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 
-def _stacked(results: list[Any], size: int) -> Any:
+def _stacked(level: Samples, results: list[Any]) -> Any:
     first = results[0]
     if isinstance(first, Tensor):
-        return _C.stack(results)[:size]
+        return _C.stack(results)[: level.batch_size]
     if isinstance(first, tuple | list):
-        return type(first)([_stacked(list(parts), size) for parts in zip(*results, strict=True)])
+        return type(first)([_stacked(level, list(parts)) for parts in zip(*results, strict=True)])
     if any(other != first for other in results):
-        raise refuse_data("a result that is no tensor")
+        raise NeedsOneSample(level, "a result that is no tensor")
     return first
 
 
@@ -38,7 +38,7 @@ def run_for_each(level: Samples, op: _Primitive, args: tuple[Any, ...]) -> Any:
     results = [call(i) for i in range(level.batch_size)] or [op(*map_tensors(level.example, args))]
     if op.mutates:
         return None if results[0] is None else args[0]
-    return map_tensors(level.wrap, _stacked(results, level.batch_size))
+    return map_tensors(level.wrap, _stacked(level, results))
 
 
 def write_out(level: Samples, op: _Primitive, *args: Any) -> Any:
@@ -57,7 +57,7 @@ def write_in_place(level: Samples, op: _Primitive, target: Tensor, *rest: Any) -
     return level.within(_C._deliver_in_place, result, target, op.name)
 
 
-@rule("deliver_to_out deliver_to_input")
+@rule("deliver_to_out deliver_to_input deliver_from_factory")
 def _deliver(level: Samples, op: _Primitive, results: Any, targets: Any, *rest: Any) -> Any:
     for result, target in zip(tensors_in(results), tensors_in(targets), strict=True):
         level.check_writable(op, target)
@@ -137,8 +137,13 @@ def _from_data(level: Samples, op: _Primitive, *args: Any) -> Any:
     return level.wrap(result.view(level.batch_size, *example.shape))
 
 
+@rule("addbmm_")
+def _add_products_in_place(level: Samples, op: _Primitive, target: Tensor, *rest: Any) -> Any:
+    return level.within(lambda: target.copy_(_C._primitive("addbmm")(target.clone(), *rest)))
+
+
 def read_data(level: Samples, op: _Primitive, *args: Any) -> Any:
-    raise refuse_data(op.name)
+    raise NeedsOneSample(level, op.name)
 
 
 @rewrite("narrow_from_tensor")
@@ -152,7 +157,7 @@ def _split(input: Tensor, places: Tensor, dim: int) -> tuple[Tensor, ...]:
 
 
 @rewrite("masked_select")
-def _select(input: Tensor, mask: Tensor) -> Any:
+def _select(input: Tensor, mask: Tensor, out: None) -> Any:
     if mask.dtype is not DTYPES["bool"]:
         raise RuntimeError(f"masked_select: expected BoolTensor for mask, not {mask.dtype}")
     input, mask = _C._broadcast_tensors([input, mask])
@@ -176,11 +181,4 @@ def _repeat_by_counts(
 def _change_geometry(level: Samples, op: _Primitive, input: Tensor, *rest: Any) -> Tensor:
     return level.rewrap(
         input, level.within(_C._primitive(op.identifier[:-1]), input, *rest)._payload
-    )
-
-
-def refuse_memory(level: Samples, op: _Primitive, *args: Any) -> Any:
-    raise RuntimeError(
-        f"vmap: {op.name} needs a tensor with memory of its own, and a sample has none. "
-        "Do it outside vmap"
     )

@@ -71,6 +71,11 @@ def _convolve(level: Samples, op: _Primitive, *args: Any) -> Any:
     return level.wrap(result[:, 0] if is_single else result)
 
 
+def _scale_and_shift(input: Tensor, weight: Tensor | None, bias: Tensor | None = None) -> Tensor:
+    result = input if weight is None else input * weight
+    return (result if bias is None else result + bias).to(input.dtype)
+
+
 @rule("group_norm")
 def _group_norm(level: Samples, op: _Primitive, input: Tensor, groups: int, *rest: Any) -> Any:
     weight, bias, *options = rest
@@ -87,8 +92,10 @@ def _group_norm(level: Samples, op: _Primitive, input: Tensor, groups: int, *res
 def _channel_norm(level: Samples, op: _Primitive, input: Tensor, *rest: Any) -> Any:
     by_channel, options = rest[:4], rest[4:]
     statistics = [each for each in by_channel[2:] if each is not None] if options[0] else []
-    if statistics and not level.holds_any((input, *statistics)):
-        return NotImplemented
+    if not level.holds_any((input, *by_channel[2:])):
+        shape = (-1, *[1] * (input.ndim - 2))
+        affine = [None if x is None else level.within(x.view, shape) for x in by_channel[:2]]
+        return level.within(_scale_and_shift, op(input, None, None, *rest[2:]), *affine)
     if not all(map(level.holds, statistics)):
         raise RuntimeError(
             f"vmap: {op.name} cannot update running statistics that all samples share. Call "
@@ -112,11 +119,5 @@ def _norm_with_own_weights(
     affine, options = rest[:count], rest[count:]
     if not level.holds_any(affine) or any(x is not None and x.shape != shape for x in affine):
         return NotImplemented
-
-    def compute() -> Tensor:
-        result = op(input, shape, *[None] * count, *options)
-        if affine[0] is not None:
-            result = result * affine[0]
-        return (result if count == 1 or affine[1] is None else result + affine[1]).to(input.dtype)
-
-    return level.within(compute)
+    standard = level.within(op, input, shape, *[None] * count, *options)
+    return level.within(_scale_and_shift, standard, *affine)

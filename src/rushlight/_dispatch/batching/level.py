@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._C import Tensor, _Primitive
 from ..handlers import Rules, first_of, within
 from ..primitives import map_tensors
-from . import graph, indexing, kinds, layers, products, randomness, shapes  # noqa: F401
+from . import composites, graph, indexing, kinds, layers, products, randomness, shapes  # noqa: F401
 from .samples import BOOK, Samples
 
 TYPE_CHECKING = False
@@ -21,7 +21,7 @@ _BY_KIND: dict[str, Rule] = {
     "Factory": kinds.make_like,
     "Random": randomness.draw,
     "ReadsData": kinds.read_data,
-    "Memory": kinds.refuse_memory,
+    "Memory": kinds.read_data,
     "Graph": graph.refuse,
 }
 
@@ -61,6 +61,8 @@ class BatchLevel(Samples):
 
     def __init__(self, batch_size: int, randomness: str = "error") -> None:
         self.rules, self.randomness = _RULES, randomness
+
+    handle_composite = composites.handle_composite
 
     def adapt_hook(self, tensor: Tensor, hook: Rule) -> tuple[Tensor, Rule]:
         """What to register beneath the level, for a hook on a tensor's gradient."""

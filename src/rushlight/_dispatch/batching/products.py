@@ -172,6 +172,9 @@ _PROBLEM_RANKS = {"linalg_lu_solve": (2, 1, 2), "lu_solve": (2, 2, 1), "lu_unpac
 @rule(" ".join(_PROBLEM_RANKS))
 def _use_factors(level: Samples, op: _Primitive, *args: Any) -> Any:
     values = _aligned(level, args, _PROBLEM_RANKS[op.identifier])
-    if values is None or (op.identifier == "lu_unpack" and not all(args[2:4])):
-        return NotImplemented
-    return level.wrap(op(*values))
+    return NotImplemented if values is None else level.wrap(op(*values))
+
+
+@rule("euclidean_distances")
+def _distances(level: Samples, op: _Primitive, x1: Tensor, x2: Tensor) -> Any:
+    return level.wrap(op(level.batch_of(x1), level.batch_of(x2)))

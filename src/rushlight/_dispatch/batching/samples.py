@@ -19,6 +19,29 @@ BOOK = RuleBook()
 rule, rewrite = BOOK.rule, BOOK.rewrite
 
 
+class NeedsOneSample(RuntimeError):
+    """A call would read the elements of a sample."""
+
+    def __init__(self, level: Samples, name: str) -> None:
+        super().__init__(
+            f"vmap: {name} needs the values of one sample, and there is a whole batch. For a "
+            "branch use torch.where, for a selection use a mask of fixed shape, or do it outside"
+        )
+        self.level = level
+
+
+class WritesToShared(RuntimeError):
+    """A call would write a sample into a tensor that is not one."""
+
+    def __init__(self, level: Samples, name: str, target: Tensor) -> None:
+        super().__init__(
+            f"vmap: {name} cannot write a sample into a tensor that is not batched. Use the "
+            "operation that returns a new tensor, or make the destination from a sample, as with "
+            "x.new_zeros(...)"
+        )
+        self.level, self.target = level, target
+
+
 class Spreads:
     """Where tracked tensors that are not samples met samples, between two ages.
 
@@ -61,11 +84,7 @@ class Samples(_BatchLevel):
 
     def check_writable(self, op: _Primitive, target: Tensor) -> None:
         if not self.holds(target):
-            raise RuntimeError(
-                f"vmap: {op.name} cannot write a sample into a tensor that is not batched. Use "
-                "the operation that returns a new tensor, or make the destination from a sample, "
-                "as with x.new_zeros(...)"
-            )
+            raise WritesToShared(self, op.name, target)
 
     def begin_tracking(self, tracking: Tracking, since: int) -> None:
         if self._history is None:
@@ -118,10 +137,3 @@ def place_of(dim: int, ndim: int) -> int:
             f"but got {dim})"
         )
     return dim % rank
-
-
-def refuse_data(name: str) -> RuntimeError:
-    return RuntimeError(
-        f"vmap: {name} needs the values of one sample, and there is a whole batch. For a branch "
-        "use torch.where, for a selection use a mask of fixed shape, or do it outside vmap"
-    )

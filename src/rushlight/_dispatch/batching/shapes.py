@@ -82,7 +82,7 @@ def _repeat(level: Samples, op: _Primitive, input: Tensor, counts: Ints) -> Any:
 
 
 @rewrite("diag")
-def _diag(input: Tensor, offset: int) -> Any:
+def _diag(input: Tensor, offset: int, out: None) -> Any:
     if input.ndim == 2:
         return input.diagonal(offset).clone()
     return input.diag_embed(offset) if input.ndim == 1 else NotImplemented
@@ -100,12 +100,12 @@ def _at_least(tensor: Tensor, ndim: int) -> Tensor:
 
 
 @rewrite("hstack")
-def _hstack(tensors: tuple[Tensor, ...]) -> Tensor:
+def _hstack(tensors: tuple[Tensor, ...], out: None) -> Tensor:
     return _C.cat([_at_least(each, 1) for each in tensors], int(tensors[0].ndim > 1))
 
 
 @rewrite("vstack")
-def _vstack(tensors: tuple[Tensor, ...]) -> Tensor:
+def _vstack(tensors: tuple[Tensor, ...], out: None) -> Tensor:
     return _C.cat([_at_least(each, 2) for each in tensors])
 
 

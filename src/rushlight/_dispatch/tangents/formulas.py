@@ -232,3 +232,16 @@ def _as_tensor(level: Table, op: _Primitive, data: Any, dtype: Any, device: Any)
     if not is_inexact(data):
         return op(data, dtype, device)
     return level.within(data.to, device or data.device, dtype or data.dtype)
+
+
+@rule("take_sample")
+def _take_sample(level: Table, op: _Primitive, input: Tensor, *rest: Any) -> Tensor:
+    result, tangent = op(input, *rest), level.tangent_of(input)
+    return result if tangent is None else level.dual(result, op(tangent, *rest))
+
+
+@rule("join_samples")
+def _join_samples(level: Table, op: _Primitive, inputs: Any, *rest: Any) -> Tensor:
+    if all(level.tangent_of(each) is None for each in inputs):
+        return op(inputs, *rest)
+    return level.set_own(op(inputs, *rest), op(list(map(level.tangent_or_zeros, inputs)), *rest))
