@@ -38,7 +38,8 @@ def _take(level: Samples, op: _Primitive, input: Tensor, wanted: Samples, index:
         )
     if index is None:
         return level.wrap(level.spread(input))
-    return level.spread(input)[index] if level.batch_size else level.example(input)
+    # A copy, for what depends on a tensor's place in its storage.
+    return (level.spread(input)[index] if level.batch_size else level.example(input)).clone()
 
 
 @rule("join_samples")
