@@ -30,7 +30,9 @@ class Problem:
         return tuple(tensors[i] for i in self.places)
 
     def direction(self, seed):
-        return tuple((y - x).nan_to_num(0, 0, 0) for x, y in zip(self.primals, self.at(seed), strict=True))
+        return tuple(
+            (y - x).nan_to_num(0, 0, 0) for x, y in zip(self.primals, self.at(seed), strict=True)
+        )
 
     def __call__(self, *values):
         given = dict(zip(self.places, values, strict=True))

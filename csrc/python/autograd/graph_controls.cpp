@@ -84,11 +84,11 @@ Object edge_object(const Tensor& input) {
       Py_BuildValue("OI", python::node_object(edge.node.get()).get(), edge.output));
 }
 
-bool reaches_leaf(const Tensor& input, const Tensor& since) {
-  const Node* mark = since.defined() ? grad_fn_of(since) : nullptr;
-  const uint64_t sequence = mark ? mark->sequence : 0;
-  return leads_to_leaf(gradient_edge(input), sequence);
+bool reaches_leaf(const Tensor& input, int64_t since) {
+  return leads_to_leaf(gradient_edge(input), since);
 }
+
+int64_t next_node_number() { return next_sequence_number(); }
 
 void increment_version(const Tensor& input) { bump_version(input); }
 

@@ -57,3 +57,8 @@ def laid_out_like(result: Tensor, input: Tensor) -> Tensor:
 def export_in_place(*names: str) -> None:
     """Make these in-place methods functions of the package too."""
     FUNCTIONS.update({name: getattr(Tensor, name) for name in names})
+
+
+def raised_to(tensor: Tensor, least: float) -> Tensor:
+    """`clamp(min=least)`, with the derivative of the identity."""
+    return _C.where(tensor < least, tensor - tensor.detach() + least, tensor)

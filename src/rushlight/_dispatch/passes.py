@@ -17,19 +17,11 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-with _C.inference_mode(False):
-    _ANY_LEAF = _C.zeros((), device="cpu", requires_grad=True)
-
 
 def age_of(tensor: Any) -> int:
     """A number that is greater for a later node. A gradient edge has one too."""
     node = tensor.grad_fn if isinstance(tensor, Tensor) else tensor[0]
     return 0 if node is None else node._sequence_nr()
-
-
-def now() -> Tensor:
-    """A tensor whose node is newer than all others. Recording must be on."""
-    return _ANY_LEAF.clone()
 
 
 class Tracking:
@@ -46,7 +38,7 @@ class Tracking:
     def __enter__(self) -> Tracking:
         self._mode = _C.inference_mode(False)
         self._mode.__enter__()
-        self.start = _ANY_LEAF.clone()
+        self.start = _C._next_node_number()
         return self
 
     def __exit__(self, *exception: Any) -> None:
@@ -72,7 +64,7 @@ def track(inputs: Sequence[Tensor], tracking: Tracking) -> tuple[Tensor, ...]:
 
 
 @primitive("Graph")
-def release(input: Tensor, start: Tensor) -> Tensor:
+def release(input: Tensor, start: int) -> Tensor:
     """`input`, without a history that leads only to what a tracking from `start` made."""
     if input.requires_grad and not (_C.is_grad_enabled() and _C._reaches_leaf(input, start)):
         return input.detach()

@@ -34,7 +34,7 @@ _GROUPS = [
     private("_as_subclass", call(torch.Tensor, RESULT)),
     private("_accumulate_grad", call(LEAF, MATRIX)),
     private("_gradient_edge _reaches_leaf", call(RESULT)),
-    private("_allow_writes", call(RESULT.then(torch.unbind))),
+    private("_next_node_number", call()),
     private("_increment_version", call(MATRIX)),
     private("_clip_gradient_norm _clip_gradient_value", call([TRAINED, TRAINED], 0.5)),
     private("_set_anomaly_mode", call(False)),

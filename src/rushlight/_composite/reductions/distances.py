@@ -5,7 +5,7 @@ from __future__ import annotations
 from ... import _C
 from ..._C import Tensor
 from ..._core.define import composite
-from .._shared import widened
+from .._shared import raised_to, widened
 from ..shaping.grids import triu_indices
 from .pair_distances import check_room, lengths, pair_distances, rows_at_a_time
 
@@ -53,10 +53,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
         )
 
     def direction(x: Tensor) -> Tensor:
-        length = x.norm(2, dim, True).clone()
-        with _C.no_grad():
-            length.clamp_(min=eps)
-        return x / length
+        return x / raised_to(x.norm(2, dim, True), eps)
 
     # A norm can be too large for half precision.
     first, second = widened(x1.to(dtype)), widened(x2.to(dtype))

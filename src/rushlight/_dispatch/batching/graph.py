@@ -83,7 +83,7 @@ def _track(level: Samples, op: _Primitive, inputs: Any, tracking: passes.Trackin
         return level.wrap(op([level.spread(x) for x in inputs], tracking))
     anchors = op([level.unwrap(x) for x in inputs], tracking)
     if not all(are_samples):
-        level.begin_tracking(tracking, passes.age_of(tracking.start) + 1)
+        level.begin_tracking(tracking, tracking.start)
     return tuple(
         [level.wrap(x) if held else x for x, held in zip(anchors, are_samples, strict=True)]
     )

@@ -7,7 +7,7 @@ import weakref
 from ... import _C
 from ..._C import Tensor, _BatchLevel, _Primitive
 from ..handlers import RuleBook
-from ..passes import Tracking, age_of, now
+from ..passes import Tracking, age_of
 from ..primitives import map_tensors, written_by
 
 TYPE_CHECKING = False
@@ -95,7 +95,7 @@ class Samples(_BatchLevel):
 
     def end_tracking(self) -> None:
         assert self._spreads is not None
-        self._spreads.until, self._spreads, self.spreads_since = age_of(now()), None, 0
+        self._spreads.until, self._spreads, self.spreads_since = _C._next_node_number(), None, 0
 
     def spreads_after(self, inputs: list[Any]) -> Spreads | None:
         """Those through which every sample depends on these inputs, if they were recorded."""

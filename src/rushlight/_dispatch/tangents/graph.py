@@ -32,13 +32,13 @@ def _track(level: Table, op: _Primitive, inputs: Any, tracking: passes.Tracking)
 
 
 @rule("reaches_leaf")
-def _reaches_leaf(level: Table, op: _Primitive, input: Tensor, since: Tensor) -> bool:
+def _reaches_leaf(level: Table, op: _Primitive, input: Tensor, since: int) -> bool:
     tangent = level.tangent_of(input)
     return op(input, since) or (tangent is not None and op(tangent, since))
 
 
 @rule("release")
-def _release(level: Table, op: _Primitive, input: Tensor, start: Tensor) -> Tensor:
+def _release(level: Table, op: _Primitive, input: Tensor, start: int) -> Tensor:
     primal, tangent = op(input, start), level.tangent_of(input)
     kept = None if tangent is None else op(tangent, start)
     return input if primal is input and kept is tangent else level.dual(primal, kept)

@@ -93,8 +93,13 @@ def edge_object(input: Tensor) -> object:
 
 
 @private(name="_reaches_leaf", cpp_name="reaches_leaf", kind=Kind.Graph, overridable=False)
-def reaches_leaf(input: Tensor, since: Tensor | None = None) -> bool:
+def reaches_leaf(input: Tensor, since: int = 0) -> bool:
     """Whether the history of `input` leads to a leaf that requires grad, or to before `since`."""
+
+
+@private(name="_next_node_number", cpp_name="next_node_number", kind=Kind.Control)
+def next_node_number() -> int:
+    """A number between the `_sequence_nr` of every node so far and that of every later one."""
 
 
 @private(name="_increment_version", cpp_name="increment_version", kind=Kind.Control)

@@ -9,6 +9,7 @@ import rushlight as torch
 
 from ... import _C
 from ..._C import Tensor, _weighted_log
+from ..._composite._shared import raised_to
 from ..._core.define import submodule_composite
 from ..._dispatch.decompositions import losses as _kinds
 from .._reduction import chosen, get_enum, reduced
@@ -286,9 +287,7 @@ def gaussian_nll_loss(
         raise ValueError(f"gaussian_nll_loss: var of shape {var.shape} does not suit {input.shape}")
     get_enum(reduction)
     # The floor changes the value but not the gradient.
-    var = var.clone()
-    with torch.no_grad():
-        var.clamp_(min=eps)
+    var = raised_to(var, eps)
     gap = input - target
     losses = var.log().addcmul(gap, gap / var) / 2
     return reduced(losses + _LOG_TWO_PI / 2 if full else losses, reduction)
