@@ -8,7 +8,7 @@ from .. import _C
 from .._C import Tensor, _Primitive
 from .handlers import TRANSFORM, Handler
 from .primitives import map_tensors, tensors_in, written_by
-from .windows import Window
+from .windows import Window, check_views_known
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -112,6 +112,7 @@ class Functionalization(Handler):
         return map_tensors(self._current, values)
 
     def replace(self, target: Tensor, values: Tensor) -> None:
+        check_views_known("functionalize", target)
         root, written = _C._root_of_view(target), self._written
         if root is not target:
             values = Window(root, target).written(self._current(root), values)

@@ -5,12 +5,22 @@ from __future__ import annotations
 from .. import _C
 from .._C import Tensor
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
 
 def _geometry(tensor: Tensor, as_pairs: bool) -> tuple[list[int], list[int], int]:
     sizes, strides, offset = list(tensor.shape), list(tensor.stride()), tensor.storage_offset()
     if as_pairs and tensor.is_complex():
         return [*sizes, 2], [*(2 * step for step in strides), 1], 2 * offset
     return sizes, strides, offset
+
+
+def check_views_known(caller: str, target: Tensor) -> None:
+    if target.is_inference():
+        raise RuntimeError(f"{caller} cannot follow a write to a tensor made in inference mode")
 
 
 def _with_bits_of(like: Tensor, values: Tensor) -> Tensor:
@@ -67,3 +77,9 @@ class Window:
         flat = self._flat(whole).index_put((self.positions.flatten(),), values)[: self.count]
         shape = _geometry(self.root, self.as_pairs)[0]
         return self._shown(self.root, flat.reshape(shape))
+
+
+def with_views_known(function: Callable[..., Any], /, *args: Any) -> Any:
+    """Call `function` outside inference mode, in which a view does not know its root."""
+    with _C.inference_mode(False), _C.no_grad():
+        return function(*args)

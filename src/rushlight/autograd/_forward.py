@@ -7,6 +7,7 @@ from .._C import Tensor
 from .._core.constants import NAMED
 from .._dispatch.batching.level import BatchLevel
 from .._dispatch.tangents.level import DualLevel
+from .._dispatch.windows import with_views_known
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ def push_forward(
     function: Map, primals: Sequence[Tensor], tangents: Sequence[Tensor | None]
 ) -> tuple[Sequence[Tensor], list[Tensor | None]]:
     """The outputs, and the tangent of each or None. A tangent may share memory with another."""
+    if _C.is_inference_mode_enabled():
+        return with_views_known(push_forward, function, primals, tangents)
     level = DualLevel()
     duals = list(map(level.dual, primals, tangents))
     try:

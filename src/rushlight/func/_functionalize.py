@@ -5,8 +5,10 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from .. import _C
 from .._C import Tensor
 from .._dispatch.functionalization import Functionalization
+from .._dispatch.windows import with_views_known
 from ..utils._pytree import tree_map_only
 from ._arguments import Function
 
@@ -24,6 +26,8 @@ def functionalize(func: Function, *, remove: str = "mutations") -> Function:
 
     @functools.wraps(func, updated=())
     def pure(*args: Any, **kwargs: Any) -> Any:
+        if _C.is_inference_mode_enabled():
+            return with_views_known(functools.partial(pure, *args, **kwargs))
         handler = Functionalization(copies_views=remove != "mutations")
         result = handler.within(func, *args, **kwargs)
         result = tree_map_only(Tensor, handler.current, result)

@@ -158,7 +158,8 @@ def _run_engine(level: Samples, op: _Primitive, *args: Any) -> Any:
             with _C.enable_grad():
                 of_others = run.one_at_a_time(*samples, others) or of_others
         if stops := own + (spreads.batches if spreads else []):
-            of_own = run.through_samples(*samples, stops, retain)
+            # A level above may go on through nodes that lie between its stops and ours.
+            of_own = run.through_samples(*samples, stops, retain or bool(spreads))
         if spreads:
             reached = zip(spreads.sources, of_own[len(own) :], strict=True)
             starts += [pair for pair in reached if pair[1] is not None]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ... import _C
 from ..._C import Tensor, _DualLevel
 from ..handlers import RuleBook
-from ..windows import Window
+from ..windows import Window, check_views_known
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ class Table(_DualLevel):
 
     def store(self, target: Tensor, tangent: Tensor | None) -> None:
         """After a write to `target`, which its root and the root's other views see too."""
+        check_views_known("forward AD", target)
         root = self.root_of(target)
         if root is target or not is_inexact(root) or not _C._shares_storage(root, target):
             self.set_own(target, tangent)
