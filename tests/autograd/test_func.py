@@ -116,7 +116,7 @@ def test_vmap_randomness():
         (lambda x: func.vmap(torch.sin, 1)(x), ValueError),
         (lambda x: func.vmap(torch.sin, (0, 0))(x), ValueError),
         (lambda x: func.vmap(torch.sin, out_dims=None)(x), ValueError),
-        (lambda x: func.vmap(float)(x), ValueError),
+        (lambda x: func.vmap(lambda _: 1.0)(x), ValueError),
     ],
 )
 def test_bad_arguments(call, error):

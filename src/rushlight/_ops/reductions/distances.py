@@ -14,7 +14,9 @@ private = partial(native, public=False, method=False, kind=Kind.Leading, rank=2)
 
 @private(
     name="_euclidean_distances",
-    cpp_name="euclidean_distances", kind=Kind.Opaque, rank=0,
+    cpp_name="euclidean_distances",
+    kind=Kind.Opaque,
+    rank=0,
     decomposition=f"{DECOMPOSITIONS}.statistics",
 )
 def euclidean_distances(x1: Tensor, x2: Tensor) -> Tensor:
