@@ -6,7 +6,7 @@ from ._loading import lazy_modules as _lazy_modules  # isort: skip
 from . import _C, _composite, return_types
 from ._C import *  # noqa: F403
 from ._C import Size, Tensor
-from ._compat import methods, private_names
+from ._compat import absent, methods, private_names
 from ._compat.build import (
     OutOfMemoryError,
     PyTorchFileReader,
@@ -80,6 +80,8 @@ globals().update(NAMED | CPU_TYPES | FUNCTIONS)
 publish("rushlight", globals())
 del NAMED, CPU_TYPES, FUNCTIONS, publish
 _lazy_modules.keep("rushlight")
+_lazy_modules.after_loading.append(absent.serve_missing_names)
+del absent
 _lazy_modules.add_placeholders(
     globals(),
     [
@@ -89,5 +91,6 @@ _lazy_modules.add_placeholders(
         "serialization", "signal", "special", "testing", "types", "utils", "version",
         "__config__", "_tensor", "_utils", "accelerator", "cpu", "mps", "xpu",
         "_dynamo", "_jit_internal", "sparse", "functional", "fx", "hub", "onnx",
+        "futures", "masked",
     ],
 )  # fmt: skip

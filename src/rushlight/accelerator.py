@@ -1,15 +1,13 @@
 """The accelerator of this machine: none."""
 
-from ._compat.absent import device_count, for_each_device, is_available, refusing
+from ._compat.absent import device_count, for_each_device, is_available
 
 __all__ = [
-    "current_accelerator", "current_device_index", "device_count", "empty_cache", "is_available",
-    "synchronize",
+    "current_accelerator", "device_count", "empty_cache", "is_available",
+   
 ]  # fmt: skip
 
 empty_cache = for_each_device
-current_device_index = refusing("accelerator.current_device_index", RuntimeError)
-synchronize = refusing("accelerator.synchronize", RuntimeError)
 
 
 def current_accelerator(check_available: bool = False) -> None:

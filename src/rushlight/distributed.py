@@ -1,24 +1,18 @@
 """Collective operations, which this build does not have. Scripts import them to use if needed."""
 
 import enum
+import os
 
-from ._compat.absent import is_available, refusing
+from ._compat.absent import is_available
 
-__all__ = [
-    "ReduceOp", "all_gather", "all_reduce", "barrier", "broadcast", "destroy_process_group",
-    "get_rank", "get_world_size", "init_process_group", "is_available", "is_initialized",
-]  # fmt: skip
+__all__ = ["ReduceOp", "is_available", "is_initialized", "is_torchelastic_launched"]
 
 is_initialized = is_available
-init_process_group = refusing("distributed.init_process_group", RuntimeError)
-destroy_process_group = refusing("distributed.destroy_process_group", AssertionError)
-# PyTorch raises ValueError for these while there is no process group.
-all_gather = refusing("distributed.all_gather", ValueError)
-all_reduce = refusing("distributed.all_reduce", ValueError)
-barrier = refusing("distributed.barrier", ValueError)
-broadcast = refusing("distributed.broadcast", ValueError)
-get_rank = refusing("distributed.get_rank", ValueError)
-get_world_size = refusing("distributed.get_world_size", ValueError)
+
+
+def is_torchelastic_launched() -> bool:
+    """Whether `torchrun` started this process."""
+    return "TORCHELASTIC_RUN_ID" in os.environ
 
 
 class ReduceOp(enum.Enum):
@@ -29,3 +23,7 @@ class ReduceOp(enum.Enum):
     PRODUCT = 2
     MIN = 3
     MAX = 4
+    BAND = 5
+    BOR = 6
+    BXOR = 7
+    PREMUL_SUM = 8

@@ -8,20 +8,17 @@ from contextlib import contextmanager
 from types import UnionType
 from typing import Any, Final, NamedTuple, TypeVar, Union, get_args, get_origin
 
-from ._compat.absent import refusing
 from .nn.modules.module import Module
 
 __all__ = [
     "Attribute", "Error", "Final", "Future", "RecursiveScriptModule", "ScriptFunction",
     "ScriptModule", "TracedModule", "TracerWarning", "annotate", "export", "fork", "ignore",
-    "interface", "is_scripting", "is_tracing", "isinstance", "load", "optimized_execution", "save",
+    "interface", "is_scripting", "is_tracing", "isinstance", "optimized_execution",
     "script", "script_if_tracing", "script_method", "trace", "trace_module", "unused", "wait",
 ]  # fmt: skip
 
 _Same = TypeVar("_Same")
 
-save = refusing("jit.save", NotImplementedError)
-load = refusing("jit.load", NotImplementedError)
 
 
 class Error(Exception):

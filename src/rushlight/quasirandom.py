@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import importlib.util
+from pathlib import Path
 from typing import Any, Self
+
+import numpy as np
 
 import rushlight as torch
 from rushlight import Tensor
@@ -10,14 +15,30 @@ from rushlight import Tensor
 __all__ = ["SobolEngine"]
 
 
+@functools.cache
+def _polynomials() -> tuple[Any, Any]:
+    """Joe and Kuo's table, from SciPy's copy. Importing `scipy.stats` would take half a second."""
+    scipy = importlib.util.find_spec("scipy")
+    if scipy is None or scipy.origin is None:
+        raise ImportError("SobolEngine needs SciPy; install it with `pip install scipy`")
+    with np.load(Path(scipy.origin).with_name("stats") / "_sobol_direction_numbers.npz") as table:
+        return table["poly"].astype("int64"), table["vinit"].astype("int64")
+
+
 def _direction_numbers(dimension: int, bits: int) -> Tensor:
-    """Joe and Kuo's table, which is too large to keep a second copy of."""
-    try:
-        from scipy.stats import qmc
-    except ImportError as error:
-        raise ImportError("SobolEngine needs SciPy; install it with `pip install scipy`") from error
-    numbers = qmc.Sobol(dimension, scramble=False, bits=bits)._sv
-    return torch.from_numpy(numbers.astype("int64"))
+    """Continue each dimension's first numbers by the recurrence of its primitive polynomial."""
+    polynomials, first = (column[:dimension] for column in _polynomials())
+    degrees = np.frexp(polynomials)[1] - 1
+    numbers, rows = np.zeros((dimension, bits), "int64"), np.arange(dimension)
+    numbers[:, : first.shape[1]] = first
+    lags = np.arange(1, degrees.max() + 1)
+    taps = (polynomials[:, None] >> (degrees[:, None] - lags).clip(0) & 1) * (lags <= degrees[:, None])
+    for bit in range(bits):
+        terms = taps * numbers[:, bit - lags] << lags
+        following = numbers[rows, bit - degrees] ^ np.bitwise_xor.reduce(terms, axis=1)
+        numbers[:, bit] = np.where(bit < degrees, numbers[:, bit], following)
+    numbers[0] = 1
+    return torch.from_numpy(numbers << np.arange(bits - 1, -1, -1))
 
 
 class SobolEngine:

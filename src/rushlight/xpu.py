@@ -1,13 +1,12 @@
 """Intel's GPUs, which are absent."""
 
-from ._compat.absent import device_count, for_each_device, is_available, manual_seed, refusing
+from ._compat.absent import device_count, for_each_device, is_available, manual_seed
 
 __all__ = [
     "device_count", "empty_cache", "is_available", "is_initialized", "manual_seed",
-    "manual_seed_all", "synchronize",
+    "manual_seed_all",
 ]  # fmt: skip
 
 is_initialized = is_available
 manual_seed_all = manual_seed
 empty_cache = for_each_device
-synchronize = refusing("xpu.synchronize", AssertionError)

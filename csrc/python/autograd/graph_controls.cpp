@@ -27,12 +27,24 @@ PyObject* will_engine_execute_node(PyObject*, PyObject* node) {
   });
 }
 
+PyObject* saved_tensor(PyObject*, PyObject* arguments) {
+  PyObject* node;
+  unsigned char slot;
+  if (!PyArg_ParseTuple(arguments, "O!b", node_type, &node, &slot)) return nullptr;
+  return guarded([&] {
+    const Tensor tensor = unpack_saved(*reinterpret_cast<Node*>(node), slot, true);
+    return Py_NewRef(tensor.defined() ? tensor.object() : Py_None);
+  });
+}
+
 const python::Registration kRegistration([](PyObject* module) {
   static PyMethodDef functions[] = {
       {"_current_graph_task_id", current_graph_task_id, METH_NOARGS,
        "_current_graph_task_id()\n--\n\nThe number of this thread's backward pass, or -1."},
       {"_is_checkpoint_valid", is_checkpoint_valid, METH_NOARGS,
        "_is_checkpoint_valid()\n--\n\nFalse inside a backward pass that was given `inputs`."},
+      {"_saved_tensor", saved_tensor, METH_VARARGS,
+       "_saved_tensor(node, slot, /)\n--\n\nWhat the node keeps in this slot, or None."},
       {"_will_engine_execute_node", will_engine_execute_node, METH_O,
        "_will_engine_execute_node(node, /)\n--\n\nWhether this thread's backward pass comes to "
        "it."},

@@ -1,13 +1,21 @@
-"""What the modules of accelerators say in a build that has none."""
+"""What this build lacks: the answers of absent devices, and names that raise when used."""
 
 from __future__ import annotations
+
+from .._loading import name_table
+from .._loading.lazy_modules import load
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import ModuleType
     from typing import Any, NoReturn, Self, TypeVar
 
     Marked = TypeVar("Marked")
+
+# A module's `__getattr__` slows every lookup in it, so these get their stand-ins in advance.
+_HOT_MODULES = ("", "_C", "fft", "linalg", "nn", "nn.functional", "special")
+_served: set[ModuleType] = set()
 
 
 def is_available() -> bool:
@@ -45,27 +53,69 @@ def is_unusable(value: object) -> bool:
     return getattr(value, "_only_raises", None) is True
 
 
-def _refusal(name: str) -> str:
-    return f"torch.{name} is not available: Rushlight runs eagerly, on one machine's CPU"
+def refusal(name: str) -> Exception:
+    """The error for a use of `torch.<name>`."""
+    return load("rushlight._compat.stand_ins").refusal(name)  # type: ignore[no-any-return]
 
 
-def refusing(name: str, error: type[Exception]) -> Callable[..., Any]:
-    """A function that raises `error`, naming itself as out of scope."""
+def refusing(name: str, error: object = None) -> Callable[..., Any]:
+    """A function that raises, naming itself."""
 
     @only_raises
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
-        raise error(_refusal(name))
+        raise refusal(name)
 
     refuse.__name__ = refuse.__qualname__ = name.rpartition(".")[2]
-    refuse.__doc__ = f"Raises {error.__name__}: this is outside Rushlight's scope."
+    refuse.__doc__ = "Raises NotImplementedError: Rushlight lacks this."
     return refuse
 
 
 @only_raises
 class Absent:
-    """A base for classes that serve annotations and `isinstance`, and have no instances."""
+    """A base for classes that serve annotations and `isinstance`, and have no instances.
 
-    _error: type[Exception] = NotImplementedError
+    A subclass has instances if it does without this class's constructor.
+    """
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        raise cls._error(_refusal(f"{cls.__module__}.{cls.__name__}".partition(".")[2]))
+        # Unpickling would otherwise make a hollow object.
+        if Absent in cls.__bases__:
+            raise refusal(_name_of(cls))
+        return super().__new__(cls)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise refusal(_name_of(next(c for c in type(self).__mro__ if Absent in c.__bases__)))
+
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__()
+
+    def __class_getitem__(cls, parameters: object) -> type[Self]:
+        return cls
+
+
+def _name_of(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}".partition(".")[2]
+
+
+def serve_missing_names(module: ModuleType) -> None:
+    """Give one of our modules the names that only its counterpart in PyTorch has."""
+    namespace = vars(module)
+    if module in _served or not name_table.has_module(module.__name__):
+        return
+    _served.add(module)
+    if module.__name__.partition(".")[2] in _HOT_MODULES:
+        load("rushlight._compat.stand_ins").add_types_and_modules(namespace)
+        return
+    earlier = namespace.get("__getattr__")
+
+    def find(name: str) -> object:
+        if earlier:
+            try:
+                return earlier(name)
+            except AttributeError:
+                pass
+        if name.endswith("__") and name != "__all__":
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        return load("rushlight._compat.stand_ins").find(namespace, name)
+
+    namespace["__getattr__"] = find

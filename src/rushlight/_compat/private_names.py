@@ -68,6 +68,7 @@ _add_native_module(
 )
 attach(
     _C,
+    __path__=[],
     _TensorMeta=type,
     _get_tracing_state=_get_tracing_state,
     _is_tracing=_is_tracing,

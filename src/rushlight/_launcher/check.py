@@ -10,6 +10,8 @@ from types import ModuleType
 import rushlight
 
 from .._compat.absent import is_unusable
+from .._loading.lazy_modules import TableLoader
+from .._loading.name_table import has_module
 from .sources import find_files, parse_file
 from .uses import torch_names_used
 
@@ -35,9 +37,15 @@ def _find_lack(dotted: str) -> str | None:
                     return f"{name} needs the {error.name} package"
         if found is _MISSING:
             return name
-        if is_unusable(found):
+        if not isinstance(found, ModuleType) and is_unusable(found):
             return f"{name} exists, but raises when it is used"
     return None
+
+
+def _is_only_listed(dotted: str) -> bool:
+    """Whether this is a module of which Rushlight has nothing but the names."""
+    name = "rushlight" + dotted.removeprefix("torch")
+    return has_module(name) and isinstance(importlib.import_module(name).__loader__, TableLoader)
 
 
 def check(targets: list[str]) -> int:
@@ -55,9 +63,13 @@ def check(targets: list[str]) -> int:
             print(fault, file=sys.stderr)
         files += not faults
         unreadable |= bool(faults)
-        for place, used in torch_names_used(trees):
+        uses = list(torch_names_used(trees))
+        entered = {used.rpartition(".")[0] for _, used in uses}
+        for place, used in uses:
             if lack := _find_lack(used):
                 missing.setdefault(lack, place)
+            elif _is_only_listed(used) and not any(f"{e}.".startswith(f"{used}.") for e in entered):
+                missing.setdefault(f"{used} imports, but is not implemented", place)
     for lack, place in sorted(missing.items()):
         print(f"{place}: {lack}")
     print(f"Missing names: {len(missing)}. Files read: {files}. Most methods cannot be checked.")

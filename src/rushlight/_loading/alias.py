@@ -84,7 +84,8 @@ def install() -> None:
     if _take_torch_names in lazy_modules.after_loading:
         return
     sys.meta_path.insert(0, _AliasImporter)
-    lazy_modules.after_loading.append(_take_torch_names)
-    for name, module in list(sys.modules.items()):
-        if _is_within(name, "rushlight"):
-            _take_torch_names(module)
+    lazy_modules.after_loading.insert(0, _take_torch_names)
+    modules = [each for name, each in sys.modules.copy().items() if _is_within(name, "rushlight")]
+    for callback in lazy_modules.after_loading:
+        for module in modules:
+            callback(module)

@@ -17,13 +17,14 @@ from _thread import RLock
 from importlib import _bootstrap, import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader, SourcelessFileLoader
 
+from . import name_table
 from .moved_names import FormerModules, serve_moved_names
 from .public_paths import publish
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-    from types import ModuleType
+    from types import CodeType, ModuleType
     from typing import Any
 else:
     ModuleType = type(sys)
@@ -114,6 +115,10 @@ class _Loading:
     def create_module(self, spec: ModuleSpec) -> ModuleType:
         module = placeholder(spec.name)
         _namespace(module)["__spec__"] = spec
+        # Where one file of ours stands for a package, that package's modules import too.
+        # There are no callbacks during start-up, which does not read the table.
+        if after_loading and name_table.is_package(spec.name):
+            _namespace(module)["__path__"] = spec.submodule_search_locations or []
         return module
 
     def exec_module(self, module: ModuleType) -> None:
@@ -132,6 +137,17 @@ class _SourceLoader(_Loading, SourceFileLoader):  # type: ignore[misc]
 
 class _BytecodeLoader(_Loading, SourcelessFileLoader):
     pass
+
+
+class TableLoader(_Loading):
+    """Loads a module that only PyTorch has. It starts empty, and finds its names in the table."""
+
+    def get_code(self, name: str) -> CodeType:
+        return compile(repr("A module of PyTorch's, for libraries that import it."), name, "exec")
+
+    def exec_module(self, module: ModuleType) -> None:
+        if type(module) is _Placeholder:
+            super().exec_module(module)
 
 
 _LOADERS: dict[type, Any] = {SourceFileLoader: _SourceLoader, SourcelessFileLoader: _BytecodeLoader}
@@ -164,7 +180,10 @@ class Finder:
             return ModuleSpec(name, Substitute, loader_state=name)  # type: ignore[arg-type]
         if not name.startswith("rushlight."):
             return None
-        spec = PathFinder.find_spec(name, path) or FormerModules.find_spec(name)
+        spec = PathFinder.find_spec(name, path)
+        if spec is None and name_table.has_module(name):
+            return ModuleSpec(name, TableLoader(), is_package=name_table.is_package(name))  # type: ignore[arg-type]
+        spec = spec or FormerModules.find_spec(name)
         if spec and (loader := _LOADERS.get(type(spec.loader))):
             spec.loader = loader(name, spec.origin)
         return spec

@@ -14,6 +14,7 @@ from ._multi_hooks import register_multi_grad_hook
 __all__ = [
     "GradientEdge",
     "Node",
+    "allow_mutation_on_saved_tensors",
     "disable_saved_tensors_hooks",
     "get_gradient_edge",
     "increment_version",
@@ -79,6 +80,13 @@ class save_on_cpu(saved_tensors_hooks):
 
     def __init__(self, pin_memory: bool = False, device_type: str = "cuda") -> None:
         super().__init__(Tensor.detach, Tensor.detach)
+
+
+class allow_mutation_on_saved_tensors(saved_tensors_hooks):
+    """A context in which operations save copies, so that a later write cannot spoil backward."""
+
+    def __init__(self) -> None:
+        super().__init__(lambda tensor: tensor.detach().clone(), Tensor.detach)
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """CUDA, which is absent. Questions get answers, and any use raises as in PyTorch's CPU build."""
 
 from .._compat import absent as _absent
-from .._compat.absent import Absent, bytes_in_use, for_each_device, only_raises, refusing
+from .._compat.absent import bytes_in_use, for_each_device, only_raises
 from .._compat.build import OutOfMemoryError as OutOfMemoryError
 from .._compat.tensor_types import make_tensor_types
 from . import amp as amp
@@ -35,22 +35,6 @@ def set_rng_state_all(new_states: list[object]) -> None:
         raise AssertionError(f"{len(new_states)} generator states were given for no CUDA device")
 
 
-class _NeedsDevice(Absent):
-    _error = RuntimeError
-
-
-class CUDAGraph(_NeedsDevice):
-    """Recorded work for a GPU."""
-
-
-class Event(_NeedsDevice):
-    """A point in a GPU's work."""
-
-
-class Stream(_NeedsDevice):
-    """A queue of work for a GPU."""
-
-
 class device:
     """A block that selects a GPU. Only a negative index, which selects none, is accepted."""
 
@@ -65,22 +49,6 @@ class device:
         pass
 
 
-current_device = refusing("cuda.current_device", AssertionError)
-current_stream = refusing("cuda.current_stream", AssertionError)
-default_stream = refusing("cuda.default_stream", AssertionError)
-get_device_capability = refusing("cuda.get_device_capability", AssertionError)
-get_device_name = refusing("cuda.get_device_name", AssertionError)
-get_device_properties = refusing("cuda.get_device_properties", AssertionError)
-get_rng_state = refusing("cuda.get_rng_state", AssertionError)
-init = refusing("cuda.init", AssertionError)
-initial_seed = refusing("cuda.initial_seed", AssertionError)
-ipc_collect = refusing("cuda.ipc_collect", AssertionError)
-mem_get_info = refusing("cuda.mem_get_info", AssertionError)
-reset_peak_memory_stats = refusing("cuda.reset_peak_memory_stats", AssertionError)
-set_device = refusing("cuda.set_device", AssertionError)
-set_rng_state = refusing("cuda.set_rng_state", AssertionError)
-stream = refusing("cuda.stream", AssertionError)
-synchronize = refusing("cuda.synchronize", AssertionError)
 
 _TYPES = {
     name: only_raises(kind) for name, kind in make_tensor_types("rushlight.cuda", "cuda").items()

@@ -50,10 +50,6 @@ _orig_module_call, _orig_module_getattr = Module.__call__, Module.__getattr__
 _tracing = threading.local()
 
 
-class ScriptObject:
-    """An object of a TorchScript class. There are none, but tracers test for it."""
-
-
 class PHBase:
     """Marks a part of `concrete_args` that stays an input."""
 

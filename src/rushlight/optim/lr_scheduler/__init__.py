@@ -1,7 +1,7 @@
 """Schedules for the learning rate. Call a scheduler's `step` after the optimizer's."""
 
 from ..optimizer import Optimizer
-from ._base import LRScheduler, _LRScheduler
+from ._base import EPOCH_DEPRECATION_WARNING, LRScheduler, _LRScheduler
 from ._combined import ChainedScheduler, SequentialLR
 from ._cycles import CosineAnnealingLR, CosineAnnealingWarmRestarts, CyclicLR, OneCycleLR
 from ._factors import (

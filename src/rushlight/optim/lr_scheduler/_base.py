@@ -10,6 +10,8 @@ from typing import Any
 from ..._C import Tensor
 from ..optimizer import Optimizer
 
+EPOCH_DEPRECATION_WARNING = "The epoch parameter in `scheduler.step()` is deprecated"
+
 
 def snapshot(value: Any) -> Any:
     """A copy of tensors and plain containers. Other objects may refer to the optimizer."""
@@ -129,7 +131,7 @@ class LRScheduler:
             )
         self._step_count += 1
         if epoch is not None:
-            warnings.warn("The epoch parameter in `scheduler.step()` is deprecated", stacklevel=2)
+            warnings.warn(EPOCH_DEPRECATION_WARNING, stacklevel=2)
         self._update_lr(epoch)
 
     def _update_lr(self, epoch: int | None = None) -> None:

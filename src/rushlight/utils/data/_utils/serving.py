@@ -61,8 +61,7 @@ class _Mailbox:
 def _seed_everything(base_seed: int, worker_id: int) -> None:
     random.seed(base_seed + worker_id)
     torch.manual_seed(base_seed + worker_id)
-    entropy = [worker_id, base_seed & 0xFFFFFFFF, base_seed >> 32, 0]
-    np.random.seed(np.random.SeedSequence(entropy).generate_state(4))
+    np.random.seed(worker._generate_state(base_seed, worker_id))
 
 
 def serve(

@@ -10,6 +10,8 @@ import traceback
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 @dataclasses.dataclass(frozen=True)
 class WorkerInfo:

@@ -2,145 +2,24 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict, defaultdict, deque, namedtuple
-from collections.abc import Callable, Iterable, Iterator
+import functools
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
-from .._C import Size
+from ._nodes import (BUILTIN_TYPES, CONSTANT_NODES, NO_SERIALIZED_TYPE_NAME_FOUND, SERIALIZED_TYPE_TO_PYTHON_TYPE, STANDARD_DICT_TYPES, SUPPORTED_NODES, SUPPORTED_SERIALIZED_TYPES, ConstantNode, Context, FlattenFunc, Function, GetAttrKey, IsLeaf, KeyPath, MappingKey, NodeDef, PyTree, SequenceKey, UnflattenFunc, _deregister_pytree_node, _dict_flatten, _dict_unflatten, _get_node_type, _list_flatten, _list_unflatten, _namedtuple_flatten, _namedtuple_unflatten, _ordereddict_unflatten, _register_namedtuple, _register_pytree_node, _SerializeNodeDef, _tuple_unflatten, is_constant_class, is_namedtuple, is_namedtuple_class, is_namedtuple_instance, is_structseq, is_structseq_class, is_structseq_instance, register_constant, register_dataclass, register_pytree_node)
 
-PyTree: TypeAlias = Any
-Context: TypeAlias = Any
-KeyPath: TypeAlias = tuple[Any, ...]
-FlattenFunc: TypeAlias = Callable[[Any], tuple[Iterable[Any], Context]]
-UnflattenFunc: TypeAlias = Callable[[Iterable[Any], Context], Any]
-IsLeaf: TypeAlias = Callable[[Any], bool] | None
-Function: TypeAlias = Callable[..., Any]
+# Pickles name these.
+for _kind in ConstantNode, GetAttrKey, MappingKey, NodeDef, SequenceKey:
+    _kind.__module__ = __name__
 
-
-@dataclass(frozen=True)
-class SequenceKey:
-    """A step of a path: a position."""
-
-    idx: int
-
-    def __str__(self) -> str:
-        return f"[{self.idx!r}]"
-
-    def get(self, sequence: Any) -> Any:
-        """What this step leads to."""
-        return sequence[self.idx]
-
-
-@dataclass(frozen=True)
-class MappingKey:
-    """A step of a path: a key."""
-
-    key: Any
-
-    def __str__(self) -> str:
-        return f"[{self.key!r}]"
-
-    def get(self, mapping: Any) -> Any:
-        """What this step leads to."""
-        return mapping[self.key]
-
-
-@dataclass(frozen=True)
-class GetAttrKey:
-    """A step of a path: an attribute."""
-
-    name: str
-
-    def __str__(self) -> str:
-        return f".{self.name}"
-
-    def get(self, obj: Any) -> Any:
-        """What this step leads to."""
-        return getattr(obj, self.name)
-
-
-class NodeDef(NamedTuple):
-    """How one type of container is taken apart and put together."""
-
-    type: Any
-    flatten_fn: FlattenFunc
-    unflatten_fn: UnflattenFunc
-    flatten_with_keys_fn: FlattenFunc | None
-
-
-SUPPORTED_NODES: dict[Any, NodeDef] = {}
-
-
-def register_pytree_node(
-    cls: Any,
-    flatten_fn: FlattenFunc,
-    unflatten_fn: UnflattenFunc,
-    *,
-    serialized_type_name: str | None = None,
-    to_dumpable_context: Function | None = None,
-    from_dumpable_context: Function | None = None,
-    flatten_with_keys_fn: FlattenFunc | None = None,
-) -> None:
-    """Make `cls` a container: `flatten_fn` gives (children, context), and `unflatten_fn` undoes it.
-
-    The other options serve `treespec_dumps`, which is not provided.
-    """
-    if cls in SUPPORTED_NODES:
-        raise ValueError(f"{cls} is already registered as pytree node.")
-    if (to_dumpable_context is None) != (from_dumpable_context is None):
-        raise ValueError("pass both to_dumpable_context and from_dumpable_context, or neither")
-    SUPPORTED_NODES[cls] = NodeDef(cls, flatten_fn, unflatten_fn, flatten_with_keys_fn)
-
-
-_register_pytree_node = _private_register_pytree_node = register_pytree_node
-
-
-def _register_builtin(cls: Any, flatten: FlattenFunc, unflatten: UnflattenFunc) -> None:
-    def with_keys(node: Any) -> tuple[list[Any], Context]:
-        children, context = flatten(node)
-        if isinstance(node, dict):
-            keys: Iterable[Any] = map(MappingKey, node)
-        elif cls is namedtuple:
-            keys = map(GetAttrKey, node._fields)
-        else:
-            keys = map(SequenceKey, range(len(node)))
-        return list(zip(keys, children, strict=True)), context
-
-    register_pytree_node(cls, flatten, unflatten, flatten_with_keys_fn=with_keys)
-
-
-def _dict_flatten(mapping: Any) -> tuple[list[Any], Context]:
-    return list(mapping.values()), list(mapping)
-
-
-def _dict_unflatten(values: Iterable[Any], keys: Context) -> dict[Any, Any]:
-    return dict(zip(keys, values, strict=True))
-
-
-_register_builtin(tuple, lambda node: (node, None), lambda values, _: tuple(values))
-# A plain tuple comes back, since a map may turn the sizes into anything.
-_register_builtin(Size, lambda node: (node, None), lambda values, _: tuple(values))
-_register_builtin(list, lambda node: (node, None), lambda values, _: list(values))
-_register_builtin(deque, lambda node: (node, node.maxlen), deque)
-_register_builtin(namedtuple, lambda node: (node, type(node)), lambda values, cls: cls(*values))
-_register_builtin(dict, _dict_flatten, _dict_unflatten)
-_register_builtin(OrderedDict, _dict_flatten, lambda *parts: OrderedDict(_dict_unflatten(*parts)))
-_register_builtin(
-    defaultdict,
-    lambda node: (node.values(), [node.default_factory, list(node)]),
-    lambda values, context: defaultdict(context[0], _dict_unflatten(values, context[1])),
-)
-
-
-def _get_node_type(tree: PyTree) -> Any:
-    kind = type(tree)
-    if kind in SUPPORTED_NODES or not isinstance(tree, tuple):
-        return kind
-    if hasattr(kind, "n_fields"):
-        # The named results of operations, whose types are made on first use.
-        _register_builtin(kind, lambda node: (node, None), lambda values, _: kind(values))
-    return namedtuple if hasattr(kind, "_fields") and kind not in SUPPORTED_NODES else kind
+_private_register_pytree_node = _register_pytree_node
+_tuple_flatten, _ordereddict_flatten = _list_flatten, _dict_flatten
+_is_namedtuple_instance = is_namedtuple_instance
+_dict_flatten_with_keys = SUPPORTED_NODES[dict].flatten_with_keys_fn
+_list_flatten_with_keys = SUPPORTED_NODES[list].flatten_with_keys_fn
+_tuple_flatten_with_keys = SUPPORTED_NODES[tuple].flatten_with_keys_fn
 
 
 def tree_is_leaf(tree: PyTree, is_leaf: IsLeaf = None) -> bool:
@@ -182,6 +61,14 @@ class TreeSpec:
         """How many containers and leaves there are."""
         return 1 + sum(child.num_nodes for child in self.children_specs)
 
+    @property
+    def _children(self) -> list[TreeSpec]:
+        return self.children_specs
+
+    @property
+    def _context(self) -> Context:
+        return self.context
+
     def is_leaf(self) -> bool:
         """Whether the tree is one leaf."""
         return self.type is None
@@ -209,7 +96,7 @@ class TreeSpec:
 
     def _children_of(self, tree: PyTree) -> list[Any]:
         kind = _get_node_type(tree)
-        if {kind, self.type} <= {dict, OrderedDict, defaultdict}:
+        if {kind, self.type} <= STANDARD_DICT_TYPES:
             keys = self.context[1] if self.type is defaultdict else self.context
             if set(keys) == set(tree):
                 return [tree[key] for key in keys]
@@ -229,12 +116,82 @@ class TreeSpec:
 
 
 PyTreeSpec = TreeSpec
-_LEAF = TreeSpec(None, None, [])
+_LEAF = _LEAF_SPEC = TreeSpec(None, None, [])
+_is_leaf = tree_is_leaf
 
 
 def treespec_leaf() -> TreeSpec:
     """The spec of a tree that is one leaf."""
     return _LEAF
+
+
+def treespec_tuple(iterable: Iterable[TreeSpec] = (), /) -> TreeSpec:
+    """The spec of a tuple of trees that have these specs."""
+    return TreeSpec(tuple, None, _specs(iterable))
+
+
+def treespec_dict(
+    mapping: Mapping[Any, TreeSpec] | Iterable[tuple[Any, TreeSpec]] = (), /, **kwargs: TreeSpec
+) -> TreeSpec:
+    """The spec of a dict of trees that have these specs."""
+    children = dict(mapping, **kwargs)
+    return TreeSpec(dict, list(children), _specs(children.values()))
+
+
+def _specs(children: Iterable[TreeSpec]) -> list[TreeSpec]:
+    listed = list(children)
+    if not all(isinstance(child, TreeSpec) for child in listed):
+        raise ValueError(f"expected TreeSpecs, but got {listed}")
+    return listed
+
+
+def treespec_dumps(treespec: TreeSpec, protocol: int | None = None) -> str:
+    """A spec as JSON. Each container in it needs a `serialized_type_name`."""
+    import json
+
+    from ._contexts import name_of, write_context
+
+    def fields(spec: TreeSpec) -> dict[str, object]:
+        if spec.is_leaf():
+            return {"type": None, "context": None, "children_spec": []}
+        return {
+            "type": name_of(spec.type),
+            "context": write_context(spec.type, spec.context),
+            "children_spec": [fields(child) for child in spec.children_specs],
+        }
+
+    if not isinstance(treespec, TreeSpec):
+        raise TypeError(f"treespec_dumps takes a TreeSpec, not {type(treespec)}")
+    _check_protocol(1 if protocol is None else protocol)
+    return json.dumps([1, fields(treespec)])
+
+
+def treespec_loads(serialized: str) -> TreeSpec:
+    """The inverse of `treespec_dumps`."""
+    import json
+
+    from ._contexts import read_context, type_named
+
+    def spec(fields: dict[str, Any]) -> TreeSpec:
+        if fields["type"] is None:
+            return _LEAF
+        kind = type_named(fields["type"])
+        children = [spec(child) for child in fields["children_spec"]]
+        return TreeSpec(kind, read_context(kind, fields["context"]), children)
+
+    protocol, root = json.loads(serialized)
+    _check_protocol(protocol)
+    return spec(root)
+
+
+def _check_protocol(protocol: object) -> None:
+    if protocol != 1:
+        raise ValueError(f"Unknown protocol {protocol}: a spec is written with protocol 1")
+
+
+def treespec_pprint(treespec: TreeSpec) -> str:
+    """The text of a tree of this shape, with a star for each leaf."""
+    return repr(treespec.unflatten([_LEAF] * treespec.num_leaves))
 
 
 class _LeafSpecMeta(type):
@@ -313,6 +270,12 @@ def _selector(kinds: Any) -> Callable[[Any], bool]:
     )
 
 
+def map_only(kinds: Any, /) -> Callable[[Function], Function]:
+    """A decorator after which a function passes on untouched what is not of these types."""
+    selects = _selector(kinds)
+    return lambda func: functools.wraps(func)(lambda leaf: func(leaf) if selects(leaf) else leaf)
+
+
 def tree_map_only(kinds: Any, /, func: Function, tree: PyTree, is_leaf: IsLeaf = None) -> PyTree:
     """`tree_map` over the leaves that have one of these types, or satisfy this predicate."""
     selects = _selector(kinds)
@@ -385,9 +348,11 @@ def key_get(obj: Any, kp: KeyPath) -> Any:
     return obj
 
 
-def _broadcast_to_and_flatten(tree: PyTree, treespec: TreeSpec) -> list[Any] | None:
+def _broadcast_to_and_flatten(
+    tree: PyTree, treespec: TreeSpec, is_leaf: IsLeaf = None
+) -> list[Any] | None:
     """A value for each leaf of `treespec`, from a tree that may stop short. None if none fits."""
-    values, prefix = tree_flatten(tree)
+    values, prefix = tree_flatten(tree, is_leaf)
     if prefix is _LEAF:
         return values * treespec.num_leaves
     try:

@@ -9,27 +9,77 @@ import shutil
 import sys
 import tempfile
 import zipfile
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
 from urllib.parse import urlparse
 from urllib.request import Request, urlopen
 
-from .serialization import MAP_LOCATION
-from .serialization import load as _load_checkpoint
-from .serialization._replacing import replacing as _replacing
-from .serialization._zip_format import SIGNATURE as _SIGNATURE
+from ..serialization import MAP_LOCATION
+from ..serialization import load as _load_checkpoint
+from ..serialization._replacing import replacing
+from ..serialization._zip_format import SIGNATURE
 
-__all__ = ["download_url_to_file", "get_dir", "load_state_dict_from_url", "set_dir"]
-
+HASH_REGEX = re.compile(r"-([0-9a-f]+)\.")
 _CHUNK_BYTES = 1 << 20
 _chosen_directory: str | None = None
 
 
+class tqdm:
+    """A line of progress on standard error, with as much of tqdm's interface as a download uses.
+
+    Options for the look of a bar are accepted, and there is one look.
+    """
+
+    def __init__(
+        self,
+        iterable: Iterable[Any] = (),
+        desc: str = "",
+        total: float | None = None,
+        *,
+        disable: bool = False,
+        **look: object,
+    ) -> None:
+        self.iterable, self.desc, self.total, self.disable = iterable, desc, total, disable
+        self.n: float = 0
+
+    def update(self, n: float = 1) -> None:
+        """Count `n` more as done."""
+        self.n += n
+        if not self.disable:
+            done = f"{self.n / self.total:.1%}" if self.total else f"{self.n:,.0f}"
+            print(f"\r{self.desc} {done}", end="", file=sys.stderr, flush=True)
+
+    def set_description(self, desc: str = "") -> None:
+        """Put this text before the count."""
+        self.desc = desc
+
+    def close(self) -> None:
+        """End the line."""
+        if self.n and not self.disable:
+            print(file=sys.stderr)
+        self.disable = True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __iter__(self) -> Iterator[Any]:
+        with self:
+            for item in self.iterable:
+                yield item
+                self.update()
+
+
+def _get_torch_home() -> str:
+    default = os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
+    return os.path.expanduser(os.environ.get("TORCH_HOME", default))
+
+
 def get_dir() -> str:
     """The cache: what `set_dir` chose, or `hub` in `$TORCH_HOME` or `$XDG_CACHE_HOME/torch`."""
-    if _chosen_directory is not None:
-        return _chosen_directory
-    default = os.path.join(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch")
-    return os.path.join(os.path.expanduser(os.environ.get("TORCH_HOME", default)), "hub")
+    return _chosen_directory or os.path.join(_get_torch_home(), "hub")
 
 
 def set_dir(d: str | os.PathLike[str]) -> None:
@@ -47,7 +97,7 @@ def download_url_to_file(
     """
     digest, received = hashlib.sha256(), 0
     request = Request(url, headers={"User-Agent": "rushlight"})
-    with urlopen(request) as response, _replacing(os.path.expanduser(dst)) as file:
+    with urlopen(request) as response, replacing(os.path.expanduser(dst)) as file:
         while chunk := response.read(_CHUNK_BYTES):
             file.write(chunk)
             digest.update(chunk)
@@ -68,7 +118,7 @@ def download_url_to_file(
 
 def _load_download(path: str, map_location: MAP_LOCATION, weights_only: bool) -> Any:
     with open(path, "rb") as file:
-        is_zip = file.read(len(_SIGNATURE)) == _SIGNATURE
+        is_zip = file.read(len(SIGNATURE)) == SIGNATURE
     if is_zip and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             members = [member for member in archive.infolist() if not member.is_dir()]
@@ -102,7 +152,7 @@ def load_state_dict_from_url(
         raise ValueError(f"{url} names no file; pass file_name")
     path = os.path.join(directory, name)
     if not os.path.exists(path):
-        stated = re.search(r"-([0-9a-f]+)\.", name) if check_hash else None
+        stated = HASH_REGEX.search(name) if check_hash else None
         if check_hash and not stated:
             raise ValueError(f"check_hash needs a name such as model-0a1b2c3d.pth, not {name}")
         os.makedirs(directory, exist_ok=True)
