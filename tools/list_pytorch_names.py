@@ -118,11 +118,12 @@ def choose_homes(namespaces: dict[str, dict[str, object]]) -> dict[int, tuple[st
         definer = holders[id(value)][0][0]
         if isinstance(value, type) or inspect.isfunction(value):
             definer = value.__module__
-        is_own = f"{definer}.".startswith(f"{module}.")
+        is_public_twin = not privacy(module) and definer.endswith(module[len(parent(module)) :])
+        is_own = f"{definer}.".startswith(f"{module}.") or is_public_twin
         exports = name in vars(sys.modules[module]).get("__all__", ())
         is_offered = is_own or exports or (inspect.isbuiltin(value) and not name.startswith("_"))
         is_renamed = name != text_attribute(value, "__name__", name)
-        return not is_offered, privacy(module), module.count("."), is_renamed, privacy(name), place
+        return not is_offered, privacy(module), module.count("."), privacy(name), is_renamed, place
 
     return {key: min(places, key=rank) for key, places in holders.items()}
 
@@ -149,7 +150,8 @@ def describe_class(name: str, kind: type) -> tuple[str, str]:
         return "enum", ",".join([name, *listed])
     if vars(kind).get("_is_protocol"):
         return "protocol", name
-    constants = [key for key in dir(kind) if key.isupper() and key[0] != "_" and len(key) > 1]
+    attributes = [*dir(kind), *dir(type(kind))]
+    constants = [key for key in attributes if key.isupper() and key[0] != "_" and len(key) > 1]
     # The core's enumerations are not Python's, and list their members here.
     constants += [key for key in vars(kind).get("__entries", ()) if key.isidentifier()]
     return "class", ",".join([name, *dict.fromkeys(constants)])
@@ -195,7 +197,9 @@ def entries(
         is_reached = is_package or not privacy(parent(module)) or module.count(".") < 3
         if is_known and (is_defined_here or is_reached):
             yield f"from:{home[0]}", name if name == home[1] else f"{name}={home[1]}"
-    yield from (("module", other[len(module) + 1 :]) for other in modules if parent(other) == module)
+    yield from (
+        ("module", other[len(module) + 1 :]) for other in modules if parent(other) == module
+    )
 
 
 def main() -> None:

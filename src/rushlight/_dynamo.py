@@ -1,5 +1,7 @@
 """The older, private spellings of `compiler`'s functions."""
 
+from typing import TYPE_CHECKING, Any
+
 from .compiler import (
     allow_in_graph,
     assume_constant_result,
@@ -12,3 +14,8 @@ from .compiler import (
 __all__ = [
     "allow_in_graph", "assume_constant_result", "disable", "is_compiling", "list_backends", "reset",
 ]  # fmt: skip
+
+
+if TYPE_CHECKING:
+    # The table of names gives the rest.
+    def __getattr__(name: str) -> Any: ...

@@ -2,6 +2,7 @@
 
 import enum
 import os
+from typing import TYPE_CHECKING, Any
 
 from ._compat.absent import is_available
 
@@ -27,3 +28,8 @@ class ReduceOp(enum.Enum):
     BOR = 6
     BXOR = 7
     PREMUL_SUM = 8
+
+
+if TYPE_CHECKING:
+    # The table of names gives the rest.
+    def __getattr__(name: str) -> Any: ...

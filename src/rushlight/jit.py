@@ -6,12 +6,12 @@ import builtins
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import UnionType
-from typing import Any, Final, NamedTuple, TypeVar, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from .nn.modules.module import Module
 
 __all__ = [
-    "Attribute", "Error", "Final", "Future", "RecursiveScriptModule", "ScriptFunction",
+    "Attribute", "Error", "Final", "Future", "RecursiveScriptModule",
     "ScriptModule", "TracedModule", "TracerWarning", "annotate", "export", "fork", "ignore",
     "interface", "is_scripting", "is_tracing", "isinstance", "optimized_execution",
     "script", "script_if_tracing", "script_method", "trace", "trace_module", "unused", "wait",
@@ -20,17 +20,12 @@ __all__ = [
 _Same = TypeVar("_Same")
 
 
-
 class Error(Exception):
     """Raised by scripted code."""
 
 
 class TracerWarning(Warning):
     """Issued while tracing."""
-
-
-class ScriptFunction:
-    """A compiled function. `script` makes none."""
 
 
 class ScriptModule(Module):
@@ -152,3 +147,8 @@ def wait(future: Future) -> Any:
 def optimized_execution(should_optimize: bool) -> Iterator[None]:
     """A block. There is no compiled code to optimize."""
     yield
+
+
+if TYPE_CHECKING:
+    # The table of names gives the rest.
+    def __getattr__(name: str) -> Any: ...

@@ -63,12 +63,26 @@ def _widened(input: Tensor, dtype: DType) -> Tensor:
     return input.to(torch.promote_types(input.dtype, torch.float32))
 
 
-def sum(input: Tensor, dim: Dims = None, *, keepdim: bool = False, dtype: DType = None, mask: Mask = None) -> Tensor:
+def sum(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: DType = None,
+    mask: Mask = None,
+) -> Tensor:
     """The sum of the kept elements."""
     return _filled(input, mask, 0).sum(_dims(input, dim), keepdim, dtype=dtype)
 
 
-def prod(input: Tensor, dim: Dims = None, *, keepdim: bool = False, dtype: DType = None, mask: Mask = None) -> Tensor:
+def prod(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: DType = None,
+    mask: Mask = None,
+) -> Tensor:
     """The product of the kept elements."""
     result, dims = _filled(input, mask, 1), _dims(input, dim) or (0,)
     for each in dims:
@@ -76,27 +90,62 @@ def prod(input: Tensor, dim: Dims = None, *, keepdim: bool = False, dtype: DType
     return result if keepdim else result.squeeze(dims)
 
 
-def amax(input: Tensor, dim: Dims = None, *, keepdim: bool = False, dtype: DType = None, mask: Mask = None) -> Tensor:
+def amax(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: DType = None,
+    mask: Mask = None,
+) -> Tensor:
     """The greatest kept element, or the dtype's least value if none is kept."""
     return _filled(input, mask, -math.inf, dtype).amax(_dims(input, dim), keepdim)
 
 
-def amin(input: Tensor, dim: Dims = None, *, keepdim: bool = False, dtype: DType = None, mask: Mask = None) -> Tensor:
+def amin(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: DType = None,
+    mask: Mask = None,
+) -> Tensor:
     """The least kept element, or the dtype's greatest value if none is kept."""
     return _filled(input, mask, math.inf, dtype).amin(_dims(input, dim), keepdim)
 
 
-def argmax(input: Tensor, dim: int | None = None, *, keepdim: bool = False, dtype: DType = None, mask: Mask = None) -> Tensor:
+def argmax(
+    input: Tensor,
+    dim: int | None = None,
+    *,
+    keepdim: bool = False,
+    dtype: DType = None,
+    mask: Mask = None,
+) -> Tensor:
     """The index of the greatest kept element, in `dtype` or else the dtype of `input`."""
     return _filled(input, mask, -math.inf).argmax(dim, keepdim).to(dtype or input.dtype)
 
 
-def argmin(input: Tensor, dim: int | None = None, *, keepdim: bool = False, dtype: DType = None, mask: Mask = None) -> Tensor:
+def argmin(
+    input: Tensor,
+    dim: int | None = None,
+    *,
+    keepdim: bool = False,
+    dtype: DType = None,
+    mask: Mask = None,
+) -> Tensor:
     """The index of the least kept element, in `dtype` or else the dtype of `input`."""
     return _filled(input, mask, math.inf).argmin(dim, keepdim).to(dtype or input.dtype)
 
 
-def mean(input: Tensor, dim: Dims = None, *, keepdim: bool = False, dtype: DType = None, mask: Mask = None) -> Tensor:
+def mean(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: DType = None,
+    mask: Mask = None,
+) -> Tensor:
     """The mean of the kept elements, or NaN if there are none."""
     dtype = dtype or input.dtype
     if not (dtype.is_floating_point or dtype.is_complex):
@@ -105,7 +154,9 @@ def mean(input: Tensor, dim: Dims = None, *, keepdim: bool = False, dtype: DType
     return (total / _count(input, dim, keepdim, mask)).to(dtype)
 
 
-def median(input: Tensor, dim: int = -1, *, keepdim: bool = False, dtype: DType = None, mask: Mask = None) -> Tensor:
+def median(
+    input: Tensor, dim: int = -1, *, keepdim: bool = False, dtype: DType = None, mask: Mask = None
+) -> Tensor:
     """The lower median of the kept elements, or NaN if there are none."""
     input = input.to(dtype or input.dtype)
     if input.is_floating_point():
@@ -117,13 +168,29 @@ def median(input: Tensor, dim: int = -1, *, keepdim: bool = False, dtype: DType 
     return result if keepdim else result.squeeze(dim)
 
 
-def logsumexp(input: Tensor, dim: Dims = None, *, keepdim: bool = False, dtype: DType = None, mask: Mask = None) -> Tensor:
+def logsumexp(
+    input: Tensor,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: DType = None,
+    mask: Mask = None,
+) -> Tensor:
     """The logarithm of the sum of the exponentials of the kept elements."""
     kept = _filled(_widened(input, None), mask, -math.inf)
     return kept.logsumexp(_dims(input, dim), keepdim).to(dtype or input.dtype)
 
 
-def var(input: Tensor, dim: Dims = None, unbiased: bool | None = None, *, correction: float | None = None, keepdim: bool = False, dtype: DType = None, mask: Mask = None) -> Tensor:
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    *,
+    correction: float | None = None,
+    keepdim: bool = False,
+    dtype: DType = None,
+    mask: Mask = None,
+) -> Tensor:
     """The variance of the kept elements, with a `correction` of 1 by default."""
     if unbiased is not None and correction is not None:
         raise AssertionError("only one of unbiased and correction may be given")
@@ -137,18 +204,45 @@ def var(input: Tensor, dim: Dims = None, unbiased: bool | None = None, *, correc
     return result.to(dtype) if dtype.is_floating_point or dtype.is_complex else result
 
 
-def std(input: Tensor, dim: Dims = None, unbiased: bool | None = None, *, correction: float | None = None, keepdim: bool = False, dtype: DType = None, mask: Mask = None) -> Tensor:
+def std(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    *,
+    correction: float | None = None,
+    keepdim: bool = False,
+    dtype: DType = None,
+    mask: Mask = None,
+) -> Tensor:
     """The square root of `var`."""
-    return var(input, dim, unbiased, correction=correction, keepdim=keepdim, dtype=dtype, mask=mask).sqrt()
+    return var(
+        input, dim, unbiased, correction=correction, keepdim=keepdim, dtype=dtype, mask=mask
+    ).sqrt()
 
 
-def norm(input: Tensor, ord: float = 2.0, dim: Dims = None, *, keepdim: bool = False, dtype: DType = None, mask: Mask = None) -> Tensor:
+def norm(
+    input: Tensor,
+    ord: float = 2.0,
+    dim: Dims = None,
+    *,
+    keepdim: bool = False,
+    dtype: DType = None,
+    mask: Mask = None,
+) -> Tensor:
     """The vector norm of the kept elements."""
     kept = _filled(input, mask, math.inf if ord < 0 else 0)
     return torch.linalg.vector_norm(kept, ord, _dims(input, dim), keepdim, dtype=dtype)
 
 
-def normalize(input: Tensor, ord: float, dim: int, *, eps: float = 1e-12, dtype: DType = None, mask: Mask = None) -> Tensor:
+def normalize(
+    input: Tensor,
+    ord: float,
+    dim: int,
+    *,
+    eps: float = 1e-12,
+    dtype: DType = None,
+    mask: Mask = None,
+) -> Tensor:
     """The kept elements over their norm, which counts as at least `eps`. The others are 0."""
     length = norm(input, ord, dim, keepdim=True, dtype=dtype, mask=mask)
     return _filled(input, mask, 0) / length.clamp(min=eps)
@@ -179,7 +273,14 @@ def cumprod(input: Tensor, dim: int, *, dtype: DType = None, mask: Mask = None) 
     return _filled(input, mask, 1).cumprod(dim, dtype=dtype or input.dtype)
 
 
-def logaddexp(input: Tensor, other: Tensor, *, dtype: DType = None, input_mask: Mask = None, other_mask: Mask = None) -> Tensor:
+def logaddexp(
+    input: Tensor,
+    other: Tensor,
+    *,
+    dtype: DType = None,
+    input_mask: Mask = None,
+    other_mask: Mask = None,
+) -> Tensor:
     """`log(exp(input) + exp(other))`, without the terms that their masks leave out."""
     terms = _filled(input, input_mask, -math.inf), _filled(other, other_mask, -math.inf)
     return torch.logaddexp(*terms).to(dtype or input.dtype)

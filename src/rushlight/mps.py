@@ -1,7 +1,14 @@
 """Apple's GPUs, which are absent."""
 
+from typing import TYPE_CHECKING, Any
+
 from ._compat.absent import device_count, for_each_device, is_available, manual_seed
 
 __all__ = ["device_count", "empty_cache", "is_available", "manual_seed", "seed"]
 
 seed = empty_cache = for_each_device
+
+
+if TYPE_CHECKING:
+    # The table of names gives the rest.
+    def __getattr__(name: str) -> Any: ...

@@ -32,7 +32,9 @@ def _direction_numbers(dimension: int, bits: int) -> Tensor:
     numbers, rows = np.zeros((dimension, bits), "int64"), np.arange(dimension)
     numbers[:, : first.shape[1]] = first
     lags = np.arange(1, degrees.max() + 1)
-    taps = (polynomials[:, None] >> (degrees[:, None] - lags).clip(0) & 1) * (lags <= degrees[:, None])
+    taps = (polynomials[:, None] >> (degrees[:, None] - lags).clip(0) & 1) * (
+        lags <= degrees[:, None]
+    )
     for bit in range(bits):
         terms = taps * numbers[:, bit - lags] << lags
         following = numbers[rows, bit - degrees] ^ np.bitwise_xor.reduce(terms, axis=1)

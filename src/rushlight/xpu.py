@@ -1,5 +1,7 @@
 """Intel's GPUs, which are absent."""
 
+from typing import TYPE_CHECKING, Any
+
 from ._compat.absent import device_count, for_each_device, is_available, manual_seed
 
 __all__ = [
@@ -10,3 +12,8 @@ __all__ = [
 is_initialized = is_available
 manual_seed_all = manual_seed
 empty_cache = for_each_device
+
+
+if TYPE_CHECKING:
+    # The table of names gives the rest.
+    def __getattr__(name: str) -> Any: ...

@@ -110,6 +110,7 @@ def test_a_protocol_can_be_implemented():
 def test_errors_enumerations_constants_and_annotations_are_usable():
     from rushlight._dynamo.exc import TorchDynamoException
     from rushlight.distributed.fsdp import StateDictType
+
     from rushlight.jit import ScriptWarning
     from rushlight.nn.modules.module import _EXTRA_STATE_KEY_SUFFIX
     from rushlight.serialization import MAP_LOCATION
@@ -125,6 +126,7 @@ def test_errors_enumerations_constants_and_annotations_are_usable():
 @pytest.mark.parametrize("use", [bool, len, iter, lambda x: x[0], lambda x: x()])
 def test_another_object_raises_at_any_use(use):
     from rushlight.ao.quantization import default_qconfig
+
     from rushlight.distributed import group
 
     for value in default_qconfig, group.WORLD:
@@ -133,11 +135,12 @@ def test_another_object_raises_at_any_use(use):
 
 
 def test_another_spelling_gives_the_real_thing():
-    from rushlight.nn.modules.dropout import F
-    from rushlight._functorch.apis import vmap
-    from rushlight.nn.modules.adaptive import Sequential
+    from rushlight._functorch.apis import grad
 
-    assert (F, vmap) == (torch.nn.functional, torch.func.vmap)
+    from rushlight.nn.modules.adaptive import Sequential
+    from rushlight.nn.modules.dropout import F
+
+    assert (F, grad) == (torch.nn.functional, torch.func.grad)
     assert Sequential is torch.nn.Sequential
 
 

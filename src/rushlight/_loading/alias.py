@@ -85,7 +85,8 @@ def install() -> None:
         return
     sys.meta_path.insert(0, _AliasImporter)
     lazy_modules.after_loading.insert(0, _take_torch_names)
-    modules = [each for name, each in sys.modules.copy().items() if _is_within(name, "rushlight")]
+    # A package comes before its modules, which take names from it.
+    modules = sorted(name for name in list(sys.modules) if _is_within(name, "rushlight"))
     for callback in lazy_modules.after_loading:
-        for module in modules:
-            callback(module)
+        for name in modules:
+            callback(sys.modules[name])

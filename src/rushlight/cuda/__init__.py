@@ -1,5 +1,7 @@
 """CUDA, which is absent. Questions get answers, and any use raises as in PyTorch's CPU build."""
 
+from typing import TYPE_CHECKING, Any
+
 from .._compat import absent as _absent
 from .._compat.absent import bytes_in_use, for_each_device, only_raises
 from .._compat.build import OutOfMemoryError as OutOfMemoryError
@@ -49,7 +51,6 @@ class device:
         pass
 
 
-
 _TYPES = {
     name: only_raises(kind) for name, kind in make_tensor_types("rushlight.cuda", "cuda").items()
 }
@@ -63,3 +64,8 @@ HalfTensor = _TYPES["HalfTensor"]
 BFloat16Tensor = _TYPES["BFloat16Tensor"]
 FloatTensor = _TYPES["FloatTensor"]
 DoubleTensor = _TYPES["DoubleTensor"]
+
+
+if TYPE_CHECKING:
+    # The table of names gives the rest.
+    def __getattr__(name: str) -> Any: ...

@@ -33,7 +33,9 @@ def _confirm_trust(owner: str, name: str, trust_repo: Trust) -> None:
     if trust_repo is False or not (trust_repo is True or is_listed):
         question = f"Download and run the code of {owner}/{name}, now and in future? (y/N) "
         if not (sys.stdin and sys.stdin.isatty() and input(question).lower() in ("y", "yes")):
-            raise RuntimeError(f"Untrusted repository {owner}/{name}; pass trust_repo=True to run it")
+            raise RuntimeError(
+                f"Untrusted repository {owner}/{name}; pass trust_repo=True to run it"
+            )
     if not is_listed:
         with record.open("a", encoding="utf-8") as file:
             print(entry, file=file)
@@ -144,7 +146,9 @@ def list(
     verbose: bool = True,
 ) -> builtins.list[str]:
     """The names that `load` takes for this repository."""
-    with _entry_points(_fetch(github, force_reload, skip_validation, trust_repo, verbose)) as module:
+    with _entry_points(
+        _fetch(github, force_reload, skip_validation, trust_repo, verbose)
+    ) as module:
         return [n for n in dir(module) if callable(getattr(module, n)) and not n.startswith("_")]
 
 

@@ -8,7 +8,50 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ._nodes import (BUILTIN_TYPES, CONSTANT_NODES, NO_SERIALIZED_TYPE_NAME_FOUND, SERIALIZED_TYPE_TO_PYTHON_TYPE, STANDARD_DICT_TYPES, SUPPORTED_NODES, SUPPORTED_SERIALIZED_TYPES, ConstantNode, Context, FlattenFunc, Function, GetAttrKey, IsLeaf, KeyPath, MappingKey, NodeDef, PyTree, SequenceKey, UnflattenFunc, _deregister_pytree_node, _dict_flatten, _dict_unflatten, _get_node_type, _list_flatten, _list_unflatten, _namedtuple_flatten, _namedtuple_unflatten, _ordereddict_unflatten, _register_namedtuple, _register_pytree_node, _SerializeNodeDef, _tuple_unflatten, is_constant_class, is_namedtuple, is_namedtuple_class, is_namedtuple_instance, is_structseq, is_structseq_class, is_structseq_instance, register_constant, register_dataclass, register_pytree_node)
+from ._nodes import (
+    BUILTIN_TYPES,
+    CONSTANT_NODES,
+    NO_SERIALIZED_TYPE_NAME_FOUND,
+    SERIALIZED_TYPE_TO_PYTHON_TYPE,
+    STANDARD_DICT_TYPES,
+    SUPPORTED_NODES,
+    SUPPORTED_SERIALIZED_TYPES,
+    ConstantNode,
+    Context,
+    FlattenFunc,
+    Function,
+    GetAttrKey,
+    IsLeaf,
+    KeyPath,
+    MappingKey,
+    NodeDef,
+    PyTree,
+    SequenceKey,
+    UnflattenFunc,
+    _deregister_pytree_node,
+    _dict_flatten,
+    _dict_unflatten,
+    _get_node_type,
+    _list_flatten,
+    _list_unflatten,
+    _namedtuple_flatten,
+    _namedtuple_unflatten,
+    _ordereddict_unflatten,
+    _register_namedtuple,
+    _register_pytree_node,
+    _SerializeNodeDef,
+    _tuple_unflatten,
+    is_constant_class,
+    is_namedtuple,
+    is_namedtuple_class,
+    is_namedtuple_instance,
+    is_structseq,
+    is_structseq_class,
+    is_structseq_instance,
+    register_constant,
+    register_dataclass,
+    register_pytree_node,
+)
 
 # Pickles name these.
 for _kind in ConstantNode, GetAttrKey, MappingKey, NodeDef, SequenceKey:

@@ -32,9 +32,13 @@ def type_named(name: str) -> Any:
 
 def _loaded_class(module: str, name: str, base: type) -> Any:
     """Text from outside can name a class, but cannot import a module."""
-    found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(module))
+    found = reduce(
+        lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(module)
+    )
     if not (isinstance(found, type) and issubclass(found, base)):
-        raise ValueError(f"{module}.{name} is not a subclass of {base.__name__} that has been imported")
+        raise ValueError(
+            f"{module}.{name} is not a subclass of {base.__name__} that has been imported"
+        )
     return found
 
 

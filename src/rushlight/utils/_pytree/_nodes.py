@@ -316,5 +316,3 @@ def _get_node_type(tree: PyTree) -> Any:
         # The named results of operations, whose types are made on first use.
         _register_builtin(kind, _list_flatten, lambda values, _: kind(values))
     return namedtuple if hasattr(kind, "_fields") and kind not in SUPPORTED_NODES else kind
-
-

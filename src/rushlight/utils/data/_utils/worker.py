@@ -26,6 +26,12 @@ class WorkerInfo:
 _worker_info: WorkerInfo | None = None
 
 
+def _generate_state(base_seed: int, worker_id: int) -> list[int]:
+    """The four words with which a worker seeds NumPy."""
+    entropy = [worker_id, base_seed & 0xFFFFFFFF, base_seed >> 32, 0]
+    return [int(word) for word in np.random.SeedSequence(entropy).generate_state(4)]
+
+
 def get_worker_info() -> WorkerInfo | None:
     """A description of the DataLoader worker that calls this, or None in any other process."""
     return _worker_info
