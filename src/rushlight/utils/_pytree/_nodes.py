@@ -284,7 +284,7 @@ def is_namedtuple_class(cls: Any) -> bool:
 
 
 def is_structseq_class(cls: Any) -> bool:
-    """Whether `cls` is a tuple with names that is written in C, as the results of operations are."""
+    """Whether `cls` is a named tuple written in C, as the results of operations are."""
     return isinstance(cls, type) and issubclass(cls, tuple) and hasattr(cls, "n_fields")
 
 
