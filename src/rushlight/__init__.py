@@ -68,7 +68,7 @@ from ._dispatch.autocast import *  # noqa: F403
 from ._dispatch.torch_function import DisableTorchFunction, DisableTorchFunctionSubclass
 from ._loading.alias import install
 from ._loading.public_paths import publish
-from .storage import TypedStorage, UntypedStorage
+from .storage import StorageBase, TypedStorage, UntypedStorage
 from .torch_version import __version__
 
 # These modules were imported for what they add to the classes of the core.

@@ -161,6 +161,9 @@ class _StorageBase:
         return "\n".join([*rows, f"[{kind} of size {self.size()}]"])
 
 
+StorageBase = _C._StorageObject
+
+
 class UntypedStorage(_C._StorageObject, _StorageBase):
     """The bytes that a tensor and its views share. Takes a size, or a sequence of bytes."""
 

@@ -88,7 +88,7 @@ def test_both_names_give_one_module_with_pytorchs_name(tmp_path):
         assert utils is sys.modules["rushlight.utils"] is sys.modules["torch.utils"]
         assert type(utils) is type(sys) and importlib.metadata.version("torch").startswith("2.13.0")
         try:
-            import torch._inductor
+            import torch._no_such_module
         except ImportError:
             print(torch.__name__, utils.__name__, torch.Tensor.__module__, torch.dtype.__module__)
     """) == ["torch", "torch.utils", "torch", "torch"]  # fmt: skip

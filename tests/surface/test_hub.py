@@ -1,5 +1,6 @@
 """Downloads, from files and from a server that the test runs on loopback."""
 
+import functools
 import hashlib
 import http.server
 import pickle
@@ -16,7 +17,7 @@ from rushlight import hub
 @pytest.fixture
 def published(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(hub, "_chosen_directory", None)
+    monkeypatch.setattr(hub._downloads, "_chosen_directory", None)
     path = tmp_path / "model.pth"
     torch.save({"weight": torch.arange(3)}, path)
     digest = hashlib.sha256(path.read_bytes()).hexdigest()
@@ -75,3 +76,61 @@ def test_a_download_may_name_other_classes_only_if_the_caller_allows(tmp_path, i
     assert hub.load_state_dict_from_url(path.as_uri(), cache, weights_only=False) == Fraction(1, 3)
     assert list(cache.iterdir()) == [cache / path.name]
     assert not (tmp_path / "elsewhere.pt").exists()
+
+
+HUBCONF = '''
+dependencies = ["math"]
+
+def scaled(factor=1):
+    """A multiple of the helper's number."""
+    from hub_test_helper import NUMBER
+    return factor * NUMBER
+'''
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    """A server on loopback with owner/models at a branch and at a commit."""
+    for ref in "refs/heads/main", "HEAD", "0a1b2c":
+        path = tmp_path / f"site/owner/models/archive/{ref}.zip"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("models-main/hubconf.py", HUBCONF)
+            archive.writestr("models-main/hub_test_helper.py", "NUMBER = 7")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        monkeypatch.setattr(hub._repositories, "_HOST", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(hub._downloads, "_chosen_directory", str(tmp_path / "hub"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield tmp_path / "hub"
+        server.shutdown()
+
+
+def test_a_repository_runs_only_once_it_is_trusted(repository):
+    with pytest.raises(RuntimeError, match="Untrusted"):
+        hub.load("owner/models", "scaled")
+    assert list(repository.iterdir()) == []
+    assert hub.load("owner/models", "scaled", factor=2, trust_repo=True) == 14
+    assert hub.list("owner/models:main", force_reload=True) == ["scaled"]
+    assert hub.help("owner/models", "scaled") == "A multiple of the helper's number."
+    assert hub.load(repository / "owner_models_main", "scaled", source="local") == 7
+    with pytest.raises(RuntimeError, match="Cannot find callable"):
+        hub.load("owner/models", "other")
+
+
+def test_a_commit_could_be_a_forks(repository):
+    with pytest.raises(ValueError, match="skip_validation"):
+        hub.load("owner/models:0a1b2c", "scaled", trust_repo=True)
+    assert hub.load("owner/models:0a1b2c", "scaled", skip_validation=True) == 7
+
+
+@pytest.mark.parametrize("name", ["models", "owner/..", "owner/models:../../x", "a/b/c"])
+def test_a_repositorys_name_is_no_path(repository, name):
+    with pytest.raises(ValueError, match="owner/name"):
+        hub.load(name, "scaled", trust_repo=True)
+
+
+def test_progress_is_counted(capsys):
+    assert list(hub.tqdm("ab", total=2, unit="B")) == ["a", "b"]
+    assert capsys.readouterr().err.endswith("100.0%\n")

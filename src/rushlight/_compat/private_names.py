@@ -7,6 +7,7 @@ import sys
 from .. import _C
 from .._core import constants
 from .._core.define import attach
+from .._loading.lazy_modules import load
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -78,3 +79,18 @@ attach(
     _has_mps=False,
 )
 attach(_C.Tensor, _cdata=property(id, doc="The address of the C++ tensor, which is this object."))
+
+
+def _is_view(self: _C.Tensor) -> bool:
+    """Whether this is a view of another tensor."""
+    return self._base is not None
+
+
+def _on_new_node_type(cls: type[_C.Node]) -> None:
+    """The core makes the type of an operation's nodes when one is first looked at."""
+    if cls.__module__ == "builtins":
+        load("rushlight._core.saved_values").show_saved_values(cls)
+
+
+attach(_C.Tensor, _is_view=_is_view)
+attach(_C.Node, __init_subclass__=classmethod(_on_new_node_type))

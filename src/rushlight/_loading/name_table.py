@@ -12,6 +12,7 @@ The other kinds are annotation, label, module, object, protocol, setting and typ
 
 from __future__ import annotations
 
+import builtins
 import os
 
 _PATH = os.path.join(os.path.dirname(__file__), "pytorch_names.txt")
@@ -27,7 +28,7 @@ def _find(module: str, ending: str) -> int:
     """Where the index has this name, of ours or PyTorch's, with this ending. Negative if not."""
     global _index
     if not _index:
-        with open(_PATH, "rb") as file:
+        with builtins.open(_PATH, "rb") as file:
             _index = file.readline()
     name = module.removeprefix("torch").removeprefix("rushlight")
     return _index.find(f" torch{name}{ending}".encode(errors="replace"))
@@ -46,7 +47,7 @@ def names_in(module: str) -> dict[str, Entry]:
     if module not in _rows:
         start = _find(module, "=") + 1
         offset = int(_index[start : _index.index(b" ", start)].partition(b"=")[2])
-        with open(_PATH, "rb") as file:
+        with builtins.open(_PATH, "rb") as file:
             file.seek(len(_index) + offset)
             groups = file.readline().decode().rstrip().split("\t")[1:]
         row = {}

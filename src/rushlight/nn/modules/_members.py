@@ -10,6 +10,17 @@ if TYPE_CHECKING:
 REGISTRIES = ("_parameters", "_buffers", "_modules")
 
 
+class _CallSignature:
+    """What `inspect` cannot work out for an instance whose `__call__` is native."""
+
+    def __get__(self, module: Module | None, owner: type) -> Any:
+        if module is None:
+            raise AttributeError("__signature__")
+        import inspect
+
+        return inspect.signature(module.__call__)
+
+
 def _is_marked(tensor: object) -> bool:
     """Whether a plain tensor passes for a `Parameter` or a `Buffer`."""
     return hasattr(tensor, "_is_buffer") or hasattr(tensor, "_is_param")

@@ -33,6 +33,7 @@ from ._hooks import (
 )
 from ._members import REGISTRIES as _REGISTRIES
 from ._members import (
+    _CallSignature,
     _check_member,
     _check_name,
     _is_marked,
@@ -102,6 +103,7 @@ class Module:
 
     forward: Callable[..., Any] = _forward_unimplemented
     __call__: Callable[..., Any] = _C._module_call_method
+    __signature__ = _CallSignature()
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if (args or kwargs) and not self.call_super_init:
