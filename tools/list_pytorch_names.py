@@ -194,8 +194,9 @@ def entries(
         is_known = home[0] in modules or (is_standard and module.count(".") + privacy(module) < 4)
         is_defined_here = text_attribute(value, "__module__", "") == module
         # What the depths of the private packages import for themselves would double the table.
+        is_offered = name in vars(sys.modules[module]).get("__all__", ())
         is_reached = is_package or not privacy(parent(module)) or module.count(".") < 3
-        if is_known and (is_defined_here or is_reached):
+        if is_known and (is_defined_here or is_offered or is_reached or ".distributed._" in module):
             yield f"from:{home[0]}", name if name == home[1] else f"{name}={home[1]}"
     yield from (
         ("module", other[len(module) + 1 :]) for other in modules if parent(other) == module

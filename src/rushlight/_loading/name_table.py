@@ -12,8 +12,8 @@ The other kinds are annotation, label, module, object, protocol, setting and typ
 
 from __future__ import annotations
 
-import builtins
 import os
+from io import BufferedReader, FileIO
 
 _PATH = os.path.join(os.path.dirname(__file__), "pytorch_names.txt")
 
@@ -24,11 +24,16 @@ _index = b""
 _rows: dict[str, dict[str, Entry]] = {}
 
 
+def _open() -> BufferedReader:
+    # The built-in `open` is gone by the time the last finalisers run.
+    return BufferedReader(FileIO(_PATH))
+
+
 def _find(module: str, ending: str) -> int:
     """Where the index has this name, of ours or PyTorch's, with this ending. Negative if not."""
     global _index
     if not _index:
-        with builtins.open(_PATH, "rb") as file:
+        with _open() as file:
             _index = file.readline()
     name = module.removeprefix("torch").removeprefix("rushlight")
     return _index.find(f" torch{name}{ending}".encode(errors="replace"))
@@ -47,7 +52,7 @@ def names_in(module: str) -> dict[str, Entry]:
     if module not in _rows:
         start = _find(module, "=") + 1
         offset = int(_index[start : _index.index(b" ", start)].partition(b"=")[2])
-        with builtins.open(_PATH, "rb") as file:
+        with _open() as file:
             file.seek(len(_index) + offset)
             groups = file.readline().decode().rstrip().split("\t")[1:]
         row = {}
