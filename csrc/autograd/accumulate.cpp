@@ -43,6 +43,8 @@ Tensor conform_gradient(Tensor gradient, const OutputInfo& expected, const char*
              " but expected shape compatible with ", expected.sizes);
     gradient = sum_to_size(gradient, expected.sizes);
   }
+  RL_CHECK_AS(NotImplemented, expected.is_meta || !gradient.is_meta(), source,
+              " returned a gradient on meta for a tensor with data");
   RL_CHECK(gradient.is_meta() == expected.is_meta, source,
            " returned a gradient on the wrong device");
   return gradient.dtype() == expected.dtype ? gradient : to(gradient, expected.dtype);

@@ -26,28 +26,23 @@ TEST(dispatch_names_the_element_type) {
   EXPECT(raises([&] { bytes(torch::kInt64); }));
 }
 
-TEST(a_meta_tensor_gives_a_meta_result_or_is_refused) {
+TEST(a_meta_tensor_gives_a_meta_result) {
   using torch::Tensor;
   const Tensor m = torch::empty({3, 3}, torch::kMeta), image = m.view({1, 1, 3, 3});
   const Tensor index = torch::zeros({3}, torch::kInt64);
-  const auto survives = [](const auto& operation) {
-    bool is_meta = false;
-    return raises([&] { is_meta = operation().is_meta(); }) || is_meta;
-  };
-#define SURVIVES(...) EXPECT(survives([&]() -> Tensor { return __VA_ARGS__; }))
-  SURVIVES(torch::mm(m, m));
-  SURVIVES(torch::bmm(image[0], image[0]));
-  SURVIVES(torch::linear(m, m, m[0]));
-  SURVIVES(torch::conv2d(image, image));
-  SURVIVES(torch::linalg_solve(m, m));
-  SURVIVES(torch::sum(m));
-  SURVIVES(torch::cumsum(m, 0));
-  SURVIVES(torch::softmax(m, 1));
-  SURVIVES(torch::layer_norm(m, {3}));
-  SURVIVES(torch::cat({m, m}));
-  SURVIVES(torch::index_select(m, 0, index));
-  SURVIVES(torch::argmax(m));
-  SURVIVES(std::get<0>(torch::sort(m)));
-  SURVIVES(m.normal_());
-#undef SURVIVES
+  EXPECT(torch::mm(m, m).is_meta());
+  EXPECT(torch::bmm(image[0], image[0]).is_meta());
+  EXPECT(torch::linear(m, m, m[0]).is_meta());
+  EXPECT(torch::conv2d(image, image).is_meta());
+  EXPECT(torch::linalg_solve(m, m).is_meta());
+  EXPECT(torch::sum(m).is_meta());
+  EXPECT(torch::cumsum(m, 0).is_meta());
+  EXPECT(torch::softmax(m, 1).is_meta());
+  EXPECT(torch::layer_norm(m, {3}).is_meta());
+  EXPECT(torch::cat({m, m}).is_meta());
+  EXPECT(torch::index_select(m, 0, index).is_meta());
+  EXPECT(torch::argmax(m).is_meta());
+  EXPECT(std::get<0>(torch::sort(m)).is_meta());
+  EXPECT(m.normal_().is_meta());
+  EXPECT(raises([&] { m.data_ptr(); }));
 }

@@ -118,9 +118,8 @@ def derivatives(sample, arguments, create_graph):
 
 
 @samples(lambda sample: sample.differentiable)
-@pytest.mark.parametrize("create_graph", [False, True])
-def test_gradients(sample, create_graph):
-    def outcome(arguments, device):
+def test_gradients(sample):
+    def outcome(arguments, device, create_graph):
         try:
             found = derivatives(sample, arguments, create_graph)
         except NotImplementedError as error:
@@ -134,7 +133,8 @@ def test_gradients(sample, create_graph):
 
     arguments = sample.build(requires_grad=True)
     shapes = map_tensors(lambda x: to_meta(x).requires_grad_(x.requires_grad), arguments)
-    assert outcome(shapes, "meta") == outcome(arguments, "cpu")
+    for create_graph in (False, True):
+        assert outcome(shapes, "meta", create_graph) == outcome(arguments, "cpu", create_graph)
 
 
 @pytest.mark.parametrize("sample", list(filter(needs_data, COMPUTED)), ids=str)

@@ -86,7 +86,12 @@ Tensor arange(Scalar start, Scalar end, Scalar step, TensorOptions options) {
   return result;
 }
 
-Tensor linspace(Scalar start, Scalar end, int64_t steps, TensorOptions options) {
+Tensor linspace(Operand first, Operand last, int64_t steps, TensorOptions options) {
+  if (RL_UNLIKELY(is_on_meta(first) || is_on_meta(last))) {
+    if (options.device_opt() == kCPU) fail_mixed_devices("linspace");
+    options = options.device(kMeta);
+  }
+  const Scalar start = as_end_point(first), end = as_end_point(last);
   RL_CHECK(steps >= 0, "linspace: number of steps must be non-negative, not ", steps);
   if (start.isComplex() || end.isComplex()) {
     if (!options.has_dtype()) options = options.dtype(to_complex(options.dtype()));
@@ -107,14 +112,6 @@ Tensor linspace(Scalar start, Scalar end, int64_t steps, TensorOptions options) 
     fill_between<T>(result, from, to, step);
   });
   return result;
-}
-
-Tensor linspace_between(Operand start, Operand end, int64_t steps, TensorOptions options) {
-  if (RL_UNLIKELY(is_on_meta(start) || is_on_meta(end))) {
-    if (options.device_opt() == kCPU) fail_mixed_devices("linspace");
-    options = options.device(kMeta);
-  }
-  return linspace(as_end_point(start), as_end_point(end), steps, options);
 }
 
 Tensor scalar_tensor(Scalar s, TensorOptions options) {

@@ -28,7 +28,7 @@ _GROUPS = [
     alone("arange", call(6), call(0.1, 1.25, 0.2), call(5, -1, -1, dtype=DTYPE)),
     alone("range", call(1, 6), call(0.0, 1.25, 0.25, dtype=DTYPE)),
     alone("linspace logspace", call(0.1, 1.3, 6), call(-1, 1, 4, dtype=DTYPE)),
-    alone("linspace logspace", call(constant(NUMBER), 3.0, 6), reads_data=True),
+    alone("linspace logspace", call(constant(NUMBER), 3.0, 6), differentiable=False),
     alone("eye", call(3), call(2, 3, dtype=DTYPE)),
     alone("tril_indices triu_indices", call(3, 4), call(4, 3, -1)),
     alone("bartlett_window blackman_window hamming_window hann_window kaiser_window",

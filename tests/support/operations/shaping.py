@@ -1,5 +1,7 @@
 """Views, copies, joins and cuts."""
 
+import pytest
+
 import rushlight as torch
 
 from .sample import alone, call, every_form, methods, private
@@ -19,11 +21,18 @@ def method_views(name, *calls):
     return methods(name, *calls) + alone(f"{name}_copy", *calls)
 
 
+def _refusing_a_float(narrow, *args):
+    with pytest.raises(RuntimeError, match="must be an integer"):
+        narrow(*args)
+
+
 # fmt: off
 TABLE = [
     views("select", call(CUBE, 1, -1), call(VECTOR, 0, 2)),
     views("narrow", call(CUBE, 2, 1, 2), call(MATRIX, 0, -2, 2)),
     every_form("narrow", call(MATRIX, 1, listed(1), 2), reads_data=True),
+    alone("narrow", call(MATRIX, 1, listed(1.0), 2), around=_refusing_a_float, differentiable=False,
+          bookkeeping=True),
     views("transpose", call(CUBE, 0, -1)),
     views("t", call(MATRIX), call(VECTOR)),
     views("permute", call(CUBE, (2, 0, 1))),

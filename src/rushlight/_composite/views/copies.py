@@ -104,6 +104,13 @@ def diagonal_scatter(
     return result
 
 
+def _reach(tensor: Tensor) -> int:
+    """How many elements of its storage there are, up to the last one that it shows."""
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    last = tensor.storage_offset() + sum((size - 1) * stride for size, stride in steps)
+    return last + 1 if tensor.numel() else 0
+
+
 @composite()
 def as_strided_scatter(
     input: Tensor,
@@ -115,10 +122,10 @@ def as_strided_scatter(
     """A copy with `src` in place of `as_strided(size, stride, storage_offset)`."""
     if 0 in input.stride():
         input = input.contiguous()
-    count = input.untyped_storage().nbytes() // input.element_size()
-    memory = input.as_strided((count,), (1,), 0).clone()
     start = input.storage_offset()
-    part = memory.as_strided(size, stride, start if storage_offset is None else storage_offset)
+    window = input.as_strided(size, stride, start if storage_offset is None else storage_offset)
+    memory = input.as_strided((max(_reach(input), _reach(window)),), (1,), 0).clone()
+    part = memory.as_strided(size, stride, window.storage_offset())
     _overwrite("as_strided_scatter", part, src)
     return memory.as_strided(input.shape, input.stride(), start)
 

@@ -25,13 +25,9 @@ def arange_from_zero(end: Scalar, **options: Options) -> Tensor:
 def arange(start: Scalar, end: Scalar, step: Scalar = 1, **options: Options) -> Tensor: ...
 
 
-@factory()
-def linspace(start: Scalar, end: Scalar, steps: int, **options: Options) -> Tensor:
+@factory(kind=Kind.Opaque)
+def linspace(start: Operand, end: Operand, steps: int, **options: Options) -> Tensor:
     """`steps` evenly spaced values, the first `start` and the last `end`."""
-
-
-@factory(name="linspace", cpp_name="linspace_between", kind=Kind.Opaque)
-def linspace_between(start: Operand, end: Operand, steps: int, **options: Options) -> Tensor: ...
 
 
 @factory(out=False)

@@ -276,7 +276,7 @@ def _lengths(lengths: Tensor | Sequence[int]) -> list[int]:
         return list(lengths)
     if lengths.is_floating_point():
         raise RuntimeError(f"ctc_loss: lengths must be integral, got {lengths.dtype}")
-    return list(lengths.reshape(-1).tolist())
+    return [0] * lengths.numel() if lengths.is_meta else list(lengths.reshape(-1).tolist())
 
 
 @submodule_composite(autocast="float32")
@@ -296,7 +296,12 @@ def ctc_loss(
     get_enum(reduction)
     if not log_probs.is_floating_point():
         raise NotImplementedError(f"ctc_loss is not implemented for {log_probs.dtype}")
+    given = (targets, input_lengths, target_lengths)
+    if not log_probs.is_meta and any(isinstance(x, Tensor) and x.is_meta for x in given):
+        raise RuntimeError("ctc_loss: log_probs has data, and its targets or lengths are on meta")
     lengths, labels = _lengths(target_lengths), targets.long()
+    if labels.dim() == 1 and isinstance(target_lengths, Tensor) and target_lengths.is_meta:
+        labels = labels[:0]
     counts = torch.tensor(lengths, dtype=torch.int64, device=labels.device)
     if labels.dim() != 1:
         if (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -54,6 +55,12 @@ def load_tensor(
                 f"checkpoint, the shape in current model is {target.shape}."
             )
         value = value[0]  # as the oldest checkpoints have scalars
+    if target.is_meta and not (assign or value.is_meta):
+        warnings.warn(
+            f"for {key}: copying from a non-meta parameter loads nothing, as the module's own is "
+            "on meta. Pass assign=True, or call to_empty() first.",
+            stacklevel=2,
+        )
     try:
         with torch.no_grad():
             if not assign:
