@@ -1,4 +1,4 @@
-"""The top-level names whose definitions load on first use, most of them from an upper layer.
+"""The top-level names whose definitions load on first use, to spare start-up or an upward import.
 
 The top module has no `__getattr__`, which would slow every `torch.name`. So each name holds an
 object from the start, and keeps it.
@@ -16,6 +16,21 @@ if TYPE_CHECKING:
 # By defining module. An operation is defined with `exported`, and `methods` are on `Tensor` too.
 # A function is any Python function. `alias=name` gives another spelling.
 EXPORTS = {
+    "_composite.indexing.histograms": {"operations": "histogramdd", "methods": "histc histogram"},
+    "_composite.indexing.quantiles": {"methods": "msort nanquantile quantile"},
+    "_composite.indexing.sets": {"operations": "isin", "methods": "unique unique_consecutive"},
+    "_composite.nn.shuffles": {
+        "operations": "channel_shuffle native_channel_shuffle=channel_shuffle pixel_shuffle "
+        "pixel_unshuffle",
+    },
+    "_composite.random.dropouts": {
+        "operations": "alpha_dropout alpha_dropout_ feature_alpha_dropout feature_alpha_dropout_ "
+        "feature_dropout feature_dropout_ native_dropout",
+    },
+    "_composite.reductions.differences": {
+        "operations": "cumulative_trapezoid gradient trapezoid trapz=trapezoid",
+        "methods": "diff",
+    },
     "_composite.reductions.segments": {"operations": "segment_reduce"},
     "compiler": {"functions": "compile"},
     "fft._short_time": {"methods": "istft stft"},

@@ -31,10 +31,10 @@ def publish(module: str, namespace: dict[str, Any]) -> None:
         return
     for name in list(namespace if "__path__" in namespace else namespace.get("__all__", ())):
         value = namespace.get(name)
-        # Most of the top module is native, and is passed over here.
-        if type(value) is type(len) and value.__module__ == "rushlight":
+        # Reading an attribute of a placeholder would load it.
+        owner = callable(value) and getattr(value, "__module__", None)
+        if type(owner) is not str or "._" not in owner or name[0] == "_":
             continue
-        owner = movable_module_of(value)
-        is_private = "._" in owner and owner.startswith(("rushlight.", "torch."))
-        if is_private and name[0] != "_" and getattr(value, "__qualname__", None) == name:
+        is_ours = movable_module_of(value).startswith(("rushlight.", "torch."))
+        if is_ours and getattr(value, "__qualname__", None) == name:
             value.__module__ = module

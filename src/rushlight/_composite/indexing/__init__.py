@@ -1,3 +1,3 @@
 """Indexed writes, ordering and counting that are written over other operations."""
 
-from . import histograms, quantiles, scatters, sets
+from . import scatters

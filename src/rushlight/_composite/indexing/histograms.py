@@ -7,7 +7,7 @@ from math import inf
 from ... import _C
 from ..._C import Tensor
 from ..._core.constants import DTYPES
-from ..._core.define import composite
+from ..._core.define import exported
 from ...return_types import _define
 
 TYPE_CHECKING = False
@@ -43,7 +43,7 @@ def _check_bin_count(name: str, bins: int) -> None:
         raise RuntimeError(f"{name}: bins must be > 0, but got {bins}")
 
 
-@composite(out="exact")
+@exported(out="exact")
 def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
     """Counts in equal bins from `min` to `max`, or over the data's range if those are equal."""
     if not input.is_floating_point():
@@ -121,7 +121,7 @@ def _count_points(
     return counts / counts.sum() / volumes if density else counts, tuple(all_edges)
 
 
-@composite(out="exact")
+@exported(out="exact")
 def histogram(
     input: Tensor,
     bins: int | Tensor = 100,
@@ -142,7 +142,7 @@ def histogram(
     return _Histogram((counts, edges[0]))
 
 
-@composite(method=False)
+@exported()
 def histogramdd(
     input: Tensor,
     bins: Any,

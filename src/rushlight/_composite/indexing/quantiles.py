@@ -5,12 +5,12 @@ from __future__ import annotations
 from ... import _C
 from ..._C import Tensor
 from ..._core.constants import DTYPES
-from ..._core.define import composite
+from ..._core.define import exported
 
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
 
 
-@composite(out="exact")
+@exported(out="exact")
 def msort(input: Tensor) -> Tensor:
     """The elements in order along the first dimension."""
     return input.sort(0)[0]
@@ -67,7 +67,7 @@ def _quantiles(
     return result.movedim(-1, 0) if fractions.dim() else result.squeeze(-1)
 
 
-@composite(out="exact", autocast="float32")
+@exported(out="exact", autocast="float32")
 def quantile(
     input: Tensor,
     q: float | Tensor,
@@ -84,7 +84,7 @@ def quantile(
     return _quantiles("quantile", input, q, dim, keepdim, interpolation)
 
 
-@composite(out="exact", autocast="float32")
+@exported(out="exact", autocast="float32")
 def nanquantile(
     input: Tensor,
     q: float | Tensor,

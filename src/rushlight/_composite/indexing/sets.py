@@ -5,7 +5,7 @@ from __future__ import annotations
 from ... import _C
 from ..._C import Tensor, _distinct
 from ..._core.constants import DTYPES
-from ..._core.define import composite
+from ..._core.define import exported
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def _runs(
     return tuple(results) if len(results) > 1 else results[0]
 
 
-@composite()
+@exported()
 def unique(
     input: Tensor,
     sorted: bool = True,
@@ -78,7 +78,7 @@ def unique(
     return _runs(input, items.index_select(0, order), order, return_inverse, return_counts, dim)
 
 
-@composite()
+@exported()
 def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:
@@ -90,7 +90,7 @@ def unique_consecutive(
     return _runs(input, items, None, return_inverse, return_counts, dim)
 
 
-@composite(method=False, out="exact")
+@exported(out="exact")
 def isin(
     elements: Tensor | float,
     test_elements: Tensor | float,

@@ -1,3 +1,3 @@
 """Layers that are written over other operations."""
 
-from . import pooling, shuffles
+from . import pooling

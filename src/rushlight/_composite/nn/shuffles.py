@@ -5,7 +5,7 @@ from __future__ import annotations
 from ... import _C
 from ..._C import Tensor
 from ..._core.constants import NAMED
-from ..._core.define import composite
+from ..._core.define import exported
 from .._shared import laid_out_like
 
 
@@ -27,7 +27,7 @@ def _copied_as(shuffled: Tensor, shape: tuple[int, ...], input: Tensor) -> Tenso
     return laid_out_like(result, input)
 
 
-@composite(method=False)
+@exported()
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Turn each group of `r * r` channels into one channel that is `r` times as high and wide."""
     factor = upscale_factor
@@ -39,7 +39,7 @@ def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     return _copied_as(blocks, (*batch, channels, height * factor, width * factor), input)
 
 
-@composite(method=False)
+@exported()
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """The inverse of `pixel_shuffle`."""
     factor = downscale_factor
@@ -54,7 +54,7 @@ def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     )
 
 
-@composite(method=False, aliases=("native_channel_shuffle",))
+@exported()
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     """Divide the channels into `groups` runs, and take one from each run in turn."""
     _check_shuffle("channel_shuffle", input, groups)

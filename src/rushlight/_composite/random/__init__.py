@@ -1,3 +1,3 @@
 """Seeding and random draws that are written over other operations."""
 
-from . import dropouts, seeding
+from . import seeding

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ... import _C
 from ..._C import Tensor
-from ..._core.define import composite
+from ..._core.define import exported
 
 # The value at which SELU saturates, negated.
 _SELU_SATURATION = 1.7580993408473766
@@ -37,43 +37,43 @@ def _drop(
     return multiply(kept.mul_(scale)).add_(shift)
 
 
-@composite(method=False)
+@exported()
 def feature_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     """`dropout` of whole channels, which are the second dimension."""
     return _drop(input, p, train, by_channel=True, alpha=False, in_place=False)
 
 
-@composite(method=False)
+@exported()
 def feature_dropout_(input: Tensor, p: float, train: bool) -> Tensor:
     """The in-place form of `feature_dropout`."""
     return _drop(input, p, train, by_channel=True, alpha=False, in_place=True)
 
 
-@composite(method=False)
+@exported()
 def alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     """Dropout for SELU networks, which keeps a mean of 0 and a variance of 1."""
     return _drop(input, p, train, by_channel=False, alpha=True, in_place=False)
 
 
-@composite(method=False)
+@exported()
 def alpha_dropout_(input: Tensor, p: float, train: bool) -> Tensor:
     """The in-place form of `alpha_dropout`."""
     return _drop(input, p, train, by_channel=False, alpha=True, in_place=True)
 
 
-@composite(method=False)
+@exported()
 def feature_alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
     """`alpha_dropout` of whole channels, which are the second dimension."""
     return _drop(input, p, train, by_channel=True, alpha=True, in_place=False)
 
 
-@composite(method=False)
+@exported()
 def feature_alpha_dropout_(input: Tensor, p: float, train: bool) -> Tensor:
     """The in-place form of `feature_alpha_dropout`."""
     return _drop(input, p, train, by_channel=True, alpha=True, in_place=True)
 
 
-@composite(method=False)
+@exported()
 def native_dropout(input: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
     """The result of `dropout`, and a bool tensor that says which elements it kept."""
     if train is False:

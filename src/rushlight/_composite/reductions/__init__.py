@@ -1,3 +1,3 @@
 """Reductions and statistics that are written over other operations."""
 
-from . import differences, distances, pair_distances, summaries
+from . import distances, pair_distances, summaries

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ... import _C
 from ..._C import Tensor
 from ..._core.constants import DTYPES
-from ..._core.define import composite
+from ..._core.define import exported
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def _neighbours(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     return input.narrow(dim, 0, pairs), input.narrow(dim, length - pairs, pairs)
 
 
-@composite(out=True)
+@exported(out=True)
 def diff(
     input: Tensor,
     n: int = 1,
@@ -72,7 +72,7 @@ def _doubled_areas(name: str, y: Tensor, x: Tensor | None, dx: float | None, dim
     return (left + right) * (after - before)
 
 
-@composite(method=False, aliases=("trapz",))
+@exported()
 def trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1
 ) -> Tensor:
@@ -86,7 +86,7 @@ def trapezoid(
     return _doubled_areas("trapezoid", y, x, dx, dim).sum(dim % y.dim() - y.dim()) / 2
 
 
-@composite(method=False)
+@exported()
 def cumulative_trapezoid(
     y: Tensor, x: Tensor | None = None, *, dx: float | None = None, dim: int = -1
 ) -> Tensor:
@@ -115,7 +115,7 @@ def _uneven_slopes(f: Tensor, coordinates: Tensor, edge_order: int) -> list[Tens
     return [first - bends[..., :1] * steps[:1], inside, last + bends[..., -1:] * steps[-1:]]
 
 
-@composite(method=False)
+@exported()
 def gradient(
     input: Tensor,
     *,
