@@ -23,6 +23,11 @@
 #include "api/module.h"
 #include "api/tensor_operators.h"
 
+namespace rushlight {
+// Declared again for its default, which the generated header gives to the other factories.
+Tensor empty(IntArrayRef size, TensorOptions options = {});
+}  // namespace rushlight
+
 namespace torch = rushlight;
 namespace at = rushlight;
 namespace c10 = rushlight;

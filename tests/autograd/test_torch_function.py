@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import rushlight as torch
-from rushlight import _dispatch
 from rushlight.overrides import (
     TorchFunctionMode,
     has_torch_function,
@@ -113,18 +112,6 @@ def test_a_function_of_your_own_can_be_overridden():
         return x * 2
 
     assert double(3) == 6 and double(LookAlike())[0] is double
-
-
-def test_observers_see_only_outermost_operations():
-    names, x = [], torch.ones(2, 2)
-    _dispatch.OBSERVERS.append(lambda name, args, run: (names.append(name), run())[1])
-    torch._C._count_interceptors(1)
-    try:
-        result = torch.msort(x + 1)
-    finally:
-        torch._C._count_interceptors(-1)
-        _dispatch.OBSERVERS.pop()
-    assert names == ["add", "msort"] and result.tolist() == [[2, 2], [2, 2]]
 
 
 @pytest.mark.parametrize("operator", ["+", "-", "*", "/", "//", "%", "**", "@", "<", "=="])

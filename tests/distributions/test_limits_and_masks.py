@@ -367,3 +367,21 @@ def test_very_concentrated_angles_keep_their_spread():
     torch.manual_seed(0)
     angles = dist.VonMises(torch.zeros((), dtype=torch.float64), 1e20).sample((2000,))
     assert angles.std().item() * 1e10 == approx(1, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("function", "degree"),
+    [
+        (dist.Normal(0, 2).log_prob, 2),
+        (dist.HalfNormal(2).log_prob, 2),
+        (dist.Laplace(0, 2).log_prob, 1),
+        (lambda x: kl_divergence(dist.Normal(x, 1), dist.Normal(0, 2)), 2),
+        (lambda x: torch.nn.functional.gaussian_nll_loss(x, torch.zeros(2), torch.ones(2)), 2),
+    ],
+)
+def test_the_derivative_past_the_degree_of_a_log_density_is_zero(function, degree):
+    x = torch.tensor([0.5, 1.5], requires_grad=True)
+    result = function(x)
+    for _ in range(degree + 1):
+        (result,) = torch.autograd.grad(result.sum(), x, create_graph=True)
+    assert result.tolist() == [0, 0]

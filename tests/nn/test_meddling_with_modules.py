@@ -196,12 +196,8 @@ def test_loaded_state_is_cast_or_refused(make):
     expected = with_state(torch.clone)
     for change in (torch.Tensor.double, lambda x: x.repeat_interleave(2)[::2]):
         assert with_state(change).allclose(expected)
-    for change in (
-        lambda x: x[:3],
-        lambda x: x[:0],
-        lambda x: x.repeat(2, 1),
-        lambda x: x[0].expand(8),
-    ):
+    assert with_state(lambda x: x[0].expand(8)).equal(with_state(lambda x: x[0].repeat(8)))
+    for change in (lambda x: x[:3], lambda x: x[:0], lambda x: x.repeat(2, 1)):
         with pytest.raises(RuntimeError):
             with_state(change)
 

@@ -130,10 +130,14 @@ def test_a_computed_tensor_that_was_reshaped_behind_its_graph_is_refused_in_back
         tensor[-1] = 1.0
         return tensor
 
+    def add_into(tensor):
+        with pytest.warns(UserWarning, match="was resized"):
+            torch.add(torch.ones(10_000), 1, out=tensor)
+
     reshapes = [
         lambda y: setattr(y, "data", torch.ones(10_000)),
         lambda y: y.set_(torch.ones(10_000)),
-        lambda y: torch.add(torch.ones(10_000), 1, out=y),
+        add_into,
     ]
     uses = [lambda y: y[-1], lambda y: y.select(0, -1), lambda y: y.unbind()[-1], assign,
             lambda y: y[torch.tensor([-1])], lambda y: y.narrow(0, -2, 2), torch.sum]  # fmt: skip

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import warnings
 import weakref
 
 import numpy
@@ -31,6 +32,7 @@ class Double(torch.autograd.Function):
 
 @isolated
 def test_a_failed_allocation_leaves_operands_as_they_were():
+    warnings.filterwarnings("ignore", ".* was resized")
     small, wide = torch.arange(4.0), torch.ones(1).expand(1 << 30)
     attempts = [
         lambda: small.resize_(1 << 30),

@@ -81,6 +81,8 @@ Tensor sum_along(const Tensor& terms, DimSet dims) {
 }
 
 Tensor gradient_in_passes(Softmax form, const Tensor& grad, const Tensor& result, DimSet dims) {
+  // The sums of empty lines may be too many to hold.
+  if (result.numel() == 0) return mul(grad, result);
   if (form == Softmax::Log) return less_expected(grad, result, sum_along(grad, dims));
   const Tensor mean = sum_along(weighted_excess(grad, 0, result), dims);
   const Tensor excess = weighted_excess(grad, mean, result);

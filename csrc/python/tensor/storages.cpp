@@ -84,6 +84,7 @@ void resize_storage(const Tensor& storage, int64_t nbytes) {
   if (nbytes == block->nbytes) return;
   RL_CHECK(nbytes > block->nbytes || block->references == 1, "resize_: a storage of ",
            block->nbytes, " bytes cannot shrink to ", nbytes, " while tensors are over it");
+  if (nbytes < block->nbytes) resize_strided(storage, {0}, {1});
   block.resize(nbytes);
 }
 

@@ -93,7 +93,8 @@ class Kumaraswamy(TransformedDistribution):
         return self._with_log_survival(value.clamp(min=_finfo(value.dtype).tiny).log())
 
     def _with_log_survival(self, log_survival: Tensor) -> Tensor:
-        power = -(log_survival / self.concentration0).expm1()
+        # The slope of a quotient would underflow before the power's could make up for it.
+        power = -(log_survival * self.concentration0.reciprocal()).expm1()
         return power.pow(self.concentration1.reciprocal())
 
     def entropy(self) -> Tensor:

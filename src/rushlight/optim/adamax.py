@@ -53,8 +53,7 @@ class Adamax(_PerParameterOptimizer):
         step, (beta1, beta2) = _count_step(state), group["betas"]
         grad = _decayed_gradient(param, grad, group)
         mean = state["exp_avg"].lerp_(grad, 1 - beta1)
-        peak = (state["exp_inf"] * beta2).maximum(grad.abs() + group["eps"])
-        state["exp_inf"].copy_(peak)
+        peak = state["exp_inf"].mul_(beta2).clamp_min_(grad.abs() + group["eps"])
         _add_quotient(param, mean, peak, -group["lr"] / (1 - beta1**step))
 
 

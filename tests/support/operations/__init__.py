@@ -8,6 +8,7 @@ tests/operations/test_samples.py fails if an operation has no sample, or if a fl
 """
 
 from . import autograd, factories, fft, indexing, linalg, nn, pointwise, random, reductions, shaping
+from . import statistics as statistical_samples
 from . import tensors as tensor_samples
 from .sample import Sample, labelled, tensors_in
 
@@ -15,6 +16,6 @@ __all__ = ["SAMPLES", "Sample", "tensors_in"]
 
 FAMILIES = [
     pointwise, factories, shaping, indexing, reductions, linalg, fft, nn, random, tensor_samples,
-    autograd,
+    autograd, statistical_samples,
 ]  # fmt: skip
 SAMPLES = labelled(sample for family in FAMILIES for group in family.TABLE for sample in group)

@@ -20,6 +20,10 @@ def _of_a_sum(differentiate, leaf, *options):
     return differentiate([leaf.sin().sum()], *([None] if options else []), [leaf], *options)
 
 
+class _Negation(torch.autograd.Function):
+    forward = backward = staticmethod(lambda ctx, x: -x)
+
+
 TRAINED = LEAF.then(_with_gradient)
 
 # fmt: off
@@ -32,7 +36,11 @@ _GROUPS = [
     methods("retain_grad", call(RESULT)),
     methods("register_hook register_post_accumulate_grad_hook", call(LEAF, print)),
     private("_as_subclass", call(torch.Tensor, RESULT)),
-    private("_accumulate_grad", call(LEAF, MATRIX)),
+    private("_accumulate_grad _set_grad", call(LEAF, MATRIX)),
+    private("_get_data _get_grad", call(TRAINED)),
+    private("_set_data", call(LEAF, MATRIX), in_place=True),
+    private("_set_requires_grad", call(MATRIX, True)),
+    private("_apply_bound", call(_Negation, (LEAF,), False)),
     private("_gradient_edge _reaches_leaf", call(RESULT)),
     private("_next_node_number", call()),
     private("_increment_version", call(MATRIX)),

@@ -105,6 +105,7 @@ TABLE = [
     every_form("corrcoef", WHOLE),
     alone("pairwise_distance cosine_similarity", call(MATRIX, MATRIX), call(MATRIX, VECTOR)),
     alone("pdist", WHOLE, call(MATRIX, 1)),
+    private("_euclidean_distances", call(MATRIX, real(2, 4))),
     alone("cdist", call(MATRIX, real(2, 4)), call(real(2, 2, 3), SQUARE, 1.5)),
 ]
 # fmt: on

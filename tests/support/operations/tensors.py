@@ -9,7 +9,7 @@ import rushlight as torch
 from rushlight import _C
 
 from .sample import alone, call, every_form, methods, private
-from .values import DTYPE, MATRIX, NUMBER, VECTOR, fresh, real
+from .values import DTYPE, MATRIX, NUMBER, VECTOR, fresh, integers, real
 
 SELF, PAIR = call(MATRIX), call(MATRIX, MATRIX)
 BYTES = fresh(lambda: torch.zeros(16, dtype=torch.uint8))
@@ -34,6 +34,8 @@ def _leaving(leave):
 # fmt: off
 _ABOUT_ELEMENTS = [
     methods("item __complex__", call(NUMBER), reads_data=True),
+    private("__float__ __int__ __bool__", call(NUMBER), reads_data=True),
+    private("__index__", call(integers(high=5)), reads_data=True),
     every_form("is_nonzero", call(NUMBER), reads_data=True),
     methods("tolist numpy __array__ __repr__", SELF, reads_data=True),
     methods("__format__", call(NUMBER, ".2f"), reads_data=True),
@@ -65,6 +67,7 @@ _BOOKKEEPING = [
     methods("share_memory_", SELF, in_place=False),
     private("_point_at", call(MATRIX, VECTOR), in_place=True),
     private("_alias_of_class", call(torch.nn.Parameter, MATRIX)),
+    private("_make_wrapper", call(torch.Tensor, (2, 3), (3, 1), 0, DTYPE, "payload", False)),
     private("_window_on_storage", call(MATRIX, DTYPE, 1, (2, 2), (4, 1))),
     private("_resize_storage", call(BYTES, 16)),
     private("_move_to_shared_memory", call(BYTES, fresh(lambda: mmap.mmap(-1, 16)))),

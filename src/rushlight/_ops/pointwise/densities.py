@@ -9,7 +9,8 @@ from __future__ import annotations
 from math import inf, log, pi
 
 from .._declare import DECOMPOSITIONS, Kind, Operand, Tensor, native
-from .._symbols import lanewise, vector
+from .._symbols import declared, lanewise, vector
+from ._pointwise_kinds import real_slope
 from ._statistical import formula, minus_size, nonzero, over, times, where
 
 KERNEL_HEADERS = ["simd/log_space.h", "simd/stirling.h", "simd/trigonometry.h"]
@@ -17,6 +18,18 @@ KERNEL_HEADERS = ["simd/log_space.h", "simd/stirling.h", "simd/trigonometry.h"]
 
 def _square(x: Tensor) -> Tensor:
     return x * x
+
+
+# Its own slope is tied to the gap, so that the next derivative is zero and not refused.
+@real_slope()
+def normal_pull(gap: Tensor, scale: Tensor) -> Tensor:
+    return gap / scale / scale
+
+
+normal_pull.derivative(
+    gap=lambda grad, gap, scale: (grad / scale / scale).tied_to(gap),
+    scale=lambda grad, scale, result: -2 * grad * (result / scale),
+)
 
 
 @formula
@@ -27,7 +40,7 @@ def normal_log_prob(gap: Operand, scale: Operand) -> Tensor:
 
 
 normal_log_prob.derivative(
-    gap=lambda grad, gap, scale: grad * (-gap / scale / scale),
+    gap=lambda grad, gap, scale: -grad * declared.normal_pull(gap, scale),
     scale=lambda grad, gap, scale: grad * (_square(gap / scale) - 1) / scale,
 )
 
@@ -44,7 +57,7 @@ def _variance_excess(ours: Tensor, theirs: Tensor) -> Tensor:
 
 
 normal_divergence.derivative(
-    gap=lambda grad, gap, theirs: grad * (gap / theirs / theirs),
+    gap=lambda grad, gap, theirs: grad * declared.normal_pull(gap, theirs),
     ours=lambda grad, ours, theirs: grad * (_variance_excess(ours, theirs) / ours),
     theirs=lambda grad, gap, ours, theirs: (
         -grad * ((_square(gap / theirs) + _variance_excess(ours, theirs)) / theirs)
@@ -116,7 +129,9 @@ def laplace_log_prob(gap: Tensor, scale: Tensor) -> Tensor:
 
 
 laplace_log_prob.derivative(
-    gap=lambda grad, gap, scale: where(gap == 0, 0, where(gap > 0, -grad, grad)) / scale,
+    gap=lambda grad, gap, scale: (where(gap == 0, 0, where(gap > 0, -grad, grad)) / scale).tied_to(
+        gap
+    ),
     scale=lambda grad, gap, scale: grad * (gap.abs() / scale - 1) / scale,
 )
 

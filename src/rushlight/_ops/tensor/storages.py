@@ -44,7 +44,7 @@ def window_on_storage(
 
 @primitive(name="_resize_storage", cpp_name="resize_storage", overridable=False)
 def resize_storage(storage: Tensor, nbytes: int) -> None:
-    """Change the size of a storage, which may shrink only if nothing else is over it."""
+    """Change the size of a storage, which shrinks only under `storage` alone, and empties it."""
 
 
 @primitive(name="_move_to_shared_memory", cpp_name="move_to_shared_memory", overridable=False)

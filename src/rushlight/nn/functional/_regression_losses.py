@@ -288,6 +288,5 @@ def gaussian_nll_loss(
     get_enum(reduction)
     # The floor changes the value but not the gradient.
     var = raised_to(var, eps)
-    gap = input - target
-    losses = var.log().addcmul(gap, gap / var) / 2
+    losses = (var.log() + ((input - target) / var.sqrt()).square()) / 2
     return reduced(losses + _LOG_TWO_PI / 2 if full else losses, reduction)
