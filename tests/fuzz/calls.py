@@ -18,7 +18,7 @@ from codegen.model import NO_DEFAULT, load_families
 LEFT_OUT = {
     "_count_saved_tensor_hooks", "_enter_options", "_from_dlpack", "_leave_options",
     "_move_to_shared_memory", "_set_anomaly_mode", "_set_default_device", "_set_grad_enabled",
-    "from_file", "set_default_dtype", "set_num_threads", "share_memory_",
+    "_fill_unset_memory", "from_file", "set_default_dtype", "set_num_threads", "share_memory_",
 }  # fmt: skip
 BINARY_OPERATORS = [
     getattr(operator, prefix + name)
