@@ -3,6 +3,7 @@
 #include "autograd/accumulate.h"
 #include "autograd/batches.h"
 #include "autograd/hooks.h"
+#include "core/callback.h"
 #include "core/empty.h"
 
 namespace rushlight {
@@ -12,12 +13,12 @@ int node_watchers = 0;
 int64_t saved_tensor_hook_scopes = 0;
 
 void remember_origin(Node& node) {
-  static Imported remember("rushlight.autograd.anomaly_mode", "_remember_origin");
+  static Callback remember("remember_origin");
   call(remember.get(), &node.header);
 }
 
 Object announce(Node& node, const Backward& backward) {
-  static Imported begin("rushlight._dispatch.handlers", "begin_node");
+  static Callback begin("begin_node");
   const Object needs = Object::checked(PyTuple_New(node.edges.size()));
   for (int64_t i = 0; i < node.edges.size(); ++i)
     PyTuple_SET_ITEM(needs.get(), i, PyBool_FromLong(backward.needs(i)));
@@ -26,9 +27,9 @@ Object announce(Node& node, const Backward& backward) {
 }
 
 void apply_watching(Node& node, Backward& backward, const Tensor* results, const Object& handlers) {
-  static Imported end("rushlight._dispatch.handlers", "end_node");
-  static Imported check("rushlight.autograd.anomaly_mode", "_check_gradient");
-  static Imported report("rushlight.autograd.anomaly_mode", "_report_origin");
+  static Callback end("end_node");
+  static Callback check("check_gradient");
+  static Callback report("report_origin");
   try {
     apply_derivative(node, backward);
     for (int64_t i = 0; detects_anomalies && i < node.edges.size(); ++i) {
@@ -53,7 +54,7 @@ void apply_watching(Node& node, Backward& backward, const Tensor* results, const
 
 // A packed value is a tuple: a function that gives the tensor back, and an input's edge.
 void pack_saved(Node& node, int64_t slot) {
-  static Imported pack("rushlight.autograd.graph", "_pack");
+  static Callback pack("pack_saved_tensor");
   const Tensor tensor = Tensor::in(node.saved[slot].value);
   const Edge edge = gradient_edge(tensor);
   const Object unpack = call(pack.get(), tensor.object());

@@ -3,6 +3,7 @@
 #include "autograd/engine.h"
 #include "autograd/inspection.h"
 #include "autograd/record.h"
+#include "core/callback.h"
 #include "generated/ops/attributes.h"
 #include "generated/ops/gradients.h"
 #include "python/autograd/node_type.h"
@@ -68,7 +69,7 @@ const Tensor& detach_(const Tensor& input) {
 }
 
 void retain_grad(const Tensor& input) {
-  static Imported retain("rushlight._core.hooks", "retain_grad");
+  static Callback retain("retain_grad");
   RL_CHECK(input.requires_grad(), "can't retain_grad on Tensor that has requires_grad=False");
   if (!grad_fn_of(input) || input.has(TensorImpl::kRetainsGrad)) return;
   call(retain.get(), input.object());

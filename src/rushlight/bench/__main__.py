@@ -11,7 +11,7 @@ from pathlib import Path
 import rushlight
 
 from . import _measure
-from .measure import Figures
+from ._measure import Figures
 
 FORMAT_VERSION = 1
 
