@@ -6,7 +6,7 @@ from ._loading import lazy_modules as _lazy_modules  # isort: skip
 from . import _C, _composite, return_types
 from ._C import *  # noqa: F403
 from ._C import Size, Tensor
-from ._compat import absent, methods, private_names
+from ._compat import methods, missing_names, private_names
 from ._compat.build import (
     OutOfMemoryError,
     PyTorchFileReader,
@@ -74,14 +74,17 @@ from .torch_version import __version__
 # These modules were imported for what they add to the classes of the core.
 del core_methods, methods, private_names, queue_sharing, size
 
+# Only methods have these spellings.
+del globals()["absolute_"], globals()["nelement"]
+
 newaxis = None
 
 globals().update(NAMED | CPU_TYPES | FUNCTIONS)
 publish("rushlight", globals())
 del NAMED, CPU_TYPES, FUNCTIONS, publish
 _lazy_modules.keep("rushlight")
-_lazy_modules.after_loading.append(absent.serve_missing_names)
-del absent
+_lazy_modules.after_loading.append(missing_names.serve_missing_names)
+del missing_names
 _lazy_modules.add_placeholders(
     globals(),
     [

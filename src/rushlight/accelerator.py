@@ -2,14 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ._compat.absent import device_count, for_each_device, is_available
+from ._compat.absent import device_count, empty_cache, is_available
 
 __all__ = [
     "current_accelerator", "device_count", "empty_cache", "is_available",
 
 ]  # fmt: skip
-
-empty_cache = for_each_device
 
 
 def current_accelerator(check_available: bool = False) -> None:

@@ -19,9 +19,9 @@ __all__ = [
     "std", "sum", "var",
 ]  # fmt: skip
 
-Dims = int | Sequence[int] | None
-DType = torch.dtype | None
-Mask = Tensor | None
+_Dims = int | Sequence[int] | None
+_DType = torch.dtype | None
+_Mask = Tensor | None
 
 
 def is_masked_tensor(obj: object, /) -> bool:
@@ -29,14 +29,14 @@ def is_masked_tensor(obj: object, /) -> bool:
     return False
 
 
-def _input_mask(input: Tensor, *, mask: Mask = None) -> Tensor:
+def _input_mask(input: Tensor, *, mask: _Mask = None) -> Tensor:
     """The mask as booleans, with the shape of `input`."""
     if mask is None:
         return torch.ones_like(input, dtype=torch.bool)
     return mask.bool().broadcast_to(input.shape)
 
 
-def _filled(input: Tensor, mask: Mask, value: float, dtype: DType = None) -> Tensor:
+def _filled(input: Tensor, mask: _Mask, value: float, dtype: _DType = None) -> Tensor:
     """`input` with `value` where it is left out. An infinity stands for the dtype's extreme."""
     input = input if dtype is None else input.to(dtype)
     if mask is None:
@@ -48,16 +48,16 @@ def _filled(input: Tensor, mask: Mask, value: float, dtype: DType = None) -> Ten
     return input.masked_fill(~_input_mask(input, mask=mask), value)
 
 
-def _dims(input: Tensor, dim: Dims) -> tuple[int, ...]:
+def _dims(input: Tensor, dim: _Dims) -> tuple[int, ...]:
     listed = (dim,) if isinstance(dim, int) else tuple(dim or ())
     return listed or tuple(range(input.ndim))
 
 
-def _count(input: Tensor, dim: Dims, keepdim: bool, mask: Mask) -> Tensor:
+def _count(input: Tensor, dim: _Dims, keepdim: bool, mask: _Mask) -> Tensor:
     return _input_mask(input, mask=mask).sum(_dims(input, dim), keepdim)
 
 
-def _widened(input: Tensor, dtype: DType) -> Tensor:
+def _widened(input: Tensor, dtype: _DType) -> Tensor:
     """Sums of squares, and counts, would overflow half precision."""
     input = input if dtype is None else input.to(dtype)
     return input.to(torch.promote_types(input.dtype, torch.float32))
@@ -65,11 +65,11 @@ def _widened(input: Tensor, dtype: DType) -> Tensor:
 
 def sum(
     input: Tensor,
-    dim: Dims = None,
+    dim: _Dims = None,
     *,
     keepdim: bool = False,
-    dtype: DType = None,
-    mask: Mask = None,
+    dtype: _DType = None,
+    mask: _Mask = None,
 ) -> Tensor:
     """The sum of the kept elements."""
     return _filled(input, mask, 0).sum(_dims(input, dim), keepdim, dtype=dtype)
@@ -77,11 +77,11 @@ def sum(
 
 def prod(
     input: Tensor,
-    dim: Dims = None,
+    dim: _Dims = None,
     *,
     keepdim: bool = False,
-    dtype: DType = None,
-    mask: Mask = None,
+    dtype: _DType = None,
+    mask: _Mask = None,
 ) -> Tensor:
     """The product of the kept elements."""
     result, dims = _filled(input, mask, 1), _dims(input, dim) or (0,)
@@ -92,11 +92,11 @@ def prod(
 
 def amax(
     input: Tensor,
-    dim: Dims = None,
+    dim: _Dims = None,
     *,
     keepdim: bool = False,
-    dtype: DType = None,
-    mask: Mask = None,
+    dtype: _DType = None,
+    mask: _Mask = None,
 ) -> Tensor:
     """The greatest kept element, or the dtype's least value if none is kept."""
     return _filled(input, mask, -math.inf, dtype).amax(_dims(input, dim), keepdim)
@@ -104,11 +104,11 @@ def amax(
 
 def amin(
     input: Tensor,
-    dim: Dims = None,
+    dim: _Dims = None,
     *,
     keepdim: bool = False,
-    dtype: DType = None,
-    mask: Mask = None,
+    dtype: _DType = None,
+    mask: _Mask = None,
 ) -> Tensor:
     """The least kept element, or the dtype's greatest value if none is kept."""
     return _filled(input, mask, math.inf, dtype).amin(_dims(input, dim), keepdim)
@@ -119,8 +119,8 @@ def argmax(
     dim: int | None = None,
     *,
     keepdim: bool = False,
-    dtype: DType = None,
-    mask: Mask = None,
+    dtype: _DType = None,
+    mask: _Mask = None,
 ) -> Tensor:
     """The index of the greatest kept element, in `dtype` or else the dtype of `input`."""
     return _filled(input, mask, -math.inf).argmax(dim, keepdim).to(dtype or input.dtype)
@@ -131,8 +131,8 @@ def argmin(
     dim: int | None = None,
     *,
     keepdim: bool = False,
-    dtype: DType = None,
-    mask: Mask = None,
+    dtype: _DType = None,
+    mask: _Mask = None,
 ) -> Tensor:
     """The index of the least kept element, in `dtype` or else the dtype of `input`."""
     return _filled(input, mask, math.inf).argmin(dim, keepdim).to(dtype or input.dtype)
@@ -140,11 +140,11 @@ def argmin(
 
 def mean(
     input: Tensor,
-    dim: Dims = None,
+    dim: _Dims = None,
     *,
     keepdim: bool = False,
-    dtype: DType = None,
-    mask: Mask = None,
+    dtype: _DType = None,
+    mask: _Mask = None,
 ) -> Tensor:
     """The mean of the kept elements, or NaN if there are none."""
     dtype = dtype or input.dtype
@@ -155,7 +155,7 @@ def mean(
 
 
 def median(
-    input: Tensor, dim: int = -1, *, keepdim: bool = False, dtype: DType = None, mask: Mask = None
+    input: Tensor, dim: int = -1, *, keepdim: bool = False, dtype: _DType = None, mask: _Mask = None
 ) -> Tensor:
     """The lower median of the kept elements, or NaN if there are none."""
     input = input.to(dtype or input.dtype)
@@ -170,11 +170,11 @@ def median(
 
 def logsumexp(
     input: Tensor,
-    dim: Dims = None,
+    dim: _Dims = None,
     *,
     keepdim: bool = False,
-    dtype: DType = None,
-    mask: Mask = None,
+    dtype: _DType = None,
+    mask: _Mask = None,
 ) -> Tensor:
     """The logarithm of the sum of the exponentials of the kept elements."""
     kept = _filled(_widened(input, None), mask, -math.inf)
@@ -183,13 +183,13 @@ def logsumexp(
 
 def var(
     input: Tensor,
-    dim: Dims = None,
+    dim: _Dims = None,
     unbiased: bool | None = None,
     *,
     correction: float | None = None,
     keepdim: bool = False,
-    dtype: DType = None,
-    mask: Mask = None,
+    dtype: _DType = None,
+    mask: _Mask = None,
 ) -> Tensor:
     """The variance of the kept elements, with a `correction` of 1 by default."""
     if unbiased is not None and correction is not None:
@@ -206,13 +206,13 @@ def var(
 
 def std(
     input: Tensor,
-    dim: Dims = None,
+    dim: _Dims = None,
     unbiased: bool | None = None,
     *,
     correction: float | None = None,
     keepdim: bool = False,
-    dtype: DType = None,
-    mask: Mask = None,
+    dtype: _DType = None,
+    mask: _Mask = None,
 ) -> Tensor:
     """The square root of `var`."""
     return var(
@@ -223,11 +223,11 @@ def std(
 def norm(
     input: Tensor,
     ord: float = 2.0,
-    dim: Dims = None,
+    dim: _Dims = None,
     *,
     keepdim: bool = False,
-    dtype: DType = None,
-    mask: Mask = None,
+    dtype: _DType = None,
+    mask: _Mask = None,
 ) -> Tensor:
     """The vector norm of the kept elements."""
     kept = _filled(input, mask, math.inf if ord < 0 else 0)
@@ -240,35 +240,35 @@ def normalize(
     dim: int,
     *,
     eps: float = 1e-12,
-    dtype: DType = None,
-    mask: Mask = None,
+    dtype: _DType = None,
+    mask: _Mask = None,
 ) -> Tensor:
     """The kept elements over their norm, which counts as at least `eps`. The others are 0."""
     length = norm(input, ord, dim, keepdim=True, dtype=dtype, mask=mask)
     return _filled(input, mask, 0) / length.clamp(min=eps)
 
 
-def softmax(input: Tensor, dim: int, *, dtype: DType = None, mask: Mask = None) -> Tensor:
+def softmax(input: Tensor, dim: int, *, dtype: _DType = None, mask: _Mask = None) -> Tensor:
     """The softmax of the kept elements. The others are 0."""
     return _filled(input, mask, -math.inf, dtype).softmax(dim)
 
 
-def log_softmax(input: Tensor, dim: int, *, dtype: DType = None, mask: Mask = None) -> Tensor:
+def log_softmax(input: Tensor, dim: int, *, dtype: _DType = None, mask: _Mask = None) -> Tensor:
     """The logarithm of `softmax`."""
     return _filled(input, mask, -math.inf, dtype).log_softmax(dim)
 
 
-def softmin(input: Tensor, dim: int, *, dtype: DType = None, mask: Mask = None) -> Tensor:
+def softmin(input: Tensor, dim: int, *, dtype: _DType = None, mask: _Mask = None) -> Tensor:
     """`softmax` of the negated elements."""
     return softmax(-input, dim, dtype=dtype, mask=mask)
 
 
-def cumsum(input: Tensor, dim: int, *, dtype: DType = None, mask: Mask = None) -> Tensor:
+def cumsum(input: Tensor, dim: int, *, dtype: _DType = None, mask: _Mask = None) -> Tensor:
     """The running sum of the kept elements."""
     return _filled(input, mask, 0).cumsum(dim, dtype=dtype or input.dtype)
 
 
-def cumprod(input: Tensor, dim: int, *, dtype: DType = None, mask: Mask = None) -> Tensor:
+def cumprod(input: Tensor, dim: int, *, dtype: _DType = None, mask: _Mask = None) -> Tensor:
     """The running product of the kept elements."""
     return _filled(input, mask, 1).cumprod(dim, dtype=dtype or input.dtype)
 
@@ -277,9 +277,9 @@ def logaddexp(
     input: Tensor,
     other: Tensor,
     *,
-    dtype: DType = None,
-    input_mask: Mask = None,
-    other_mask: Mask = None,
+    dtype: _DType = None,
+    input_mask: _Mask = None,
+    other_mask: _Mask = None,
 ) -> Tensor:
     """`log(exp(input) + exp(other))`, without the terms that their masks leave out."""
     terms = _filled(input, input_mask, -math.inf), _filled(other, other_mask, -math.inf)

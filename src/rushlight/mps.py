@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ._compat.absent import device_count, for_each_device, is_available, manual_seed
+from ._compat.absent import device_count, empty_cache, is_available, manual_seed
 
 __all__ = ["device_count", "empty_cache", "is_available", "manual_seed", "seed"]
 
-seed = empty_cache = for_each_device
+seed = empty_cache
 
 
 if TYPE_CHECKING:

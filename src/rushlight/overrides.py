@@ -22,7 +22,7 @@ __all__ = [
     "wrap_torch_function",
 ]
 
-Function = Callable[..., Any]
+_Function = Callable[..., Any]
 
 
 has_torch_function = _C._has_torch_function
@@ -31,10 +31,10 @@ _push_mode, _pop_mode = _C._push_on_torch_function_stack, _C._pop_torch_function
 _get_current_function_mode_stack = _C._function_modes
 
 
-def wrap_torch_function(dispatcher: Function) -> Callable[[Function], Function]:
+def wrap_torch_function(dispatcher: _Function) -> Callable[[_Function], _Function]:
     """Make a function overridable by the values that `dispatcher` picks from its arguments."""
 
-    def decorate(function: Function) -> Function:
+    def decorate(function: _Function) -> _Function:
         @functools.wraps(function)
         def overridable(*args: Any, **kwargs: Any) -> Any:
             relevant = tuple(dispatcher(*args, **kwargs))
@@ -48,7 +48,7 @@ def wrap_torch_function(dispatcher: Function) -> Callable[[Function], Function]:
 
 
 @functools.cache
-def _names() -> dict[Any, dict[Function, str]]:
+def _names() -> dict[Any, dict[_Function, str]]:
     from . import fft, linalg, special
     from .nn import functional
 
@@ -57,7 +57,7 @@ def _names() -> dict[Any, dict[Function, str]]:
         "torch": torch, "torch.Tensor": Tensor, "torch.nn.functional": functional,
         "torch.linalg": linalg, "torch.special": special, "torch.fft": fft,
     }  # fmt: skip
-    names: dict[Any, dict[Function, str]] = {}
+    names: dict[Any, dict[_Function, str]] = {}
     for prefix, space in spaces.items():
         table = names[space] = {}
         for name, value in vars(space).items():
@@ -71,24 +71,24 @@ def _names() -> dict[Any, dict[Function, str]]:
     return names
 
 
-def get_overridable_functions() -> dict[Any, list[Function]]:
+def get_overridable_functions() -> dict[Any, list[_Function]]:
     """The operations that `__torch_function__` is offered, by the module or class they are in."""
     return {space: list(table) for space, table in _names().items()}
 
 
-def resolve_name(f: Function) -> str | None:
+def resolve_name(f: _Function) -> str | None:
     """The dotted name of an operation that `__torch_function__` was given."""
     if getattr(f, "__name__", None) == "__get__":
         return f"torch.Tensor.{f.__self__.__name__}.__get__"  # type: ignore[attr-defined]
     return next((table[f] for table in _names().values() if f in table), None)
 
 
-def is_tensor_method_or_property(func: Function) -> bool:
+def is_tensor_method_or_property(func: _Function) -> bool:
     """Whether `func`, as given to `__torch_function__`, is an attribute of `Tensor`."""
     return func in _names()[Tensor] or func.__name__ == "__get__"
 
 
-def get_default_nowrap_functions() -> set[Function]:
+def get_default_nowrap_functions() -> set[_Function]:
     """The attributes whose values a subclass leaves as they are."""
     return {vars(Tensor)[name].__get__ for name in ("_base", "grad", "_grad")}
 
@@ -100,7 +100,7 @@ class TorchFunctionMode:
     """
 
     def __torch_function__(
-        self, func: Function, types: Any, args: Any = (), kwargs: Any = None
+        self, func: _Function, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define __torch_function__")
 
@@ -116,6 +116,6 @@ class BaseTorchFunctionMode(TorchFunctionMode):
     """A mode that changes nothing."""
 
     def __torch_function__(
-        self, func: Function, types: Any, args: Any = (), kwargs: Any = None
+        self, func: _Function, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         return func(*args, **(kwargs or {}))

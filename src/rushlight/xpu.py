@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from ._compat.absent import device_count, for_each_device, is_available, manual_seed
+from ._compat.absent import device_count, empty_cache, is_available, manual_seed
 
 __all__ = [
     "device_count", "empty_cache", "is_available", "is_initialized", "manual_seed",
@@ -11,7 +11,6 @@ __all__ = [
 
 is_initialized = is_available
 manual_seed_all = manual_seed
-empty_cache = for_each_device
 
 
 if TYPE_CHECKING:

@@ -21,9 +21,10 @@ LAYERS = [
     "__init__",
     "amp autograd fft linalg special",
     "nn",
+    # With whatever is not listed, so a new module may import all of the above, and they not it.
+    "autograd.profiler",
 ]
-# What is not listed, or is added later, stands on all of those, and none of them may import it.
-TOP = len(LAYERS)
+TOP = len(LAYERS) - 1
 
 
 def layer_of(file):

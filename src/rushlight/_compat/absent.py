@@ -2,20 +2,12 @@
 
 from __future__ import annotations
 
-from .._loading import name_table
-from .._loading.lazy_modules import load
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import ModuleType
     from typing import Any, NoReturn, Self, TypeVar
 
     Marked = TypeVar("Marked")
-
-# A module's `__getattr__` slows every lookup in it, so these get their stand-ins in advance.
-_HOT_MODULES = ("", "_C", "fft", "linalg", "nn", "nn.functional", "special")
-_served: set[ModuleType] = set()
 
 
 def is_available() -> bool:
@@ -33,13 +25,18 @@ def manual_seed(seed: int) -> None:
     int(seed)
 
 
-def for_each_device() -> None:
+def empty_cache() -> None:
     """Applies to every device of this kind, and there are none."""
 
 
-def bytes_in_use(device: object = None) -> int:
+def memory_allocated(device: object = None) -> int:
     """0: no memory is held on a device that is absent."""
     return 0
+
+
+# Every absent device shares these, and pickles name them by the one that has them all.
+for _answer in is_available, device_count, manual_seed, empty_cache, memory_allocated:
+    _answer.__module__ = "rushlight.cuda"
 
 
 def only_raises(target: Marked) -> Marked:
@@ -53,9 +50,11 @@ def is_unusable(value: object) -> bool:
     return getattr(value, "_only_raises", None) is True
 
 
-def refusal(name: str) -> Exception:
+def _refusal(name: str) -> Exception:
     """The error for a use of `torch.<name>`."""
-    return load("rushlight._compat.stand_ins").refusal(name)  # type: ignore[no-any-return]
+    from .refusals import refusal
+
+    return refusal(name)
 
 
 def refusing(name: str, error: object = None) -> Callable[..., Any]:
@@ -63,7 +62,7 @@ def refusing(name: str, error: object = None) -> Callable[..., Any]:
 
     @only_raises
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
-        raise refusal(name)
+        raise _refusal(name)
 
     refuse.__name__ = refuse.__qualname__ = name.rpartition(".")[2]
     refuse.__doc__ = "Raises NotImplementedError: Rushlight lacks this."
@@ -80,11 +79,11 @@ class Absent:
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         # Unpickling would otherwise make a hollow object.
         if Absent in cls.__bases__:
-            raise refusal(_name_of(cls))
+            raise _refusal(_name_of(cls))
         return super().__new__(cls)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        raise refusal(_name_of(next(c for c in type(self).__mro__ if Absent in c.__bases__)))
+        raise _refusal(_name_of(next(c for c in type(self).__mro__ if Absent in c.__bases__)))
 
     def __init_subclass__(cls, **options: object) -> None:
         super().__init_subclass__()
@@ -95,27 +94,3 @@ class Absent:
 
 def _name_of(kind: type) -> str:
     return f"{kind.__module__}.{kind.__name__}".partition(".")[2]
-
-
-def serve_missing_names(module: ModuleType) -> None:
-    """Give one of our modules the names that only its counterpart in PyTorch has."""
-    namespace = vars(module)
-    if module in _served or not name_table.has_module(module.__name__):
-        return
-    _served.add(module)
-    if module.__name__.partition(".")[2] in _HOT_MODULES:
-        load("rushlight._compat.stand_ins").add_types_and_modules(namespace)
-        return
-    earlier = namespace.get("__getattr__")
-
-    def find(name: str) -> object:
-        if earlier:
-            try:
-                return earlier(name)
-            except AttributeError:
-                pass
-        if name.endswith("__") and name != "__all__":
-            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
-        return load("rushlight._compat.stand_ins").find(namespace, name)
-
-    namespace["__getattr__"] = find

@@ -17,6 +17,7 @@ from types import ModuleType
 from .._loading import name_table
 from .._loading.lazy_modules import TableLoader, load, placeholder
 from .absent import Absent, is_unusable, only_raises, refusing
+from .refusals import excluded_subject, refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,42 +25,7 @@ if TYPE_CHECKING:
 
     Namespace = dict[str, Any]
 
-_OUT_OF_SCOPE = {
-    "GPUs and other accelerators": "accelerator backends cuda mps mtia numa xpu _lazy",
-    "collectives": "distributed nn.parallel _C._distributed_c10d _C._distributed_rpc",
-    "quantised tensors": "ao quantization nn.intrinsic nn.qat nn.quantizable nn.quantized",
-    "nested tensors": "nested",
-    "TorchScript files": "jit package utils.mobile_optimizer _jit_internal",
-    "export": "export nativert onnx _export",
-    "PyTorch's compiler": "fx.experimental fx.passes nn.attention.flex_attention utils._sympy "
-    "_decomp _dynamo _higher_order_ops _inductor _logging _prims _prims_common _refs _subclasses",
-}
 _TYPES = ("class", "enum", "error", "label", "protocol")
-
-
-def _excluded_subject(name: str) -> str | None:
-    for subject, packages in _OUT_OF_SCOPE.items():
-        if any(f"{name}.".startswith(f"{package}.") for package in packages.split()):
-            return subject
-    return None
-
-
-class NoDevice(NotImplementedError, AssertionError):
-    """Also what PyTorch's CPU build raises for a GPU."""
-
-
-class NoProcessGroup(NotImplementedError, AssertionError, ValueError):
-    """Also what PyTorch raises for a collective while there is no process group."""
-
-
-def refusal(name: str) -> NotImplementedError:
-    """The error for a use of `torch.<name>`."""
-    errors = {"cuda": NoDevice, "xpu": NoDevice, "distributed": NoProcessGroup}
-    subject = _excluded_subject(name)
-    reason = f"Rushlight runs on one machine's CPU, without {subject}" if subject else None
-    return errors.get(name.partition(".")[0], NotImplementedError)(
-        f"torch.{name} is not available: {reason or 'Rushlight does not implement it'}"
-    )
 
 
 @only_raises
@@ -188,7 +154,7 @@ def find(namespace: Namespace, name: str) -> object:
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
     found = _resolve(namespace, name)
     can_hide = not isinstance(found, type | ModuleType) and is_unusable(found)
-    if not can_hide or _excluded_subject(module.partition(".")[2]):
+    if not can_hide or excluded_subject(module.partition(".")[2]):
         return namespace.setdefault(name, found)
     if _is_probe():
         raise AttributeError(str(refusal(f"{module}.{name}".partition(".")[2])))

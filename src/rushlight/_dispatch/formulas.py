@@ -8,6 +8,7 @@ options. It returns one gradient for each input.
 from __future__ import annotations
 
 from .._C import Tensor, _primitive, _with_formula
+from .._loading.callbacks import FORMULA_MODULES
 from .._loading.lazy_modules import load
 
 TYPE_CHECKING = False
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
 
 _FORMULAS: dict[str, Callable[..., Any]] = {}
 _DECOMPOSITIONS: dict[str, Callable[..., Any]] = {}
-# Those of native operations, from the quickest to load.
-_HOMES = ("rushlight._composite.reductions.formulas", "rushlight.linalg._derivatives")
 
 
 def formula(name: str | None = None) -> Callable[[Function], Function]:
@@ -35,7 +34,7 @@ def formula(name: str | None = None) -> Callable[[Function], Function]:
 
 
 def formula_named(name: str) -> Callable[..., Any]:
-    for home in _HOMES:
+    for home in FORMULA_MODULES:
         if name in _FORMULAS:
             break
         load(home)

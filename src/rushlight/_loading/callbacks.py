@@ -33,6 +33,7 @@ CALLBACKS = {
     "autograd.anomaly_mode": "check_gradient=_check_gradient remember_origin=_remember_origin "
     "report_origin=_report_origin",
     "autograd.graph": "pack_saved_tensor=_pack",
+    "linalg": "matrix_norm",
     "multiprocessing._shared_memory": "share_storage=share",
     "multiprocessing.reductions": "reduce_storage reduce_tensor reduce_typed_storage",
     "nn.parameter": "Parameter",
@@ -41,6 +42,8 @@ CALLBACKS = {
     "serialization._stream_format": "storage_as_bytes",
     "utils._contextlib": "context_decorator",
 }
+# These register the formulas that native nodes ask for by name. The quickest to load is first.
+FORMULA_MODULES = ("rushlight._composite.reductions.formulas", "rushlight.linalg._derivatives")
 SOURCES = {
     entry.partition("=")[0]: (f"rushlight.{module}", entry.rpartition("=")[2])
     for module, entries in CALLBACKS.items()

@@ -4,7 +4,7 @@ from .._C import _has_torch_function
 from .._C import grad as grad
 from .._dispatch.torch_function import handle_torch_function as handle_torch_function
 from .._dispatch.torch_function import is_tensor_like as is_tensor_like
-from .._loading.lazy_modules import add_placeholders
+from .._loading.lazy_modules import add_placeholders as _add_placeholders
 from . import anomaly_mode as anomaly_mode
 from . import function as function
 from . import grad_mode
@@ -33,4 +33,4 @@ has_torch_function = _has_torch_function
 
 __all__ = ["Function", "Variable", "backward", "grad_mode"]
 
-add_placeholders(globals(), ["forward_ad", "functional", "graph", "profiler"])
+_add_placeholders(globals(), ["forward_ad", "functional", "graph", "profiler"])

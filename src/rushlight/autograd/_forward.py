@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     Map = Callable[[list[Tensor]], Sequence[Tensor]]
 
 
-def fitted(caller: str, primal: Tensor, tangent: Tensor) -> Tensor:
+def _fitted(caller: str, primal: Tensor, tangent: Tensor) -> Tensor:
     """`tangent`, in the dtype of `primal`."""
     if tangent.dtype is not primal.dtype or not primal.is_floating_point():
         for tensor in (primal, tangent):
@@ -35,12 +35,12 @@ def fitted(caller: str, primal: Tensor, tangent: Tensor) -> Tensor:
     return tangent
 
 
-def push_forward(
+def _push_forward(
     function: Map, primals: Sequence[Tensor], tangents: Sequence[Tensor | None]
 ) -> tuple[Sequence[Tensor], list[Tensor | None]]:
     """The outputs, and the tangent of each or None. A tangent may share memory with another."""
     if _C.is_inference_mode_enabled():
-        return with_views_known(push_forward, function, primals, tangents)
+        return with_views_known(_push_forward, function, primals, tangents)
     level = DualLevel()
     duals = list(map(level.dual, primals, tangents))
     try:
@@ -51,7 +51,7 @@ def push_forward(
         level.end()
 
 
-def jacobian_by_columns(
+def _jacobian_by_columns(
     function: Map, inputs: Sequence[Tensor], randomness: str = "error"
 ) -> tuple[BatchLevel, list[list[Tensor]]]:
     """For each output, a block for each input, from one call. The level is the one that it used."""
@@ -63,7 +63,7 @@ def jacobian_by_columns(
         units.append(level.wrap(unit.view(level.batch_size, *x.shape)))
         start += count
     with level:
-        outputs, tangents = push_forward(function, inputs, units)
+        outputs, tangents = _push_forward(function, inputs, units)
     blocks = []
     for output, tangent in zip(outputs, tangents, strict=True):
         batch = level.batch_of(_C.zeros_like(output) if tangent is None else tangent)

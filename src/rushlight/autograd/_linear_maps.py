@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _LARGEST_IDENTITY = 512
 
 
-def pull_back(
+def _pull_back(
     outputs: Vectors, inputs: Sequence[Any], weights: Vectors, create: bool, retain: bool = True
 ) -> Vectors:
     """The product of `weights` and the Jacobian, for each input."""
@@ -35,7 +35,7 @@ def pull_back(
     return _C._run_engine(roots, seeds, inputs, retain or create, create, False)
 
 
-class Transposed:
+class _Transposed:
     """The Jacobian as a map of tangents. A pull-back is linear in its weights, so its derivative
     with respect to them is the transpose."""
 
@@ -54,7 +54,7 @@ class Transposed:
                     self._weight_edges.append(_C._gradient_edge(leaves[-1]))
                     # A copy, since a weight may come through unchanged and must have a history.
                     weights.append(leaves[-1].clone())
-                self.gradients = pull_back(outputs, inputs, weights, True)
+                self.gradients = _pull_back(outputs, inputs, weights, True)
         finally:
             _thread_state.transposes = previous
         self._weights = weights
@@ -64,14 +64,14 @@ class Transposed:
 
     def push_forward(self, tangents: Vectors, create: bool) -> Vectors:
         """The product of the Jacobian and `tangents`, for each output."""
-        products = pull_back(self.gradients, self._weight_edges, tangents, create)
+        products = _pull_back(self.gradients, self._weight_edges, tangents, create)
         if len(products) == len(self._weights):
             return products
         remaining = iter(products)
         return [None if weight is None else next(remaining) for weight in self._weights]
 
 
-def or_zeros(vectors: Vectors, like: Sequence[Tensor]) -> list[Tensor]:
+def _or_zeros(vectors: Vectors, like: Sequence[Tensor]) -> list[Tensor]:
     """`vectors`, with zeros like the corresponding tensor for each None."""
     filled = []
     for index, vector in enumerate(vectors):
@@ -79,7 +79,7 @@ def or_zeros(vectors: Vectors, like: Sequence[Tensor]) -> list[Tensor]:
     return filled
 
 
-def basis(like: Tensor) -> Iterable[Tensor]:
+def _basis(like: Tensor) -> Iterable[Tensor]:
     """The tensors of this shape and dtype that have a single one."""
     count = like.numel()
     if count > _LARGEST_IDENTITY:
@@ -106,17 +106,17 @@ def _rows(
 
 
 def _rows_in_turn(output: Tensor, inputs: Sequence[Any], create: bool) -> list[Vectors]:
-    return [_C._run_engine(output, seed, inputs, True, create, False) for seed in basis(output)]
+    return [_C._run_engine(output, seed, inputs, True, create, False) for seed in _basis(output)]
 
 
 def _joined(parts: list[Tensor | None], join: Callable[[list[Tensor]], Tensor]) -> Tensor | None:
     present = [part for part in parts if part is not None]
     if len(present) < len(parts) and present:
-        present = or_zeros(parts, present[:1] * len(parts))
+        present = _or_zeros(parts, present[:1] * len(parts))
     return join(present) if present else None
 
 
-def jacobian_by_rows(
+def _jacobian_by_rows(
     outputs: Sequence[Tensor], inputs: Sequence[Tensor], create: bool, chunk_size: int | None
 ) -> list[list[Tensor | None]]:
     """For each output, a block for each input. A pass takes `chunk_size` rows, or all of them."""
@@ -137,6 +137,6 @@ def jacobian_by_rows(
     return blocks
 
 
-def zero_block(output: Tensor, input: Tensor) -> Tensor:
+def _zero_block(output: Tensor, input: Tensor) -> Tensor:
     """The derivative of an output that does not depend on the input."""
     return _C.zeros(output.shape + input.shape, dtype=input.dtype, device=input.device)

@@ -8,7 +8,7 @@ from .. import _C
 from .._C import Tensor
 from .._dispatch.tangents import level as _levels
 from ..utils._contextlib import _DecoratorContextManager
-from ._forward import fitted
+from ._forward import _fitted
 
 __all__ = [
     "UnpackedDualTensor",
@@ -66,7 +66,7 @@ class dual_level(_DecoratorContextManager):
 def make_dual(tensor: Tensor, tangent: Tensor, *, level: int | None = None) -> Tensor:
     """A view of `tensor` that carries `tangent`, at the innermost level unless one is named."""
     chosen = _numbered("make_dual", level)
-    return _levels.make_dual(tensor, fitted("make_dual", tensor, tangent).clone(), chosen)
+    return _levels.make_dual(tensor, _fitted("make_dual", tensor, tangent).clone(), chosen)
 
 
 def unpack_dual(tensor: Tensor, *, level: int | None = None) -> UnpackedDualTensor:

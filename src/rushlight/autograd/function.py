@@ -7,7 +7,7 @@ from _thread import _local
 
 from .. import _C
 from .._C import Tensor
-from .._dispatch.functions import not_defined
+from .._dispatch.functions import not_defined as _not_defined
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -127,8 +127,8 @@ class Function(FunctionCtx, metaclass=FunctionMeta):
     apply: Any = classmethod(_C._apply_function)
     setup_context = staticmethod(_no_setup_context)
     backward = vjp = staticmethod(_no_backward)
-    jvp: Any = staticmethod(not_defined)
-    vmap: Any = staticmethod(not_defined)
+    jvp: Any = staticmethod(_not_defined)
+    vmap: Any = staticmethod(_not_defined)
 
     @staticmethod
     def forward(*args: Any, **kwargs: Any) -> Any:

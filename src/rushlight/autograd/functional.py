@@ -8,15 +8,16 @@ from __future__ import annotations
 
 from .. import _C
 from .._C import Tensor
-from .._dispatch.passes import Tracking, track
-from ._forward import jacobian_by_columns, push_forward
+from .._dispatch.passes import Tracking as _Tracking
+from .._dispatch.passes import track as _track
+from ._forward import _jacobian_by_columns, _push_forward
 from ._linear_maps import (
-    Transposed,
-    basis,
-    jacobian_by_rows,
-    or_zeros,
-    pull_back,
-    zero_block,
+    _basis,
+    _jacobian_by_rows,
+    _or_zeros,
+    _pull_back,
+    _Transposed,
+    _zero_block,
 )
 
 TYPE_CHECKING = False
@@ -107,14 +108,14 @@ class _Evaluation:
     def gradient(self) -> Tensors:
         if isinstance(self.returned, tuple) or self.returned.numel() != 1:
             raise RuntimeError(f"{self.caller}: the function must return a single element")
-        found = pull_back(self.outputs, self.inputs, [_C.ones_like(self.returned)], True)
+        found = _pull_back(self.outputs, self.inputs, [_C.ones_like(self.returned)], True)
         if self.strict and not all(g is not None and g.requires_grad for g in found):
             raise RuntimeError(f"{self.caller}: the gradient is constant, and strict=True")
-        return or_zeros(found, self.inputs)
+        return _or_zeros(found, self.inputs)
 
     def jacobian(self, outputs: Tensors, form: Any, vectorize: bool) -> Any:
         with _C.set_grad_enabled(self.create_graph):
-            blocks = jacobian_by_rows(
+            blocks = _jacobian_by_rows(
                 outputs, self.inputs, self.create_graph, None if vectorize else 1
             )
         rows = []
@@ -123,7 +124,7 @@ class _Evaluation:
                 self.check_used(row)
             for index, block in enumerate(row):
                 if block is None:
-                    row[index] = zero_block(outputs[position], self.inputs[index])
+                    row[index] = _zero_block(outputs[position], self.inputs[index])
             rows.append(tuple(row) if isinstance(self.given, tuple) else row[0])
         return tuple(rows) if isinstance(form, tuple) else rows[0]
 
@@ -148,13 +149,13 @@ def _columns_in_turn(function: Function, inputs: Tensors, strict: bool) -> list[
     blocks: list[list[Tensor]] = []
     for x in inputs:
         columns = []
-        for unit in basis(x) if x.numel() else [x]:
-            outputs, found = push_forward(
+        for unit in _basis(x) if x.numel() else [x]:
+            outputs, found = _push_forward(
                 function, inputs, [unit if each is x else None for each in inputs]
             )
             if strict and any(each is None for each in found):
                 raise RuntimeError("an output is independent of an input, and strict=True")
-            columns.append(or_zeros(found, outputs))
+            columns.append(_or_zeros(found, outputs))
         blocks.append([
             _C.stack(parts, -1)[..., : x.numel()].reshape(parts[0].shape + x.shape)
             for parts in zip(*columns, strict=True)
@@ -173,7 +174,7 @@ def _forward_jacobian(
 
     with _C.set_grad_enabled(create_graph):
         if vectorize:
-            blocks = jacobian_by_columns(function, given)[1]
+            blocks = _jacobian_by_columns(function, given)[1]
         else:
             blocks = _columns_in_turn(function, given, strict)
     if not create_graph:
@@ -188,7 +189,7 @@ def vjp(
     """The value of `func`, and the product of `v` and its Jacobian."""
     call = _Evaluation("vjp", func, inputs, create_graph, strict)
     weights = call.vectors(v, call.outputs)
-    products = pull_back(call.outputs, call.inputs, weights, call.create_graph, False)
+    products = _pull_back(call.outputs, call.inputs, weights, call.create_graph, False)
     return call.with_value(products, call.inputs, inputs)
 
 
@@ -198,7 +199,7 @@ def jvp(
     """The value of `func`, and the product of its Jacobian and `v`, by two backward passes."""
     call = _Evaluation("jvp", func, inputs, create_graph, strict)
     tangents = call.vectors(v, call.inputs)
-    transposed = Transposed(call.outputs, call.inputs)
+    transposed = _Transposed(call.outputs, call.inputs)
     if strict:
         call.check_used(transposed.gradients)
     products = transposed.push_forward(tangents, call.create_graph)
@@ -238,12 +239,14 @@ def hessian(
         return call.jacobian(call.gradient(), inputs, vectorize)
 
     def gradient(*duals: Tensor) -> Any:
-        with Tracking() as tracking:
-            anchors = track(duals, tracking)
+        with _Tracking() as tracking:
+            anchors = _track(duals, tracking)
             output = func(*[anchor.clone() for anchor in anchors])
         if not isinstance(output, Tensor) or output.numel() != 1:
             raise RuntimeError("hessian: the function must return a single element")
-        found = or_zeros(pull_back([output], anchors, [_C.ones_like(output)], create_graph), duals)
+        found = _or_zeros(
+            _pull_back([output], anchors, [_C.ones_like(output)], create_graph), duals
+        )
         return tuple(found) if isinstance(inputs, tuple) else found[0]
 
     return _forward_jacobian(gradient, inputs, create_graph, strict, vectorize)
@@ -255,7 +258,7 @@ def vhp(
     """The value of `func`, and the product of `v` and its Hessian."""
     call = _Evaluation("vhp", func, inputs, create_graph, strict)
     weights = call.vectors(v, call.inputs)
-    products = pull_back(call.gradient(), call.inputs, weights, call.create_graph)
+    products = _pull_back(call.gradient(), call.inputs, weights, call.create_graph)
     return call.with_value(products, call.inputs, inputs)
 
 
@@ -265,5 +268,5 @@ def hvp(
     """The value of `func`, and the product of its Hessian and `v`. `vhp` takes a pass fewer."""
     call = _Evaluation("hvp", func, inputs, create_graph, strict)
     tangents = call.vectors(v, call.inputs)
-    products = Transposed(call.gradient(), call.inputs).push_forward(tangents, call.create_graph)
+    products = _Transposed(call.gradient(), call.inputs).push_forward(tangents, call.create_graph)
     return call.with_value(products, call.inputs, inputs)

@@ -8,9 +8,9 @@ import rushlight as torch
 
 from .. import _C
 from .._C import Tensor
-from .._dispatch.batching.level import BatchLevel
-from .._dispatch.tangents.level import DualLevel
-from ._linear_maps import basis, or_zeros, pull_back
+from .._dispatch.batching.level import BatchLevel as _BatchLevel
+from .._dispatch.tangents.level import DualLevel as _DualLevel
+from ._linear_maps import _basis, _or_zeros, _pull_back
 from .function import Function
 
 TYPE_CHECKING = False
@@ -89,7 +89,7 @@ class _Check:
         if self.generator is not None:
             direction = _random_like(like, self.generator)
             return [direction / _real_vector(direction).norm().clamp_min(1e-30)]
-        return [e * unit for e in basis(like) for unit in ((1, 1j) if like.is_complex() else (1,))]
+        return [e * unit for e in _basis(like) for unit in ((1, 1j) if like.is_complex() else (1,))]
 
     def project(self, vectors: Iterable[Tensor], onto: list[Tensor], like: Tensor) -> Tensor:
         """A row for each of `vectors`, with its component in each direction."""
@@ -117,7 +117,7 @@ class _Check:
         return [(above - below) / (2 * eps) for above, below in zip(*values, strict=True)]
 
     def pulled_back(self, output: Tensor, seed: Tensor) -> list[Tensor]:
-        return or_zeros(pull_back([output], self.inputs, [seed], False), self.inputs)
+        return _or_zeros(_pull_back([output], self.inputs, [seed], False), self.inputs)
 
     def backward(self, output: Tensor, seeds: list[Tensor]) -> list[Tensor]:
         rows = [self.pulled_back(output, seed) for seed in seeds]
@@ -128,7 +128,7 @@ class _Check:
 
     def forward(self, x: Tensor, step: Tensor) -> list[Tensor]:
         # The input itself gets the tangent, since `func` may reach it by another way.
-        level = DualLevel()
+        level = _DualLevel()
         level.set_own(x, step)
         try:
             with level:
@@ -136,14 +136,14 @@ class _Check:
                 tangents = [level.tangent_of(y) for y in outputs]
         finally:
             level.end()
-        return or_zeros(tangents, outputs)
+        return _or_zeros(tangents, outputs)
 
     def check_batched(self, mode: str, like: Tensor, run: Callable[[Tensor], Any]) -> None:
         """`run` must give under `vmap` what it gives for each vector alone."""
         generator = torch.Generator().manual_seed(0)
         vectors = [_random_like(like, generator) for _ in range(2)]
         expected = map(torch.stack, zip(*map(run, vectors), strict=True))
-        level = BatchLevel(len(vectors))
+        level = _BatchLevel(len(vectors))
         sample = level.wrap(torch.stack(vectors))
         try:
             found = level.within(run, sample)
@@ -170,7 +170,7 @@ class _Check:
     def check_absent_gradients(self) -> None:
         roots = [_DropGradient.apply(y) for y in self.outputs]
         try:
-            found = pull_back(roots, self.inputs, [_C.zeros_like(y) for y in roots], False)
+            found = _pull_back(roots, self.inputs, [_C.zeros_like(y) for y in roots], False)
         except (RuntimeError, TypeError, AttributeError) as error:
             raise GradcheckError(
                 "backward must accept None as the gradient of an output"
@@ -308,8 +308,8 @@ def gradgradcheck(
             raise RuntimeError(
                 f"gradgradcheck: got {len(seeds)} grad_outputs for {len(outputs)} outputs"
             )
-        found = pull_back(outputs, followed(own), seeds, True)
-        return or_zeros(found, followed(own))
+        found = _pull_back(outputs, followed(own), seeds, True)
+        return _or_zeros(found, followed(own))
 
     return gradcheck(
         gradient,

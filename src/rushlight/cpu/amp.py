@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .. import amp
-from .._core import constants
+from .._core import constants as _constants
 
 
 class autocast(amp.autocast):
@@ -14,7 +14,7 @@ class autocast(amp.autocast):
     def __init__(
         self,
         enabled: bool = True,
-        dtype: constants.dtype = constants.DTYPES["bfloat16"],
+        dtype: _constants.dtype = _constants.DTYPES["bfloat16"],
         cache_enabled: bool = True,
     ) -> None:
         super().__init__("cpu", dtype, enabled, cache_enabled)

@@ -3,17 +3,19 @@
 from typing import TYPE_CHECKING, Any
 
 from .._compat import absent as _absent
-from .._compat.absent import bytes_in_use, for_each_device, only_raises
+from .._compat.absent import empty_cache as empty_cache
+from .._compat.absent import memory_allocated as memory_allocated
+from .._compat.absent import only_raises as _only_raises
 from .._compat.build import OutOfMemoryError as OutOfMemoryError
-from .._compat.tensor_types import make_tensor_types
+from .._compat.tensor_types import make_tensor_types as _make_tensor_types
 from . import amp as amp
 
 is_available = _absent.is_available
 device_count = _absent.device_count
 is_initialized = is_current_stream_capturing = is_tf32_supported = is_available
 manual_seed = manual_seed_all = _absent.manual_seed
-seed = seed_all = empty_cache = for_each_device
-memory_allocated = max_memory_allocated = memory_reserved = max_memory_reserved = bytes_in_use
+seed = seed_all = empty_cache
+max_memory_allocated = memory_reserved = max_memory_reserved = memory_allocated
 
 
 def is_bf16_supported(including_emulation: bool = True) -> bool:
@@ -52,7 +54,7 @@ class device:
 
 
 _TYPES = {
-    name: only_raises(kind) for name, kind in make_tensor_types("rushlight.cuda", "cuda").items()
+    name: _only_raises(kind) for name, kind in _make_tensor_types("rushlight.cuda", "cuda").items()
 }
 BoolTensor = _TYPES["BoolTensor"]
 ByteTensor = _TYPES["ByteTensor"]

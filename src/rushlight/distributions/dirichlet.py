@@ -7,7 +7,9 @@ from typing import Any, Self
 import rushlight as torch
 from rushlight import Tensor
 from rushlight._C import _gamma_entropy, _small_dirichlet_log_prob
-from rushlight._dispatch.decompositions.statistics import small_dirichlet_log_prob
+from rushlight._dispatch.decompositions.statistics import (
+    small_dirichlet_log_prob as _decomposed_log_prob,
+)
 
 from . import constraints
 from ._shared import _NO_SHAPE, _expanded, _indicator_variance, _Shape
@@ -81,7 +83,7 @@ class Dirichlet(ExponentialFamily):
         if self._validate_args:
             self._validate_sample(value)
         result = _small_dirichlet_log_prob(value, self.concentration)
-        return small_dirichlet_log_prob(value, self.concentration) if result is None else result
+        return _decomposed_log_prob(value, self.concentration) if result is None else result
 
     def entropy(self) -> Tensor:
         alpha, total = self.concentration, self.concentration.sum(-1)

@@ -10,8 +10,8 @@ from .._C import Tensor, _Primitive
 from .._dispatch.handlers import TRANSFORM, Handler
 from .._dispatch.primitives import tensors_in
 from .._dispatch.tangents.tape import LinearTape
-from ..autograd._forward import fitted, jacobian_by_columns, push_forward
-from ..autograd._linear_maps import or_zeros
+from ..autograd._forward import _fitted, _jacobian_by_columns, _push_forward
+from ..autograd._linear_maps import _or_zeros
 from ..utils._pytree import TreeSpec, tree_map_only
 from ._arguments import (
     Function,
@@ -46,7 +46,7 @@ class _Flattened:
 
     def fitting(self, tangents: Any) -> list[Tensor]:
         vectors = matching(tangents, self.inputs, self.input_spec, self.caller)
-        return list(map(fitted, [self.caller] * len(vectors), self.inputs, vectors))
+        return list(map(_fitted, [self.caller] * len(vectors), self.inputs, vectors))
 
 
 def jvp(
@@ -59,7 +59,7 @@ def jvp(
     if not isinstance(primals, tuple) or not isinstance(tangents, tuple):
         raise RuntimeError("jvp: Expected primals and tangents to be tuples")
     function = _Flattened("jvp", lambda args: func(*args), primals, has_aux)
-    outputs, found = push_forward(function, function.inputs, function.fitting(tangents))
+    outputs, found = _push_forward(function, function.inputs, function.fitting(tangents))
     products = []
     for index, product in enumerate(found):
         if product is None and strict:
@@ -73,8 +73,8 @@ def linearize(func: Function, *primals: Any) -> tuple[Any, Function]:
     """`func(*primals)`, and a function that gives each `jvp` there without running `func`."""
     function = _Flattened("linearize", lambda args: func(*args), primals, False)
     with LinearTape([_C.ones_like(x) for x in function.inputs]) as tape:
-        outputs, found = push_forward(function, function.inputs, tape.inputs)
-    products = or_zeros(found, outputs)
+        outputs, found = _push_forward(function, function.inputs, tape.inputs)
+    products = _or_zeros(found, outputs)
 
     def linear(*tangents: Any) -> Any:
         return rebuilt(tape.replay(function.fitting(tangents), products), function.output_spec)
@@ -96,8 +96,8 @@ def jacfwd(
         function = _Flattened("jacfwd", *choose(func, argnums, args, kwargs), has_aux)
         check_real("jacfwd", function.inputs)
         for x in function.inputs:
-            fitted("jacfwd", x, x)
-        level, blocks = jacobian_by_columns(function, function.inputs, randomness)
+            _fitted("jacfwd", x, x)
+        level, blocks = _jacobian_by_columns(function, function.inputs, randomness)
         check_real("jacfwd", [row[0] for row in blocks])
         rows = [rebuilt(row, function.input_spec) for row in blocks]
         jacobian = rebuilt(rows, function.output_spec)

@@ -12,7 +12,7 @@ from typing import Any
 from .. import _C
 from .._C import Tensor
 from .._dispatch.passes import Tracking, release, track
-from ..autograd._linear_maps import jacobian_by_rows, pull_back, zero_block
+from ..autograd._linear_maps import _jacobian_by_rows, _pull_back, _zero_block
 from ..utils._pytree import _LEAF, TreeSpec, tree_map_only
 from ._arguments import Function, check_real, flat_tensors, matching, rebuilt, split_aux
 
@@ -74,7 +74,7 @@ class Trace:
         """The product of `cotangents` and the Jacobian."""
         weights = matching(cotangents, self.outputs, self.output_spec, self.caller)
         create = create_graph is not False and self._creates_graph(self.outputs + weights)
-        found = pull_back(self.outputs, self.anchors, weights, create, retain_graph)
+        found = _pull_back(self.outputs, self.anchors, weights, create, retain_graph)
         return self._tree(found, self.inputs, self.input_spec)
 
     def jacobian(self, chunk_size: int | None) -> Any:
@@ -82,13 +82,13 @@ class Trace:
         check_real(self.caller, self.inputs + self.outputs)
         create = self._creates_graph(self.outputs)
         with _C.inference_mode(False):
-            blocks = jacobian_by_rows(self.outputs, self.anchors, create, chunk_size)
+            blocks = _jacobian_by_rows(self.outputs, self.anchors, create, chunk_size)
         rows = []
         for position, row in enumerate(blocks):
             own = []
             for index, block in enumerate(row):
                 if block is None:
-                    block = zero_block(self.outputs[position], self.inputs[index])
+                    block = _zero_block(self.outputs[position], self.inputs[index])
                 own.append(release(block, self.start))
             rows.append(rebuilt(own, self.input_spec))
         return rebuilt(rows, self.output_spec)

@@ -27,7 +27,7 @@ def is_identifier(text: object) -> bool:
     )
 
 
-class Namespace:
+class _Namespace:
     """Turns any text into an identifier that it has not given out before."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
@@ -49,11 +49,11 @@ class Namespace:
         return name
 
 
-def suggested_name(target: Any) -> str:
+def _suggested_name(target: Any) -> str:
     """What a node with this target is called, before it is made unique."""
     if callable(target):
         name = getattr(target, "__name__", type(target).__name__)
-        path = library_path(target) or ""
+        path = _library_path(target) or ""
         if path.startswith(("linalg.", "fft.", "special.")):
             name = path
     else:
@@ -61,12 +61,12 @@ def suggested_name(target: Any) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
-def fetch(root: Any, path: str) -> Any:
+def _fetch(root: Any, path: str) -> Any:
     """The attribute of `root` at a dotted path."""
     return functools.reduce(getattr, path.split("."), root)
 
 
-def library_path(value: Any) -> str | None:
+def _library_path(value: Any) -> str | None:
     """Where `value` is beneath the top module, such as "nn.functional.relu"."""
     is_constant = isinstance(value, torch.dtype | torch.layout | torch.memory_format)
     name = str(value).rpartition(".")[2] if is_constant else getattr(value, "__name__", None)
@@ -75,14 +75,14 @@ def library_path(value: Any) -> str | None:
     if vars(torch).get(name) is value:
         return name
     for owner in (*_SUBMODULES, "Tensor"):
-        if getattr(fetch(torch, owner), name, None) is value:
+        if getattr(_fetch(torch, owner), name, None) is value:
             return f"{owner}.{name}"
     return None
 
 
-def qualified_name(value: Any) -> str:
+def _qualified_name(value: Any) -> str:
     """The name of a function or class as a reader would import it."""
-    if path := library_path(value):
+    if path := _library_path(value):
         return f"torch.{path}"
     module = getattr(value, "__module__", None)
     name = getattr(value, "__name__", type(value).__name__)

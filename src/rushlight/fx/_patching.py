@@ -12,7 +12,7 @@ from typing import Any, Self
 from .. import _C
 from ..nn import Module
 from ._source import LEAVES
-from .proxy import tracer_among
+from .proxy import _tracer_among
 
 _ABSENT = object()
 # Patches are undone in reverse, so two threads' must not interleave.
@@ -26,7 +26,7 @@ def as_leaf(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function, updated=())
     def leaf(*args: Any, **kwargs: Any) -> Any:
-        if (tracer := tracer_among(args, kwargs)) is None:
+        if (tracer := _tracer_among(args, kwargs)) is None:
             return function(*args, **kwargs)
         result = tracer.create_proxy("call_function", function, args, kwargs)
         result.node.meta["is_wrapped"] = True

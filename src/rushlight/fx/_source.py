@@ -16,17 +16,17 @@ from typing import Any
 
 import rushlight as torch
 
-from ._naming import Namespace, is_identifier, library_path, qualified_name
+from ._naming import _library_path, _Namespace, _qualified_name, is_identifier
 from .node import Node
 
 # The global that lists the other globals which a second trace must not enter.
 LEAVES = "__fx_leaves__"
-INFIX = {
+_INFIX = {
     "add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**",
     "matmul": "@", "lshift": "<<", "rshift": ">>", "and_": "&", "or_": "|", "xor": "^",
     "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
 }  # fmt: skip
-PREFIX = {"neg": "-", "pos": "+", "invert": "~"}
+_PREFIX = {"neg": "-", "pos": "+", "invert": "~"}
 
 
 @dataclass
@@ -70,7 +70,7 @@ class _Verbatim(str):
         return str(self)
 
 
-def last_reads(nodes: Iterable[Node]) -> dict[Node, list[Node]]:
+def _last_reads(nodes: Iterable[Node]) -> dict[Node, list[Node]]:
     """For each node, the values that nothing needs once it has run."""
     last_reader = {}
     for node in nodes:
@@ -88,7 +88,7 @@ class _Writer:
         self.globals = dict(codegen.additional_globals())
         self.global_names: dict[int, str] = {}
         self.leaves: set[str] = set()
-        self.namespace = Namespace([root, "self", LEAVES, *self.globals])
+        self.namespace = _Namespace([root, "self", LEAVES, *self.globals])
         # A parameter keeps its name, for calls by keyword. Locals and then globals make way.
         self.names: dict[Node, str] = {}
         for node in nodes:
@@ -144,11 +144,11 @@ class _Writer:
             return f"{{{', '.join(pairs)}}}"
         if kind is slice:
             return f"{self.value(slice)}({self.items((value.start, value.stop, value.step))})"
-        if path := library_path(value):
+        if path := _library_path(value):
             return self.path(self.refer(torch, "torch"), path)
         is_named = callable(value) and hasattr(value, "__name__")
         if is_named:
-            return self.refer(value, qualified_name(value).removeprefix("builtins."))
+            return self.refer(value, _qualified_name(value).removeprefix("builtins."))
         return self.refer(value, "Ellipsis" if value is ... else f"_{kind.__name__}_constant")
 
     def operand(self, value: Any) -> str:
@@ -167,10 +167,10 @@ class _Writer:
         function, args = node.target, node.args
         name = getattr(function, "__name__", "")
         if getattr(operator, name, None) is function and not node.kwargs:
-            if name in INFIX and len(args) == 2:
-                return f"{self.operand(args[0])} {INFIX[name]} {self.value(args[1])}"
-            if name in PREFIX and len(args) == 1:
-                return f"{PREFIX[name]}{self.operand(args[0])}"
+            if name in _INFIX and len(args) == 2:
+                return f"{self.operand(args[0])} {_INFIX[name]} {self.value(args[1])}"
+            if name in _PREFIX and len(args) == 1:
+                return f"{_PREFIX[name]}{self.operand(args[0])}"
             if name == "getitem" and len(args) == 2 and isinstance(args[0], Node):
                 return f"{self.value(args[0])}[{self.value(args[1])}]"
         if function is getattr and len(args) == 2 and isinstance(args[0], Node):
@@ -212,7 +212,7 @@ class _Writer:
         return parts
 
     def write(self) -> PythonCode:
-        body, result_type, dying = [], "", last_reads(self.nodes)
+        body, result_type, dying = [], "", _last_reads(self.nodes)
         for node in self.nodes:
             if node.op == "output":
                 result = _Verbatim(self.value(node.args[0]))
@@ -229,7 +229,7 @@ class _Writer:
         return PythonCode(f"{header}\n{lines}", self.globals | {LEAVES: self.leaves})
 
 
-def write_source(nodes: Iterable[Node], root: str, codegen: CodeGen) -> PythonCode:
+def _write_source(nodes: Iterable[Node], root: str, codegen: CodeGen) -> PythonCode:
     """The function that computes `nodes`, and finds their attributes in the variable `root`."""
     if not is_identifier(root):
         raise ValueError(f"python_code: root_module must be an identifier, not {root!r}")

@@ -24,7 +24,7 @@ from ._compatibility import compatibility as compatibility
 from .graph import Graph
 from .graph_module import GraphModule
 from .node import Argument, base_types, has_side_effect
-from .proxy import ParameterProxy, Proxy, TracerBase, tracer_among
+from .proxy import ParameterProxy, Proxy, TracerBase, _tracer_among
 
 __all__ = [
     "PH",
@@ -67,7 +67,7 @@ class ProxyableClassMeta(type):
         super().__init__(name, bases, members)
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        if tracer := tracer_among(args, kwargs):
+        if tracer := _tracer_among(args, kwargs):
             return tracer.create_proxy("call_function", cls, args, kwargs)
         return super().__call__(*args, **kwargs)
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
-from ._naming import Namespace, fetch, suggested_name
-from ._source import CodeGen, PythonCode, write_source
-from .node import OPCODES, Argument, Node, Target, map_aggregate, map_arg
+from ._naming import _fetch, _Namespace, _suggested_name
+from ._source import CodeGen, PythonCode, _write_source
+from .node import _OPCODES, Argument, Node, Target, map_aggregate, map_arg
 
 __all__ = ["CodeGen", "Graph", "PythonCode"]
 
@@ -68,7 +68,7 @@ class Graph:
         self._root = Node(self, "", "root", "", (), {})
         self._insert = self._root.prepend
         self._len = 0
-        self._graph_namespace = Namespace()
+        self._graph_namespace = _Namespace()
         self._codegen = CodeGen()
 
     @property
@@ -106,7 +106,7 @@ class Graph:
         if not isinstance(args, tuple | None) or not isinstance(kwargs, dict | None):
             raise AssertionError("a node's args must be a tuple, and its kwargs a dict")
         node = Node(self, name or "", op, target, args or (), kwargs or {}, type_expr)
-        node.name = self._graph_namespace.create_name(name or suggested_name(target))
+        node.name = self._graph_namespace.create_name(name or _suggested_name(target))
         self._insert(node)
         self._len += 1
         return node
@@ -210,7 +210,7 @@ class Graph:
         """Raise unless values are defined before use, names are unique, and targets exist."""
         defined: dict[str, Node] = {}
         for node in self.nodes:
-            if node.op not in OPCODES:
+            if node.op not in _OPCODES:
                 raise RuntimeError(f"{node} has the unknown opcode {node.op!r}")
             for source in node.all_input_nodes:
                 if source.graph is not self:
@@ -221,7 +221,7 @@ class Graph:
                 raise RuntimeError(f"Node redefined name {node.name}")
             if self.owning_module is not None and node.op in ("get_attr", "call_module"):
                 try:
-                    fetch(self.owning_module, node.target)
+                    _fetch(self.owning_module, node.target)
                 except AttributeError as error:
                     message = f"{node} references nonexistent attribute {node.target!r}"
                     raise RuntimeError(message) from error
@@ -230,7 +230,7 @@ class Graph:
 
     def python_code(self, root_module: str) -> PythonCode:
         """The source of the function, in which the module is the variable `root_module`."""
-        return write_source(self.nodes, root_module, self._codegen)
+        return _write_source(self.nodes, root_module, self._codegen)
 
     def set_codegen(self, codegen: CodeGen) -> None:
         """Write the source with `codegen` from now on."""

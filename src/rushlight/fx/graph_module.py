@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from .._C import Tensor
 from ..nn import Module, Parameter
-from ._naming import fetch
+from ._naming import _fetch
 from ._source import PythonCode
 from .graph import Graph
 
@@ -56,7 +56,7 @@ def _assign_attr(from_obj: Any, to_module: Module, target: str, persistent: bool
 def _copy_attr(from_module: Module, to_module: Module, target: str) -> None:
     """Share the attribute at the dotted path `target`. A plain tensor becomes a buffer."""
     path, _, name = target.rpartition(".")
-    owner = fetch(from_module, path) if path else from_module
+    owner = _fetch(from_module, path) if path else from_module
     persistent = name not in getattr(owner, "_non_persistent_buffers_set", ())
     _assign_attr(getattr(owner, name), to_module, target, persistent)
 

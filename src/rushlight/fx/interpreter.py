@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..nn import Module
-from ._naming import fetch
-from ._source import last_reads
+from ._naming import _fetch
+from ._source import _last_reads
 from ._symbolic_trace import Tracer
 from .graph import Graph
 from .graph_module import GraphModule
-from .node import Argument, Node, substitute
+from .node import Argument, Node, _substitute
 from .proxy import Proxy
 
 __all__ = ["Interpreter", "Transformer"]
@@ -45,7 +45,7 @@ class Interpreter:
         """The graph's result. The nodes in `initial_env` have those values, and are not run."""
         self.env = {} if initial_env is None else initial_env
         self.args_iter = iter(self.graph.process_inputs(*args) if enable_io_processing else args)
-        dying = last_reads(self.graph.nodes) if self.garbage_collect_values else {}
+        dying = _last_reads(self.graph.nodes) if self.garbage_collect_values else {}
         for node in self.graph.nodes:
             if node not in self.env:
                 self.env[node] = self._run_and_name(node)
@@ -108,7 +108,7 @@ class Interpreter:
     def fetch_attr(self, target: str) -> Any:
         """The module's attribute at a dotted path."""
         try:
-            return fetch(self.module, target)
+            return _fetch(self.module, target)
         except AttributeError as error:
             raise RuntimeError(f"Node referenced nonexistent target {target}") from error
 
@@ -124,7 +124,7 @@ class Interpreter:
                 raise RuntimeError(f"{n} referenced nonexistent value {source}: try Graph.lint")
             return self.env[source]
 
-        return substitute(args, value_of)
+        return _substitute(args, value_of)
 
 
 class Transformer(Interpreter):

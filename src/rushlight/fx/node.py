@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import rushlight as torch
 
-from ._naming import fetch, library_path, qualified_name
+from ._naming import _fetch, _library_path, _qualified_name
 from .immutable_collections import immutable_dict, immutable_list
 
 __all__ = ["Node", "has_side_effect", "map_aggregate", "map_arg"]
@@ -17,7 +17,7 @@ Target: TypeAlias = Callable[..., Any] | str
 Argument: TypeAlias = Any
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-OPCODES = ("placeholder", "get_attr", "call_function", "call_method", "call_module", "output")
+_OPCODES = ("placeholder", "get_attr", "call_function", "call_method", "call_module", "output")
 # Constants that a node may hold as they are.
 base_types = (
     str, bytes, int, float, complex, type(None), type(...), range,
@@ -36,7 +36,7 @@ _side_effectful_functions: set[Any] = {
     setattr,
     *(getattr(operator, name) for name in _IN_PLACE_OPERATORS),
 }
-_get_qualified_name = qualified_name
+_get_qualified_name = _qualified_name
 
 
 def has_side_effect(fn: _Function) -> _Function:
@@ -55,7 +55,7 @@ def map_arg(a: Argument, fn: Callable[[Node], Argument]) -> Argument:
     return map_aggregate(a, lambda leaf: fn(leaf) if isinstance(leaf, Node) else leaf)
 
 
-def substitute(a: Argument, fn: Callable[[Node], Any]) -> Any:
+def _substitute(a: Argument, fn: Callable[[Node], Any]) -> Any:
     """`map_arg` with ordinary lists and dicts, as generated code would make them."""
     return _rebuild(a, lambda leaf: fn(leaf) if isinstance(leaf, Node) else leaf, list, dict)
 
@@ -75,7 +75,7 @@ def _rebuild(value: Any, change: Callable[[Any], Any], as_list: type, as_dict: t
     return visit(value)
 
 
-def leaves_of(value: Argument) -> list[Any]:
+def _leaves_of(value: Argument) -> list[Any]:
     """What `map_aggregate` would visit, in order."""
     found: list[Any] = []
     map_aggregate(value, found.append)
@@ -111,8 +111,8 @@ class Node:
         kwargs: dict[str, Argument],
         return_type: Any = None,
     ) -> None:
-        if op not in OPCODES and op != "root":
-            raise ValueError(f"a node's op is one of {', '.join(OPCODES)}, not {op!r}")
+        if op not in _OPCODES and op != "root":
+            raise ValueError(f"a node's op is one of {', '.join(_OPCODES)}, not {op!r}")
         if not (callable(target) if op == "call_function" else isinstance(target, str)):
             wanted = "a callable" if op == "call_function" else "a str"
             raise ValueError(f"the target of {op} node {name} must be {wanted}, not {target!r}")
@@ -255,12 +255,12 @@ class Node:
         if self.op == "call_module":
             if self.graph.owning_module is None:
                 raise AssertionError(f"only a graph in a GraphModule knows what {self} calls")
-            module = fetch(self.graph.owning_module, self.target)
+            module = _fetch(self.graph.owning_module, self.target)
             return bool(getattr(module, "_is_impure", False) or getattr(module, "inplace", False))
         if self.op == "call_method":
             name = self.target
         elif self.op == "call_function" and self.target not in _side_effectful_functions:
-            name = (library_path(self.target) or "").rpartition(".")[2]
+            name = (_library_path(self.target) or "").rpartition(".")[2]
         else:
             return True
         return (
@@ -273,13 +273,13 @@ class Node:
         )
 
     def _pretty_print_target(self, target: Target) -> str:
-        return target if isinstance(target, str) else qualified_name(target)
+        return target if isinstance(target, str) else _qualified_name(target)
 
     def format_node(self) -> str:
         """This node's line in the printed graph."""
         if self.op == "output":
             return f"return {self._args[0]}"
-        kind = "" if self.type is None else f"{describe_type(self.type)} "
+        kind = "" if self.type is None else f"{_describe_type(self.type)} "
         target = self._pretty_print_target(self.target)
         line = f"%{self.name} : {kind}[num_users={len(self.users)}] = {self.op}[target={target}]"
         if self.op.startswith("call_"):
@@ -291,7 +291,7 @@ class Node:
         return self.name
 
 
-def describe_type(annotation: Any) -> str:
+def _describe_type(annotation: Any) -> str:
     """An annotation as it is printed."""
-    is_class = type(annotation) is type or library_path(annotation)
-    return qualified_name(annotation).removeprefix("builtins.") if is_class else str(annotation)
+    is_class = type(annotation) is type or _library_path(annotation)
+    return _qualified_name(annotation).removeprefix("builtins.") if is_class else str(annotation)

@@ -19,10 +19,10 @@ from typing import Any
 import rushlight as torch
 
 from .. import _C
-from ._naming import library_path
-from ._source import INFIX, PREFIX
+from ._naming import _library_path
+from ._source import _INFIX, _PREFIX
 from .graph import Graph
-from .node import Argument, Node, Target, base_types, leaves_of
+from .node import Argument, Node, Target, _leaves_of, base_types
 
 __all__ = [
     "Attribute",
@@ -112,7 +112,7 @@ class TracerBase:
             return rebuild([self.create_arg(item) for item in a])
         if isinstance(a, dict):
             keys = [self.create_arg(key) for key in a]
-            if any(isinstance(leaf, Node) for leaf in leaves_of(keys)):
+            if any(isinstance(leaf, Node) for leaf in _leaves_of(keys)):
                 raise RuntimeError(f"the keys of a dict cannot contain a Node, as {keys} do")
             return dict(zip(keys, map(self.create_arg, a.values()), strict=True))
         if isinstance(a, slice):
@@ -120,7 +120,7 @@ class TracerBase:
         if dataclasses.is_dataclass(a) and not isinstance(a, type):
             given = {f.name: getattr(a, f.name) for f in dataclasses.fields(a) if f.init}
             return self.create_node("call_function", type(a), (), self.create_arg(given))
-        if library_path(a) or hasattr(a, "_schema"):
+        if _library_path(a) or hasattr(a, "_schema"):
             return a
         raise NotImplementedError(f"a graph cannot hold an argument of type: {type(a)}")
 
@@ -180,9 +180,9 @@ def _spell_out(function: Any, args: _Args, kwargs: _Kwargs) -> tuple[_Args, _Kwa
     return tuple(required), optional
 
 
-def tracer_among(args: _Args, kwargs: _Kwargs) -> TracerBase | None:
+def _tracer_among(args: _Args, kwargs: _Kwargs) -> TracerBase | None:
     """The tracer of the first proxy in these arguments."""
-    proxies = (leaf for leaf in leaves_of((args, kwargs)) if isinstance(leaf, Proxy))
+    proxies = (leaf for leaf in _leaves_of((args, kwargs)) if isinstance(leaf, Proxy))
     return next((proxy.tracer for proxy in proxies), None)
 
 
@@ -242,11 +242,11 @@ class Proxy:
         cls, orig_method: Any, types: Any, args: _Args = (), kwargs: _Kwargs | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        tracers = {id(x.tracer): x.tracer for x in leaves_of((args, kwargs)) if isinstance(x, cls)}
+        tracers = {id(x.tracer): x.tracer for x in _leaves_of((args, kwargs)) if isinstance(x, cls)}
         if len({id(tracer.graph) for tracer in tracers.values()}) != 1:
             raise RuntimeError(f"the arguments of {orig_method} must be traced into one graph")
         tracer = next(iter(tracers.values()))
-        owner, _, name = (library_path(orig_method) or "").rpartition(".")
+        owner, _, name = (_library_path(orig_method) or "").rpartition(".")
         if owner == "Tensor" or getattr(orig_method, "__objclass__", None) is torch.Tensor:
             return tracer.create_proxy("call_method", orig_method.__name__, args, kwargs)
         is_python = owner == "nn.functional" and isinstance(orig_method, _C._Composite)
@@ -263,10 +263,10 @@ def _operator_method(function: Callable[..., Any], is_reflected: bool) -> Callab
     return record
 
 
-for _name in (*INFIX, *PREFIX, "abs"):
+for _name in (*_INFIX, *_PREFIX, "abs"):
     _function, _bare = getattr(operator, _name), _name.rstrip("_")
     setattr(Proxy, f"__{_bare}__", _operator_method(_function, is_reflected=False))
-    if _name in INFIX and _name not in _COMPARISONS:
+    if _name in _INFIX and _name not in _COMPARISONS:
         setattr(Proxy, f"__r{_bare}__", _operator_method(_function, is_reflected=True))
 
 

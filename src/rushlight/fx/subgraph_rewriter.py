@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._C import Tensor
-from ._naming import fetch
+from ._naming import _fetch
 from ._symbolic_trace import Tracer, symbolic_trace
 from .graph import Graph
 from .graph_module import GraphModule, _copy_attr
-from .node import Node, leaves_of, map_arg
+from .node import Node, _leaves_of, map_arg
 
 __all__ = ["Match", "ReplacedPatterns", "replace_pattern", "replace_pattern_with_filters"]
 
@@ -60,7 +60,7 @@ def _graph_of(source: _Source) -> Graph:
 def _constant_of(node: Node) -> Tensor | None:
     """The tensor that tracing stored under a name that it made up."""
     is_made_up = node.op == "get_attr" and node.target.startswith("_tensor_constant")
-    return fetch(node.graph.owning_module, node.target) if is_made_up else None
+    return _fetch(node.graph.owning_module, node.target) if is_made_up else None
 
 
 def _same_target(own: Node, found: Node) -> bool:
@@ -68,7 +68,7 @@ def _same_target(own: Node, found: Node) -> bool:
         return False
     if (wanted := _constant_of(own)) is None:
         return own.target == found.target
-    held = fetch(found.graph.owning_module, found.target)
+    held = _fetch(found.graph.owning_module, found.target)
     return isinstance(held, Tensor) and held.dtype == wanted.dtype and held.equal(wanted)
 
 
@@ -101,7 +101,7 @@ def _agree(own: Any, found: Any, pairs: _Pairs, ignore_literals: bool) -> bool:
 
 
 def _occurrences(pattern: Graph, graph: Graph, ignore_literals: bool) -> Iterator[_Occurrence]:
-    results = leaves_of(pattern.output_node().args)
+    results = _leaves_of(pattern.output_node().args)
     inputs = pattern.find_nodes(op="placeholder")
     if unused := [node for node in pattern.nodes if node.op != "output" and not node.users]:
         raise ValueError(f"a pattern cannot have dead code, and nothing reads {unused}")
@@ -120,7 +120,7 @@ def _occurrences(pattern: Graph, graph: Graph, ignore_literals: bool) -> Iterato
         found = _Occurrence(results, pairs, [pairs[n] for n in inputs], [pairs[n] for n in results])
         inside = found.inside
         hidden = inside.difference(found.returning_nodes)
-        given = [leaf for leaf in leaves_of(found.placeholder_nodes) if isinstance(leaf, Node)]
+        given = [leaf for leaf in _leaves_of(found.placeholder_nodes) if isinstance(leaf, Node)]
         # Only results may be read from outside, and none before the last input is ready.
         is_closed = all(inside.issuperset(node.users) for node in hidden)
         in_order = all(source < reader for source in given for reader in found.readers)
@@ -137,7 +137,7 @@ def _adopt_attribute(module: GraphModule, original: Node, copy: Node) -> None:
         module.register_buffer(copy.target, constant)
         return
     try:
-        fetch(module, copy.target)
+        _fetch(module, copy.target)
     except AttributeError:
         _copy_attr(original.graph.owning_module, module, copy.target)
 
@@ -152,7 +152,7 @@ def _substitute(
     given = map_arg(found.placeholder_nodes, lambda node: moved.get(node, node))
     copies = dict(zip(parameters, given, strict=True))
     with graph.inserting_before(min({*found.readers, max(found.returning_nodes)})):
-        results = leaves_of(graph.graph_copy(replacement, copies))
+        results = _leaves_of(graph.graph_copy(replacement, copies))
     if len(results) != len(found.returning_nodes):
         raise AssertionError("the replacement must have as many results as the pattern")
     for old, new in zip(found.returning_nodes, results, strict=True):

@@ -5,23 +5,25 @@ A reduced `grad` or `result` arrives in a shape that broadcasts against `input`.
 
 from __future__ import annotations
 
-import rushlight as torch
-from rushlight import _C, Tensor, inf
+from math import inf
 
+from ... import _C
+from ..._C import Tensor
 from ..._dispatch.formulas import formula
+from ..._loading import callbacks
 
 
 def _shifted(input: Tensor, dim: int, places: int, filler: float) -> Tensor:
     """The elements moved towards the end of `dim`, or towards its start if `places` < 0."""
     count = abs(places)
     kept = input.narrow(dim, max(-places, 0), input.size(dim) - count)
-    padding = torch.full_like(input.narrow(dim, 0, count), filler)
-    return torch.cat([padding, kept] if places > 0 else [kept, padding], dim)
+    padding = _C.full_like(input.narrow(dim, 0, count), filler)
+    return _C.cat([padding, kept] if places > 0 else [kept, padding], dim)
 
 
 def _solve_from_end(terms: Tensor, factors: Tensor, dim: int) -> Tensor:
     """Solve `s[i] = terms[i] + factors[i + 1] * s[i + 1]`, with no division."""
-    if not torch.is_grad_enabled():
+    if not _C.is_grad_enabled():
         return _C._recur_from_end(terms, factors, dim)
     # Doubling the reach takes few enough steps to be differentiated.
     factors, reach = _shifted(factors, dim, -1, 0), 1
@@ -75,7 +77,7 @@ def complex_logsumexp(input: Tensor, dim_bits: int, keepdim: bool) -> Tensor:
     """The greatest real part is taken out of the exponents."""
     dims = _dims_of(input, dim_bits)
     peak = input.real.detach().amax(dims, True) if input.numel() else input.real.sum(dims, True)
-    peak = torch.where(peak.abs() == inf, 0, peak)
+    peak = _C.where(peak.abs() == inf, 0, peak)
     result = (input - peak).exp().sum(dims, True).log() + peak
     return result if keepdim else result.squeeze(dims)
 
@@ -94,7 +96,7 @@ def norm_without_powers(input: Tensor, ord: float, dim_bits: int) -> Tensor:
 def vector_norm_backward(grad: Tensor, input: Tensor, result: Tensor, ord: float) -> Tensor:
     """The subgradient is zero at an element or a norm that is zero."""
     if ord == 0:
-        return torch.zeros_like(input)
+        return _C.zeros_like(input)
     if ord == 1:
         return grad * input.sgn()
     magnitudes = input.abs()
@@ -102,14 +104,14 @@ def vector_norm_backward(grad: Tensor, input: Tensor, result: Tensor, ord: float
         chosen = (magnitudes == result) | magnitudes.isnan()
         return input.sgn() * chosen * (grad / chosen.sum_to_size(result.shape))
     is_flat = (magnitudes == 0) | (result == 0)
-    ratios = torch.where(is_flat, 1, magnitudes) / torch.where(is_flat, 1, result)
-    return torch.where(is_flat, 0, input.sgn() * ratios ** (ord - 1) * grad)
+    ratios = _C.where(is_flat, 1, magnitudes) / _C.where(is_flat, 1, result)
+    return _C.where(is_flat, 0, input.sgn() * ratios ** (ord - 1) * grad)
 
 
 @formula()
 def nuclear_norm(input: Tensor, row_dim: int, column_dim: int, keepdim: bool) -> Tensor:
     """The sum of the singular values."""
-    return torch.linalg.matrix_norm(input, "nuc", (row_dim, column_dim), keepdim)
+    return callbacks.matrix_norm(input, "nuc", (row_dim, column_dim), keepdim)
 
 
 @formula()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import rushlight as torch
 
 from ..interpreter import Interpreter
-from ..node import Node, leaves_of, map_aggregate
+from ..node import Node, _leaves_of, map_aggregate
 
 __all__ = ["ShapeProp", "TensorMetadata"]
 
@@ -52,7 +52,7 @@ class ShapeProp(Interpreter):
     def run_node(self, n: Node) -> Any:
         """The value of `n`, which is described in its `meta`."""
         value = super().run_node(n)
-        if any(isinstance(leaf, torch.Tensor) for leaf in leaves_of(value)):
+        if any(isinstance(leaf, torch.Tensor) for leaf in _leaves_of(value)):
             n.meta["tensor_meta"] = map_aggregate(value, _describe)
         n.meta["type"] = type(value)
         return value
