@@ -31,7 +31,9 @@ def test_the_table_has_exactly_what_is_called():
     declarations = re.findall(r"static Callback ([^;]*);", "".join(native_sources().values()))
     called = set(re.findall(r'"(\w+)"', "".join(declarations)))
     for path in Path(rushlight.__file__).parent.rglob("*.py"):
-        called |= set(re.findall(r"\b_?callbacks\.(\w+)\(", path.read_text(encoding="utf-8")))
+        text = path.read_text(encoding="utf-8")
+        if re.search(r"_loading import .*\bcallbacks\b", text):
+            called |= set(re.findall(r"\b_?callbacks\.(\w+)\(", text))
     assert called == set(callbacks.SOURCES)
 
 

@@ -265,6 +265,8 @@ def serve_moved_names(module: str, namespace: dict[str, Any]) -> None:
 
     if not paths.keys() <= namespace.keys():
         namespace["__getattr__"] = find
+        # Every module has these, so `__getattr__` would not be asked.
+        namespace.update({name: find(name) for name in paths if hasattr(object, name)})
 
 
 class FormerModules:
