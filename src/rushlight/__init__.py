@@ -93,7 +93,7 @@ _lazy_modules.add_placeholders(
         "quasirandom", "random",
         "serialization", "signal", "special", "testing", "types", "utils", "version",
         "__config__", "_tensor", "_utils", "accelerator", "cpu", "mps", "xpu",
-        "_dynamo", "_jit_internal", "sparse", "functional", "fx", "hub", "onnx",
+        "_dynamo", "_jit_internal", "sparse", "functional", "fx", "hub", "onnx", "ops",
         "futures", "masked",
     ],
 )  # fmt: skip

@@ -1,7 +1,7 @@
-"""Records the operations that Python calls, with their times. It costs nothing while it is off.
+"""Records this thread's operations and backward nodes, with their times.
 
-A backward pass is one event. An operation's time includes the slow path that the profiler sends
-it through, about a microsecond; `utils.benchmark` measures small calls exactly.
+It costs nothing while it is off. An operation's time includes the slow path that the profiler
+sends it through, about a microsecond; `utils.benchmark` measures small calls exactly.
 """
 
 from __future__ import annotations
@@ -20,6 +20,7 @@ from typing import Any
 
 from . import _C
 from ._dispatch.handlers import Handler
+from ._operators.matching import aten_name
 
 __all__ = [
     "ProfilerAction",
@@ -201,14 +202,32 @@ _recording: list[profile] = []
 class _Watcher(Handler):
     def __init__(self, owner: profile) -> None:
         super().__init__()
-        self.observe = owner._observe
+        self.owner = owner
+        # By the number of a backward pass: its event, which lasts until its latest node has ended.
+        self.passes: dict[int, FunctionEvent] = {}
 
     @staticmethod
-    def rule_for(op: Any) -> Callable[..., Any]:
-        return lambda self, op, *args: self.observe(op.name, args, lambda: op(*args))
+    def rule_for(op: Any) -> Callable[..., Any] | None:
+        if op.kind == "Graph":
+            return None
+        name = op.name if "::" in op.name else f"aten::{aten_name(op)}"
+        return lambda self, op, *args: self.owner._observe(name, args, op, args)
 
     def handle_composite(self, composite: Any, run: Any, args: Any, kwargs: Any) -> Any:
-        return self.observe(composite.__name__, args, lambda: self.beneath(run, args, kwargs))
+        return self.owner._observe(f"aten::{composite.__name__}", args, run, (args, kwargs))
+
+    def begin_node(self, node: Any, grads: Any, needs: Any) -> None:
+        number = _C._current_graph_task_id()
+        if number in self.passes:
+            self.owner._open.stack.append(self.passes[number])
+        else:
+            self.passes[number] = self.owner._begin("autograd::backward", ())
+        self.owner._begin(f"autograd::engine::evaluate_function: {node.name()}", ())
+        self.owner._begin(node.name(), grads)
+
+    def end_node(self, node: Any, results: Any) -> None:
+        for _ in range(3):
+            self.owner._end()
 
 
 class profile:
@@ -280,28 +299,29 @@ class profile:
         if self._is_started:
             self._record_if_due()
 
-    def _begin(self, name: str, shapes: list[list[int]]) -> None:
+    def _begin(self, name: str, args: tuple[Any, ...]) -> FunctionEvent:
+        shapes = [list(arg.shape) if isinstance(arg, _C.Tensor) else [] for arg in args * self.record_shapes]
         event = FunctionEvent(name, shapes, thread=threading.get_native_id())
         self._events.append(event)
         self._open.stack.append(event)
         event.start = time.perf_counter_ns() / 1e3
+        return event
 
     def _end(self) -> None:
         now, event = time.perf_counter_ns() / 1e3, self._open.stack.pop()
-        event.cpu_time_total = now - event.start
-        event.self_cpu_time_total += event.cpu_time_total
+        added = now - event.start - event.cpu_time_total
+        event.cpu_time_total += added
+        event.self_cpu_time_total += added
         if self._open.stack:
-            self._open.stack[-1].self_cpu_time_total -= event.cpu_time_total
+            self._open.stack[-1].self_cpu_time_total -= added
 
-    def _observe(self, name: str, args: tuple[Any, ...], run: Callable[[], Any]) -> Any:
-        shapes = [
-            list(arg.shape) if isinstance(arg, _C.Tensor) else []
-            for arg in args
-            if self.record_shapes
-        ]
-        self._begin("autograd::backward" if name == "_run_engine" else f"aten::{name}", shapes)
+    def _observe(self, name: str, args: tuple[Any, ...], run: Any, values: Any) -> Any:
+        if self.record_shapes and values is args:
+            while args and args[-1] is None:
+                args = args[:-1]
+        self._begin(name, args)
         try:
-            return run()
+            return run(*values)
         finally:
             self._end()
 
@@ -349,7 +369,7 @@ class record_function(contextlib.ContextDecorator):
     def __enter__(self) -> record_function:
         if _recording:
             self._profiler = _recording[0]
-            self._profiler._begin(self.name, [])
+            self._profiler._begin(self.name, ())
         return self
 
     def __exit__(self, *_: object) -> None:

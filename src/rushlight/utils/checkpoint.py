@@ -11,6 +11,7 @@ from typing import Any
 
 import rushlight as torch
 
+from .. import _C
 from .._C import Tensor, _is_checkpoint_valid
 from .._dispatch.autocast import as_now
 from ..autograd.function import Function
@@ -93,6 +94,15 @@ def _replaying(rng_state: Tensor | None, autocast: torch.autocast) -> Iterator[N
     finally:
         if rng_state is not None:
             torch.set_rng_state(current)
+
+
+def _lowering(was_watched: bool) -> contextlib.AbstractContextManager[Any]:
+    """Under a dispatch mode, fused operations run in parts, and those save other tensors."""
+    if not was_watched:
+        return contextlib.nullcontext()
+    from ._python_dispatch import BaseTorchDispatchMode
+
+    return BaseTorchDispatchMode()
 
 
 class CheckpointFunction(Function):
@@ -230,9 +240,10 @@ def checkpoint(
     first_context, second_context = context_fn()
     rng_state = torch.get_rng_state() if preserve_rng_state else None
     autocast = as_now()
+    is_watched = any(hasattr(handler, "show") for handler in _C._handlers())
 
     def run_again() -> None:
-        with _replaying(rng_state, autocast), second_context:
+        with _replaying(rng_state, autocast), _lowering(is_watched), second_context:
             function(*args, **kwargs)
 
     if _settings.early_stop is not None:
