@@ -300,7 +300,10 @@ class profile:
             self._record_if_due()
 
     def _begin(self, name: str, args: tuple[Any, ...]) -> FunctionEvent:
-        shapes = [list(arg.shape) if isinstance(arg, _C.Tensor) else [] for arg in args * self.record_shapes]
+        shapes = [
+            list(arg.shape) if isinstance(arg, _C.Tensor) else []
+            for arg in args * self.record_shapes
+        ]
         event = FunctionEvent(name, shapes, thread=threading.get_native_id())
         self._events.append(event)
         self._open.stack.append(event)

@@ -4,7 +4,13 @@ import threading
 
 import pytest
 from support.operations import SAMPLES, tensors_in
-from support.operations.oracle import counterpart, from_pytorch, has_counterpart, pytorch, to_pytorch
+from support.operations.oracle import (
+    counterpart,
+    from_pytorch,
+    has_counterpart,
+    pytorch,
+    to_pytorch,
+)
 
 import rushlight
 import rushlight as torch
@@ -79,7 +85,10 @@ def is_repeatable(func):
     is_random = any(tag.name == "nondeterministic_seeded" for tag in func.tags)
     # Factorisations have a choice of signs.
     has_choice = any(name in func._opname for name in ("svd", "eig", "qr", "lstsq", "ldl"))
-    return not (is_random or has_choice or "empty" in func._opname or "resize" in func._opname)
+    # PyTorch approximates these gradients, and its operator gives a dtype as a number.
+    differs = func._opname in ("_standard_gamma_grad", "_dirichlet_grad", "promote_types")
+    is_unset = "empty" in func._opname or "resize" in func._opname
+    return not (is_random or has_choice or differs or is_unset)
 
 
 def assert_same_results(ours, theirs):
@@ -154,7 +163,15 @@ def test_common_calls_are_shown_as_pytorch_shows_them(expression):
         calls = describe(library.Tensor, lambda x: tuple(x.shape), log)
         # PyTorch spells out some options of new tensors, and divides by a `Scalar` in dropout.
         return [
-            (func.overloadpacket.__name__ if "dropout" in expression else str(func), args, {key: str(value).rpartition(".")[2] for key, value in kwargs.items() if key not in ("pin_memory", "memory_format")})
+            (
+                func.overloadpacket.__name__ if "dropout" in expression else str(func),
+                args,
+                {
+                    key: str(value).rpartition(".")[2]
+                    for key, value in kwargs.items()
+                    if key not in ("pin_memory", "memory_format")
+                },
+            )
             for func, args, kwargs in calls
         ]
 
@@ -213,7 +230,7 @@ def test_an_operation_that_aten_lacks_has_a_namespace_of_its_own():
     with logging(torch, log := []):
         torch._C._log1mexp(-x)
     assert log[-1][0] is torch.ops.rushlight.log1mexp.default
-    assert [argument.name for argument in log[-1][0]._schema.arguments] == ["input", "out"]
+    assert [argument.name for argument in log[-1][0]._schema.arguments] == ["input"]
 
 
 def test_a_mode_without_the_method_is_refused():
@@ -224,7 +241,8 @@ def test_a_mode_without_the_method_is_refused():
 def test_every_schema_reads_as_pytorchs():
     def described(func):
         return str(func), repr(func), func.name(), func.is_view, str(func._schema), [
-            (each.name, str(each.type), each.default_value, each.kwarg_only, each.alias_info and each.alias_info.is_write)
+            (each.name, str(each.type), each.default_value, each.kwarg_only,
+             each.alias_info and each.alias_info.is_write)
             for each in func._schema.arguments
         ]  # fmt: skip
 

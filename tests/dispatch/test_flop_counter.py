@@ -43,7 +43,9 @@ MODELS = [
 @pytest.mark.parametrize("device", ["cpu", "meta"])
 @pytest.mark.parametrize("source", MODELS)
 def test_counts_are_pytorchs(source, device):
-    assert counts(rushlight, source, device) == counts(pytorch(), source, "meta" if "GRU" not in source else "cpu")
+    assert counts(rushlight, source, device) == counts(
+        pytorch(), source, "meta" if "GRU" not in source else "cpu"
+    )
 
 
 @pytest.mark.parametrize("device", ["cpu", "meta"])
@@ -58,7 +60,10 @@ def test_attention_counts_as_its_products(source, device):
     # PyTorch counts nothing for its fused attention on the CPU.
     ours, theirs = counts(rushlight, source, device), counts(pytorch(), source, "meta")
     assert {name: sum(own.values()) for name, own in ours.items()} == {
-        name: sum(own.values()) for name, own in theirs.items()
+        # It also charges a layer that returns its input with the rest of the backward pass.
+        name: sum(own.values())
+        for name, own in theirs.items()
+        if "dropout" not in name
     }
 
 

@@ -75,11 +75,3 @@ def test_collectives_import_and_refuse():
 
     with pytest.raises(ValueError, match=r"distributed\.all_reduce"):
         all_reduce(torch.ones(1), ReduceOp.SUM)
-
-
-def test_a_flop_counter_refuses_to_count():
-    from rushlight.utils.flop_counter import FlopCounterMode
-
-    counter = FlopCounterMode(display=False)
-    with pytest.raises(NotImplementedError, match="example_input_array"), counter:
-        pass

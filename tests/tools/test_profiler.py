@@ -62,3 +62,26 @@ def test_traces_are_written_for_tensorboard(tmp_path, use_gzip, opener):
     (path,) = (tmp_path / "logs").glob("first.*.pt.trace.json" + ".gz" * use_gzip)
     with opener(path) as file:
         assert [event["name"] for event in json.load(file)["traceEvents"]] == ["aten::ones"]
+
+
+def test_backward_nodes_are_events_inside_their_pass():
+    x = torch.ones(2, requires_grad=True)
+    loss = (x / 2).sum()
+    with profile() as recorded:
+        loss.backward()
+    whole, *events = recorded.events()
+    assert [event.name for event in events] == [
+        "autograd::engine::evaluate_function: SumBackward0", "SumBackward0",
+        "autograd::engine::evaluate_function: DivBackward0", "DivBackward0",
+    ]  # fmt: skip
+    assert whole.start <= events[0].start
+    assert whole.start + whole.cpu_time_total >= events[-1].start + events[-1].cpu_time_total
+    assert recorded.events().self_cpu_time_total == pytest.approx(whole.cpu_time_total)
+
+
+def test_profiling_changes_no_result_of_the_handlers_above_it():
+    x = torch.ones(2, 2, dtype=torch.bfloat16)
+    with torch.autocast("cpu"), profile() as recorded:
+        result = torch.vmap(torch.nn.functional.mse_loss)(x, x / 2)
+    assert (result.dtype, result.tolist()) == (torch.float32, [0.25, 0.25])
+    assert {"aten::div", "aten::mse_loss"} <= {event.name for event in recorded.events()}

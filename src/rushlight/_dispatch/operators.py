@@ -19,6 +19,15 @@ _REFLECTED = {
     "bitwise_left_shift": "__rlshift__", "bitwise_right_shift": "__rrshift__",
 }  # fmt: skip
 
+# What `__torch_function__` is shown, where that is not the method that does the work.
+_OFFERED = {
+    "eq": "__eq__", "true_divide": "div", "true_divide_": "div_", "floor_divide": "__floordiv__",
+    "bitwise_and": "__and__", "bitwise_or": "__or__", "bitwise_xor": "__xor__",
+    "bitwise_and_": "__iand__", "bitwise_or_": "__ior__", "bitwise_xor_": "__ixor__",
+    "bitwise_left_shift": "__lshift__", "bitwise_right_shift": "__rshift__",
+    "bitwise_left_shift_": "__ilshift__", "bitwise_right_shift_": "__irshift__",
+}  # fmt: skip
+
 
 def _is_number(value: object) -> bool:
     numpy = sys.modules.get("numpy")
@@ -53,6 +62,8 @@ def call_operator(name: str, left: Any, right: Any) -> Any:
         return _call_with_array(name, left, right)
     try:
         if isinstance(left, Tensor):
+            if name in _OFFERED and _C._has_torch_function(both := (left, right)):
+                return _C._offer_call(DECLARED_METHODS[_OFFERED[name]], both, both, {})
             return DECLARED_METHODS[name](left, right)
         if _C._has_torch_function(swapped := (right, left)):
             return _C._offer_call(

@@ -1,4 +1,4 @@
-"""`torch.ops.aten`. Every operator has its schema, and one that Rushlight lacks raises if called."""
+"""`torch.ops.aten`. Every operator has its schema. One that Rushlight lacks raises if called."""
 
 from __future__ import annotations
 
@@ -49,13 +49,22 @@ class AtenOverload(OpOverload):
         self._is_native = is_native and not self.own_kernel and not self.outs
         self._keywords = {each.name for each in self._schema.keywords}
         returns = self._schema.returns
-        self._gather = tuple if len(returns) > 1 else list if returns and returns[0].is_list else None
+        self._gather = (
+            tuple if len(returns) > 1 else list if returns and returns[0].is_list else None
+        )
 
     def takes(self, values: list[Any]) -> bool:
-        if self._opname in TAKES_NUMBERS and self._overloadname.startswith(("Tensor", "default", "out")):
+        if self._opname in TAKES_NUMBERS and self._overloadname.startswith(
+            ("Tensor", "default", "out")
+        ):
             return all(
-                each.accepts(value) or (each.type == "Tensor" and index < 2 and isinstance(value, int | float | complex))
-                for index, (each, value) in enumerate(zip(self._schema.arguments, values, strict=True))
+                each.accepts(value)
+                or (
+                    each.type == "Tensor" and index < 2 and isinstance(value, int | float | complex)
+                )
+                for index, (each, value) in enumerate(
+                    zip(self._schema.arguments, values, strict=True)
+                )
             )
         return super().takes(values)
 
@@ -76,6 +85,12 @@ class AtenOverload(OpOverload):
             raise NotImplementedError(f"torch.ops.{self} is not implemented in Rushlight")
         arrange = self._schema.spread if self.own_kernel else self._schema.shortest
         args, kwargs = arrange(values)
+        if not self._is_native:
+            # A function in Python may have other defaults than its operator.
+            given = [index for index, value in enumerate(values) if value is not None]
+            args = values[
+                : max([len(args), *(i + 1 for i in given if i < len(self._schema.positional))])
+            ]
         outs = tuple(kwargs.pop(name) for name in self.outs)
         out = outs[0] if len(outs) == 1 else outs
         if outs and self.own_kernel:

@@ -101,7 +101,9 @@ FORMULAS: dict[str, Formulas] = {
     },
     "pow.Tensor_Scalar": {
         "self": lambda grad, self, exponent: (
-            grad * (self.pow(exponent - 1) * exponent).conj() if exponent else torch.zeros_like(grad)
+            grad * (self.pow(exponent - 1) * exponent).conj()
+            if exponent
+            else torch.zeros_like(grad)
         )
     },
     "exp.default": {"self": lambda grad, result: grad * result.conj()},
@@ -117,7 +119,9 @@ FORMULAS: dict[str, Formulas] = {
         )
     },
     "select.int": {
-        "self": lambda grad, shape, dim, index: aten.select_backward.default(grad, shape, dim, index)
+        "self": lambda grad, shape, dim, index: aten.select_backward.default(
+            grad, shape, dim, index
+        )
     },
     "sum.default": {"self": lambda grad, shape: _spread(grad, shape)},
     "sum.dim_IntList": {"self": _spread},
@@ -134,7 +138,10 @@ def _forward(ctx: Any, call: Any, *tensors: Tensor) -> Any:
     formulas, values, writes, run = call
     names = [name for name, value in values.items() if isinstance(value, Tensor)]
     ctx.needs = list(ctx.needs_input_grad[1:])
-    ctx.formulas = [formulas.get(name) if needed else None for name, needed in zip(names, ctx.needs, strict=True)]
+    ctx.formulas = [
+        formulas.get(name) if needed else None
+        for name, needed in zip(names, ctx.needs, strict=True)
+    ]
     ctx.joint, ctx.shapes = formulas.get("*"), [tensor.shape for tensor in tensors]
     used = {name for each in (*ctx.formulas, ctx.joint) if each for name in _parameters(each)}
     kept = {name: values[name] for name in names if name in used}

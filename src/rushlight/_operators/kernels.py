@@ -120,14 +120,22 @@ def _unique(input: Tensor, dim: int | None, sorts: bool, inverse: bool, counts: 
     values, places, numbers = torch.unique(input, sorts, True, True, dim)
     nothing = places.new_empty(0)
     is_full = dim is not None
-    return values, places if inverse or counts or is_full else nothing, numbers if counts or is_full else nothing
+    return (
+        values,
+        places if inverse or counts or is_full else nothing,
+        numbers if counts or is_full else nothing,
+    )
 
 
 def _unique_consecutive(input: Tensor, inverse: bool, counts: bool, dim: int | None) -> Any:
     values, places, numbers = torch.unique_consecutive(input, True, True, dim)
     nothing = places.new_empty(0)
     is_full = dim is not None
-    return values, places if inverse or is_full else nothing, numbers if counts or is_full else nothing
+    return (
+        values,
+        places if inverse or is_full else nothing,
+        numbers if counts or is_full else nothing,
+    )
 
 
 def _svd(input: Tensor, full: bool, computes_uv: bool, *, driver: str | None) -> Any:
@@ -195,7 +203,9 @@ KERNELS: dict[str, Kernel] = {
     "sym_numel": lambda input: input.numel(),
     "sym_storage_offset": lambda input: input.storage_offset(),
 }
-for _name in "glu pad relu6 scaled_dot_product_attention adaptive_avg_pool2d adaptive_avg_pool3d".split():  # noqa: SIM905
+for (
+    _name
+) in "glu pad relu6 scaled_dot_product_attention adaptive_avg_pool2d adaptive_avg_pool3d".split():  # noqa: SIM905
     KERNELS[_name] = getattr(F, _name)
 for _rank, _mode in enumerate(("linear", "bilinear", "trilinear"), 1):
     KERNELS[f"upsample_{_mode}{_rank}d"] = partial(_upsample, _mode, True)

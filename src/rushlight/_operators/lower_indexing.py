@@ -20,13 +20,20 @@ def _items_of(key: Any) -> list[Any] | None:
     """None for the rare forms, which are shown as one call."""
     items = []
     for item in key if type(key) is tuple else [key]:
-        if type(item) is list and item and len({*map(type, item)}) == 1 and type(item[0]) in (int, bool):
+        if (
+            type(item) is list
+            and item
+            and len({*map(type, item)}) == 1
+            and type(item[0]) in (int, bool)
+        ):
             item = torch.tensor(item)
         if isinstance(item, Tensor) and item.dim() == 0:
             if _is_mask(item) or item.is_floating_point() or item.is_complex():
                 return None
             item = operator.index(item)
-        if not (isinstance(item, Tensor) or type(item) in (int, slice) or item is None or item is ...):
+        if not (
+            isinstance(item, Tensor) or type(item) in (int, slice) or item is None or item is ...
+        ):
             return None
         items.append(item)
     return items if sum(item is ... for item in items) <= 1 else None

@@ -35,7 +35,9 @@ def _convolution(op: _Primitive, input: Tensor, weight: Tensor, bias: Any, *args
         totals = [step * (size - 1) for step, size in zip(dilation, weight.shape[2:], strict=True)]
         padding = [total // 2 for total in totals]
         if any(total % 2 for total in totals):
-            batch = torch.constant_pad_nd(batch, [n for each in totals[::-1] for n in (0, each % 2)])
+            batch = torch.constant_pad_nd(
+                batch, [n for each in totals[::-1] for n in (0, each % 2)]
+            )
     padding = _per_axis(0 if padding == "valid" else padding, rank)
     settings = stride, padding, dilation, "transpose" in op.name, extra, given["groups"]
     result = torch.convolution(batch, weight, bias, *settings)
@@ -63,7 +65,9 @@ def _pool(op: _Primitive, input: Tensor, rank: int, *args: Any) -> Any:
     if rank > 1:
         return func(input, *values)
     result = func(input.unsqueeze(-2), *values)
-    return result.squeeze(-2) if isinstance(result, Tensor) else tuple(x.squeeze(-2) for x in result)
+    return (
+        result.squeeze(-2) if isinstance(result, Tensor) else tuple(x.squeeze(-2) for x in result)
+    )
 
 
 def _group_norm(op: _Primitive, input: Tensor, groups: int, *args: Any) -> Tensor:
@@ -76,7 +80,9 @@ def _group_norm(op: _Primitive, input: Tensor, groups: int, *args: Any) -> Tenso
 def _pad(op: _Primitive, input: Tensor, pad: tuple[int, ...], mode: str) -> Any:
     _checked(op, input, pad, mode)
     kind = {"reflect": "reflection", "replicate": "replication"}.get(mode)
-    return getattr(aten, f"{kind}_pad{len(pad) // 2}d").default(input, pad) if kind else NotImplemented
+    return (
+        getattr(aten, f"{kind}_pad{len(pad) // 2}d").default(input, pad) if kind else NotImplemented
+    )
 
 
 def _pair_loss(op: _Primitive, input: Tensor, target: Tensor, *args: Any) -> Any:

@@ -73,7 +73,9 @@ def _term(tensor: Tensor, text: str) -> Term:
     while repeated := [label for label in labels if labels.count(label) > 1]:
         first, second = [dim for dim, label in enumerate(labels) if label == repeated[0]][:2]
         tensor = tensor.diagonal(0, first, second)
-        labels = [each for dim, each in enumerate(labels) if dim not in (first, second)] + repeated[:1]
+        labels = [each for dim, each in enumerate(labels) if dim not in (first, second)] + repeated[
+            :1
+        ]
     return tensor, labels
 
 
@@ -102,7 +104,11 @@ def _product(first: Term, second: Term, later: set[Any]) -> Term:
     if not inner:
         return _arranged(first, order) * _arranged(second, order), order
     sizes = dict(zip(first[1], first[0].shape, strict=True))
-    sizes |= {each: n for each, n in zip(second[1], second[0].shape, strict=True) if sizes.get(each, 1) == 1}
+    sizes |= {
+        each: n
+        for each, n in zip(second[1], second[0].shape, strict=True)
+        if sizes.get(each, 1) == 1
+    }
 
     def matrices(term: Term, *groups: list[Any]) -> Tensor:
         labels = [label for group in groups for label in group]
@@ -123,12 +129,16 @@ def _einsum(op: _Primitive, equation: str, operands: tuple[Tensor, ...]) -> Any:
     wanted = _subscripts(output, result.dim())
     total, *rest = map(_term, operands, inputs.split(","))
     while rest:
-        total = _product(total, rest.pop(0), {*wanted, *(each for term in rest for each in term[1])})
+        total = _product(
+            total, rest.pop(0), {*wanted, *(each for term in rest for each in term[1])}
+        )
     return _arranged(_keeping(total, wanted), wanted)
 
 
 def _outer(op: _Primitive, left: Tensor, right: Tensor) -> Any:
-    return left.view(-1, 1) * right if left.dim() == right.dim() == 1 and len(left) else NotImplemented
+    return (
+        left.view(-1, 1) * right if left.dim() == right.dim() == 1 and len(left) else NotImplemented
+    )
 
 
 LOWERINGS = {

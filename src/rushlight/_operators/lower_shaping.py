@@ -24,13 +24,15 @@ def _reshaped(op: _Primitive, input: Tensor, *args: Any) -> Tensor:
         return input
     if _C._shares_storage(before, after):
         return input.view(after.shape)
-    return aten._unsafe_view.default(input.clone(memory_format=torch.contiguous_format), after.shape)
+    return aten._unsafe_view.default(
+        input.clone(memory_format=torch.contiguous_format), after.shape
+    )
 
 
 def _permuted(op: _Primitive, input: Tensor, *args: Any) -> Tensor:
     # Where each dimension goes shows in the strides of an outline.
     count = input.dim()
-    numbered = _C._make_wrapper(Tensor, [2] * count, range(count), 0, input.dtype, None, True)
+    numbered = _C._make_wrapper(Tensor, [2] * count, [*range(count)], 0, input.dtype, None, True)
     return input.permute(op.run(numbered, *args).stride())
 
 
@@ -102,7 +104,11 @@ def _same_if(is_same: Any) -> Any:
 
 def _along_one(op: _Primitive, input: Tensor, dims: Any, *rest: Any) -> Any:
     is_one = dims is not None and len(dims) == 1
-    return _shown_whole(getattr(aten, op.name).dim, input, dims[0], *rest) if is_one else NotImplemented
+    return (
+        _shown_whole(getattr(aten, op.name).dim, input, dims[0], *rest)
+        if is_one
+        else NotImplemented
+    )
 
 
 def _shown_whole(func: Any, *args: Any, **kwargs: Any) -> Any:
@@ -130,7 +136,9 @@ def _as_number(op: _Primitive, input: Tensor) -> Any:
 def _with_number_first(op: _Primitive, input: Any, other: Any) -> Any:
     if isinstance(input, Tensor) or not isinstance(other, Tensor):
         return NotImplemented
-    return _shown_whole(aten.rsub.Scalar, other, input) if op.name == "sub" else op(other, input, None)
+    return (
+        _shown_whole(aten.rsub.Scalar, other, input) if op.name == "sub" else op(other, input, None)
+    )
 
 
 def _dropout(op: _Primitive, input: Tensor, p: float, train: bool) -> Any:
@@ -146,7 +154,9 @@ LOWERINGS = {
     "reshape reshape_as flatten unflatten ravel view_as": _reshaped,
     "movedim reverse_dims": _permuted,
     "swapdims swapaxes": lambda op, input, *dims: input.transpose(*dims),
-    "matrix_transpose": lambda op, input: input.transpose(-2, -1) if input.dim() > 1 else NotImplemented,
+    "matrix_transpose": lambda op, input: (
+        input.transpose(-2, -1) if input.dim() > 1 else NotImplemented
+    ),
     "mH adjoint": lambda op, input: input.mT.conj(),
     "broadcast_to": lambda op, input, size: input.expand(size),
     "expand_as": lambda op, input, other: input.expand(other.shape),
@@ -167,7 +177,9 @@ LOWERINGS = {
     "softmax log_softmax": _softmax,
     "max_of_two": lambda op, input, other: input.maximum(other),
     "min_of_two": lambda op, input, other: input.minimum(other),
-    "argsort": lambda op, input, dim, descending, stable: input.sort(dim=dim, descending=descending, stable=stable or None)[1],
+    "argsort": lambda op, input, dim, descending, stable: input.sort(
+        dim=dim, descending=descending, stable=stable or None
+    )[1],
     "square": lambda op, input: input.pow(2),
     "add sub mul": _with_number_first,
     "as_float as_int as_index as_bool is_nonzero": _as_number,

@@ -75,10 +75,9 @@ def _match(op: _Primitive, args: Args, func: OpOverload) -> Match | None:
         _getter(each, sources.get(each.name), args) for each in schema.arguments if not each.is_out
     ]
     count = len(schema.arguments) - len(getters)
-    for place in range(count):
-        index = op.positions["out"]
-        is_single = count == 1
-        getters.append(lambda args, place=place: args[index] if is_single else args[index][place])
+    out = op.positions.get("out", 0)
+    parts = [lambda args, place=place: args[out][place] for place in range(count)]
+    getters += [operator.itemgetter(out)] if count == 1 else parts
     if None in getters or not func.takes([get(args) for get in getters]):
         return None
     needed = [sources.get(each.name) for each in schema.positional if each.is_required]
@@ -113,7 +112,9 @@ class OwnOverload(OpOverload):
         packet = namespace("rushlight")._packet(op.identifier)
         parameters = ", ".join(map(declared, range(len(op.parameters)), op.parameters))
         result = "Tensor" if getattr(op, "result", None) == "Tensor" else "Any"
-        super().__init__(packet, FunctionSchema(f"rushlight::{op.identifier}({parameters}) -> {result}"))
+        super().__init__(
+            packet, FunctionSchema(f"rushlight::{op.identifier}({parameters}) -> {result}")
+        )
         self.op = op
         packet._add(self)
 

@@ -50,7 +50,11 @@ def _record_around(func: OpOverload, args: Args, kwargs: Kwargs, run: Callable[[
 
     def intercept(called: OpOverload, own_args: Args, own_kwargs: Kwargs) -> Any:
         bind = func._schema.bind
-        if made or called is not func or not _is_same(bind(args, kwargs), bind(own_args, own_kwargs)):
+        if (
+            made
+            or called is not func
+            or not _is_same(bind(args, kwargs), bind(own_args, own_kwargs))
+        ):
             return called.run(own_args, own_kwargs)
         made.append(None)
         with _C.enable_grad():
@@ -90,7 +94,11 @@ class ModeHandler(Handler):
         for value in args if not func._has_lists else tensors_in(args):
             if isinstance(value, Tensor):
                 records |= value.requires_grad
-                if type(value) is not Tensor and translation.dispatches(value) and type(value) not in types:
+                if (
+                    type(value) is not Tensor
+                    and translation.dispatches(value)
+                    and type(value) not in types
+                ):
                     types += (type(value),)
         if not (records and _C.is_grad_enabled()) or func.is_view or func._schema.is_mutable:
             return self.mode.__torch_dispatch__(func, types, args, kwargs)

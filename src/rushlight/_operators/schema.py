@@ -175,7 +175,9 @@ class FunctionSchema:
         named = zip(self.keywords, values[count:], strict=True)
         while count and self.positional[count - 1].is_default(values[count - 1]):
             count -= 1
-        kwargs = {argument.name: value for argument, value in named if not argument.is_default(value)}
+        kwargs = {
+            argument.name: value for argument, value in named if not argument.is_default(value)
+        }
         return tuple(values[:count]), kwargs
 
     def refuse(self, problem: str) -> None:

@@ -29,7 +29,8 @@ _LOWERINGS: dict[str, Callable[..., Any]] = {
     for identifier in identifiers.split()
 }
 _RESHAPING_IN_PLACE = {
-    "as_strided_", "resize_", "resize_as_", "squeeze_", "swapaxes_", "t_", "transpose_", "unsqueeze_"
+    "as_strided_", "resize_", "resize_as_", "squeeze_", "swapaxes_", "t_", "transpose_",
+    "unsqueeze_",
 }  # fmt: skip
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import rushlight as torch
 
-from .._C import Tensor
+from .._C import Tensor, _offer_call
+from .._C import _has_torch_function_variadic as _is_overridden
 
 __all__ = [
     "calculate_gain", "constant_", "dirac_", "eye_", "kaiming_normal_", "kaiming_uniform_",
@@ -32,16 +33,38 @@ def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     return _GAINS[nonlinearity]
 
 
-def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Any = None) -> Tensor:
-    """Draw uniformly between `a` and `b`."""
+def _offer(function: Any, **arguments: Any) -> Any:
+    """Modes that skip initialisation look for these functions, and for their arguments by name."""
+    return _offer_call(function, (arguments["tensor"],), (), arguments)
+
+
+def _no_grad_uniform_(tensor: Tensor, a: float, b: float, generator: Any = None) -> Tensor:
     with torch.no_grad():
         return tensor.uniform_(a, b, generator=generator)
 
 
-def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Any = None) -> Tensor:
-    """Draw from a normal distribution."""
+def _no_grad_normal_(tensor: Tensor, mean: float, std: float, generator: Any = None) -> Tensor:
     with torch.no_grad():
         return tensor.normal_(mean, std, generator=generator)
+
+
+def _no_grad_fill_(tensor: Tensor, val: float) -> Tensor:
+    with torch.no_grad():
+        return tensor.fill_(val)
+
+
+def uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Any = None) -> Tensor:
+    """Draw uniformly between `a` and `b`."""
+    if _is_overridden(tensor):
+        return _offer(uniform_, tensor=tensor, a=a, b=b, generator=generator)
+    return _no_grad_uniform_(tensor, a, b, generator)
+
+
+def normal_(tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Any = None) -> Tensor:
+    """Draw from a normal distribution."""
+    if _is_overridden(tensor):
+        return _offer(normal_, tensor=tensor, mean=mean, std=std, generator=generator)
+    return _no_grad_normal_(tensor, mean, std, generator)
 
 
 def trunc_normal_(
@@ -92,22 +115,22 @@ def _uniform_proposals(
 
 def constant_(tensor: Tensor, val: float) -> Tensor:
     """Set every element to `val`."""
-    with torch.no_grad():
-        return tensor.fill_(val)
+    if _is_overridden(tensor):
+        return _offer(constant_, tensor=tensor, val=val)
+    return _no_grad_fill_(tensor, val)
 
 
 def ones_(tensor: Tensor) -> Tensor:
     """Set every element to one."""
-    return constant_(tensor, 1)
+    return _no_grad_fill_(tensor, 1)
 
 
 def zeros_(tensor: Tensor) -> Tensor:
     """Set every element to zero."""
-    return constant_(tensor, 0)
+    return _no_grad_fill_(tensor, 0)
 
 
-_no_grad_uniform_, _no_grad_normal_, _no_grad_trunc_normal_ = uniform_, normal_, trunc_normal_
-_no_grad_fill_, _no_grad_zero_ = constant_, zeros_
+_no_grad_trunc_normal_, _no_grad_zero_ = trunc_normal_, zeros_
 
 
 def _check_rank(name: str, tensor: Tensor, least: int, most: int = 64) -> None:
@@ -155,12 +178,12 @@ def _xavier_std(tensor: Tensor, gain: float) -> float:
 def xavier_uniform_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Tensor:
     """Draw uniformly, with variance `gain**2 * 2 / (fan_in + fan_out)`."""
     bound = math.sqrt(3) * _xavier_std(tensor, gain)
-    return uniform_(tensor, -bound, bound, generator)
+    return _no_grad_uniform_(tensor, -bound, bound, generator)
 
 
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Any = None) -> Tensor:
     """Draw normally, with variance `gain**2 * 2 / (fan_in + fan_out)`."""
-    return normal_(tensor, 0.0, _xavier_std(tensor, gain), generator)
+    return _no_grad_normal_(tensor, 0.0, _xavier_std(tensor, gain), generator)
 
 
 def _kaiming_std(tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
@@ -178,8 +201,17 @@ def kaiming_uniform_(
     generator: Any = None,
 ) -> Tensor:
     """Draw uniformly, with variance `gain**2 / fan`. `a` is leaky_relu's slope."""
+    if _is_overridden(tensor):
+        return _offer(
+            kaiming_uniform_,
+            tensor=tensor,
+            a=a,
+            mode=mode,
+            nonlinearity=nonlinearity,
+            generator=generator,
+        )
     bound = math.sqrt(3) * _kaiming_std(tensor, a, mode, nonlinearity)
-    return uniform_(tensor, -bound, bound, generator)
+    return _no_grad_uniform_(tensor, -bound, bound, generator)
 
 
 def kaiming_normal_(
@@ -190,7 +222,7 @@ def kaiming_normal_(
     generator: Any = None,
 ) -> Tensor:
     """Draw normally, with variance `gain**2 / fan`. `a` is leaky_relu's slope."""
-    return normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
+    return _no_grad_normal_(tensor, 0.0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
 
 
 def orthogonal_(tensor: Tensor, gain: float = 1, generator: Any = None) -> Tensor:
@@ -211,7 +243,7 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Any = None) -> Tenso
 def sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Any = None) -> Tensor:
     """Draw a normal matrix, then zero the fraction `sparsity` of each column."""
     _check_rank("sparse_", tensor, 2, 2)
-    rows, columns = normal_(tensor, 0, std, generator).shape
+    rows, columns = _no_grad_normal_(tensor, 0, std, generator).shape
     with torch.no_grad():
         for column in range(0 if tensor.is_meta else columns):
             order = torch.randperm(rows, generator=generator, device=tensor.device)

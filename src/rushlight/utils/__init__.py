@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from . import data as data
     from . import deterministic as deterministic
     from . import dlpack as dlpack
+    from . import flop_counter as flop_counter
     from . import hooks as hooks
     from . import model_zoo as model_zoo
 
@@ -17,6 +18,6 @@ add_placeholders(
     globals(),
     [
         "benchmark", "checkpoint", "cpp_extension", "data", "deterministic", "dlpack", "hooks",
-        "model_zoo",
+        "model_zoo", "flop_counter", "_python_dispatch", "_pytree",
     ],
 )  # fmt: skip

@@ -76,7 +76,9 @@ def _convolution(input: Any, weight: Any, *settings: Any, out_shape: Any) -> int
 
 
 @register_flop_formula(aten.convolution_backward)
-def _convolution_backward(grad: Any, input: Any, weight: Any, *settings: Any, out_shape: Any) -> int:
+def _convolution_backward(
+    grad: Any, input: Any, weight: Any, *settings: Any, out_shape: Any
+) -> int:
     return _convolving(input, weight, grad, transposed=settings[4]) * sum(settings[-1][:2])
 
 

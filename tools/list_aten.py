@@ -1,12 +1,13 @@
 """Writes the signatures of ATen's operators, as an installed PyTorch reports them.
 
-    python -m codegen.list_aten
+    python tools/list_aten.py
 
 Each line is a schema and, after a tab, its tags. `composite` marks an operator that PyTorch takes
 apart before a dispatch mode can see it.
 """
 
 import importlib
+import re
 from pathlib import Path
 
 TABLE = Path(__file__).parents[1] / "src/rushlight/_operators/aten.txt"
@@ -24,9 +25,13 @@ def main() -> None:
         for overload in (getattr(packet, each) for each in packet.overloads()):
             tags = [tag.name for tag in overload.tags if tag.name != "pt2_compliant_tag"]
             is_known, schema = overload.name() in known, str(overload._schema)
-            if is_known and overload._can_decompose():
+            if is_known and torch._C._dispatch_has_kernel_for_dispatch_key(
+                overload.name(), "CompositeImplicitAutograd"
+            ):
                 tags.append("composite")
-            if (is_known or name in QUERIES.split()) and "__torch__" not in schema:
+            if (is_known or name in QUERIES.split()) and not re.search(
+                r"__torch__|Dict\(|\bt\b(?![.(_])", schema
+            ):
                 lines += [f"{schema[6:]}\t{' '.join(tags)}".rstrip()] * ("generated" not in tags)
     TABLE.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
