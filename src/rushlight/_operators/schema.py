@@ -28,6 +28,7 @@ _CLASSES: dict[str, Any] = {
     "SymBool": int, "str": str, "ScalarType": constants.dtype, "Layout": constants.layout,
     "Device": constants.device | str, "MemoryFormat": constants.memory_format,
     "Generator": Generator, "Storage": object, "Stream": object, "Any": object,
+    "QScheme": object,
 }  # fmt: skip
 _SHOWN_AS = {"Scalar": "number"} | dict.fromkeys(
     ["SymInt", "ScalarType", "Layout", "MemoryFormat"], "int"
