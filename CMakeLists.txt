@@ -91,18 +91,32 @@ endif()
 set_source_files_properties(${generated_kernels} PROPERTIES
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:Clang>:-Wno-unused-const-variable>)
 
+# Only the kernels that measure faster with AVX-512 are built for it: each costs time and size.
+# Their headers say RL_WIDE_KERNEL. A family of declarations asks with WIDE_KERNELS.
+set(wide_kernels
+  cells
+  gemm
+  normalize
+  softmax
+)
+list(TRANSFORM wide_kernels REPLACE ".+" "csrc/kernels/\\0.cpp")
+
 # The baseline is linked first, so that its copy of a shared inline function is the one kept.
-function(add_instruction_set name)
-  add_library(kernels_${name} OBJECT ${kernels} ${generated_kernels})
+function(add_instruction_set name files)
+  add_library(kernels_${name} OBJECT ${files} ${generated_kernels})
   add_dependencies(kernels_${name} generate)
   target_link_libraries(kernels_${name} PRIVATE settings)
   target_compile_definitions(kernels_${name} PRIVATE RL_ISA=${name})
   target_compile_options(kernels_${name} PRIVATE ${ARGN})
   target_link_libraries(_C PRIVATE kernels_${name})
 endfunction()
-add_instruction_set(baseline)
+add_instruction_set(baseline "${kernels}")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx2 "${kernels}" -mavx2 -mfma -mf16c)
+  # GCC 12 takes the undefined operands in its own intrinsics for mistakes.
+  add_instruction_set(avx512 "${wide_kernels}" -mfma -mf16c -mavx512f -mavx512dq -mavx512bw
+    -mavx512vl -mprefer-vector-width=512
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
 endif()
 
 # One include directory for users' C++: the folders of csrc, the generated headers, and the names

@@ -31,7 +31,9 @@ CALLS = [
 
 def toolchain() -> str:
     python = "{}.{}".format(*sys.version_info)
-    processor = f"{platform.machine()} {rushlight._C._instruction_set()}"
+    # Valgrind has no AVX-512, so the counted process runs the AVX2 kernels.
+    instruction_set = str(rushlight._C._instruction_set()).replace("avx512", "avx2")
+    processor = f"{platform.machine()} {instruction_set}"
     return f"{processor}, {rushlight._C._compiler()}, Python {python}"
 
 

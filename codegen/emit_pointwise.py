@@ -13,6 +13,12 @@ KERNEL_TYPES = [
     ("floating", "double"), ("complex", "Complex<float>"), ("complex", "Complex<double>"),
 ]  # fmt: skip
 RESULT_BIT = 7
+# The functions of csrc/simd that sum a series on whole vectors.
+SERIES = {
+    "exp", "exp2", "expm1", "log", "log2", "log1p", "sigmoid", "tanh", "sinh", "cosh", "asinh",
+    "acosh", "atanh", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "erf", "erfc", "erfcx",
+    "erfinv", "ndtr", "ndtri", "quick_ndtr",
+}  # fmt: skip
 
 
 def specialise(node: Any, category: str) -> Any:
@@ -98,6 +104,12 @@ class Kernel:
         is_brief = category == "floating" and len(calls) <= 4
         is_brief &= symbols.SINGLE_INSTRUCTIONS.issuperset(calls)
         return "kBriefLoop" if is_brief else "kVectorLoop"
+
+    def is_long(self, category: str) -> bool:
+        """Whether arithmetic bounds the loop, not memory, so that wider vectors pay."""
+        nodes = specialise(self.expression, category).walk()
+        is_vectorised = category == "floating" and self.loop(category) == "kVectorLoop"
+        return is_vectorised and any(node.name in SERIES for node in nodes if node.arguments)
 
 
 @dataclass
@@ -202,12 +214,16 @@ class PointwiseFamily:
 
     def emit_kernels(self) -> str:
         """The file that is compiled once for each instruction set."""
+        wide = self.kernel_table(is_wide=True) if self.family.has_wide_kernels else ""
+        return f"#ifdef __AVX512F__\n{wide}\n#else\n{self.kernel_table(is_wide=False)}\n#endif"
+
+    def kernel_table(self, *, is_wide: bool) -> str:
         functors: dict[str, str] = {}
         rows = []
         for kernel in self.kernels:
             cells = []
             for category, element in KERNEL_TYPES:
-                if category not in kernel.categories:
+                if category not in kernel.categories or (is_wide and not kernel.is_long(category)):
                     cells.append("nullptr")
                     continue
                 functor = functors.setdefault(kernel.functor(category), f"Functor{len(functors)}")
@@ -225,16 +241,19 @@ class PointwiseFamily:
         if not self.kernels:
             return []
         table = f"extern const PointwiseKernels {self.table}[];"
-        return [
-            f"namespace kernels::{name} {{ {table} }}" for name in ("baseline", "avx2")
-        ] + self.tables
+        sets = ["baseline", "avx2", *["avx512"] * self.family.has_wide_kernels]
+        return [f"namespace kernels::{name} {{ {table} }}" for name in sets] + self.tables
 
     def installation(self) -> list[str]:
         if not self.kernels:
             return []
         ops = ", ".join(f"&{kernel.variable}" for kernel in self.kernels)
         chosen = f"RL_FOR_INSTRUCTION_SET({self.table})"
-        return [
+        lines = [
             "  using namespace kernels;",
             f"  install_kernels({{{ops}}}, baseline::{self.table}, {chosen});",
         ]
+        if self.family.has_wide_kernels:
+            widest = f"RL_FOR_WIDEST_SET({self.table})"
+            lines.append(f"  install_kernels({{{ops}}}, nullptr, {widest});")
+        return lines

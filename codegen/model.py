@@ -295,6 +295,7 @@ class Family:
     ops: list[Op]
     headers: list[str]
     kernel_headers: list[str]
+    has_wide_kernels: bool  # whether its longer formulas are also built for AVX-512
 
     @property
     def forms(self) -> list[Op]:
@@ -324,7 +325,7 @@ def load_families() -> list[Family]:
             if value.definition.__module__ == module.__name__
         ]
         headers = getattr(module, "HEADERS", []), getattr(module, "KERNEL_HEADERS", [])
-        families.append(Family(path.stem, ops, *headers))
+        families.append(Family(path.stem, ops, *headers, getattr(module, "WIDE_KERNELS", False)))
     owners: dict[tuple[str, str], str] = {}
     for op in (op for family in families for op in family.forms):
         for form in ["function"] * op.is_function + ["method"] * op.is_method:

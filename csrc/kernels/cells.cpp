@@ -110,10 +110,16 @@ void backward(const CellStep step, const CellGradients grads) {
 }  // namespace
 
 void cell_forward(const CellStep& step, const void* hidden_share) {
+  if constexpr (simd::kHasWideVectors) {
+    if (step.size <= 8) return avx2::cell_forward(step, hidden_share);
+  }
   step.dtype == kFloat ? forward<float>(step, hidden_share) : forward<double>(step, hidden_share);
 }
 
 void cell_backward(const CellStep& step, const CellGradients& grads) {
+  if constexpr (simd::kHasWideVectors) {
+    if (step.size <= 8) return avx2::cell_backward(step, grads);
+  }
   step.dtype == kFloat ? backward<float>(step, grads) : backward<double>(step, grads);
 }
 

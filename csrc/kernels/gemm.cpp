@@ -6,7 +6,7 @@
 #include "kernels/counts.h"
 #include "simd/transpose.h"
 
-#define RL_UNROLLED _Pragma("GCC unroll 8")
+#define RL_UNROLLED _Pragma("GCC unroll 16")
 
 namespace rushlight::kernels::RL_ISA {
 namespace {
@@ -393,10 +393,16 @@ RL_INLINE void multiply(const Product<T>& product, const Region* region) {
 }  // namespace
 
 void multiply_floats(const Product<float>& product, const Region* region) {
+  if constexpr (simd::kHasWideVectors) {
+    if (product.columns <= kLanes<float> / 2) return avx2::multiply_floats(product, region);
+  }
   multiply(product, region);
 }
 
 void multiply_doubles(const Product<double>& product, const Region* region) {
+  if constexpr (simd::kHasWideVectors) {
+    if (product.columns <= kLanes<double> / 2) return avx2::multiply_doubles(product, region);
+  }
   multiply(product, region);
 }
 

@@ -50,8 +50,8 @@ struct Region {
 };
 
 // A null region is the whole result, which is not empty.
-RL_KERNEL(void, multiply_floats, (const Product<float>& product, const Region* region))
-RL_KERNEL(void, multiply_doubles, (const Product<double>& product, const Region* region))
+RL_WIDE_KERNEL(void, multiply_floats, (const Product<float>& product, const Region* region))
+RL_WIDE_KERNEL(void, multiply_doubles, (const Product<double>& product, const Region* region))
 
 }  // namespace kernels
 }  // namespace rushlight

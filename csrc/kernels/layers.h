@@ -61,7 +61,7 @@ struct CellGradients {
   void* hidden_share;  // written for a GRU only, since otherwise it equals `input_share`
 };
 
-RL_KERNEL(void, cell_forward, (const CellStep& step, const void* hidden_share))
-RL_KERNEL(void, cell_backward, (const CellStep& step, const CellGradients& grads))
+RL_WIDE_KERNEL(void, cell_forward, (const CellStep& step, const void* hidden_share))
+RL_WIDE_KERNEL(void, cell_backward, (const CellStep& step, const CellGradients& grads))
 
 }  // namespace rushlight::kernels

@@ -15,14 +15,14 @@ struct RowNorm {
   char* statistics;    // for each row, its mean and its inverse deviation
 };
 
-RL_KERNEL(void, normalize_rows,
-          (const RowNorm& norm, int64_t first, int64_t last, char* output, const char* bias,
-           double epsilon))
+RL_WIDE_KERNEL(void, normalize_rows,
+               (const RowNorm& norm, int64_t first, int64_t last, char* output, const char* bias,
+                double epsilon))
 
 // Any of the three results may be null. Those of weight and bias are summed over these rows.
-RL_KERNEL(void, normalize_rows_backward,
-          (const RowNorm& norm, int64_t first, int64_t last, const char* grad, char* input_grad,
-           char* weight_grad, char* bias_grad))
+RL_WIDE_KERNEL(void, normalize_rows_backward,
+               (const RowNorm& norm, int64_t first, int64_t last, const char* grad,
+                char* input_grad, char* weight_grad, char* bias_grad))
 
 // Lines that each have one value of every coefficient.
 struct LineNorm {

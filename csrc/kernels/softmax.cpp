@@ -106,8 +106,8 @@ void softmax_as(Softmax form, char* results, const char* input, const Extents& e
   using V = simd::Vec<T>;
   T* out = reinterpret_cast<T*>(results);
   const T* in = reinterpret_cast<const T*>(input);
-  const bool is_short =
-      extents.inner == 1 && extents.length <= V::size() && extents.outer >= V::size();
+  const bool is_short = !simd::kHasWideVectors && extents.inner == 1 &&
+                        extents.length <= V::size() && extents.outer >= V::size();
   const int64_t done = is_short ? short_rows(form, out, in, extents.outer, extents.length) : 0;
   sweep_lines<T>(extents, done, extents.outer, [&](const auto line) __attribute__((always_inline)) {
     V peak = line.fold(lowest<T>(), kHigher, RL_SWEEP_STEP(read(in, at)));
@@ -173,16 +173,28 @@ void backward_as(Softmax form, char* input_grad, const char* result_grad, const 
   });
 }
 
+// The widest vectors would be half empty.
+RL_INLINE bool is_narrow(const Extents& extents) {
+  return extents.inner == 1 ? extents.length < 48 : extents.inner <= 8;
+}
+
 }  // namespace
 
 void softmax(Softmax form, char* results, const char* input, ScalarType dtype,
              const Extents& extents) {
+  if constexpr (simd::kHasWideVectors) {
+    if (is_narrow(extents)) return avx2::softmax(form, results, input, dtype, extents);
+  }
   if (dtype == kFloat) softmax_as<float>(form, results, input, extents);
   else softmax_as<double>(form, results, input, extents);
 }
 
 void softmax_backward(Softmax form, char* input_grad, const char* grad, const char* results,
                       ScalarType dtype, const Extents& extents) {
+  if constexpr (simd::kHasWideVectors) {
+    if (is_narrow(extents))
+      return avx2::softmax_backward(form, input_grad, grad, results, dtype, extents);
+  }
   if (dtype == kFloat) backward_as<float>(form, input_grad, grad, results, extents);
   else backward_as<double>(form, input_grad, grad, results, extents);
 }

@@ -11,13 +11,13 @@ enum class Softmax : uint8_t { Plain, Log, LogSumExp };
 // A probability this close to 1 has lost too many digits of its distance from it.
 inline constexpr double kNearCertainty = 0x1p-7;
 
-RL_KERNEL(void, softmax,
-          (Softmax form, char* results, const char* input, ScalarType dtype,
-           const Extents& extents))
+RL_WIDE_KERNEL(void, softmax,
+               (Softmax form, char* results, const char* input, ScalarType dtype,
+                const Extents& extents))
 
 // The gradient of the input of Plain or Log, from its results and their gradient.
-RL_KERNEL(void, softmax_backward,
-          (Softmax form, char* input_grad, const char* grad, const char* results, ScalarType dtype,
-           const Extents& extents))
+RL_WIDE_KERNEL(void, softmax_backward,
+               (Softmax form, char* input_grad, const char* grad, const char* results,
+                ScalarType dtype, const Extents& extents))
 
 }  // namespace rushlight::kernels

@@ -19,10 +19,18 @@ RL_INLINE Vec<T, N> polynomial(Vec<T, N> x, const T (&coefficients)[kCount]) {
 // One instruction each. NaN passes through.
 template <class T, int N>
 RL_INLINE Vec<T, N> at_most(Vec<T, N> x, std::type_identity_t<Vec<T, N>> limit) {
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<Vec<T, N>, Vec<float>>) return _mm512_min_ps(limit.raw, x.raw);
+  if constexpr (std::is_same_v<Vec<T, N>, Vec<double>>) return _mm512_min_pd(limit.raw, x.raw);
+#endif
   return limit.raw < x.raw ? limit.raw : x.raw;
 }
 template <class T, int N>
 RL_INLINE Vec<T, N> at_least(Vec<T, N> x, std::type_identity_t<Vec<T, N>> limit) {
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<Vec<T, N>, Vec<float>>) return _mm512_max_ps(limit.raw, x.raw);
+  if constexpr (std::is_same_v<Vec<T, N>, Vec<double>>) return _mm512_max_pd(limit.raw, x.raw);
+#endif
   return limit.raw > x.raw ? limit.raw : x.raw;
 }
 
@@ -45,6 +53,10 @@ RL_INLINE Vec<T, N> power_of_two(Vec<T, N> shifted) {
 // x * 2^n in two steps, for a whole n whose power of two may be out of range.
 template <class T, int N>
 RL_INLINE Vec<T, N> scale_widely(Vec<T, N> x, Vec<T, N> n) {
+#ifdef __AVX512F__
+  if constexpr (sizeof x == 64 && sizeof(T) == 4) return _mm512_scalef_ps(x.raw, n.raw);
+  if constexpr (sizeof x == 64 && sizeof(T) == 8) return _mm512_scalef_pd(x.raw, n.raw);
+#endif
   const Vec<T, N> half = multiply_add(n, T(0.5), kExponentShift<T>);
   return x * power_of_two(half) * power_of_two(n - (half - kExponentShift<T>)+kExponentShift<T>);
 }
@@ -121,7 +133,8 @@ RL_INLINE Vec<T, N> exp(Vec<T, N> x) {
   using namespace math_detail;
   constexpr T kSaturated = kOrdinaryExponent<T> * T(1.25);
   const Exponential<T, N> parts(at_least(at_most(x, kSaturated), -kSaturated));
-  if (RL_LIKELY(!(abs(x) > kOrdinaryExponent<T>).any())) return parts.value();
+  // With AVX-512, the general way is one instruction.
+  if (sizeof x < 64 && RL_LIKELY(!(abs(x) > kOrdinaryExponent<T>).any())) return parts.value();
   return scale_widely(parts.excess + 1, parts.n);
 }
 

@@ -57,6 +57,12 @@ RL_INLINE Vec<T, N> sgn(Vec<T, N> x) {
 // Halves go to the even neighbour.
 template <class T, int N>
 RL_INLINE Vec<T, N> round(Vec<T, N> x) {
+#ifdef __AVX512F__
+  if constexpr (sizeof x == 64 && sizeof(T) == 4)
+    return _mm512_roundscale_ps(x.raw, _MM_FROUND_NINT);
+  if constexpr (sizeof x == 64 && sizeof(T) == 8)
+    return _mm512_roundscale_pd(x.raw, _MM_FROUND_NINT);
+#endif
 #ifdef __AVX2__
   if constexpr (sizeof x == 32 && sizeof(T) == 4) return _mm256_round_ps(x.raw, _MM_FROUND_NINT);
   if constexpr (sizeof x == 32 && sizeof(T) == 8) return _mm256_round_pd(x.raw, _MM_FROUND_NINT);
@@ -67,6 +73,12 @@ RL_INLINE Vec<T, N> round(Vec<T, N> x) {
 
 template <class T, int N>
 RL_INLINE Vec<T, N> floor(Vec<T, N> x) {
+#ifdef __AVX512F__
+  if constexpr (sizeof x == 64 && sizeof(T) == 4)
+    return _mm512_roundscale_ps(x.raw, _MM_FROUND_FLOOR);
+  if constexpr (sizeof x == 64 && sizeof(T) == 8)
+    return _mm512_roundscale_pd(x.raw, _MM_FROUND_FLOOR);
+#endif
 #ifdef __AVX2__
   if constexpr (sizeof x == 32 && sizeof(T) == 4) return _mm256_floor_ps(x.raw);
   if constexpr (sizeof x == 32 && sizeof(T) == 8) return _mm256_floor_pd(x.raw);

@@ -11,7 +11,7 @@ inline namespace RL_ISA {
 // Swaps the off-diagonal quarters of each square of 2 * kSide lanes, and then of each quarter.
 template <int kSide, class T, int N, size_t... kLane>
 RL_INLINE void exchange_quarters(Vec<T, N> (&rows)[N], std::index_sequence<kLane...> lanes) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
   for (int i = 0; i < N; ++i) {
     if (i & kSide) continue;
     const auto a = rows[i].raw, b = rows[i + kSide].raw;
@@ -63,9 +63,9 @@ RL_INLINE void transpose_square(Vec<T, N> (&rows)[N]) {
 template <class T, int N>
 RL_INLINE Vec<T, N> sum_each(Vec<T, N> (&rows)[N]) {
   transpose_square(rows);
-#pragma GCC unroll 3
-  for (int width = N / 2; width > 0; width /= 2) {
 #pragma GCC unroll 4
+  for (int width = N / 2; width > 0; width /= 2) {
+#pragma GCC unroll 8
     for (int i = 0; i < width; ++i) rows[i] += rows[i + width];
   }
   return rows[0];

@@ -20,11 +20,15 @@
 namespace rushlight::simd {
 inline namespace RL_ISA {
 
-#ifdef __AVX2__
+#if defined(__AVX512F__)
+inline constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
 inline constexpr int kVectorBytes = 32;
 #else
 inline constexpr int kVectorBytes = 16;
 #endif
+// AVX-512, with its 32 registers and its masked loads and stores.
+inline constexpr bool kHasWideVectors = kVectorBytes == 64;
 
 #if defined(__FMA__) || defined(__aarch64__)
 inline constexpr bool kHasFusedMultiplyAdd = true;
@@ -55,6 +59,11 @@ RL_INLINE void copy_few_bytes(void* to, const void* from, int64_t bytes) {
   }
 }
 
+#ifdef __AVX512F__
+// One bit for each of `count` lanes, which is below 64.
+RL_INLINE uint64_t first_bits(int64_t count) { return (uint64_t{1} << count) - 1; }
+#endif
+
 // The outcome of a comparison: each lane is all ones or all zeros.
 template <class Bits, int N>
 struct Mask {
@@ -67,6 +76,9 @@ struct Mask {
   RL_INLINE friend Mask operator~(Mask a) { return {~a.raw}; }
 
   RL_INLINE bool any() const {
+#ifdef __AVX512F__
+    if constexpr (sizeof raw == 64) return _mm512_movepi8_mask((__m512i)raw) != 0;
+#endif
 #ifdef __AVX2__
     if constexpr (sizeof raw == 32) return _mm256_movemask_epi8((__m256i)raw) != 0;
 #endif
@@ -86,6 +98,13 @@ struct Mask {
     typename RawVector<int8_t, N>::Type bytes{};
     if (RL_LIKELY(count >= N)) std::memcpy(&bytes, source, N);
     else copy_few_bytes<N, 1>(&bytes, source, count);
+#ifdef __AVX512F__
+    if constexpr (sizeof raw == 64 && N == 16) {
+      return {(Raw)_mm512_cvtepu8_epi32((__m128i)bytes) > 0};
+    } else if constexpr (sizeof raw == 64 && N == 8) {
+      return {(Raw)_mm512_cvtepu8_epi64(_mm_cvtsi64_si128(bit_cast<int64_t>(bytes))) > 0};
+    }
+#endif
 #ifdef __AVX2__
     if constexpr (sizeof raw == 32 && N == 8) {
       return {(Raw)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bit_cast<int64_t>(bytes))) > 0};
@@ -141,7 +160,17 @@ struct Vec {
       std::memcpy(&lanes, source, sizeof lanes);
       return lanes;
     }
-#ifdef __AVX2__
+#if defined(__AVX512F__)
+    if constexpr (sizeof lanes == 64 && sizeof(T) >= 4) {
+      return (Raw)_mm512_maskz_loadu_epi32(first_bits(count * (16 / N)), source);
+    } else if constexpr (sizeof lanes == 64) {
+      return (Raw)_mm512_maskz_loadu_epi8(first_bits(count * sizeof(T)), source);
+    } else if constexpr (sizeof lanes == 32) {
+      return (Raw)_mm256_maskz_loadu_epi8(first_bits(count * sizeof(T)), source);
+    } else if constexpr (sizeof lanes == 16) {
+      return (Raw)_mm_maskz_loadu_epi8(first_bits(count * sizeof(T)), source);
+    }
+#elif defined(__AVX2__)
     if constexpr (sizeof lanes == 32 && sizeof(T) >= 4) {
       const __m256i wanted =
           _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count * (8 / N))),
@@ -157,6 +186,14 @@ struct Vec {
   RL_INLINE void store(void* target, int64_t count = N) const {
     if (N == 1 || RL_LIKELY(count >= N)) {
       std::memcpy(target, &raw, sizeof raw);
+#ifdef __AVX512F__
+    } else if constexpr (sizeof raw == 64 && sizeof(T) >= 4) {
+      _mm512_mask_storeu_epi32(target, first_bits(count * (16 / N)), (__m512i)raw);
+    } else if constexpr (sizeof raw == 64) {
+      _mm512_mask_storeu_epi8(target, first_bits(count * sizeof(T)), (__m512i)raw);
+    } else if constexpr (sizeof raw == 32) {
+      _mm256_mask_storeu_epi8(target, first_bits(count * sizeof(T)), (__m256i)raw);
+#endif
     } else {
       const Raw spilled = raw;
       copy_few_bytes<sizeof(Raw), sizeof(T)>(target, &spilled, count * sizeof(T));
@@ -219,6 +256,12 @@ RL_INLINE Vec<T, N> multiply_add(Vec<T, N> a, std::type_identity_t<Vec<T, N>> b,
                                  std::type_identity_t<Vec<T, N>> c) {
   if constexpr (!kHasFusedMultiplyAdd || std::is_integral_v<T>) {
     return a * b + c;
+#ifdef __AVX512F__
+  } else if constexpr (sizeof a == 64 && sizeof(T) == 4) {
+    return _mm512_fmadd_ps(a.raw, b.raw, c.raw);
+  } else if constexpr (sizeof a == 64) {
+    return _mm512_fmadd_pd(a.raw, b.raw, c.raw);
+#endif
 #ifdef __AVX2__
   } else if constexpr (sizeof a == 32 && sizeof(T) == 4) {
     return _mm256_fmadd_ps(a.raw, b.raw, c.raw);
@@ -234,6 +277,10 @@ RL_INLINE Vec<T, N> multiply_add(Vec<T, N> a, std::type_identity_t<Vec<T, N>> b,
 
 template <class T, int N>
 RL_INLINE Vec<T, N> sqrt(Vec<T, N> x) {
+#ifdef __AVX512F__
+  if constexpr (sizeof x == 64 && sizeof(T) == 4) return _mm512_sqrt_ps(x.raw);
+  if constexpr (sizeof x == 64 && sizeof(T) == 8) return _mm512_sqrt_pd(x.raw);
+#endif
 #ifdef __AVX2__
   if constexpr (sizeof x == 32 && sizeof(T) == 4) return _mm256_sqrt_ps(x.raw);
   if constexpr (sizeof x == 32 && sizeof(T) == 8) return _mm256_sqrt_pd(x.raw);

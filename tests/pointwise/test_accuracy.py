@@ -121,8 +121,11 @@ def test_error_is_within_its_bound(name, dtype):
     assert worst_error(name, dtype) <= FUNCTIONS[name][-1]
 
 
-def test_bounds_hold_on_the_baseline_instruction_set():
-    environment = os.environ | {"RUSHLIGHT_ISA": "baseline"}
+@pytest.mark.parametrize("instruction_set", ["baseline", "avx2"])
+def test_bounds_hold_on_other_instruction_sets(instruction_set):
+    if instruction_set == "avx2" and rushlight._C._instruction_set() != "avx512":
+        pytest.skip("AVX2 is either missing or already in use")
+    environment = os.environ | {"RUSHLIGHT_ISA": instruction_set}
     printed = subprocess.check_output([sys.executable, __file__, "1"], env=environment)
     errors = json.loads(printed)
     assert errors.keys() == FUNCTIONS.keys()

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from pointwise.table import DTYPES, ENTRIES, SHAPE, WIDEST, all_results, as_array
+from support.instruction_sets import every_narrower_set
 
 import rushlight
 
@@ -204,12 +205,13 @@ def test_meta_tensors_get_the_same_shape_and_dtype(entry):
     assert (result.is_meta, result.shape, result.dtype) == (True, expected.shape, expected.dtype)
 
 
-def test_baseline_instruction_set_agrees(tmp_path):
+@every_narrower_set
+def test_other_instruction_sets_agree(instruction_set, tmp_path):
     code = "import sys, numpy, pointwise.table as t; numpy.savez(sys.argv[1], **t.all_results())"
     path = os.pathsep.join([str(Path(__file__).parent.parent), *sys.path])
-    environment = os.environ | {"RUSHLIGHT_ISA": "baseline", "PYTHONPATH": path}
+    environment = os.environ | {"RUSHLIGHT_ISA": instruction_set, "PYTHONPATH": path}
     subprocess.run([sys.executable, "-c", code, tmp_path / "r.npz"], env=environment, check=True)
-    baseline = np.load(tmp_path / "r.npz")
+    theirs = np.load(tmp_path / "r.npz")
     for name, result in all_results().items():
         tolerance = 2e-6 if name.endswith("float32") else 1e-14
-        np.testing.assert_allclose(baseline[name], result, tolerance, tolerance, err_msg=name)
+        np.testing.assert_allclose(theirs[name], result, tolerance, tolerance, err_msg=name)

@@ -1,8 +1,6 @@
 """Every entry of the table, on shapes that reach each kernel's paths."""
 
 import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -14,6 +12,7 @@ from reductions.support import (
     parts,
 )
 from reductions.table import TABLE
+from support.instruction_sets import assert_tests_pass_on, every_narrower_set
 
 import rushlight as torch
 
@@ -100,13 +99,7 @@ def test_dimension_out_of_range(entry):
             entry.ours(torch.ones(3, 4), dim)
 
 
-def test_the_baseline_instruction_set():
+@every_narrower_set
+def test_other_instruction_sets(instruction_set):
     chosen = "test_values_match or test_integers or position or fused"
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", chosen]
-    done = subprocess.run(
-        [*command, os.path.dirname(__file__)],
-        env=os.environ | {"RUSHLIGHT_ISA": "baseline"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout
+    assert_tests_pass_on(instruction_set, [os.path.dirname(__file__)], chosen)

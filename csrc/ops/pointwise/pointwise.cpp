@@ -250,8 +250,10 @@ void install_kernels(ArrayRef<PointwiseOp*> ops, const PointwiseKernels* baselin
     PointwiseOp& op = *ops[row];
     for (size_t column = 0; column < sizeof kKernelTypes; ++column) {
       const ScalarType type = kKernelTypes[column];
-      const PointwiseKernel kernel =
-          chosen[row][column] ? chosen[row][column] : baseline[row][column];
+      // With no baseline, this is a second round, whose gaps keep what the first installed.
+      const PointwiseKernel fallback =
+          baseline ? baseline[row][column] : op.kernels[index_of(type)];
+      const PointwiseKernel kernel = chosen[row][column] ? chosen[row][column] : fallback;
       op.kernels[index_of(type)] = kernel;
       const bool casts_result = op.rules & PointwiseOp::kReturnsReal && is_complex(type);
       if (kernel && !casts_result) op.direct_types |= type_set(type);

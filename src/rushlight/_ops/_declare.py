@@ -3,7 +3,8 @@
 A declaration is a function with PyTorch's signature and a docstring, under `@pointwise` or
 `@native`. Its own name is unique in the project. `name=` gives another name to Python and C++,
 and declarations in one family that share it are overloads, tried in order. A family's `HEADERS`
-lists what its derivatives include, and `KERNEL_HEADERS` what its formulas do.
+lists what its derivatives include, and `KERNEL_HEADERS` what its formulas do. With
+`WIDE_KERNELS = True`, its formulas that sum a series are also built for AVX-512.
 
 Annotations, and the C++ types that they become:
 

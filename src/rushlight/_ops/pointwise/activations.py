@@ -16,6 +16,7 @@ from .._symbols import declared, pick, seldom, vector
 from ._pointwise_kinds import ORDERED, choosing, internal, real_slope, slope
 
 KERNEL_HEADERS = ["simd/complex_math.h", "simd/error_function.h"]
+WIDE_KERNELS = True
 
 # In `_C` only, with an in-place function beside it.
 activation = partial(

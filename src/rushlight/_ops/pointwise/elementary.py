@@ -13,6 +13,7 @@ from .._symbols import declared, pick, seldom, vector
 from ._pointwise_kinds import analytic, slope
 
 KERNEL_HEADERS = ["simd/complex_math.h", "simd/trigonometry.h"]
+WIDE_KERNELS = True
 
 # Within this of its limit, a result has lost too many digits to give the slope. The input gives it
 # then, unless the caller has overwritten the input, as PyTorch lets it.

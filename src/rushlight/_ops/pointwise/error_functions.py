@@ -10,6 +10,7 @@ from ._pointwise_kinds import private, real_slope, real_valued
 from .higher_derivatives import ERFCX, LOG_NDTR
 
 KERNEL_HEADERS = ["simd/error_function.h", "simd/higher_derivatives.h"]
+WIDE_KERNELS = True
 
 _SLOPE_AT_ZERO = 2 / sqrt(pi)
 

@@ -16,6 +16,7 @@ from .._symbols import declared, pick, vector
 from ._pointwise_kinds import EITHER, analytic, private, real_slope, real_valued, slope
 
 KERNEL_HEADERS = ["simd/complex_math.h", "simd/math.h", "simd/representation.h"]
+WIDE_KERNELS = True
 
 summing = partial(pointwise, inplace=False)
 where = vector.where

@@ -9,6 +9,7 @@ from .._symbols import declared, pick, seldom, vector
 from ._pointwise_kinds import analytic, real_slope, real_valued, slope
 
 KERNEL_HEADERS = ["simd/complex_math.h", "simd/hyperbolic.h", "simd/trigonometry.h"]
+WIDE_KERNELS = True
 
 # Beyond this, 1 is nothing beside the square in float64, which is still in range in float32.
 _LARGE = 1e15

@@ -62,6 +62,8 @@ def count_instructions(jobs: list[Job]) -> list[Profile]:
     """One profile for each job, all from one run of valgrind. Only the calling thread counts."""
     with tempfile.TemporaryDirectory() as scratch:
         command, environment = command_for(jobs, Path(scratch))
+        if environment.get("RUSHLIGHT_ISA") == "avx512":  # which valgrind cannot run
+            environment["RUSHLIGHT_ISA"] = "avx2"
         options = [
             "--tool=callgrind", "--quiet", "--collect-atstart=no", f"--toggle-collect={_REGION}",
             f"--dump-after={_REGION}", "--compress-strings=no", "--compress-pos=no",
