@@ -161,10 +161,10 @@ class _StorageBase:
         return "\n".join([*rows, f"[{kind} of size {self.size()}]"])
 
 
-StorageBase = _C._StorageObject
+StorageBase = _C.StorageBase
 
 
-class UntypedStorage(_C._StorageObject, _StorageBase):
+class UntypedStorage(_C.StorageBase, _StorageBase):
     """The bytes that a tensor and its views share. Takes a size, or a sequence of bytes."""
 
     def __new__(cls, *args: Any, device: Device | str | None = None) -> Self:

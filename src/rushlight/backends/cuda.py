@@ -26,6 +26,8 @@ def _switch(kernel: str) -> tuple[Callable[[bool], None], Callable[[], bool]]:
         """Whether one of PyTorch's attention kernels is allowed."""
         return _attention[kernel]
 
+    enable.__name__ = enable.__qualname__ = f"enable_{kernel}_sdp"
+    is_enabled.__name__ = is_enabled.__qualname__ = f"{kernel}_sdp_enabled"
     return enable, is_enabled
 
 
