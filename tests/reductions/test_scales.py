@@ -124,6 +124,32 @@ def test_distances_between_close_points_far_from_the_origin(rows, columns, width
     assert_close(got, by_norms, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: x + 4096,
+        lambda x: x * 1e-30,
+        lambda x: x * 1e30,
+        lambda x: x[0],
+        lambda x: x + 100 * (torch.arange(256) % 2).unsqueeze(1),
+        lambda x: x.index_fill(1, torch.tensor([7]), inf),
+    ],
+    ids=["offset", "tiny", "huge", "unbatched", "clusters", "infinite"],
+)
+def test_a_product_of_many_wide_points_agrees_with_their_differences(change):
+    points = draw(2, 256, 256, dtype=torch.float32)
+    points[:, 1] = points[:, 0] + 2**-10
+    points = change(points)
+
+    def distances(mode):
+        return value_and_gradient(lambda x: torch.cdist(x, x.view(-1, 256)[:256], 2, mode), points)
+
+    got = distances("use_mm_for_euclid_dist_if_necessary")
+    expected = distances("donot_use_mm_for_euclid_dist")
+    assert_close(got[0], expected[0], rtol=1e-5, atol=0, equal_nan=True)
+    assert_close(got[1], expected[1], rtol=1e-5, atol=1e-4, equal_nan=True)
+
+
 def test_distances_have_two_derivatives():
     points = draw(2, 3, 2).requires_grad_(), draw(4, 2, seed=1).requires_grad_()
     assert torch.autograd.gradcheck(torch.cdist, points)

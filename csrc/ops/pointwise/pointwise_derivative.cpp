@@ -130,10 +130,11 @@ Tensor record_pointwise(const PointwiseOp& op, const Operand* inputs, Destinatio
   Recording node(op.node_name);
   node.take_batches();
   uint32_t uses = 0;
-  for (int k = 0; k < op.arity; ++k) {
-    if (op.derivatives[k].kind == Derivative::kUnconnected) node.add_input(Tensor());
+  for (int k = 0, arity = op.arity; k < arity; ++k) {
+    const Derivative& derivative = op.derivatives[k];
+    if (RL_UNLIKELY(derivative.kind == Derivative::kUnconnected)) node.add_input(Tensor());
     else node.add_input(inputs[k]);
-    if (node.needs(k)) uses |= op.derivatives[k].uses;
+    if (node.needs(k)) uses |= derivative.uses;
   }
   bool copies = false;
   if (op.rules & PointwiseOp::kHasFallback) {
@@ -141,8 +142,9 @@ Tensor record_pointwise(const PointwiseOp& op, const Operand* inputs, Destinatio
     copies = saved_tensor_hook_scopes;
     uses = ((1u << op.arity) - 1) | !copies << Derivative::kResult;
   }
-  for (int k = 0; k < op.arity; ++k) {
-    if (!(uses >> k & 1) || !inputs[k].is_tensor()) continue;
+  for (uint32_t left = uses & ~(1u << Derivative::kResult); left; left &= left - 1) {
+    const int k = __builtin_ctz(left);
+    if (!inputs[k].is_tensor()) continue;
     if (copies || (written && inputs[k].tensor().storage().get() == written->storage().get())) {
       // A write would spoil it, so a copy with the same history is saved.
       const AutoGradMode differentiable(true);

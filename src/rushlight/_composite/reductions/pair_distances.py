@@ -6,12 +6,15 @@ from ... import _C
 from ..._C import Tensor
 from ..._core.constants import NAMED
 from ..._core.define import composite
+from ..._core.queries import finfo
 from ..shaping.shapes import broadcast_shapes
 
-_BY_PRODUCT = "use_mm_for_euclid_dist"
-_MODES = ("use_mm_for_euclid_dist_if_necessary", _BY_PRODUCT, "donot_use_mm_for_euclid_dist")
+_BY_PRODUCT, _BY_EITHER = "use_mm_for_euclid_dist", "use_mm_for_euclid_dist_if_necessary"
+_MODES = (_BY_EITHER, _BY_PRODUCT, "donot_use_mm_for_euclid_dist")
 _WIDE = (NAMED["float32"], NAMED["float64"])
 _DIFFERENCES_AT_A_TIME = 1 << 18
+# With this many coordinates and this many points on each side, a product beats the differences.
+_MANY = 256
 
 
 def lengths(differences: Tensor, p: float) -> Tensor:
@@ -49,6 +52,24 @@ def _euclidean_by_product(x1: Tensor, x2: Tensor) -> Tensor:
     return squares.masked_fill(coincide, 1).sqrt().masked_fill(coincide, 0)
 
 
+def _euclidean_by_checked_product(x1: Tensor, x2: Tensor) -> Tensor:
+    """From a product, except for the pairs that it would lose more than four bits of."""
+    center = x2.detach().mean(-2, True)
+    own, others = x1 - center, x2 - center
+    sizes = own.square().sum(-1, True) + others.square().sum(-1).unsqueeze(-2)
+    squares = sizes.sub(own @ others.mT, alpha=2)
+    plain, limits = sizes.detach(), finfo(x1.dtype)
+    is_close = squares.detach() * 16 <= plain + limits.tiny**0.5
+    # The differences of the close pairs may take as much memory as the operands and the result.
+    room = (x1.numel() + x2.numel() + is_close.numel()) // x1.size(-1)
+    if not plain.max() < limits.max / 16 or is_close.sum() > room:
+        return _C._euclidean_distances(x1, x2)
+    *samples, rows, columns = pairs = is_close.nonzero().unbind(1)
+    x1, x2 = (x.expand(*squares.shape[:-2], -1, -1) for x in (x1, x2))
+    close = lengths(x1[(*samples, rows)] - x2[(*samples, columns)], 2)
+    return squares.masked_fill_(is_close, 1).sqrt().index_put(pairs, close)
+
+
 @composite(method=False, autocast="float32")
 def cdist(
     x1: Tensor,
@@ -58,8 +79,8 @@ def cdist(
 ) -> Tensor:
     """The `p`-norm of the difference between each row of `x1` and each row of `x2`.
 
-    Distances come from differences, so they are accurate for close points too. A matrix product,
-    which is not, is used only with `compute_mode="use_mm_for_euclid_dist"`.
+    Distances are accurate for close points too, unless `compute_mode="use_mm_for_euclid_dist"`
+    takes them all from a matrix product.
     """
     if compute_mode not in _MODES:
         raise ValueError(f"cdist: {compute_mode!r} is not a valid value for compute_mode")
@@ -74,6 +95,14 @@ def cdist(
         raise RuntimeError(f"cdist: p must not be negative, but is {p}")
     if p == 2 and compute_mode == _BY_PRODUCT:
         return _euclidean_by_product(x1, x2)
+    if (
+        x1.size(-1) >= _MANY
+        and min(x1.size(-2), x2.size(-2), x1.numel(), x2.numel()) >= _MANY
+        and (p, compute_mode) == (2, _BY_EITHER)
+        and x1.dtype in _WIDE
+        and not x1.is_meta
+    ):
+        return _euclidean_by_checked_product(x1, x2)
     if p == 2 or x1.is_meta or x1.numel() * x2.numel() <= _DIFFERENCES_AT_A_TIME:
         return pair_distances(x1, x2, p)
     batch = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
