@@ -1,5 +1,6 @@
 #include "autograd/accumulate.h"
 
+#include "core/callback.h"
 #include "core/empty.h"
 #include "core/geometry.h"
 #include "core/parallel.h"
@@ -21,7 +22,33 @@ bool has_layout_of(const Tensor& gradient, const Tensor& tensor) {
   return gradient.strides() == tensor.strides();
 }
 
+// A wrapper has no memory of its own, so only Python can compute with one.
+RL_COLD Tensor from_python(PyObject* result) {
+  const Object owned = Object::checked(result);
+  RL_CHECK_TYPE(is_tensor(result), "expected a gradient, but got ", Py_TYPE(result)->tp_name);
+  return Tensor::borrow(result);
+}
+
+RL_COLD void accumulate_wrapper(const Tensor& tensor, const Tensor& gradient, bool creates_graph) {
+  static Callback accumulate("accumulate_wrapper");
+  call(accumulate.get(), tensor.object(), gradient.object(), creates_graph ? Py_True : Py_False);
+}
+
 }  // namespace
+
+Tensor with_memory(Tensor gradient) {
+  if (!gradient.defined() || !gradient.has(TensorImpl::kWrapper)) return gradient;
+  gradient = from_python(PyObject_CallMethod(gradient.object(), "to_dense", nullptr));
+  RL_CHECK(!gradient.has(TensorImpl::kWrapper), "a gradient has no memory of its own");
+  return gradient;
+}
+
+bool can_stay_wrapped(const Tensor& gradient, const Node& node, int64_t output) {
+  const OutputInfo& expected = node.outputs[output];
+  return gradient.has(TensorImpl::kWrapper) && !expected.is_meta &&
+         node.flags & (Node::kAccumulates | Node::kRunsWithoutGradients) &&
+         gradient.sizes() == expected.sizes && gradient.dtype() == expected.dtype;
+}
 
 bool is_sole_owner(const Tensor& tensor) {
   const StorageImpl& storage = *tensor.storage().get();
@@ -36,7 +63,8 @@ bool is_sole_owner(const Tensor& tensor) {
 Tensor without_lazy_bits(const Tensor& tensor) { return resolve_neg(resolve_conj(tensor)); }
 
 Tensor conform_gradient(Tensor gradient, const OutputInfo& expected, const char* source) {
-  if (gradient.has(TensorImpl::kLazyBits)) gradient = without_lazy_bits(gradient);
+  if (gradient.has(TensorImpl::kLazyBits | TensorImpl::kWrapper))
+    gradient = without_lazy_bits(with_memory(std::move(gradient)));
   if (gradient.sizes() != expected.sizes) {
     RL_CHECK(is_expandable_to(expected.sizes, gradient.sizes()), source,
              " returned an invalid gradient: got shape ", gradient.sizes(),
@@ -53,6 +81,8 @@ Tensor conform_gradient(Tensor gradient, const OutputInfo& expected, const char*
 void add_gradient(Tensor& total, Tensor gradient, bool creates_graph) {
   if (!total.defined()) {
     total = std::move(gradient);
+  } else if (RL_UNLIKELY((total.impl()->flags | gradient.impl()->flags) & TensorImpl::kWrapper)) {
+    total = from_python(PyNumber_Add(total.object(), gradient.object()));
   } else if (!creates_graph && is_sole_owner(total)) {
     add_(total, gradient);
   } else if (!creates_graph && is_sole_owner(gradient)) {
@@ -70,6 +100,9 @@ void accumulate_into_grad(const Tensor& tensor, Tensor gradient, bool creates_gr
            " was given a gradient of shape ", gradient.sizes(),
            ": it was resized after its last use");
   Tensor total = tensor.grad();
+  const uint32_t flags = (total.defined() ? total : tensor).impl()->flags | gradient.impl()->flags;
+  if (RL_UNLIKELY(flags & TensorImpl::kWrapper))
+    return accumulate_wrapper(tensor, gradient, creates_graph);
   if (total.defined() && !creates_graph) {
     if (RL_LIKELY(!total.has(TensorImpl::kLazyBits))) add_(total, gradient);
     else copy_(total, add(without_lazy_bits(total), gradient));

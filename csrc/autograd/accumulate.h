@@ -17,6 +17,11 @@ Tensor conform_gradient(Tensor gradient, const OutputInfo& expected, const char*
 // total += gradient, in place where nothing else can see `total`.
 void add_gradient(Tensor& total, Tensor gradient, bool creates_graph);
 
+// A sparse gradient is a wrapper. It reaches a leaf or a custom Function as it is, and is made
+// dense for a native derivative.
+bool can_stay_wrapped(const Tensor& gradient, const Node& node, int64_t output);
+Tensor with_memory(Tensor gradient);
+
 // tensor.grad += gradient. A new `.grad` has the tensor's layout and shares memory with nothing.
 void accumulate_into_grad(const Tensor& tensor, Tensor gradient, bool creates_graph);
 

@@ -193,7 +193,8 @@ class Pass {
   RL_INLINE void deliver(Tensor gradient, const Edge& edge, int64_t buffer, const char* source) {
     if (buffer == kNowhere || !gradient.defined()) return;
     const OutputInfo& expected = edge.node->outputs[edge.output];
-    if (!conforms(gradient, expected)) {
+    if (!conforms(gradient, expected) &&
+        (options_.batch_size >= 0 || !can_stay_wrapped(gradient, *edge.node.get(), edge.output))) {
       gradient = conform_batch(std::move(gradient), expected, options_.batch_size, source);
     }
     Tensor& total = buffers_[buffer];

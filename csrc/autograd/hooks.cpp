@@ -30,7 +30,7 @@ void filter_gradients(PyObject* hooks, const char* method, const Node& node, Ten
   const int64_t count = node.outputs.size();
   read_tuple(call_method(batch_size, hooks, method, tuple_of({grads, count}).get()), grads, count);
   for (int64_t i = 0; i < count; ++i) {
-    if (grads[i].defined())
+    if (grads[i].defined() && (batch_size >= 0 || !can_stay_wrapped(grads[i], node, i)))
       grads[i] = conform_batch(std::move(grads[i]), node.outputs[i], batch_size, "a hook");
   }
 }

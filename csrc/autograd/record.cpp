@@ -11,7 +11,9 @@ namespace {
 
 RL_INLINE uint32_t add_output(Node& node, const Tensor& output) {
   const int64_t index = node.outputs.size();
-  node.outputs.emplace_back(output.sizes(), output.dtype(), output.is_meta());
+  // A wrapper has meta's storage, whatever its device.
+  const uint32_t kind = output.impl()->flags & (TensorImpl::kMeta | TensorImpl::kWrapper);
+  node.outputs.emplace_back(output.sizes(), output.dtype(), kind == TensorImpl::kMeta);
   if (index == 0) node.sequence = next_sequence_number();
   return static_cast<uint32_t>(index);
 }

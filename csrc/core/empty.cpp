@@ -182,6 +182,12 @@ Tensor alias(const Tensor& source) {
   for (int64_t i = 0; i < 2 * from->ndim; ++i) to->shape[i] = from->shape[i];
   to->numel = from->numel;
   to->flags |= from->flags & TensorImpl::kContiguous;
+  if (RL_UNLIKELY(from->flags & TensorImpl::kWrapper) && !is_tensor(from->payload)) {
+    // The payload holds the elements, as a storage does.
+    to->flags |= from->flags & (TensorImpl::kWrapper | TensorImpl::kWrapsMeta);
+    to->payload = Py_NewRef(from->payload);
+    to->track();
+  }
   return view;
 }
 

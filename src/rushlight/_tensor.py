@@ -9,7 +9,7 @@ from typing import Any
 
 from . import _C, _utils
 from ._C import Tensor
-from ._core.constants import LEGACY_NAMES
+from ._core.constants import LEGACY_NAMES, NAMED
 from .storage import UntypedStorage
 
 
@@ -26,6 +26,10 @@ def _rebuild_from_type_v2(
 
 
 def _reduce_elements(tensor: Tensor, requires_grad: bool) -> tuple[Any, tuple[Any, ...]]:
+    if tensor.layout is not NAMED["strided"]:
+        claim = [tensor.is_coalesced()] if tensor.is_sparse else []
+        data = *tensor._payload.parts().values(), tensor.shape, *claim
+        return _utils._rebuild_sparse_tensor, (tensor.layout, data)
     dtype, geometry = tensor.dtype, (tuple(tensor.shape), tensor.stride())
     if tensor.is_meta:
         return _utils._rebuild_meta_tensor_no_storage, (dtype, *geometry, requires_grad)
@@ -60,8 +64,11 @@ def copy_tensor(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
             "Only Tensors created explicitly by the user (graph leaves) can be deep-copied, "
             f"and this one came from {type(tensor.grad_fn).__name__}; detach() it first"
         )
-    rebuild, (first, *rest) = _reduce_elements(_plain(tensor), False)
-    twin = rebuild(deepcopy(first, memo), *rest).resolve_conj().resolve_neg()
+    if tensor.layout is NAMED["strided"]:
+        rebuild, (first, *rest) = _reduce_elements(_plain(tensor), False)
+        twin = rebuild(deepcopy(first, memo), *rest).resolve_conj().resolve_neg()
+    else:
+        twin = _plain(tensor).detach().clone()
     if type(tensor) is not Tensor:
         twin = _C._alias_of_class(type(tensor), twin)
     memo[id(tensor)] = twin

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from . import _C
@@ -13,6 +14,9 @@ from .storage import TypedStorage, UntypedStorage
 
 Ints = Sequence[int]
 Hooks = Mapping[int, Any] | None
+
+# The sparse tensors of the checkpoint that is being loaded, whose memory may be filled in later.
+_unchecked_sparse: ContextVar[list[Tensor] | None] = ContextVar("unchecked_sparse", default=None)
 
 
 def _with_hooks(tensor: Tensor, hooks: Hooks) -> Tensor:
@@ -69,6 +73,15 @@ def _rebuild_meta_tensor_no_storage(
     dtype: constants.dtype, size: Ints, stride: Ints, requires_grad: bool
 ) -> Tensor:
     return _C.empty_strided(size, stride, dtype=dtype, device="meta", requires_grad=requires_grad)
+
+
+def _rebuild_sparse_tensor(layout: constants.layout, data: tuple[Any, ...]) -> Tensor:
+    tensor = callbacks.rebuild_sparse(layout, data)
+    if (unchecked := _unchecked_sparse.get()) is None:
+        callbacks.check_sparse([tensor], is_trusted=True)
+    else:
+        unchecked.append(tensor)
+    return tensor
 
 
 def _rebuild_parameter(data: Tensor, requires_grad: bool, backward_hooks: Hooks) -> Tensor:

@@ -49,12 +49,12 @@ def test_importing_and_installing_load_none_of_them():
 
 @pytest.mark.parametrize(("module", "kind", "spelling", "name"), list(exports()))
 def test_each_export_is_defined_where_the_table_says(module, kind, spelling, name):
-    export = getattr(rl, spelling)
+    export = getattr(rl.Tensor if kind == "only_methods" else rl, spelling)
     assert export.__doc__ and export.__name__ == name
     assert export.__wrapped__.__globals__["__name__"].startswith(module)
     assert inspect.signature(export).parameters
     assert pickle.loads(pickle.dumps(export)) is export
-    assert (vars(rl.Tensor).get(spelling) is export) == (kind == "methods")
+    assert (vars(rl.Tensor).get(spelling) is export) == kind.endswith("methods")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 #include "generated/ops/indexed.h"
 
 #include "autograd/record.h"
+#include "core/callback.h"
 #include "core/empty.h"
 #include "core/geometry.h"
 #include "core/parallel.h"
@@ -139,10 +140,37 @@ Tensor scaled(const Tensor& source, Scalar alpha) {
                          : mul(resolve_neg(resolve_conj(source)), as_tensor_for(source, alpha));
 }
 
+// Records a look-up whose sparse gradient is `make(grad, index, number, *input.shape)`.
+template <class LookUp>
+RL_COLD Tensor with_sparse_gradient(const char* name, Callback& make, const Tensor& input,
+                                    const Tensor& index, int64_t number, const LookUp& run) {
+  Recording node(name, input);
+  node.save(0, index);
+  Tensor result = run();
+  node.set_backward([&make, number](Backward& backward) {
+    const Tensor saved = backward.saved(0);
+    SmallVector<Object, 8> values{Object::borrow(backward.grad().object()),
+                                  Object::borrow(saved.object()),
+                                  Object::checked(PyLong_FromLongLong(number))};
+    for (const int64_t size : backward.input(0).sizes)
+      values.push_back(Object::checked(PyLong_FromLongLong(size)));
+    const Object gradient = Object::checked(PyObject_Vectorcall(
+        make.get(), reinterpret_cast<PyObject**>(values.data()), values.size(), nullptr));
+    RL_CHECK_TYPE(is_tensor(gradient.get()), "a sparse gradient must be a tensor");
+    backward.set(0, Tensor::borrow(gradient.get()));
+  });
+  node.attach(result);
+  return result;
+}
+
 }  // namespace
 
 Tensor gather(const Tensor& input, int64_t dim, const Tensor& index, bool sparse_grad) {
-  RL_CHECK_AS(NotImplemented, !sparse_grad, "gather(): sparse gradients are not supported");
+  if (RL_UNLIKELY(sparse_grad) && should_record(input) && !input.is_meta()) {
+    static Callback make("gather_gradient");
+    return with_sparse_gradient("GatherBackward0", make, input, index, wrap_dim(dim, input.dim()),
+                                [&] { return gather(input, dim, index, false); });
+  }
   const auto addressing =
       Addressing::along("gather", Addressing::kElements, wrap_dim(dim, input.dim()));
   if (RL_UNLIKELY(index.numel() == 0))
@@ -315,7 +343,12 @@ Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t padding_id
   check_index_dtype(indices, "embedding");
   const auto rows = Addressing::along("embedding", Addressing::kSlicesFromZero, 0);
   if (!should_record(weight)) return look_up(weight, rows, indices, nullptr);
-  RL_CHECK_AS(NotImplemented, !sparse, "embedding: sparse gradients are not supported");
+  if (RL_UNLIKELY(sparse) && !weight.is_meta()) {
+    RL_CHECK(!scale_grad_by_freq, "embedding: scale_grad_by_freq is not for sparse gradients");
+    static Callback make("embedding_gradient");
+    return with_sparse_gradient("EmbeddingBackward0", make, weight, indices, padding_idx,
+                                [&] { return look_up(weight, rows, indices, nullptr); });
+  }
   Recording node("EmbeddingBackward0", weight);
   node.save(0, indices);
   Tensor result = look_up(weight, rows, indices, nullptr);

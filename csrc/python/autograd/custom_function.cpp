@@ -11,6 +11,7 @@
 #include "python/autograd/node_type.h"
 #include "python/binding/operation.h"
 #include "python/binding/overrides.h"
+#include "transforms/wrappers.h"
 
 namespace rushlight::python {
 namespace {
@@ -183,7 +184,7 @@ Object attach_outputs(Recording& recording, Objects outputs, Objects arguments, 
     }
     Tensor output = Tensor::borrow(object);
     if (!is_differentiable(output.dtype()) || constants.contains(object)) {
-      add_constant_output(node, {output.sizes(), output.dtype(), output.is_meta()});
+      add_constant_output(node, {output.sizes(), output.dtype(), is_logically_meta(output)});
       if (output.requires_grad()) output = alias_in_class(output);
     } else if (written.contains(object)) {
       attach_written(recording, output, outputs.size());

@@ -57,9 +57,20 @@ ScalarType read_dtype(const Tensor& self) { return self.dtype(); }
 Object read_device(const Tensor& self) {
   return Object::borrow(device_object(is_logically_meta(self) ? kMeta : kCPU));
 }
-Object read_layout(const Tensor&) {
-  return Object::borrow(constant_object(ConstantKind::Layout, 0));
+// A wrapper's payload may answer for it.
+Object from_payload(const Tensor& self, const char* name, PyObject* otherwise) {
+  const Tensor& inner = innermost(self);
+  const Object payload =
+      Object::borrow(inner.has(TensorImpl::kWrapper) ? inner.impl()->payload : nullptr);
+  if (RL_LIKELY(!payload) || !PyObject_HasAttrString(payload.get(), name))
+    return Object::borrow(otherwise);
+  return Object::checked(PyObject_GetAttrString(payload.get(), name));
 }
+Object read_layout(const Tensor& self) {
+  return from_payload(self, "layout", constant_object(ConstantKind::Layout, 0));
+}
+Object read_is_sparse(const Tensor& self) { return from_payload(self, "is_sparse", Py_False); }
+Object read_is_csr(const Tensor& self) { return from_payload(self, "is_sparse_csr", Py_False); }
 bool read_is_meta(const Tensor& self) { return is_logically_meta(self); }
 bool read_is_cpu(const Tensor& self) { return !is_logically_meta(self); }
 bool read_is_other_kind(const Tensor&) { return false; }
@@ -144,7 +155,7 @@ void write_grad(const Tensor& self, PyObject* value) {
   const Tensor& grad = Tensor::in(value);
   RL_CHECK(!grad.is_same(self), "can't assign a tensor as its own grad");
   RL_CHECK(grad.dtype() == self.dtype() && grad.sizes() == self.sizes() &&
-               grad.device() == self.device(),
+               is_logically_meta(grad) == is_logically_meta(self),
            "attempting to assign a gradient of ", grad.dtype(), " ", grad.sizes(),
            " to a tensor of ", self.dtype(), " ", self.sizes(),
            "; their dtype, size and device must match");
@@ -160,6 +171,12 @@ void write_data(const Tensor& self, PyObject* value) {
       !self.requires_grad() || is_differentiable(data.dtype()),
       "data set to a tensor that requires gradients must be floating point or complex dtype, not ",
       data.dtype());
+  const Object payload = read_payload(data);
+  if (payload.get() != Py_None && !is_tensor(payload.get()) &&
+      Py_TYPE(payload.get()) == Py_TYPE(read_payload(self).get())) {
+    repoint(self, data);
+    return set_payload(self, payload, is_logically_meta(data));
+  }
   RL_CHECK(!self.has(TensorImpl::kWrapper) && !data.has(TensorImpl::kWrapper),
            "set_data: incompatible tensor type: one of the tensors has no memory of its own");
   const uint32_t version = read_version(self);
@@ -171,13 +188,13 @@ void write_data(const Tensor& self, PyObject* value) {
 }  // namespace
 
 PyGetSetDef* tensor_properties() {
-  static constexpr const char* kNever = "False: tensors are dense, and on the CPU or meta.";
+  static constexpr const char* kNever = "False: tensors are never of this kind.";
   static PyGetSetDef properties[] = {
       {"shape", get<read_shape>, nullptr, "The size of each dimension."},
       {"ndim", get<read_ndim>, nullptr, "The number of dimensions."},
       {"dtype", get<read_dtype>, nullptr, "The type of the elements."},
       {"device", get<read_device>, nullptr, "Where the elements are: cpu, or meta for nowhere."},
-      {"layout", get<read_layout>, nullptr, "Always strided."},
+      {"layout", get<read_layout>, nullptr, "Strided, or one of the sparse layouts."},
       {"is_meta", get<read_is_meta>, nullptr, "Whether the tensor has a shape and no data."},
       {"is_cpu", get<read_is_cpu>, nullptr, "Whether the tensor is on the CPU."},
       {"is_cuda", get<read_is_other_kind>, nullptr, kNever},
@@ -188,8 +205,8 @@ PyGetSetDef* tensor_properties() {
       {"is_mtia", get<read_is_other_kind>, nullptr, kNever},
       {"is_maia", get<read_is_other_kind>, nullptr, kNever},
       {"is_vulkan", get<read_is_other_kind>, nullptr, kNever},
-      {"is_sparse", get<read_is_other_kind>, nullptr, kNever},
-      {"is_sparse_csr", get<read_is_other_kind>, nullptr, kNever},
+      {"is_sparse", get<read_is_sparse>, nullptr, "Whether the layout is sparse_coo."},
+      {"is_sparse_csr", get<read_is_csr>, nullptr, "Whether the layout is sparse_csr."},
       {"is_mkldnn", get<read_is_other_kind>, nullptr, kNever},
       {"is_quantized", get<read_is_other_kind>, nullptr, kNever},
       {"is_nested", get<read_is_other_kind>, nullptr, kNever},

@@ -5,6 +5,7 @@
 #include "generated/ops/attributes.h"
 #include "python/binding/overrides.h"
 #include "python/binding/registration.h"
+#include "transforms/wrappers.h"
 
 namespace rushlight::python {
 namespace {
@@ -86,6 +87,8 @@ Tensor alias_of_class(PyObject* cls, const Tensor& data) {
   Tensor result = tensor_over(data.storage(), data.dtype(), data.sizes(), data.strides(),
                               data.impl()->byte_offset, type);
   result.impl()->flags |= inherited;
+  if (data.has(TensorImpl::kWrapper) && !is_tensor(data.impl()->payload))
+    set_payload(result, Object::borrow(data.impl()->payload), is_logically_meta(data));
   python::update_override_flag(result);
   return result;
 }

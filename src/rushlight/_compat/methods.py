@@ -38,24 +38,6 @@ def storage_type(input: Tensor) -> type:
 
 
 @method
-def dense_dim(input: Tensor) -> int:
-    """The number of dense dimensions: all of them."""
-    return input.dim()
-
-
-@method
-def sparse_dim(input: Tensor) -> int:
-    """The number of sparse dimensions: 0."""
-    return 0
-
-
-@method
-def to_dense(input: Tensor, dtype: DType | None = None, *, masked_grad: bool = True) -> Tensor:
-    """The tensor itself, or cast to `dtype`. `masked_grad` concerns only sparse tensors."""
-    return input.to(dtype=dtype)
-
-
-@method
 def module_load(input: Tensor, other: Tensor, assign: bool = False) -> Tensor:
     """What a module's tensor becomes on loading `other`: that, or this with its values."""
     return (other if assign else input.copy_(other)).detach()

@@ -7,6 +7,8 @@ from numbers import Number
 from typing import Any
 
 from .._C import Tensor
+from .._core.constants import NAMED, layout
+from .._loading import callbacks
 
 _Forms = dict[int, list[tuple[str, ...]]]
 
@@ -47,5 +49,7 @@ def modernized(
 
 def call_in_older_form(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """For a native operation whose arguments fit none of its signatures."""
+    if isinstance(wanted := kwargs.get("layout"), layout) and wanted is not NAMED["strided"]:
+        return callbacks.make_in_layout(function, args, kwargs)
     modern = modernized(function.__name__, args, kwargs)
     return function(*modern[0], **modern[1]) if modern else NotImplemented

@@ -7,12 +7,14 @@ from .._C import Size, Tensor
 from .._core import constants
 from .._core.constants import DTYPES, LEGACY_NAMES
 from .._core.define import composite
+from .._loading import callbacks
 from ..storage import _STORAGE_TYPES, TypedStorage, UntypedStorage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_STRIDED = constants.NAMED["strided"]
 _TYPE_NAMES = {
     **{dtype: name.capitalize().replace("Uint", "UInt") for name, dtype in DTYPES.items()},
     DTYPES["complex32"]: "ComplexHalf",
@@ -76,8 +78,8 @@ class tensortype(type):
 
     dtype: constants.dtype
     _device: constants.device
-    is_sparse = False
-    layout = constants.NAMED["strided"]
+    layout: constants.layout
+    is_sparse: bool
 
     @property
     def is_cuda(cls) -> bool:
@@ -87,7 +89,8 @@ class tensortype(type):
     def __instancecheck__(cls, instance: Any) -> bool:
         if not isinstance(instance, Tensor):
             return False
-        return instance.dtype is cls.dtype and instance.device == cls._device
+        is_alike = instance.dtype is cls.dtype and instance.layout is cls.layout
+        return is_alike and instance.device == cls._device
 
     def __call__(
         cls,
@@ -100,12 +103,15 @@ class tensortype(type):
             raise RuntimeError(f"{cls.__name__} makes tensors on {cls._device}, not on {device}")
         if size is not None or data is not None:
             args = _positional(args, size, data)
+        if cls.is_sparse:
+            return callbacks.construct_sparse(args, cls.dtype)
         return _from_arguments(args, cls.dtype, cls._device)
 
 
-def make_tensor_types(module: str, device: str) -> dict[str, tensortype]:
+def make_tensor_types(module: str, device: str, is_sparse: bool = False) -> dict[str, tensortype]:
     """`FloatTensor` and its kin for one device, by name."""
-    common = {"__module__": module, "_device": constants.device(device)}
+    common = {"__module__": module, "_device": constants.device(device), "is_sparse": is_sparse}
+    common["layout"] = constants.NAMED["sparse_coo" if is_sparse else "strided"]
     return {
         f"{name}Tensor": tensortype(
             f"{name}Tensor", (), common | {"dtype": dtype, "__doc__": f"Tensors of {dtype}."}
@@ -134,7 +140,7 @@ def _parse_type(kind: object) -> tuple[Any, constants.dtype]:
     if not isinstance(kind, str):
         raise TypeError(f"expected a dtype, a tensor type or its name, not {kind!r}")
     for dtype, name in _TYPE_NAMES.items():
-        if kind in (f"torch.{name}Tensor", f"torch.cuda.{name}Tensor"):
+        if kind in (f"torch.{module}{name}Tensor" for module in ("", "cuda.", "sparse.")):
             return "cuda" if ".cuda." in kind else "cpu", dtype
     raise ValueError(f"invalid type: {kind!r}")
 
@@ -143,7 +149,10 @@ def _parse_type(kind: object) -> tuple[Any, constants.dtype]:
 def tensor_type(input: Tensor, dtype: object = None, non_blocking: bool = False, **to: Any) -> Any:
     """The name of the tensor's type, such as "torch.FloatTensor", or the tensor cast to one."""
     if dtype is None:
-        return f"torch.{'meta.' if input.is_meta else ''}{_TYPE_NAMES[input.dtype]}Tensor"
+        module = "meta." if input.is_meta else "sparse." * (input.layout is not _STRIDED)
+        return f"torch.{module}{_TYPE_NAMES[input.dtype]}Tensor"
+    if (getattr(dtype, "is_sparse", False) or ".sparse." in str(dtype)) and not input.is_sparse:
+        raise RuntimeError(f"type: a tensor becomes {dtype} only through to_sparse()")
     return input.to(*_parse_type(dtype), non_blocking, **to)
 
 
@@ -158,6 +167,8 @@ def new(
     """A tensor of the same dtype, from sizes, a sequence, an array, a storage or a tensor."""
     if size is not None or data is not None:
         args = _positional(args, size, data)
+    if input.is_sparse:
+        return callbacks.construct_sparse(args, input.dtype)
     return _from_arguments(args, input.dtype, device or input.device)
 
 

@@ -69,7 +69,7 @@ class dtype(_Named, _C._Constant):
 
 
 class layout(_Named, _C._Constant):
-    """How a tensor's elements are stored. Only `strided` can be used."""
+    """How a tensor's elements are stored: `strided`, or only some of them, as in `sparse_coo`."""
 
     __slots__ = ("_name",)
     __module__ = "rushlight"
@@ -197,7 +197,10 @@ class device(_C._Constant):
 def refuse(constant: device | layout) -> None:
     """Called by the core when a constant that Rushlight lacks is passed to an operation."""
     if isinstance(constant, layout):
-        raise NotImplementedError(f"Rushlight has only strided tensors, not {constant}")
+        if constant._name in ("sparse_coo", "sparse_csr", "sparse_csc"):
+            # The arguments now fit no signature, and so the call comes to `call_in_older_form`.
+            return
+        raise NotImplementedError(f"Rushlight has no tensors of the layout {constant}")
     # PyTorch's CPU build raises AssertionError for CUDA, and programs probe for that.
     kind = AssertionError if constant.type == "cuda" else RuntimeError
     raise kind(f"Rushlight runs on the CPU only, and cannot use the device '{constant}'")

@@ -140,7 +140,7 @@ def exported(
     """Define an operation that the table in `_loading/exports.py` promises."""
 
     def define(definition: Function) -> Function:
-        operation: Any = FUNCTIONS[definition.__name__]
+        operation: Any = FUNCTIONS.get(definition.__name__) or vars(Tensor)[definition.__name__]
         _describe(operation, definition.__doc__, out, factory=False)
         operation.autocast = autocast
         operation._define(definition)
@@ -161,6 +161,9 @@ def _add_exports() -> None:
     for module, kind, spelling, name in exports():
         if spelling != name:
             FUNCTIONS[spelling] = FUNCTIONS[name]
+        elif kind == "only_methods":
+            method = _named(_C._Composite(module, False), name, "rushlight", f"Tensor.{name}")
+            setattr(Tensor, name, method)
         elif kind == "functions":
             FUNCTIONS[name] = LazyFunction(module, name)
         else:

@@ -7,7 +7,7 @@ import sys
 
 from .. import _C
 from .._C import Tensor
-from .constants import DTYPES
+from .constants import DTYPES, NAMED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -159,13 +159,18 @@ def _remarks(tensor: Tensor) -> Iterator[str]:
         yield "device='meta'"
     has_elements = not _is_opaque(tensor) and tensor.numel() > 0
     is_plain_empty = not _is_opaque(tensor) and tensor.shape == (0,)
-    if not is_plain_empty and not (has_elements and OPTIONS.edgeitems):
+    is_sparse = tensor.layout is not NAMED["strided"]
+    if is_sparse or (not is_plain_empty and not (has_elements and OPTIONS.edgeitems)):
         yield f"size={tuple(tensor.shape)}"
+    if is_sparse:
+        yield f"nnz={tensor._nnz()}"
     if has_elements:
         wide = default is DTYPES["float64"]
         implied += [DTYPES["int64"], DTYPES["bool"], DTYPES["complex128" if wide else "complex64"]]
     if tensor.dtype not in implied:
         yield f"dtype={tensor.dtype}"
+    if is_sparse:
+        yield f"layout={tensor.layout}"
     try:
         node = tensor.grad_fn
     except RuntimeError:
@@ -178,6 +183,14 @@ def _remarks(tensor: Tensor) -> Iterator[str]:
         yield "requires_grad=True"
 
 
+def _part_text(name: str, part: Tensor, indent: int) -> str:
+    """The indices or values of a sparse tensor."""
+    opening = f"{name}=tensor("
+    if part.numel() == 0:
+        return f"{opening}[], size={tuple(part.shape)})"
+    return f"{opening}{_Table(part).text(indent + len(opening))})"
+
+
 def tensor_text(tensor: Tensor, contents: str | None = None) -> str:
     """The `repr` of a tensor, with `contents` in place of its elements if that is given."""
     if isinstance(batch := tensor._payload, Tensor):
@@ -187,12 +200,16 @@ def tensor_text(tensor: Tensor, contents: str | None = None) -> str:
     is_plain = type(tensor) in (Tensor, parameter)
     opening = "tensor(" if is_plain else f"{type(tensor).__name__}("
     indent = len(opening)
+    if contents is None and tensor.layout is not NAMED["strided"]:
+        parts = tensor._payload.parts().items()
+        contents = (",\n" + " " * indent).join(_part_text(*part, indent) for part in parts)
     if contents is None and (_is_opaque(tensor) or tensor.numel() == 0):
         contents = "..." if _is_opaque(tensor) else "[]"
     if contents is None:
         contents = _Table(_C._alias_of_class(Tensor, tensor)).text(indent)
     text = opening + contents
-    column = len(text) - text.rfind("\n") + 1
+    # The remarks on a COO tensor start a line of their own.
+    column = OPTIONS.linewidth if tensor.is_sparse else len(text) - text.rfind("\n") + 1
     for remark in _remarks(tensor):
         if column + len(remark) + 2 > OPTIONS.linewidth:
             text += ",\n" + " " * indent + remark

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from _thread import RLock
+
 from .._C import Tensor, _Primitive
 from .primitives import map_tensors, tensors_in, written_by
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+# Backward passes on other threads may be adding to the same `.grad`.
+_accumulating = RLock()
 
 
 def call_on_wrappers(op: _Primitive, *args: Any) -> Any:
@@ -17,10 +22,24 @@ def call_on_wrappers(op: _Primitive, *args: Any) -> Any:
             f"{op.name}: a tensor may have escaped from inside a function being vmapped. Return it "
             "from that function, rather than storing it elsewhere"
         )
+    for tensor in tensors_in(args):
+        if dispatch := getattr(tensor._payload, "dispatch", None):
+            return dispatch(op, *args)
     kinds = {type(tensor).__name__ for tensor in tensors_in(args)} - {"Tensor"}
     if op.kind == "Graph":
         return op.run(*args)
     raise NotImplementedError(f"{op.name}: {', '.join(kinds)} defines __torch_dispatch__")
+
+
+def accumulate_wrapper(tensor: Tensor, gradient: Tensor, creates_graph: bool) -> None:
+    """`tensor.grad += gradient`, where one of the three is a wrapper."""
+    with _accumulating:
+        if (total := tensor.grad) is None:
+            tensor.grad = gradient.clone()
+        elif creates_graph or (total._payload is not None and gradient._payload is None):
+            tensor.grad = total + gradient
+        else:
+            total.add_(gradient)
 
 
 def _hand_back(op: _Primitive, result: Any, written: list[Tensor]) -> Any:

@@ -12,12 +12,9 @@ _SCOPES = *_FUNCTIONS, *_COMPREHENSIONS, ast.ClassDef
 
 # The methods of PyTorch's tensors that Rushlight may lack, and that little else is likely to have.
 _TELLING_METHODS = frozenset({
-    "ccol_indices", "chalf", "col_indices", "crow_indices", "hash_tensor", "int_repr",
-    "is_coalesced", "q_per_channel_axis", "q_per_channel_scales", "q_per_channel_zero_points",
-    "q_scale", "q_zero_point", "record_stream", "resize_as_sparse_", "sparse_mask",
-    "sparse_resize_", "sparse_resize_and_clear_", "sspaddmm", "to_mkldnn", "to_padded_tensor",
-    "to_sparse", "to_sparse_bsc", "to_sparse_bsr", "to_sparse_coo", "to_sparse_csc",
-    "to_sparse_csr",
+    "chalf", "hash_tensor", "int_repr", "q_per_channel_axis", "q_per_channel_scales",
+    "q_per_channel_zero_points", "q_scale", "q_zero_point", "record_stream", "to_mkldnn",
+    "to_padded_tensor", "to_sparse_bsc", "to_sparse_bsr",
 })  # fmt: skip
 
 # What each variable stands for under `torch`, or None for anything else.

@@ -27,7 +27,7 @@ CALLBACKS = {
     "_dispatch.operators": "call_operator",
     "_dispatch.passes": "keyed_like",
     "_dispatch.primitives": "describe_primitive",
-    "_dispatch.special_tensors": "call_on_wrappers write_to_lazy_view",
+    "_dispatch.special_tensors": "accumulate_wrapper call_on_wrappers write_to_lazy_view",
     "_dispatch.tangents.table": "tangent_of_view",
     "_dispatch.torch_function": "published_form refuse_declined_call",
     "autograd.anomaly_mode": "check_gradient=_check_gradient remember_origin=_remember_origin "
@@ -40,6 +40,9 @@ CALLBACKS = {
     "return_types": "define_result=_define",
     "serialization": "load_checkpoint=load",
     "serialization._stream_format": "storage_as_bytes",
+    "sparse._construction": "check_sparse=check_rebuilt construct_sparse=construct_as_of_old "
+    "make_in_layout rebuild_sparse=rebuild",
+    "sparse._lookups": "embedding_gradient gather_gradient",
     "utils._contextlib": "context_decorator",
 }
 # These register the formulas that native nodes ask for by name. The quickest to load is first.

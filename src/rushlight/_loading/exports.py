@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 # By defining module. An operation is defined with `exported`, and `methods` are on `Tensor` too.
-# A function is any Python function. `alias=name` gives another spelling.
+# `only_methods` are there alone. A function is any Python function.
+# `alias=name` gives another spelling.
 EXPORTS = {
     "_composite.indexing.histograms": {"operations": "histogramdd", "methods": "histc histogram"},
     "_composite.indexing.quantiles": {"methods": "msort nanquantile quantile"},
@@ -52,6 +53,17 @@ EXPORTS = {
         "operations": "gru gru_cell lstm lstm_cell rnn_relu rnn_relu_cell rnn_tanh rnn_tanh_cell",
     },
     "serialization": {"functions": "load save"},
+    "sparse._construction": {
+        "operations": "_convert_indices_from_coo_to_csr _convert_indices_from_csr_to_coo "
+        "sparse_compressed_tensor sparse_coo_tensor sparse_csc_tensor sparse_csr_tensor",
+    },
+    "sparse._methods": {
+        "only_methods": "_coalesced_ _indices _nnz _values ccol_indices coalesce col_indices "
+        "crow_indices dense_dim indices is_coalesced resize_as_sparse_ row_indices sparse_dim "
+        "sparse_mask sparse_resize_ sparse_resize_and_clear_ to_dense to_sparse to_sparse_coo "
+        "to_sparse_csc to_sparse_csr values",
+    },
+    "sparse._products": {"operations": "hspmm", "methods": "smm sspaddmm"},
 }
 
 _OF_THE_DEFINITION = frozenset({

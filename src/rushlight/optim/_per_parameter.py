@@ -212,6 +212,8 @@ class _PerParameterOptimizer(Optimizer):
     def _step_parameter(cls, param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
         if group.get("maximize"):
             grad = -grad
+        if grad.is_sparse:
+            return cls._update_sparsely(param, grad, state, group)
         if param.is_complex() and cls._splits_complex:
             param, grad = _as_real(param), _as_real(grad)
             state = {name: _as_real(value) for name, value in state.items()}
@@ -221,6 +223,31 @@ class _PerParameterOptimizer(Optimizer):
             cls._update_copies(param, grad, state, group, param.dtype)
         else:
             cls._update_parameter(param, grad, state, group)
+
+    @classmethod
+    def _update_sparsely(cls, param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
+        """The update for a sparse gradient, which touches only the elements that it has."""
+        raise RuntimeError(
+            f"{cls.__name__} does not support sparse gradients: use SparseAdam, Adagrad or SGD"
+        )
+
+    @classmethod
+    def _update_entries(cls, param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
+        """Run the dense update on those elements, of the parameter and of its state."""
+        if group.get("weight_decay"):
+            raise RuntimeError("weight_decay is not compatible with sparse gradients")
+        grad = grad.coalesce()
+        places = tuple(grad.indices())
+        wholes = {
+            name: value
+            for name, value in state.items()
+            if isinstance(value, Tensor) and name not in cls._counter_names
+        }
+        moved, parts = param[places], {name: whole[places] for name, whole in wholes.items()}
+        cls._step_parameter(moved, grad.values(), state | parts, group | {"maximize": False})
+        param[places] = moved
+        for name, whole in wholes.items():
+            whole[places] = parts[name]
 
     @classmethod
     def _update_copies(

@@ -61,6 +61,10 @@ class Adagrad(_PerParameterOptimizer):
         value = complex(start, start) if param.is_complex() else start
         return {"step": _counter(), "sum": torch.full_like(param, value)}
 
+    @classmethod
+    def _update_sparsely(cls, param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
+        cls._update_entries(param, grad, state, group)
+
     @staticmethod
     def _update_parameter(param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
         rate = group["lr"] / (1 + (_count_step(state) - 1) * group["lr_decay"])

@@ -51,6 +51,13 @@ class SGD(_PerParameterOptimizer):
     def _state_of(self, param: Tensor, group: _Group) -> _State:
         return self.state[param] if group["momentum"] != 0 else {}
 
+    @classmethod
+    def _update_sparsely(cls, param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
+        if group["weight_decay"] != 0 and not param.is_sparse:
+            raise RuntimeError("weight_decay is not compatible with sparse gradients")
+        # Coalesced, so that the velocity has each row once.
+        cls._update_parameter(param, grad.coalesce() if group["momentum"] else grad, state, group)
+
     @staticmethod
     def _update_parameter(param: Tensor, grad: Tensor, state: _State, group: _Group) -> None:
         grad = _decayed_gradient(param, grad, group)

@@ -8,8 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import IO, Any
 
+from .. import _utils
 from .._core import constants as _constants
 from .._core.constants import _get_layout as _get_layout
+from .._loading import callbacks
 from . import (
     _files,
     _open_files,
@@ -82,6 +84,18 @@ def _is_restricted(weights_only: bool | None, pickle_module: Any) -> bool:
     return always or weights_only
 
 
+@contextmanager
+def _checking_sparse(is_trusted: bool) -> Iterator[None]:
+    """Check the indices of the sparse tensors that a block rebuilds, once it has read them."""
+    token = _utils._unchecked_sparse.set(rebuilt := list[Any]())
+    try:
+        yield
+    finally:
+        _utils._unchecked_sparse.reset(token)
+    if rebuilt:
+        callbacks.check_sparse(rebuilt, is_trusted)
+
+
 def load(
     f: Any,
     map_location: MAP_LOCATION = None,
@@ -115,7 +129,7 @@ def load(
         return unpickler.load()
 
     restorer = _storages.Restorer(map_location)
-    with _opened(f) as file:
+    with _checking_sparse(is_trusted=not weights_only), _opened(f) as file:
         start = file.tell()
         head = _files.read_fully(file, _HEAD_BYTES)
         file.seek(start)

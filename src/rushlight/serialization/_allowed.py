@@ -16,7 +16,9 @@ PYTHON_GLOBALS: dict[str, Any] = {
     f"{value.__module__}.{value.__name__}": value
     for value in (Counter, OrderedDict, bytearray, bytes, codecs.encode, complex, frozenset, set)
 }
-_REBUILDERS = "tensor tensor_v2 tensor_v3 meta_tensor_no_storage parameter parameter_with_state"
+_REBUILDERS = (
+    "tensor tensor_v2 tensor_v3 meta_tensor_no_storage parameter parameter_with_state sparse_tensor"
+)
 TORCH_GLOBALS = {
     "torch.Size", "torch.Tensor", "torch.device", "torch.nn.parameter.Parameter",
     "torch.serialization._get_layout", "torch.storage.TypedStorage", "torch.storage.UntypedStorage",

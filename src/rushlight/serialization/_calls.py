@@ -59,6 +59,14 @@ def _bits(value: Any) -> bool:
     return value is None or (type(value) is dict and all(map(_FLAG, value.values())))
 
 
+def _sparse_parts(value: Any) -> bool:
+    """Indices and values, then the size, and for COO perhaps whether it is coalesced."""
+    if type(value) is not tuple or len(value) not in (3, 4):
+        return False
+    *parts, size = value[:-1] if value[-1] is None or _FLAG(value[-1]) else value
+    return all(map(_a(Tensor), parts)) and _sizes(size) and len(size) <= 64
+
+
 _ANY, _FLAG, _TEXT, _DTYPE = _a(object), _a(bool), _a(str), _a(constants.dtype)
 _WINDOW = _a(TypedStorage, UntypedStorage), _integer, _sizes, _sizes
 _PARAMETER = _a(Tensor), _FLAG, _no_hooks
@@ -80,6 +88,7 @@ _ARGUMENTS: dict[object, tuple[Test, ...]] = {
     _utils._rebuild_tensor_v2: (*_WINDOW, _FLAG, _no_hooks, _bits),
     _utils._rebuild_tensor_v3: (*_WINDOW, _FLAG, _no_hooks, _DTYPE, _bits),
     _utils._rebuild_meta_tensor_no_storage: (_DTYPE, _sizes, _sizes, _FLAG),
+    _utils._rebuild_sparse_tensor: (_a(constants.layout), _sparse_parts),
     _utils._rebuild_parameter: _PARAMETER,
     _utils._rebuild_parameter_with_state: (*_PARAMETER, _ANY),
     _tensor._rebuild_from_type_v2: (callable, _a(type), _a(tuple), _ANY),

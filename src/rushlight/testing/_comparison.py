@@ -66,6 +66,16 @@ def _widened(tensor: Tensor) -> Any:
     return (tensor if exact else tensor.to(dtype)).numpy(force=True)
 
 
+def _values_at_same_places(actual: Tensor, expected: Tensor) -> tuple[Tensor, Tensor]:
+    first, second = (each.to_sparse_coo().coalesce() for each in (actual, expected))
+    if not first.indices().equal(second.indices()):
+        raise _Mismatch(
+            f"The indices of the sparse tensors do not match: {first.indices()} != "
+            f"{second.indices()}."
+        )
+    return first.values(), second.values()
+
+
 @dataclass
 class _Comparison:
     allow_subclasses: bool
@@ -139,6 +149,10 @@ class _Comparison:
                 )
         if actual.is_meta or expected.is_meta:
             return
+        if actual.layout != expected.layout:
+            actual, expected = actual.to_dense(), expected.to_dense()
+        elif actual.layout != torch.strided:
+            actual, expected = _values_at_same_places(actual.detach(), expected.detach())
         rtol, atol = self._tolerances(actual.dtype, expected.dtype)
         common = _common_dtype(actual.dtype, expected.dtype)
         got, wanted = (_widened(each.detach().to(common)) for each in (actual, expected))

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import rushlight as torch
+from rushlight._loading.exports import exports
 
 from .sample import find
 
@@ -13,6 +14,7 @@ sys.path.append(str(Path(__file__).parents[3]))
 from codegen.model import load_families
 
 NAMESPACES = ["", "Tensor.", "fft.", "linalg.", "nn.functional.", "signal.windows.", "special."]
+_OF_SPARSE_TENSORS = {name for module, _, name, _ in exports() if ".sparse." in module}
 
 
 def _declarations():
@@ -28,12 +30,12 @@ def native_operations():
 
 
 def composite_operations():
-    """By name, under every spelling."""
+    """By name, under every spelling. Those of sparse tensors have their table in tests/sparse."""
     return {
         namespace + name: value
         for namespace in NAMESPACES
         for name, value in vars(find(namespace[:-1]) if namespace else torch).items()
-        if isinstance(value, torch._C._Composite)
+        if isinstance(value, torch._C._Composite) and name not in _OF_SPARSE_TENSORS
     }
 
 

@@ -26,6 +26,8 @@ ANY_SHAPE = call(TALL), call(WIDE), call(BATCH)
 SYMMETRIC = call(positive_definite(3, 3)), call(positive_definite(2, 3, 3))
 PIVOTS = listed([2, 3, 3]).then(torch.Tensor.int)
 IN_ORDER = listed([1, 2, 3]).then(torch.Tensor.int)
+OFFSETS, COLUMNS = listed([0, 1, 4]), listed([2, 0, 1, 3])
+ON_ENTRIES = {"differentiable": False, "reads_data": True}
 
 
 def in_linalg(names, *calls, **flags):
@@ -118,6 +120,12 @@ TABLE = [
     in_linalg("diagonal", call(CUBE), call(MATRIX, offset=1)),
     in_linalg("vander", call(VECTOR), call(MATRIX, N=3)),
     alone("svd_lowrank pca_lowrank", call(TALL, 2), random=True),
+    private("_sparse_times_dense", call(OFFSETS, COLUMNS, VECTOR, RIGHT, 2, 0),
+            call(COLUMNS, COLUMNS, VECTOR, RIGHT, 4, None), **ON_ENTRIES),
+    private("_sampled_product", call(COLUMNS, COLUMNS, RIGHT, RIGHT), **ON_ENTRIES),
+    private("_extreme_entries", call(OFFSETS, COLUMNS, VECTOR, RIGHT, True), **ON_ENTRIES),
+    private("_sparse_times_sparse", call([OFFSETS, listed([0, 1, 1, 0]), VECTOR],
+                                         [OFFSETS, COLUMNS, VECTOR], 4), **ON_ENTRIES),
     private("_with_formula", call(constant(A)), around=_with_rule_of_inverse,
             bookkeeping=True),
 ]

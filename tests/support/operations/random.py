@@ -30,6 +30,9 @@ _CONSTANT = [
 _DIFFERENTIABLE = [
     every_form("dropout feature_dropout alpha_dropout feature_alpha_dropout native_dropout",
                call(IMAGE, 0.25, True)),
+    alone("dropout dropout2d dropout3d alpha_dropout feature_alpha_dropout",
+          call(IMAGE, 0.25, True), within="nn.functional."),
+    alone("nn.functional.dropout1d", call(MATRIX, 0.25)),
     every_form("rrelu", call(MATRIX, training=True)),
     alone("nn.functional.rrelu", call(MATRIX, training=True)),
     alone("nn.functional.gumbel_softmax", call(MATRIX), call(MATRIX, 0.5, dim=0)),

@@ -84,6 +84,9 @@ _BOOKKEEPING = [
     private("_enter_options", call(dtype=DTYPE), around=_entering),
     private("_leave_options", call(), around=_leaving),
     alone("promote_types can_cast", call(torch.int32, DTYPE)),
+    alone("sym_int sym_float sym_not sym_sqrt sym_sum", call(4)),
+    alone("sym_max sym_min _assert", call(1, 2)),
+    alone("sym_ite", call(True, 1, 2)),
     alone("result_type", call(MATRIX, 1j)),
 ]
 TABLE = [

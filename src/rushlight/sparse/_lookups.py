@@ -1,0 +1,26 @@
+"""The sparse gradients of look-ups, which their native nodes ask for."""
+
+from __future__ import annotations
+
+import rushlight as torch
+
+from .._C import Tensor
+from ._entries import assemble
+from ._patterns import Coordinates
+
+
+def embedding_gradient(grad: Tensor, indices: Tensor, padding_idx: int, *shape: int) -> Tensor:
+    rows, values = indices.flatten().long(), grad.reshape(indices.numel(), grad.size(-1))
+    if padding_idx >= 0:
+        is_kept = rows != padding_idx
+        rows, values = rows[is_kept], values[is_kept]
+    return assemble(Coordinates(rows[None], shape[:1]), values)
+
+
+def gather_gradient(grad: Tensor, index: Tensor, dim: int, *shape: int) -> Tensor:
+    # Each element of `index` reads at its own place, but for the position along `dim`.
+    places = torch.ones(index.shape or (1,), dtype=torch.bool).nonzero().t().contiguous()
+    if index.numel() == 0:
+        places = places.new_zeros(len(shape) or 1, 0)
+    places[dim] = index.flatten()
+    return assemble(Coordinates(places[: len(shape)], shape), grad.flatten())
