@@ -1,5 +1,6 @@
 #include "autograd/hooks.h"
 
+#include "autograd/accumulate.h"
 #include "autograd/batches.h"
 
 namespace rushlight {

@@ -190,18 +190,35 @@ bool scatter_as(const Typed<T, Index> job, const SparseShare share) {
 }
 
 template <class T, class Index>
-bool sample_as(const Typed<T, Index> job, const T* left, int64_t first, int64_t last) {
+bool sample_as(const Typed<T, Index> job, const T* left, bool by_rows, int64_t first,
+               int64_t last) {
   using V = Vec<T>;
+  constexpr int kLanes = V::size();
+  const auto sample = [&](int64_t entry, int64_t row,
+                          int64_t column) __attribute__((always_inline)) {
+    const int64_t later = job.columns[smaller(entry + kLookAhead, job.entries - 1)];
+    prefetch_row<256>(job.dense, later, job.width * sizeof(T));
+    const T *a = left + row * job.width, *b = job.dense + column * job.width;
+    V sums[4] = {V(0), V(0), V(0), V(0)};
+    int64_t k = 0;
+    for (; k + 4 * kLanes <= job.width; k += 4 * kLanes) {
+      RL_UNROLLED for (int i = 0; i < 4; ++i) sums[i] =
+          multiply_add(V::load(a + k + i * kLanes), V::load(b + k + i * kLanes), sums[i]);
+    }
+    for (; k < job.width; k += kLanes)
+      sums[0] = multiply_add(V::load(a + k, job.width - k), V::load(b + k, job.width - k), sums[0]);
+    job.result[entry] = sum_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+  };
+  if (by_rows) {
+    int64_t row = first;
+    return job.walk_rows(
+        first, last, [] {}, [&](int64_t entry, int64_t column) { sample(entry, row, column); },
+        [&](int64_t) { ++row; });
+  }
   for (int64_t entry = first; entry < last; ++entry) {
     const int64_t row = job.rows[entry], column = job.columns[entry];
     if (!is_below(row, job.row_count) || !is_below(column, job.column_count)) return false;
-    const int64_t later = job.columns[smaller(entry + kLookAhead, last - 1)];
-    prefetch_row<128>(job.dense, later, job.width * sizeof(T));
-    const T *a = left + row * job.width, *b = job.dense + column * job.width;
-    V sum(0);
-    for (int64_t k = 0; k < job.width; k += V::size())
-      sum = multiply_add(V::load(a + k, job.width - k), V::load(b + k, job.width - k), sum);
-    job.result[entry] = sum_lanes(sum);
+    sample(entry, row, column);
   }
   return true;
 }
@@ -234,9 +251,10 @@ bool scatter_products(const SparseProduct& job, const SparseShare& share) {
   return with_types(job, [&](auto typed) { return scatter_as(typed, share); });
 }
 
-bool sample_products(const SparseProduct& job, const void* left, int64_t first, int64_t last) {
+bool sample_products(const SparseProduct& job, const void* left, bool by_rows, int64_t first,
+                     int64_t last) {
   return with_types(job, [&]<class T, class Index>(Typed<T, Index> typed) {
-    return sample_as(typed, static_cast<const T*>(left), first, last);
+    return sample_as(typed, static_cast<const T*>(left), by_rows, first, last);
   });
 }
 

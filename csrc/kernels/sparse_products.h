@@ -29,8 +29,9 @@ struct SparseShare {
 // Writes some rows of the result, from entries in any order.
 RL_KERNEL(bool, scatter_products, (const SparseProduct& job, const SparseShare& share))
 
-// For some entries, the dot product of a row of `left` and a row of `dense`. It has no `values`.
+// For some entries, or all those of some rows, the dot product of a row of `left` and a row of
+// `dense`. The job has no `values`.
 RL_KERNEL(bool, sample_products,
-          (const SparseProduct& job, const void* left, int64_t first, int64_t last))
+          (const SparseProduct& job, const void* left, bool by_rows, int64_t first, int64_t last))
 
 }  // namespace rushlight::kernels

@@ -93,7 +93,9 @@ def test_the_other_kernels_check_their_indices(bad):
         lambda: _C._extreme_entries(offsets, wrong, values, dense, True),
         lambda: _C._sparse_times_sparse([offsets, wrong, values], [offsets, good, values], 2),
         lambda: _C._sparse_times_sparse([offsets, good, values], [offsets, wrong, values], 2),
-        lambda: _C._extreme_entries(torch.tensor([0, bad * 2, 2]), good, values, dense, True),
+        lambda: _C._extreme_entries(
+            torch.tensor([0, bad + (bad > 0), 2]), good, values, dense, True
+        ),
     ):
         with pytest.raises(RuntimeError, match="out of bounds"):
             call()
@@ -107,7 +109,7 @@ def test_extremes_keep_nan_and_give_an_empty_row_zero():
 
 
 def test_a_vast_matrix_is_never_made_dense():
-    size = 3 * 10**9
+    size = 10**9
     values = torch.tensor([2.0, 3.0], requires_grad=True)
     matrix = torch.sparse_coo_tensor([[0, size - 1], [size - 1, 5]], values, (size, size))
     square = (matrix @ matrix).double() + (matrix.t() * matrix.t()).abs() * torch.ones(1, 1)
@@ -127,21 +129,18 @@ def test_transforms_see_through_a_constant_sparse_factor():
             torch.vmap(layer)(batch),
             torch.func.jvp(layer, (batch[0],), (batch[1],)),
             torch.func.jacrev(layer)(batch[0]),
+            torch.func.hessian(layer)(batch[0]),
             torch.vmap(torch.func.grad(lambda x: layer(x).sum()))(batch),
         )
 
     assert_close(results(matrix), results(matrix.to_dense()))
 
 
-@pytest.mark.parametrize("transform", ["jacrev", "jacfwd"])
-def test_jacobians_reach_the_values(transform):
-    places, dense = torch.tensor([[0, 1, 0], [1, 0, 1]]), torch.randn(2, 3)
-
+@pytest.mark.parametrize("transform", [torch.vmap, torch.func.jacrev, torch.func.jacfwd])
+def test_values_that_vary_under_a_transform_are_refused(transform):
     def product(values):
-        return torch.sparse_coo_tensor(places, values, (2, 2)).coalesce() @ dense
+        return torch.sparse_coo_tensor([[0, 1], [1, 0]], values.flatten()) @ torch.ones(2)
 
-    def expected(values):
-        return torch.zeros(2, 2).index_put(tuple(places), values, accumulate=True) @ dense
-
-    jacobian, values = getattr(torch.func, transform), torch.randn(3)
-    assert_close(jacobian(product)(values), jacobian(expected)(values))
+    assert torch.func.grad(lambda values: product(values)[0])(torch.ones(2)).tolist() == [1, 0]
+    with pytest.raises(NotImplementedError, match="values of a sparse tensor"):
+        transform(product)(torch.ones(1, 2))

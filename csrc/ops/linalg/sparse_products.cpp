@@ -119,6 +119,14 @@ struct Rows {
         column_count(column_count),
         entries(parts[2].numel()) {}
 
+  RL_INLINE void prefetch(int64_t row) const {
+    const int64_t first = row >= 0 && row < count ? offsets[row] : 0;
+    if (first < 0 || first >= entries) return;
+    __builtin_prefetch(columns + first);
+    __builtin_prefetch(columns + smaller(first + 8, entries));
+    __builtin_prefetch(values + first);
+  }
+
   template <class Visit>
   RL_INLINE void walk(int64_t row, const Visit& visit) const {
     const int64_t first = offsets[row], last = offsets[row + 1];
@@ -153,18 +161,22 @@ class RowSums {
     group |= uint64_t{1} << (column >> 6 & 63);
   }
 
-  void move_to(std::vector<int64_t>& columns, std::vector<T>& values) {
+  // False unless there are exactly `count`, as when the indices have changed since they were
+  // counted.
+  bool move_to(int64_t* columns, T* values, int64_t count) {
     std::sort(used_groups_.begin(), used_groups_.end());
     for (const int64_t group : used_groups_) {
       for (uint64_t words = std::exchange(groups_[group], 0); words; words &= words - 1) {
         const int64_t word = group * 64 + std::countr_zero(words);
         for (uint64_t bits = std::exchange(words_[word], 0); bits; bits &= bits - 1) {
-          columns.push_back(word * 64 + std::countr_zero(bits));
-          values.push_back(std::exchange(sums_[columns.back()], T(0)));
+          if (RL_UNLIKELY(--count < 0)) return false;
+          const int64_t column = *columns++ = word * 64 + std::countr_zero(bits);
+          *values++ = std::exchange(sums_[column], T(0));
         }
       }
     }
     used_groups_.clear();
+    return count == 0;
   }
 
  private:
@@ -175,28 +187,26 @@ class RowSums {
 
 template <class T>
 std::tuple<Tensor, Tensor, Tensor> multiply_sparse(const Rows<T> left, const Rows<T> right) {
-  constexpr int64_t kBandRows = 256;
-  struct Band {
-    std::vector<int64_t> columns;
-    std::vector<T> values;
-  };
-  std::vector<Band> bands(pieces_of(left.count, kBandRows));
   const Tensor offsets = allocate({left.count + 1}, kLong);
   int64_t* starts = offsets.data_ptr<int64_t>();
-  const int64_t terms =
-      (left.entries / (left.count + 1) + 1) * (right.entries / (right.count + 1) + 1);
-  const int64_t grain = grain_for(smaller(terms, kGrainSize) * 8 * smaller(kBandRows, left.count));
-  parallel_for(0, bands.size(), grain, [&](int64_t first, int64_t last) {
-    RowSums<T> sums(right.column_count);
-    for (int64_t row = first * kBandRows; row < smaller(last * kBandRows, left.count); ++row) {
-      left.walk(row, [&](int64_t, int64_t middle, T factor) {
-        right.walk(middle,
-                   [&](int64_t, int64_t column, T value) { sums.add(column, factor, value); });
-      });
-      Band& band = bands[row / kBandRows];
-      const int64_t before = band.columns.size();
-      sums.move_to(band.columns, band.values);
-      starts[row + 1] = band.columns.size() - before;
+  const auto mean_length = [](const Rows<T>& matrix) {
+    return smaller(matrix.entries / (matrix.count + 1) + 1, kGrainSize);
+  };
+  const int64_t grain = grain_for(4 * mean_length(left) * mean_length(right));
+  // Calls `term(column, factor, value)` for each term of a row of the product.
+  const auto for_terms = [left, right](int64_t row, const auto& term) {
+    left.walk(row, [&](int64_t entry, int64_t middle, T factor) {
+      right.prefetch(left.columns[smaller(entry + 4, left.entries - 1)]);
+      right.walk(middle, [&](int64_t, int64_t column, T value) { term(column, factor, value); });
+    });
+  };
+  parallel_for(0, left.count, grain, [&](int64_t first, int64_t last) {
+    std::vector<int64_t> last_row(right.column_count, -1);
+    for (int64_t row = first; row < last; ++row) {
+      int64_t count = 0;
+      for_terms(
+          row, [&](int64_t column, T, T) { count += std::exchange(last_row[column], row) != row; });
+      starts[row + 1] = count;
     }
   });
   starts[0] = 0;
@@ -205,10 +215,12 @@ std::tuple<Tensor, Tensor, Tensor> multiply_sparse(const Rows<T> left, const Row
   const Tensor values = allocate({starts[left.count]}, kScalarTypeOf<T>);
   int64_t* column_data = columns.data_ptr<int64_t>();
   T* value_data = values.data_ptr<T>();
-  parallel_for(0, bands.size(), 8 * grain, [&](int64_t first, int64_t last) {
-    for (int64_t band = first; band < last; ++band) {
-      std::ranges::copy(bands[band].columns, column_data + starts[band * kBandRows]);
-      std::ranges::copy(bands[band].values, value_data + starts[band * kBandRows]);
+  parallel_for(0, left.count, grain, [&](int64_t first, int64_t last) {
+    RowSums<T> sums(right.column_count);
+    for (int64_t row = first; row < last; ++row) {
+      for_terms(row, [&](int64_t column, T a, T b) { sums.add(column, a, b); });
+      const int64_t start = starts[row];
+      check_indices(sums.move_to(column_data + start, value_data + start, starts[row + 1] - start));
     }
   });
   return {offsets, columns, values};
@@ -243,14 +255,16 @@ Tensor sparse_times_dense(const Tensor& rows, const Tensor& columns, const Tenso
                           std::optional<int64_t> compressed_dim) {
   const ScalarType dtype = values.dtype(), index_dtype = rows.dtype();
   check_dtype(dtype);
-  const Tensor factors = packed(values, 1, dtype), matrix = packed(dense, 2, dtype);
-  const int64_t entries = factors.numel(), column_count = matrix.size(0), width = matrix.size(1);
+  const bool is_vector = dense.dim() == 1;
+  const Tensor factors = packed(values, 1, dtype), matrix = packed(dense, is_vector ? 1 : 2, dtype);
+  const int64_t entries = factors.numel(), column_count = matrix.size(0);
+  const int64_t width = is_vector ? 1 : matrix.size(1);
   const bool by_rows = compressed_dim == 0, by_columns = compressed_dim == 1;
   const Tensor across = packed_indices(rows, index_dtype, by_rows ? row_count : entries, by_rows);
   const Tensor along =
       packed_indices(columns, index_dtype, by_columns ? column_count : entries, by_columns);
   RL_CHECK(row_count >= 0, "a sparse matrix cannot have ", row_count, " rows");
-  Tensor result = allocate({row_count, width}, dtype);
+  Tensor result = is_vector ? allocate({row_count}, dtype) : allocate({row_count, width}, dtype);
   if (result.numel() == 0) return result;
   const SparseProduct job{dtype,           index_dtype,    across.bytes(), along.bytes(),
                           factors.bytes(), entries,        row_count,      column_count,
@@ -264,14 +278,15 @@ Tensor sparse_times_dense(const Tensor& rows, const Tensor& columns, const Tenso
 }
 
 Tensor sampled_product(const Tensor& rows, const Tensor& columns, const Tensor& left,
-                       const Tensor& right) {
+                       const Tensor& right, bool rows_are_offsets) {
   const ScalarType dtype = left.dtype(), index_dtype = rows.dtype();
   check_dtype(dtype);
   const Tensor first_factor = packed(left, 2, dtype), second_factor = packed(right, 2, dtype);
-  const int64_t entries = rows.numel(), width = first_factor.size(1);
+  const int64_t entries = columns.numel(), width = first_factor.size(1);
   RL_CHECK(second_factor.size(1) == width, "rows of shapes ", left.sizes(), " and ", right.sizes(),
            " cannot be multiplied");
-  const Tensor across = packed_indices(rows, index_dtype, entries, false);
+  const int64_t steps = rows_are_offsets ? first_factor.size(0) : entries;
+  const Tensor across = packed_indices(rows, index_dtype, steps, rows_are_offsets);
   const Tensor along = packed_indices(columns, index_dtype, entries, false);
   Tensor result = allocate({entries}, dtype);
   const SparseProduct job{dtype,
@@ -286,8 +301,13 @@ Tensor sampled_product(const Tensor& rows, const Tensor& columns, const Tensor& 
                           second_factor.bytes(),
                           result.bytes()};
   const char* left_data = first_factor.bytes();
-  parallel_for(0, entries, grain_for(work_per_entry(width)), [&](int64_t first, int64_t last) {
-    check_indices(kernels::sample_products(job, left_data, first, last));
+  // Otherwise some of the result would be left unset.
+  check_indices(!rows_are_offsets || (index_at(job.rows, index_dtype, 0) == 0 &&
+                                      index_at(job.rows, index_dtype, steps) == entries));
+  const int64_t grain = rows_are_offsets && steps ? row_grain(entries, steps, width)
+                                                  : grain_for(work_per_entry(width));
+  parallel_for(0, steps, grain, [&](int64_t first, int64_t last) {
+    check_indices(kernels::sample_products(job, left_data, rows_are_offsets, first, last));
   });
   return result;
 }

@@ -26,8 +26,8 @@ _DLPACK_VERSION = (1, 1)
 @method
 def untyped_storage(input: Tensor) -> UntypedStorage:
     """The bytes that this tensor and its views share."""
-    if isinstance(input._payload, Tensor):
-        input.data_ptr()  # which `vmap` refuses for a sample
+    if input._payload is not None:
+        input.data_ptr()  # which is refused for a sample of `vmap`, and for a sparse tensor
     return UntypedStorage._of(input)
 
 

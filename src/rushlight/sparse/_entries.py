@@ -77,10 +77,9 @@ class Entries:
 
     def dispatch(self, op: _Primitive, *args: Any) -> Any:
         if "out" in op.positions:
-            *inputs, out = args
+            args, out = args[:-1], args[-1]
             if out is not None:
-                return _deliver(op.name, op(*inputs, None), out)
-            args = tuple(inputs)
+                return _deliver(op.name, op(*args, None), out)
         if found := RULES.get(op.name) or (not op.mutates and RULES.get(op.kind)):
             return found(op, *args)
         if op.functional is not None:
@@ -119,11 +118,17 @@ def empty(layout: torch.layout, shape: Sequence[int], dims: int, dtype: torch.dt
     return wrap(*arrange(layout, places, tuple(shape[:dims]), values))
 
 
+def is_transformed() -> bool:
+    return any(getattr(handler, "rank", TRANSFORM) == TRANSFORM for handler in _C._handlers())
+
+
 def is_followed(*tensors: Tensor) -> bool:
     """Whether autograd or a transform has to see a step from these tensors."""
-    if _C.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
-        return True
-    return any(getattr(handler, "rank", TRANSFORM) == TRANSFORM for handler in _C._handlers())
+    if _C.is_grad_enabled():
+        for tensor in tensors:
+            if tensor.requires_grad:
+                return True
+    return bool(_C._handlers()) and is_transformed()
 
 
 def needs_only_entries(tensor: Tensor) -> bool:
@@ -131,7 +136,18 @@ def needs_only_entries(tensor: Tensor) -> bool:
     return getattr(tensor.grad_fn, "needs_only_entries", False)
 
 
-class SparseFromValues(Function):
+class SparseFunction(Function):
+    @staticmethod
+    def vmap(*args: Any) -> Any:
+        raise NotImplementedError(
+            "the values of a sparse tensor, and their gradients, cannot vary under vmap or forward "
+            "mode; dense operands can"
+        )
+
+    jvp = vmap
+
+
+class SparseFromValues(SparseFunction):
     @staticmethod
     def forward(ctx: Any, pattern: Pattern, values: Tensor) -> Tensor:
         ctx.pattern, ctx.needs_only_entries = pattern, True
@@ -142,7 +158,7 @@ class SparseFromValues(Function):
         return None, read(grad, ctx.pattern)
 
 
-class Values(Function):
+class Values(SparseFunction):
     @staticmethod
     def forward(ctx: Any, tensor: Tensor) -> Tensor:
         ctx.pattern = pattern_of(tensor)
@@ -153,7 +169,7 @@ class Values(Function):
         return assemble(ctx.pattern, grad.to_dense())
 
 
-class SparseLinearMap(Function):
+class SparseLinearMap(SparseFunction):
     @staticmethod
     def forward(
         ctx: Any, make: Callable[[], Tensor], pullbacks: Sequence[_Map], *sources: Tensor
@@ -286,7 +302,7 @@ def _store(target: Tensor, source: Tensor, keeps_memory: bool) -> None:
         old.pattern, old.values = new.pattern, new.values
 
 
-class SparseCopy(Function):
+class SparseCopy(SparseFunction):
     @staticmethod
     def forward(ctx: Any, target: Tensor, source: Tensor) -> Tensor:
         _store(target, source, keeps_memory=False)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import rushlight as torch
 
@@ -15,6 +16,8 @@ from .._C import Tensor
 
 COO, CSR, CSC = torch.sparse_coo, torch.sparse_csr, torch.sparse_csc
 Shape = tuple[int, ...]
+# A matrix for the kernels: its rows, its columns, and which of the two are offsets.
+Lines = tuple[Tensor, Tensor, int | None]
 
 
 def keys_of(places: Tensor, shape: Sequence[int]) -> Tensor:
@@ -91,6 +94,10 @@ class Coordinates:
     def parts(self) -> dict[str, Tensor]:
         return {"indices": self.indices}
 
+    @cached_property
+    def lines(self) -> Lines:
+        return self.indices[0], self.indices[1], None
+
     def places(self) -> Tensor:
         return self.indices
 
@@ -118,19 +125,20 @@ class Compressed:
     ) -> None:
         self.layout, self.offsets, self.indices, self.shape = layout, offsets, indices, tuple(shape)
         self.batch, self.count = self.shape[:-2], indices.size(-1)
+        self.lines: Lines = (offsets, indices, 0) if layout is CSR else (indices, offsets, 1)
 
     def parts(self) -> dict[str, Tensor]:
         names = ("crow", "col") if self.layout is CSR else ("ccol", "row")
         return {f"{names[0]}_indices": self.offsets, f"{names[1]}_indices": self.indices}
 
-    def _lines(self) -> Tensor:
+    def _line_of_each(self) -> Tensor:
         """The line of each entry, counted through the whole batch."""
         lengths = self.offsets.diff().flatten().long()
         return torch.repeat_interleave(lengths, output_size=self.indices.numel())
 
     def places(self) -> Tensor:
         outer = (*self.batch, self.offsets.size(-1) - 1)
-        lines = self._lines()
+        lines = self._line_of_each()
         *batch, line = (
             torch.unravel_index(lines, outer) if self.batch and len(lines) else [lines] * len(outer)
         )
@@ -153,7 +161,7 @@ class Compressed:
         dim = len(self.shape) - (1 if self.layout is CSR else 2)
         check_bounds(self.indices, self.shape[dim], dim)
         if is_strict:
-            keys = self.indices.flatten().long().add(self._lines(), alpha=self.shape[dim])
+            keys = self.indices.flatten().long().add(self._line_of_each(), alpha=self.shape[dim])
             if not is_increasing(keys):
                 raise RuntimeError(f"{inner} must be sorted and distinct within each line")
 

@@ -10,13 +10,15 @@ import rushlight as torch
 from .. import _C
 from .._C import Tensor, _Primitive
 from .._core.define import exported, submodule_composite
-from ..autograd.function import Function
 from ._entries import (
+    Entries,
+    SparseFunction,
     assemble,
     coalesced,
     in_layout,
     is_followed,
     is_sparse,
+    is_transformed,
     needs_only_entries,
     open_up,
     pattern_of,
@@ -25,7 +27,7 @@ from ._entries import (
     with_sparse_dims,
     wrap,
 )
-from ._patterns import COO, CSC, CSR, Compressed, Coordinates, Pattern, arrange, keys_of
+from ._patterns import COO, CSR, Compressed, Coordinates, Pattern, arrange, keys_of
 from ._shaping import expanded
 
 _KERNEL_DTYPES = (torch.float32, torch.float64, torch.int64)
@@ -35,6 +37,8 @@ _MOST_IDLE_LINES = 65536
 
 def _widened(tensor: Tensor) -> Tensor:
     """In a dtype that the kernels compute in, or a complex one."""
+    if tensor.dtype in _KERNEL_DTYPES:
+        return tensor
     if tensor.dtype is torch.bool:
         raise NotImplementedError("products of sparse tensors are not implemented for 'Bool'")
     if tensor.is_floating_point() or tensor.is_complex():
@@ -48,14 +52,16 @@ def _as_pairs(matrix: Tensor) -> Tensor:
 
 def _multiply(pattern: Pattern, values: Tensor, dense: Tensor, transposes: bool) -> Tensor:
     if values.dtype in _KERNEL_DTYPES:
-        if isinstance(pattern, Coordinates):
-            lines, compressed_dim = pattern.indices.unbind(), None
-        else:
-            compressed_dim = int((pattern.layout is CSC) != transposes)
-            lines = (pattern.offsets, pattern.indices)[:: -1 if pattern.layout is CSC else 1]
-        rows, columns = lines[::-1] if transposes else lines
-        count = pattern.shape[transposes]
-        return _C._sparse_times_dense(rows, columns, values, dense, count, compressed_dim)
+        rows, columns, compressed = pattern.lines
+        if transposes:
+            rows, columns, compressed = (
+                columns,
+                rows,
+                None if compressed is None else 1 - compressed,
+            )
+        return _C._sparse_times_dense(
+            rows, columns, values, dense, pattern.shape[transposes], compressed
+        )
     if not values.is_complex():
         return _multiply(pattern, _widened(values), _widened(dense), transposes).to(values.dtype)
     real, imaginary = (
@@ -66,15 +72,17 @@ def _multiply(pattern: Pattern, values: Tensor, dense: Tensor, transposes: bool)
 
 
 def _sample(pattern: Pattern, left: Tensor, right: Tensor) -> Tensor:
-    rows, columns = pattern.places()
-    if not left.is_complex():
-        return _C._sampled_product(rows, columns, _widened(left), _widened(right)).to(left.dtype)
-    factors = right.conj(), torch.complex(right.imag, right.real)
-    parts = [_C._sampled_product(rows, columns, _as_pairs(left), _as_pairs(f)) for f in factors]
-    return torch.complex(*parts)
+    if left.is_complex():
+        factors = right.conj(), torch.complex(right.imag, right.real)
+        return torch.complex(*(_sample(pattern, _as_pairs(left), _as_pairs(f)) for f in factors))
+    rows, columns, compressed = pattern.lines
+    if compressed == 1:
+        rows, columns, left, right = columns, rows, right, left
+    factors = _widened(left), _widened(right)
+    return _C._sampled_product(rows, columns, *factors, compressed is not None).to(left.dtype)
 
 
-class SparseMm(Function):
+class SparseMm(SparseFunction):
     @staticmethod
     def forward(ctx: Any, matrix: Tensor, dense: Tensor, transposes: bool) -> Tensor:
         entries, (needs_matrix, needs_dense, _) = matrix._payload, ctx.needs_input_grad
@@ -95,12 +103,15 @@ class SparseMm(Function):
                 by_matrix = assemble(ctx.pattern, SampledMm.apply(ctx.pattern, left, right))
             else:
                 by_matrix = left @ right.t()
-        if matrix is not None:
+        if matrix is not None and is_transformed():
+            # A transform has rules for the operation, and none for this Function.
+            by_dense = (matrix.conj() if ctx.transposes else matrix.mH).mm(grad)
+        elif matrix is not None:
             by_dense = _times_dense(matrix.conj(), grad, not ctx.transposes)
         return by_matrix, by_dense, None
 
 
-class SampledMm(Function):
+class SampledMm(SparseFunction):
     """The elements of `left @ right.T` at the places of a pattern."""
 
     @staticmethod
@@ -187,15 +198,18 @@ def _multiply_sparse(left: Tensor, right: Tensor) -> Tensor:
     return wrap(*arrange(layout, places, shape, values.to(dtype)))
 
 
-class SparseSparseMatmul(Function):
+class SparseSparseMatmul(SparseFunction):
     @staticmethod
     def forward(ctx: Any, left: Tensor, right: Tensor) -> Tensor:
         ctx.save_for_backward(left, right, left._payload.values, right._payload.values)
-        return _multiply_sparse(left, right)
+        product = _multiply_sparse(left, right)
+        ctx.pattern, ctx.needs_only_entries = pattern_of(product), True
+        return product
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
-        left, right = ctx.saved_tensors[:2]
+        (left, right), pattern = ctx.saved_tensors[:2], ctx.pattern
+        grad = assemble(pattern, read(grad, pattern))
         return (
             (grad @ right.mH).sparse_mask(left) if ctx.needs_input_grad[0] else None,
             (left.mH @ grad).sparse_mask(right) if ctx.needs_input_grad[1] else None,
@@ -228,6 +242,7 @@ def _product(name: str, left: Tensor, right: Tensor) -> Tensor:
 
 
 _RANKS = {"mm": (2, 2), "mv": (2, 1), "bmm": (3, 3), "dot": (1, 1)}
+_DENSE_RANKS = {"mm": (2,), "mv": (1,), "matmul": (1, 2), "bmm": (), "dot": ()}
 
 
 def _checked_product(name: str, left: Tensor, right: Tensor) -> Tensor:
@@ -239,6 +254,17 @@ def _checked_product(name: str, left: Tensor, right: Tensor) -> Tensor:
 
 @rule("mm mv bmm dot matmul")
 def _matmul(op: _Primitive, left: Tensor, right: Tensor) -> Tensor:
+    entries = left._payload
+    # The usual call skips the general path, which takes longer than a small product does.
+    if type(entries) is Entries and right._payload is None and right.ndim in _DENSE_RANKS[op.name]:
+        pattern, values = entries.pattern, entries.values
+        is_plain = left.ndim == 2 and values.ndim == 1 and pattern.shape[1] == len(right)
+        if (
+            is_plain
+            and values.dtype is right.dtype in _KERNEL_DTYPES
+            and not is_followed(left, right)
+        ):
+            return _multiply(pattern, values, right, False)
     return _checked_product(op.name, left, right)
 
 

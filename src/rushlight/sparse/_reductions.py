@@ -12,7 +12,6 @@ from .._core.define import submodule_composite
 from ._entries import (
     assemble,
     call,
-    in_layout,
     is_sparse,
     linear,
     needs_only_entries,
@@ -39,37 +38,35 @@ def _reduced_dims(tensor: Tensor, dim: _Dims) -> list[int]:
     return dims[: tensor.dim()]
 
 
-def _total(tensor: Tensor, dims: list[int], keepdim: bool, dtype: torch.dtype | None) -> Tensor:
+def _total(tensor: Tensor, dims: list[int], dtype: torch.dtype | None) -> Tensor:
     pattern, values = open_up(tensor, distinct=tensor.dtype is torch.bool)
-    places, shape = pattern.places(), pattern.shape
-    dtype = dtype or values.new_zeros(0).sum().dtype
+    shape, dtype = pattern.shape, dtype or values.new_zeros(0).sum().dtype
     values = values.to(dtype).to(torch.float32 if dtype in (torch.half, torch.bfloat16) else dtype)
     if inner := [dim - len(shape) + 1 for dim in dims if dim >= len(shape)]:
-        values = values.sum(inner, keepdim, dtype=values.dtype)
-    kept = [dim for dim in range(len(shape)) if keepdim or dim not in dims]
-    if not kept:
+        values = values.sum(inner, dtype=values.dtype)
+    if not (kept := [dim for dim in range(len(shape)) if dim not in dims]):
         return values.sum(0, dtype=values.dtype).to(dtype)
-    is_summed = torch.tensor([dim in dims for dim in kept])
-    places = places[kept].masked_fill_(is_summed[:, None], 0)
-    sizes = tuple(1 if dim in dims else shape[dim] for dim in kept)
-    pattern, totals = arrange(COO, places, sizes, values)
-    result = assemble(pattern, totals.to(dtype, copy=totals is values))
-    return in_layout(result, tensor.layout) if keepdim else result
+    sizes = tuple(shape[dim] for dim in kept)
+    pattern, totals = arrange(COO, pattern.places()[kept], sizes, values)
+    return assemble(pattern, totals.to(dtype, copy=totals is values))
 
 
 @submodule_composite()
 def sum(input: Tensor, dim: _Dims = None, dtype: torch.dtype | None = None) -> Tensor:
     """The sum along `dim`, dense if no sparse dimension is left. Its gradient is sparse."""
     _check_sparse("sum", input)
-    return _total(input, _reduced_dims(input, dim), False, dtype)
+    return _total(input, _reduced_dims(input, dim), dtype)
 
 
 @rule("sum")
 def _sum(op: _Primitive, tensor: Tensor, dim: _Dims, keepdim: bool, dtype: Any) -> Tensor:
     dims, shape = _reduced_dims(tensor, dim), tensor.shape
-    if dim is not None or keepdim or needs_only_entries(tensor):
-        return _total(tensor, dims, keepdim, dtype)
-    return linear(lambda: _total(tensor, dims, False, dtype), [tensor], lambda g: g.expand(shape))
+    if dim is None and not keepdim and not needs_only_entries(tensor):
+        return linear(lambda: _total(tensor, dims, dtype), [tensor], lambda g: g.expand(shape))
+    result = _total(tensor, dims, dtype)
+    for each in dims if keepdim else ():
+        result = result.unsqueeze(each)
+    return result.to_sparse(layout=tensor.layout) if keepdim and not tensor.is_sparse else result
 
 
 @rule("any count_nonzero norm linalg_vector_norm")

@@ -21,11 +21,13 @@ def sparse_times_dense(
     row_count: int,
     compressed_dim: int | None,
 ) -> Tensor:
-    """The dense product. Along `compressed_dim` there are offsets in place of indices."""
+    """The dense matrix or vector. Along `compressed_dim` there are offsets in place of indices."""
 
 
 @private(name="_sampled_product", cpp_name="sampled_product")
-def sampled_product(rows: Tensor, columns: Tensor, left: Tensor, right: Tensor) -> Tensor:
+def sampled_product(
+    rows: Tensor, columns: Tensor, left: Tensor, right: Tensor, rows_are_offsets: bool = False
+) -> Tensor:
     """The elements of `left @ right.T` at these places."""
 
 
