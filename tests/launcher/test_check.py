@@ -62,12 +62,12 @@ def picture():
     return F.of_another_library, own.second
 class Holder:
     data = 1
-    def method(self, x): return data.third, x.to_sparse(), x.values()
+    def method(self, x): return data.third, x.to_mkldnn(), x.values()
 rows = [data.of_a_loop for data in ()]
 torch.version.cuda.split(), torch.jit.save, "\\d"
 """)
     assert found_by_check(tmp_path, capsys) == [
-        "14: torch.Tensor.to_sparse",
+        "14: torch.Tensor.to_mkldnn",
         "16: torch.jit.save exists, but raises when it is used",
         "8: torch.nn.functional.first",
         "11: torch.second",

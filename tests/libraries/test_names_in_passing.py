@@ -26,13 +26,6 @@ def test_private_decorators_leave_functions_alone():
     assert not torch._dynamo.is_compiling() and not torch._jit_internal.is_scripting()
 
 
-def test_sparse_types_annotate_but_have_no_instances():
-    assert not isinstance(torch.ones(1), torch.sparse.FloatTensor | torch.sparse.HalfTensor)
-    for use in torch.sparse.FloatTensor, torch.sparse.mm:
-        with pytest.raises(NotImplementedError, match=r"torch\.sparse\."):
-            use(torch.eye(2), torch.eye(2))
-
-
 def test_every_tensor_is_dense():
     x = torch.ones(2, 3)
     assert x.to_dense() is x and x.to_dense(torch.float64).dtype is torch.float64

@@ -68,8 +68,8 @@ def test_using_absent_things_raises():
             use()
     with pytest.raises(NotImplementedError):
         rl.jit.load("cpu")
-    for use in (rl.cuda.Event, rl.sparse.FloatTensor, rl.SymInt):
-        with pytest.raises(RuntimeError, match=rf"^torch\.(cuda\.|sparse\.)?{use.__name__} is not"):
+    for use in (rl.cuda.Event, rl.SymInt):
+        with pytest.raises(RuntimeError, match=rf"^torch\.(cuda\.)?{use.__name__} is not"):
             use()
 
 

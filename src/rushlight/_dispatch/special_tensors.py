@@ -17,6 +17,9 @@ _accumulating = RLock()
 
 def call_on_wrappers(op: _Primitive, *args: Any) -> Any:
     """For a wrapper that no handler claimed, or a subclass with a `__torch_dispatch__`."""
+    # The usual call on a sparse tensor, for which the searches below would double the cost.
+    if dispatch := getattr(getattr(args[0], "_payload", None), "dispatch", None):
+        return dispatch(op, *args)
     if any(isinstance(tensor._payload, Tensor) for tensor in tensors_in(args)):
         raise RuntimeError(
             f"{op.name}: a tensor may have escaped from inside a function being vmapped. Return it "
