@@ -69,7 +69,7 @@ target_compile_definitions(settings INTERFACE $<$<BOOL:${RUSHLIGHT_CHECKED}>:RUS
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   csrc/core/*.cpp csrc/simd/*.cpp csrc/ops/*.cpp csrc/autograd/*.cpp csrc/transforms/*.cpp
-  csrc/python/*.cpp)
+  csrc/compile/*.cpp csrc/python/*.cpp)
 file(GLOB kernels CONFIGURE_DEPENDS csrc/kernels/*.cpp)
 
 Python_add_library(_C MODULE WITH_SOABI ${sources} ${generated_bindings})

@@ -6,6 +6,7 @@
 #include "autograd/batches.h"
 #include "autograd/hooks.h"
 #include "autograd/inspection.h"
+#include "autograd/pass_observer.h"
 #include "core/empty.h"
 
 namespace rushlight {
@@ -195,12 +196,14 @@ class Pass {
     const OutputInfo& expected = edge.node->outputs[edge.output];
     if (!conforms(gradient, expected) &&
         (options_.batch_size >= 0 || !can_stay_wrapped(gradient, *edge.node.get(), edge.output))) {
-      gradient = conform_batch(std::move(gradient), expected, options_.batch_size, source);
+      const auto conform = RL_UNLIKELY(node_watchers) ? conform_observed : conform_batch;
+      gradient = conform(std::move(gradient), expected, options_.batch_size, source);
     }
     Tensor& total = buffers_[buffer];
     check_unchanged(*edge.node.get(), edge.output, total, options_.batch_size);
-    if (total.defined()) add_gradient(total, std::move(gradient), options_.create_graph);
-    else total = std::move(gradient);
+    if (!total.defined()) total = std::move(gradient);
+    else if (RL_UNLIKELY(node_watchers)) add_observed(total, std::move(gradient), options_.create_graph);
+    else add_gradient(total, std::move(gradient), options_.create_graph);
   }
 
   void take_step(const Step& step) {
@@ -226,7 +229,8 @@ class Pass {
     const Tensor& leaf = Tensor::in(node.saved[0].value);
     if (!grad.defined() || !leaf.requires_grad()) return;
     check_unchanged(node, 0, grad, -1);
-    accumulate_into_grad(leaf, hooked ? Tensor(grad) : std::move(grad), options_.create_graph);
+    const auto add_to_grad = RL_UNLIKELY(node_watchers) ? accumulate_observed : accumulate_into_grad;
+    add_to_grad(leaf, hooked ? Tensor(grad) : std::move(grad), options_.create_graph);
     if (RL_UNLIKELY(hooked)) run_post_hooks(node, nullptr, &grad, -1);
   }
 

@@ -3,6 +3,7 @@
 #include "autograd/accumulate.h"
 #include "autograd/batches.h"
 #include "autograd/hooks.h"
+#include "autograd/pass_observer.h"
 #include "core/callback.h"
 #include "core/empty.h"
 
@@ -31,7 +32,10 @@ void apply_watching(Node& node, Backward& backward, const Tensor* results, const
   static Callback check("check_gradient");
   static Callback report("report_origin");
   try {
+    // A derivative may run passes of its own.
+    const ObservePasses hidden(nullptr);
     apply_derivative(node, backward);
+    if (hidden.outer()) hidden.outer()->ran(backward, results);
     for (int64_t i = 0; detects_anomalies && i < node.edges.size(); ++i) {
       if (!results[i].defined() || !backward.needs(i)) continue;
       call(check.get(), &node.header, Object::checked(PyLong_FromLongLong(i)).get(),

@@ -4,6 +4,7 @@
 #include "autograd/inspection.h"
 #include "core/callback.h"
 #include "ops/pointwise/pointwise.h"
+#include "transforms/recorder.h"
 
 namespace rushlight {
 
@@ -116,6 +117,14 @@ PyObject* run_operation(const Overload& overload, const Arguments& arguments) {
 }
 
 PyObject* run_beneath_handlers(const Overload& overload, const Arguments& arguments) {
+  if (RL_UNLIKELY(overload.declared->has(Declaration::kCallsBack))) {
+    // Observers let such a call go by, but a tape, which is beneath them all, must see it.
+    HandlerStack& stack = this_threads_handlers();
+    if (stack.visible > 0 && stack.handlers[0]->handle == record_call) {
+      const VisibleHandlers beneath(stack, 0);
+      return record_call(*stack.handlers[0], overload, arguments);
+    }
+  }
   constexpr uint32_t kUnusual = TensorImpl::kSpecial & ~TensorImpl::kOverridesFunctions;
   if (RL_UNLIKELY(arguments.tensor_flags() & kUnusual))
     return run_on_special_tensors(overload, arguments);

@@ -144,7 +144,7 @@ def primitive(
             type, role = _TYPES.get(annotation.removesuffix(" | None"), ("Object", "Plain"))
             role = "Unmapped" if name in unmapped else role
             parameters.insert(0, Parameter(name, annotation, type, role, False, default))
-        op = define(function, function.__name__, parameters, kind, **options)
+        op = define(function, function.__name__, parameters, kind, is_ours=True, **options)
         vars(op)["__doc__"] = function.__doc__
         return op
 

@@ -1,0 +1,159 @@
+#include "compile/fused_run.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "core/parallel.h"
+
+namespace rushlight::compile {
+namespace {
+
+// From this many columns, a kernel call for each row beats gathering the rows.
+constexpr int64_t kLongRow = 48;
+
+template <int64_t kBytes>
+void copy_or_repeat(char* output, const char* const* inputs, uint32_t repeated, int64_t count) {
+  if (count == 1) std::memmove(output, inputs[0], kBytes);
+  else if (!repeated) std::memmove(output, inputs[0], count * kBytes);
+  else kernels::copy_block(Block{output, kBytes, 0}, Block{const_cast<char*>(inputs[0]), 0, 0}, count, 1, kBytes);
+}
+
+}  // namespace
+
+PointwiseKernel copying_kernel(int64_t element_bytes) {
+  constexpr PointwiseKernel kKernels[] = {copy_or_repeat<1>, copy_or_repeat<2>, copy_or_repeat<4>,
+                                          copy_or_repeat<8>, copy_or_repeat<16>};
+  return kKernels[__builtin_ctzll(element_bytes)];
+}
+
+int FusedRun::add_memory(ScalarType dtype, IntArrayRef strides) {
+  ports_.push_back({nullptr, dtype, -1, strides});
+  for (int64_t& step : ports_.back().steps) step *= element_size(dtype);
+  return ports_.size() - 1;
+}
+
+int FusedRun::add_scratch(ScalarType dtype, int tile) {
+  ports_.push_back({nullptr, dtype, tile, Dims(sizes_.size(), 0)});
+  return ports_.size() - 1;
+}
+
+void FusedRun::add_stage(const PointwiseOp* op, ScalarType computed, ArrayRef<int> ports) {
+  Stage stage{op ? op->kernels[index_of(computed)] : copying_kernel(element_size(computed)),
+              static_cast<int>(ports.size())};
+  for (int k = 0; k < stage.count; ++k) {
+    stage.ports[k] = ports[k];
+    const bool is_condition = k > 0 && op && op->conditions >> (k - 1) & 1;
+    stage.wanted[k] = k == 0 ? ports_[ports[0]].dtype : is_condition ? kBool : computed;
+  }
+  stages_.push_back(stage);
+}
+
+void FusedRun::finish() {
+  // Dimensions go in the order of the last output's memory, and merge where every port allows.
+  const Dims& leading = ports_[stages_.back().ports[0]].steps;
+  Dims order;
+  for (int64_t d = 0; d < sizes_.size(); ++d) {
+    if (sizes_[d] != 1) order.push_back(d);
+  }
+  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return leading[a] > leading[b]; });
+  Dims sizes, kept;
+  for (int64_t d : order) {
+    const auto follows = [&](const Port& port) { return port.steps[kept.back()] == port.steps[d] * sizes_[d]; };
+    if (!kept.empty() && std::ranges::all_of(ports_, follows)) {
+      sizes.back() *= sizes_[d];
+      kept.back() = d;
+    } else {
+      sizes.push_back(sizes_[d]);
+      kept.push_back(d);
+    }
+  }
+  const int64_t padding = std::max<int64_t>(2 - sizes.size(), 0);
+  sizes_ = Dims(padding, 1);
+  sizes_.append(sizes);
+  int64_t widest = 1;
+  bool transposed = false;
+  for (Port& port : ports_) {
+    Dims steps(padding, 0);
+    for (int64_t d : kept) steps.push_back(port.steps[d]);
+    port.steps = steps;
+    const int64_t bytes = element_size(port.dtype);
+    widest = std::max(widest, bytes);
+    transposed |= steps[steps.size() - 2] == bytes && steps.back() > bytes;
+  }
+  for (const Stage& stage : stages_) widest = std::max(widest, element_size(stage.wanted[stage.count - 1]));
+  const int64_t columns = sizes_.back(), rows = sizes_[sizes_.size() - 2];
+  // Half tiles, since a long run keeps more of them in use than one operation does.
+  const TileShape shape(columns, rows, 2 * widest, transposed);
+  tile_columns_ = shape.columns, tile_rows_ = shape.rows;
+  tiles_across_ = (columns + shape.columns - 1) / shape.columns;
+  tiles_down_ = (rows + shape.rows - 1) / shape.rows;
+  tile_count_ = tiles_across_ * tiles_down_ * product(IntArrayRef(sizes_).slice(0, sizes_.size() - 2));
+}
+
+RL_INLINE void FusedRun::run_stage(const Stage& stage, const Block* blocks, int64_t columns,
+                                   int64_t rows) const {
+  Tile staging[1 + kMaxPointwiseInputs];
+  Block parts[1 + kMaxPointwiseInputs];
+  const char* inputs[kMaxPointwiseInputs];
+  uint32_t repeated = 0;
+  bool by_rows = false, scatters = false;
+  for (int k = 0; k < stage.count; ++k) {
+    const Block& block = parts[k] = blocks[stage.ports[k]];
+    const ScalarType stored = ports_[stage.ports[k]].dtype, wanted = stage.wanted[k];
+    const int64_t bytes = element_size(wanted);
+    const bool repeats = k > 0 && block.column_step == 0;
+    const bool has_runs = stored == wanted && (repeats || block.column_step == bytes);
+    const bool is_one_run = rows == 1 || block.row_step == columns * block.column_step;
+    if (has_runs && (is_one_run || columns >= kLongRow)) {
+      by_rows |= !is_one_run;
+      repeated |= repeats << k;
+    } else {
+      if (k > 0) gather_tile(staging[k].data, wanted, block, stored, columns, rows);
+      scatters |= k == 0;
+      parts[k] = {staging[k].data, bytes, columns * bytes};
+    }
+  }
+  for (int64_t row = 0; row < (by_rows ? rows : 1); ++row) {
+    for (int k = 1; k < stage.count; ++k) inputs[k - 1] = offset(parts[k], 0, row).data;
+    stage.kernel(offset(parts[0], 0, row).data, inputs, repeated >> 1, by_rows ? columns : columns * rows);
+  }
+  if (scatters) {
+    scatter_tile(blocks[stage.ports[0]], stage.wanted[0], staging[0].data, stage.wanted[0], columns, rows);
+  }
+}
+
+void FusedRun::run_tile(int64_t index) const {
+  const int64_t last = sizes_.size() - 1;
+  int64_t column = 0, row = 0;
+  if (tile_count_ > 1) {
+    column = index % tiles_across_ * tile_columns_;
+    index /= tiles_across_;
+    row = index % tiles_down_ * tile_rows_;
+    index /= tiles_down_;
+  }
+  const int64_t columns = std::min(tile_columns_, sizes_[last] - column);
+  const int64_t rows = std::min(tile_rows_, sizes_[last - 1] - row);
+  Tile scratch[kScratchTiles];
+  SmallVector<Block, 64> blocks;
+  for (const Port& port : ports_) {
+    const int64_t bytes = element_size(port.dtype), *steps = port.steps.data();
+    blocks.push_back(port.tile >= 0 ? Block{scratch[port.tile].data, bytes, columns * bytes}
+                                    : offset(Block{port.data, steps[last], steps[last - 1]}, column, row));
+  }
+  for (int64_t d = last - 2; index > 0; index /= sizes_[d--]) {
+    const int64_t position = index % sizes_[d];
+    for (int64_t p = 0; p < blocks.size(); ++p) blocks[p].data += position * ports_[p].steps[d];
+  }
+  for (const Stage& stage : stages_) run_stage(stage, blocks.data(), columns, rows);
+}
+
+void FusedRun::run() const {
+  if (tile_count_ == 1) return run_tile(0);
+  const int64_t work = tile_columns_ * tile_rows_ * std::ssize(stages_);
+  parallel_for(0, tile_count_, grain_for(work), [this](int64_t first, int64_t last) {
+    for (int64_t index = first; index < last; ++index) run_tile(index);
+  });
+}
+
+}  // namespace rushlight::compile
