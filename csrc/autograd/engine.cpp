@@ -202,7 +202,8 @@ class Pass {
     Tensor& total = buffers_[buffer];
     check_unchanged(*edge.node.get(), edge.output, total, options_.batch_size);
     if (!total.defined()) total = std::move(gradient);
-    else if (RL_UNLIKELY(node_watchers)) add_observed(total, std::move(gradient), options_.create_graph);
+    else if (RL_UNLIKELY(node_watchers))
+      add_observed(total, std::move(gradient), options_.create_graph);
     else add_gradient(total, std::move(gradient), options_.create_graph);
   }
 
@@ -229,7 +230,8 @@ class Pass {
     const Tensor& leaf = Tensor::in(node.saved[0].value);
     if (!grad.defined() || !leaf.requires_grad()) return;
     check_unchanged(node, 0, grad, -1);
-    const auto add_to_grad = RL_UNLIKELY(node_watchers) ? accumulate_observed : accumulate_into_grad;
+    const auto add_to_grad =
+        RL_UNLIKELY(node_watchers) ? accumulate_observed : accumulate_into_grad;
     add_to_grad(leaf, hooked ? Tensor(grad) : std::move(grad), options_.create_graph);
     if (RL_UNLIKELY(hooked)) run_post_hooks(node, nullptr, &grad, -1);
   }

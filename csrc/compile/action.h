@@ -1,8 +1,8 @@
 // One thing that a planned replay does to memory. There is no graph, and views are only offsets.
 #pragma once
 
-#include "compile/record.h"
 #include "autograd/node.h"
+#include "compile/record.h"
 #include "ops/pointwise/pointwise.h"
 
 namespace rushlight::compile {
@@ -39,12 +39,12 @@ struct Action {
   // Of a call: the nodes that later actions run. Of a node: which one, in `place`.
   std::vector<std::pair<int32_t, NodePath>> nodes;
   int32_t place = -1;
-  int32_t call = -1;  // the action that makes the node
+  int32_t call = -1;                // the action that makes the node in each replay
   SmallVector<int64_t, 3> targets;  // as Backward takes them
 
   bool writes = false;       // to memory that was there before
   bool records = false;      // a call that made nodes, and so has to again for the same bits
-  bool keeps_nodes = false;  // they depend on no elements, so the first replay's serve for good
+  bool keeps_nodes = false;  // they depend on no elements, so they are made once
   bool is_view = false;      // only its nodes are wanted
   bool is_needed = true;     // even if nothing reads its outputs
 };

@@ -16,7 +16,9 @@ template <int64_t kBytes>
 void copy_or_repeat(char* output, const char* const* inputs, uint32_t repeated, int64_t count) {
   if (count == 1) std::memmove(output, inputs[0], kBytes);
   else if (!repeated) std::memmove(output, inputs[0], count * kBytes);
-  else kernels::copy_block(Block{output, kBytes, 0}, Block{const_cast<char*>(inputs[0]), 0, 0}, count, 1, kBytes);
+  else
+    kernels::copy_block(Block{output, kBytes, 0}, Block{const_cast<char*>(inputs[0]), 0, 0}, count,
+                        1, kBytes);
 }
 
 }  // namespace
@@ -56,10 +58,13 @@ void FusedRun::finish() {
   for (int64_t d = 0; d < sizes_.size(); ++d) {
     if (sizes_[d] != 1) order.push_back(d);
   }
-  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return leading[a] > leading[b]; });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](int64_t a, int64_t b) { return leading[a] > leading[b]; });
   Dims sizes, kept;
   for (int64_t d : order) {
-    const auto follows = [&](const Port& port) { return port.steps[kept.back()] == port.steps[d] * sizes_[d]; };
+    const auto follows = [&](const Port& port) {
+      return port.steps[kept.back()] == port.steps[d] * sizes_[d];
+    };
     if (!kept.empty() && std::ranges::all_of(ports_, follows)) {
       sizes.back() *= sizes_[d];
       kept.back() = d;
@@ -81,14 +86,16 @@ void FusedRun::finish() {
     widest = std::max(widest, bytes);
     transposed |= steps[steps.size() - 2] == bytes && steps.back() > bytes;
   }
-  for (const Stage& stage : stages_) widest = std::max(widest, element_size(stage.wanted[stage.count - 1]));
+  for (const Stage& stage : stages_)
+    widest = std::max(widest, element_size(stage.wanted[stage.count - 1]));
   const int64_t columns = sizes_.back(), rows = sizes_[sizes_.size() - 2];
   // Half tiles, since a long run keeps more of them in use than one operation does.
   const TileShape shape(columns, rows, 2 * widest, transposed);
   tile_columns_ = shape.columns, tile_rows_ = shape.rows;
   tiles_across_ = (columns + shape.columns - 1) / shape.columns;
   tiles_down_ = (rows + shape.rows - 1) / shape.rows;
-  tile_count_ = tiles_across_ * tiles_down_ * product(IntArrayRef(sizes_).slice(0, sizes_.size() - 2));
+  tile_count_ =
+      tiles_across_ * tiles_down_ * product(IntArrayRef(sizes_).slice(0, sizes_.size() - 2));
 }
 
 RL_INLINE void FusedRun::run_stage(const Stage& stage, const Block* blocks, int64_t columns,
@@ -116,10 +123,12 @@ RL_INLINE void FusedRun::run_stage(const Stage& stage, const Block* blocks, int6
   }
   for (int64_t row = 0; row < (by_rows ? rows : 1); ++row) {
     for (int k = 1; k < stage.count; ++k) inputs[k - 1] = offset(parts[k], 0, row).data;
-    stage.kernel(offset(parts[0], 0, row).data, inputs, repeated >> 1, by_rows ? columns : columns * rows);
+    stage.kernel(offset(parts[0], 0, row).data, inputs, repeated >> 1,
+                 by_rows ? columns : columns * rows);
   }
   if (scatters) {
-    scatter_tile(blocks[stage.ports[0]], stage.wanted[0], staging[0].data, stage.wanted[0], columns, rows);
+    scatter_tile(blocks[stage.ports[0]], stage.wanted[0], staging[0].data, stage.wanted[0], columns,
+                 rows);
   }
 }
 
@@ -138,8 +147,9 @@ void FusedRun::run_tile(int64_t index) const {
   SmallVector<Block, 64> blocks;
   for (const Port& port : ports_) {
     const int64_t bytes = element_size(port.dtype), *steps = port.steps.data();
-    blocks.push_back(port.tile >= 0 ? Block{scratch[port.tile].data, bytes, columns * bytes}
-                                    : offset(Block{port.data, steps[last], steps[last - 1]}, column, row));
+    blocks.push_back(port.tile >= 0
+                         ? Block{scratch[port.tile].data, bytes, columns * bytes}
+                         : offset(Block{port.data, steps[last], steps[last - 1]}, column, row));
   }
   for (int64_t d = last - 2; index > 0; index /= sizes_[d--]) {
     const int64_t position = index % sizes_[d];

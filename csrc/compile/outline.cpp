@@ -66,7 +66,8 @@ Outline::Memory& Outline::memory_of(ValueId id) {
 
 void Outline::add(Action action) {
   for (ValueId id : action.outputs) {
-    if (action.writes && id != kNoValue) memory_of(id) = {static_cast<int32_t>(actions_.size()), false};
+    if (action.writes && id != kNoValue)
+      memory_of(id) = {static_cast<int32_t>(actions_.size()), false};
   }
   actions_.push_back(std::move(action));
 }
@@ -119,20 +120,23 @@ std::optional<Action> Outline::as_copy(const Overload& overload, const Arguments
     }
     action.inputs = {input_for(arguments.operand(0))};
     action.outputs = {effects.results[0]};
-  } else if (is_named(overload, "copy_") || is_named(overload, "fill_") || is_named(overload, "zero_")) {
-    action.inputs = {overload.count == 1 ? Action::Input{kNoValue, 0} : input_for(arguments.operand(1))};
+  } else if (is_named(overload, "copy_") || is_named(overload, "fill_") ||
+             is_named(overload, "zero_")) {
+    action.inputs = {overload.count == 1 ? Action::Input{kNoValue, 0}
+                                         : input_for(arguments.operand(1))};
     action.outputs = {effects.written[0]};
   } else if (is_named(overload, "set_item") && arguments.has(1) && arguments.has(2) &&
              !any_leaf(arguments.object(1), &is_tensor)) {
     const NoGradGuard no_grad;
-    const Object part = get_item(arguments.tensor(0), arguments.object(1));
+    const Tensor part = get_item(arguments.tensor(0), arguments.object(1));
     PyObject* given = arguments.object(2);
-    if (Tensor::in(part).storage().get() != arguments.tensor(0).storage().get()) return {};
+    if (part.storage().get() != arguments.tensor(0).storage().get()) return {};
     if (is_tensor(given)) action.inputs = {input_for(Tensor::in(given))};
     else if (PyFloat_CheckExact(given)) action.inputs = {{kNoValue, PyFloat_AS_DOUBLE(given)}};
     else return {};
-    const ValueId whole = values_.find(Tensor::in(part));
-    action.outputs = {whole != kNoValue ? whole : values_.add(Tensor::in(part), Value::kMade, effects.written[0])};
+    const ValueId whole = values_.find(part);
+    action.outputs = {whole != kNoValue ? whole
+                                        : values_.add(part, Value::kMade, effects.written[0])};
   } else {
     return {};
   }
@@ -148,19 +152,23 @@ std::optional<Action> Outline::as_copy(const Overload& overload, const Arguments
 std::optional<Action> Outline::as_kernel(const Overload& overload, const Arguments& arguments,
                                          const Step& step, const Effects& effects) {
   const Declaration& declared = *overload.declared;
-  if (arguments.has_out(overload) || effects.nodes.size() > 1 || effects.written.size() > 1) return {};
+  if (arguments.has_out(overload) || effects.nodes.size() > 1 || effects.written.size() > 1)
+    return {};
   ChosenKernel chosen{{}, declared.kernel};
-  for (int k = 0; declared.kernel && k < overload.count; ++k) chosen.inputs[k] = arguments.operand(k);
+  for (int k = 0; declared.kernel && k < overload.count; ++k)
+    chosen.inputs[k] = arguments.operand(k);
   if (declared.choose) declared.choose(arguments, chosen);
   std::optional<Action> action;
   if (chosen.op && effects.results.size() == 1) {
     const auto computed = direct_type(chosen, values_[effects.results[0]].form.dtype);
-    if (!computed || (!effects.nodes.empty() && effects.nodes[0].node->name != chosen.op->node_name))
+    if (!computed ||
+        (!effects.nodes.empty() && effects.nodes[0].node->name != chosen.op->node_name))
       return {};
     action = Action{Action::kKernel, {}, {effects.results[0]}};
     action->op = chosen.op;
     action->computed = *computed;
-    for (int k = 0; k < chosen.op->arity; ++k) action->inputs.push_back(input_for(chosen.inputs[k]));
+    for (int k = 0; k < chosen.op->arity; ++k)
+      action->inputs.push_back(input_for(chosen.inputs[k]));
   } else if (effects.rewrites_history || !(action = as_copy(overload, arguments, effects))) {
     return {};
   }
@@ -170,7 +178,8 @@ std::optional<Action> Outline::as_kernel(const Overload& overload, const Argumen
   for (const Action::Input& input : action->inputs) {
     if (input.value == kNoValue) continue;
     const Value& source = values_[input.value];
-    if (!can_stage(source.form) || (source.owner == target.owner && !are_same_elements(source, target)))
+    if (!can_stage(source.form) ||
+        (source.owner == target.owner && !are_same_elements(source, target)))
       return {};
   }
   action->writes = !effects.written.empty();
@@ -184,7 +193,8 @@ void Outline::add_call(int32_t index, const Step& step, const Overload& overload
   const std::string name = declared.name;
   if (declared.function) throw Refusal{name + " is written in Python"};
   if (effects.changes_form) throw Refusal{name + " changes a tensor's shape in place"};
-  const bool touches_outside = std::ranges::any_of(step.read, [&](ValueId id) { return values_[id].origin != Value::kMade; });
+  const bool touches_outside = std::ranges::any_of(
+      step.read, [&](ValueId id) { return values_[id].origin != Value::kMade; });
   const bool has_one_tensor = step.read.size() == 1;
   bool is_view = !step.bound.empty();
   for (ValueId id : step.bound) is_view &= !contains(step.bound, values_[id].owner);
@@ -202,7 +212,8 @@ void Outline::add_call(int32_t index, const Step& step, const Overload& overload
   } else if (!effects.regraded.empty() && step.regraded.size() != effects.regraded.size()) {
     throw Refusal{name + " needs the graph"};
   } else if (is_view) {
-    const bool has_fixed_place = has_one_tensor || (declared.kind != Kind::ReadsData && declared.has(Declaration::kView));
+    const bool has_fixed_place =
+        has_one_tensor || (declared.kind != Kind::ReadsData && declared.has(Declaration::kView));
     if (!has_fixed_place || (is_named(overload, "as_strided") && values_.is_shared(step.read[0])))
       throw Refusal{name + " makes a view whose place can change"};
     if (effects.nodes.empty()) return;
@@ -213,7 +224,8 @@ void Outline::add_call(int32_t index, const Step& step, const Overload& overload
   }
 
   std::optional<Action> action;
-  if (!is_view && declared.kind != Kind::Graph) action = as_kernel(overload, arguments, step, effects);
+  if (!is_view && declared.kind != Kind::Graph)
+    action = as_kernel(overload, arguments, step, effects);
   if (effects.rewrites_history && (!action || values_.tensor(effects.written[0]).base().defined()))
     throw Refusal{name + " writes to a tensor that has a history"};
   if (!action) {
@@ -221,11 +233,13 @@ void Outline::add_call(int32_t index, const Step& step, const Overload& overload
     for (int64_t i = 0; i < step.read.size(); ++i) {
       const ValueId id = step.read[i];
       action->inputs.push_back({id, {}, effects.took_gradients[i] && !effects.nodes.empty()});
-      if (contains(effects.written, id) && values_[id].origin == Value::kMade && values_[values_[id].owner].origin == Value::kFetched)
+      if (contains(effects.written, id) && values_[id].origin == Value::kMade &&
+          values_[values_[id].owner].origin == Value::kFetched)
         throw Refusal{name + " writes to a view of a gradient"};
     }
     for (ValueId id : step.bound) {
-      if (!is_view && !contains(step.bound, values_[id].owner)) throw Refusal{name + " gives both views and copies"};
+      if (!is_view && !contains(step.bound, values_[id].owner))
+        throw Refusal{name + " gives both views and copies"};
     }
     if (!is_view) action->outputs.append(step.bound);
     for (ValueId id : effects.written) action->outputs.push_back(id);
@@ -233,7 +247,9 @@ void Outline::add_call(int32_t index, const Step& step, const Overload& overload
     action->records = !effects.nodes.empty();
     action->is_view = is_view;
     action->keeps_nodes = action->records && declared.linear && !step.may_fail &&
-                          std::ranges::all_of(effects.nodes, [](const MadeNode& made) { return made.node->saved.empty(); });
+                          std::ranges::all_of(effects.nodes, [](const MadeNode& made) {
+                            return made.node->saved.empty();
+                          });
     action->is_needed = !is_view && (step.may_fail || step.has_effects());
   }
   action->step = index;
@@ -283,7 +299,8 @@ void Outline::add_slopes(const Origin& origin, const Backward& backward, const T
     for (uint32_t left = derivative.uses; left; left &= left - 1) {
       const int source = __builtin_ctz(left);
       const bool is_result = source == Derivative::kResult;
-      const Action::Input input = is_result ? Action::Input{forward.outputs[0]} : forward.inputs[source];
+      const Action::Input input =
+          is_result ? Action::Input{forward.outputs[0]} : forward.inputs[source];
       if (input.value != kNoValue && memory_of(input.value).last_write >= origin.action + is_result)
         throw Refusal{std::string(backward.node().name) + " reads what has been overwritten"};
       action.inputs.push_back(input);
@@ -312,7 +329,8 @@ void Outline::add_node(const Backward& backward, const Tensor* results) {
   for (int64_t i = 0; i < node.edges.size(); ++i) {
     action.targets.push_back(backward.needs(i) ? 0 : -1);
     action.outputs.push_back(kNoValue);
-    if (!backward.needs(i) || !results[i].defined() || values_.find(results[i]) != kNoValue) continue;
+    if (!backward.needs(i) || !results[i].defined() || values_.find(results[i]) != kNoValue)
+      continue;
     const auto source = std::ranges::find_if(neighbours, [&](ValueId other) {
       return values_.tensor(other).storage().get() == results[i].storage().get();
     });
@@ -324,10 +342,11 @@ void Outline::add_node(const Backward& backward, const Tensor* results) {
   // Views of the gradients take no work.
   if (!makes_any) return;
   Action& call = actions_[origin.action];
-  if (call.kind != Action::kCall) throw Refusal{std::string(node.name) + " does more than pass a gradient on"};
+  if (call.kind != Action::kCall)
+    throw Refusal{std::string(node.name) + " does more than pass a gradient on"};
   if (origin.place < 0) call.nodes.emplace_back(origin.place = node_count_++, origin.path);
   action.place = origin.place;
-  action.call = origin.action;
+  action.call = call.keeps_nodes ? -1 : origin.action;
   action.is_needed = false;
   add(std::move(action));
 }
@@ -380,16 +399,19 @@ Plan::Output Outline::describe_output(ValueId id) {
   return output;
 }
 
-std::unique_ptr<Plan> Outline::finish(const std::vector<Step>& steps, const std::vector<ValueId>& outputs) {
+std::unique_ptr<Plan> Outline::finish(const std::vector<Step>& steps,
+                                      const std::vector<ValueId>& outputs) {
   std::vector<Plan::Output> described;
   const auto describe = [&](ValueId id, const auto& self) -> void {
-    if (std::ranges::any_of(described, [&](const Plan::Output& each) { return each.value == id; })) return;
+    if (std::ranges::any_of(described, [&](const Plan::Output& each) { return each.value == id; }))
+      return;
     const Plan::Output output = describe_output(id);
     if (output.base != kNoValue) self(output.base, self);
     described.push_back(output);
   };
   for (ValueId id : outputs) describe(id, describe);
-  return std::make_unique<Plan>(values_, steps, std::move(actions_), std::move(described), node_count_);
+  return std::make_unique<Plan>(values_, steps, std::move(actions_), std::move(described),
+                                node_count_);
 }
 
 }  // namespace rushlight::compile

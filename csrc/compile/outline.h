@@ -31,7 +31,8 @@ class Outline {
   void add_node(const Backward& backward, const Tensor* results);
   void add_conform(const Tensor& gradient, const Tensor& result);
   void add_sum(const Tensor& total, const Tensor& gradient, const Tensor& sum);
-  void add_accumulation(int32_t index, ValueId leaf, const Tensor& previous, const Tensor& gradient);
+  void add_accumulation(int32_t index, ValueId leaf, const Tensor& previous,
+                        const Tensor& gradient);
 
   std::unique_ptr<Plan> finish(const std::vector<Step>& steps, const std::vector<ValueId>& outputs);
 
@@ -62,7 +63,7 @@ class Outline {
 
   Values& values_;
   std::vector<Action> actions_;
-  std::vector<Memory> memories_;                 // by owner
+  std::vector<Memory> memories_;                  // by owner
   std::unordered_map<uint64_t, Origin> origins_;  // by the node's sequence number
   std::unordered_set<ValueId> gradients_;
   int32_t node_count_ = 0;

@@ -22,9 +22,26 @@ void give_spent_history(const Tensor& tensor, const char* name) {
 
 }  // namespace
 
+bool Plan::keep_nodes(const Action& action, PyObject* result) {
+  SmallVector<const TensorImpl*, 4> parts;
+  any_leaf(result, [&](PyObject* leaf) {
+    if (is_tensor(leaf)) parts.push_back(Tensor::in(leaf).impl());
+    return false;
+  });
+  for (const auto& [place, path] : action.nodes) {
+    Node* node = parts[path[0]]->grad_fn.get();
+    for (int64_t i = 1; node && i < path.size(); ++i)
+      node = path[i] < node->edges.size() ? node->edges[path[i]].node.get() : nullptr;
+    if (!node || !node->apply) return !(is_broken_ = true);
+    nodes_[place] = Ref<Node>::borrow(node);
+  }
+  return true;
+}
+
 class Plan::Runner {
  public:
-  Runner(Plan& plan, const Values& values, const std::vector<Step>& steps, Object* slots, Undo& undo)
+  Runner(Plan& plan, const Values& values, const std::vector<Step>& steps, Object* slots,
+         Undo& undo)
       : plan_(plan), values_(values), steps_(steps), slots_(slots), undo_(undo) {
     plan.is_running_ = true;
     // Pinned, since another thread may run while a kernel does.
@@ -40,8 +57,9 @@ class Plan::Runner {
     for (const Storage& storage : pinned_) --storage->exports;
     if (!has_ended_) {
       for (Buffer& buffer : plan_.buffers_) buffer.held = {};
-      for (Ref<Node>& node : plan_.nodes_) node = {};
-      for (Task& task : plan_.tasks_) task.has_nodes = false;
+      for (const Instruction& instruction : plan_.instructions_) {
+        if (instruction.kind == Instruction::kReleaseNode) plan_.nodes_[instruction.first] = {};
+      }
     }
     plan_.is_running_ = false;
   }
@@ -83,7 +101,8 @@ class Plan::Runner {
     const Form& form = value.form;
     buffer.held = value.offset == 0 && form.span() == value.nbytes
                       ? allocate_strided(form.sizes(), form.strides(), form.dtype)
-                      : tensor_over(Storage::allocate(value.nbytes), form.dtype, form.sizes(), form.strides(), value.offset);
+                      : tensor_over(Storage::allocate(value.nbytes), form.dtype, form.sizes(),
+                                    form.strides(), value.offset);
     bind(buffer, buffer.held.storage()->data);
   }
 
@@ -93,8 +112,9 @@ class Plan::Runner {
     const Value& value = values_[id];
     const bool is_made = values_[value.owner].origin == Value::kMade;
     const Tensor& whole = is_made ? buffer_of(value.owner).held : Tensor::in(slots_[value.owner]);
-    Tensor part = tensor_over(whole.storage(), value.form.dtype, value.form.sizes(), value.form.strides(),
-                              value.offset + (is_made ? 0 : whole.impl()->byte_offset));
+    Tensor part =
+        tensor_over(whole.storage(), value.form.dtype, value.form.sizes(), value.form.strides(),
+                    value.offset + (is_made ? 0 : whole.impl()->byte_offset));
     part.impl()->flags |= value.form.flags & (TensorImpl::kLazyBits | TensorImpl::kUnversioned);
     return part;
   }
@@ -103,7 +123,8 @@ class Plan::Runner {
     undo_.prepare_for(step, [&](ValueId id) { return tensor_for(id); });
     // An operation gives a new version only to a real tensor.
     for (ValueId id : step.written) {
-      if ((is_kernel || values_[id].origin == Value::kMade) && !(values_[id].form.flags & TensorImpl::kUnversioned))
+      if ((is_kernel || values_[id].origin == Value::kMade) &&
+          !(values_[id].form.flags & TensorImpl::kUnversioned))
         ++Tensor::in(slots_[values_[id].owner]).storage()->version;
     }
   }
@@ -138,28 +159,10 @@ class Plan::Runner {
     return shell.defined() ? shell : Tensor::in(slots_[task.action.inputs[index].value]);
   }
 
-  bool keep_nodes(Task& task, PyObject* result) {
-    SmallVector<const TensorImpl*, 4> parts;
-    any_leaf(result, [&](PyObject* leaf) {
-      if (is_tensor(leaf)) parts.push_back(Tensor::in(leaf).impl());
-      return false;
-    });
-    for (const auto& [place, path] : task.action.nodes) {
-      Node* node = parts[path[0]]->grad_fn.get();
-      for (int64_t i = 1; node && i < path.size(); ++i)
-        node = path[i] < node->edges.size() ? node->edges[path[i]].node.get() : nullptr;
-      if (!node || !node->apply) return !(plan_.is_broken_ = true);
-      plan_.nodes_[place] = Ref<Node>::borrow(node);
-    }
-    task.has_nodes = task.action.keeps_nodes;
-    return true;
-  }
-
   bool run_call(Task& task) {
     const Action& action = task.action;
-    if (action.is_view && task.has_nodes) return true;
     const Step& step = steps_[action.step];
-    modes_.enter({action.records && !task.has_nodes, step.mode.inference});
+    modes_.enter({action.records, step.mode.inference});
     int64_t next = 0;
     const Object result = Object::steal(step.call.run([&](ValueId id) -> const Tensor& {
       // They are asked for in about the order in which they were read.
@@ -172,11 +175,12 @@ class Plan::Runner {
         return true;
       }
       if (!is_tensor(object)) return false;
-      if (action.is_view || !contains(step.bound, id)) return !slots_[id] || action.records || slots_[id].get() == object;
+      if (action.is_view || !contains(step.bound, id))
+        return !slots_[id] || action.records || slots_[id].get() == object;
       return adopt(id, Tensor::in(object));
     };
     if (!step.result.matches(result.get(), accept)) return false;
-    return action.nodes.empty() || task.has_nodes || keep_nodes(task, result.get());
+    return action.nodes.empty() || plan_.keep_nodes(action, result.get());
   }
 
   bool run_node(Task& task) {
@@ -187,12 +191,14 @@ class Plan::Runner {
     TensorVector grads, results(action.outputs.size());
     for (int64_t i = 0; i < action.inputs.size(); ++i) {
       grads.push_back(action.inputs[i].value == kNoValue ? Tensor() : argument(task, i));
-      if (grads[i].defined() && grads[i].sizes() != node.outputs[i].sizes) return !(plan_.is_broken_ = true);
+      if (grads[i].defined() && grads[i].sizes() != node.outputs[i].sizes)
+        return !(plan_.is_broken_ = true);
     }
     Backward backward(node, grads.data(), action.targets.data(), results.data(), false);
     node.apply(node.closure, backward);
     for (int64_t i = 0; i < results.size(); ++i) {
-      if (action.outputs[i] != kNoValue && !adopt(action.outputs[i], results[i])) return !(plan_.is_broken_ = true);
+      if (action.outputs[i] != kNoValue && !adopt(action.outputs[i], results[i]))
+        return !(plan_.is_broken_ = true);
     }
     return true;
   }
@@ -209,9 +215,11 @@ class Plan::Runner {
     if (action.kind == Action::kNode) return run_node(task);
     if (action.kind == Action::kConform) {
       const Form& form = values_[action.outputs[0]].form;
-      return adopt(action.outputs[0], conform_gradient(argument(task, 0), {form.sizes(), form.dtype}, "a replay"));
+      return adopt(action.outputs[0],
+                   conform_gradient(argument(task, 0), {form.sizes(), form.dtype}, "a replay"));
     }
-    Tensor gradient = task.gives_away ? std::move(buffer_of(action.inputs[0].value).held) : argument(task, 0);
+    Tensor gradient =
+        task.gives_away ? std::move(buffer_of(action.inputs[0].value).held) : argument(task, 0);
     accumulate_into_grad(argument(task, 1), std::move(gradient), false);
     return true;
   }
@@ -221,15 +229,18 @@ class Plan::Runner {
       const Value& value = values_[id];
       if (value.origin != Value::kMade) continue;
       const Tensor* own = value.owner == id ? &buffer_of(id).held : nullptr;
-      const bool is_plain = own && !own->requires_grad() && !own->base().defined() && !(value.form.flags & TensorImpl::kLazyBits);
+      const bool is_plain = own && !own->requires_grad() && !own->base().defined() &&
+                            !(value.form.flags & TensorImpl::kLazyBits);
       Tensor tensor = is_plain ? *own : tensor_for(id);
       if (!values_.is_shared(id)) {
         StorageImpl& storage = *tensor.storage().get();
         storage.version = version;
-        storage.flags = (storage.flags & ~StorageImpl::kInference) | (value.form.storage_flags & StorageImpl::kInference);
+        storage.flags = (storage.flags & ~StorageImpl::kInference) |
+                        (value.form.storage_flags & StorageImpl::kInference);
       }
       if (base != kNoValue) mark_view(tensor, Tensor::in(slots_[base]));
-      tensor.impl()->flags = (tensor.impl()->flags & ~TensorImpl::kFrozenView) | (base != kNoValue ? value.form.flags & TensorImpl::kFrozenView : 0);
+      tensor.impl()->flags = (tensor.impl()->flags & ~TensorImpl::kFrozenView) |
+                             (base != kNoValue ? value.form.flags & TensorImpl::kFrozenView : 0);
       if (spent_node) give_spent_history(tensor, spent_node);
       slots_[id] = Object::steal(tensor.release());
     }
@@ -267,7 +278,8 @@ bool Plan::run(const Values& values, const std::vector<Step>& steps, Object* slo
 }
 
 int64_t Plan::nbytes() const {
-  int64_t total = arena_.numel() + directs_.capacity() * sizeof(Direct) + direct_inputs_.capacity() * sizeof(char*) +
+  int64_t total = arena_.numel() + directs_.capacity() * sizeof(Direct) +
+                  direct_inputs_.capacity() * sizeof(char*) +
                   tasks_.size() * (sizeof(Task) + 2 * sizeof(TensorImpl));
   for (const Tensor& constant : constants_) total += constant.numel();
   return total;

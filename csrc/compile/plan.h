@@ -34,6 +34,9 @@ class Plan {
   class Layout;
   class Runner;
 
+  // Finds the nodes that later actions run, behind what a call has returned.
+  bool keep_nodes(const Action& action, PyObject* result);
+
   // The memory of one owner whose address differs from one replay to the next.
   struct Buffer {
     std::vector<std::pair<char**, int64_t>> users;  // each pointer into it, with its offset
@@ -52,7 +55,7 @@ class Plan {
     // A tensor over planned memory for each input, unless the real one is there to be used.
     TensorVector shells;
     std::vector<Edge> accumulators;  // of the shells, which would be made for each call
-    bool has_nodes = false, gives_away = false;
+    bool gives_away = false;         // its gradient can become `.grad`
   };
   struct Instruction {
     enum Kind : uint8_t { kDirect, kFused, kTask, kAllocate, kRelease, kReleaseNode, kEffects };

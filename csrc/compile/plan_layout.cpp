@@ -1,4 +1,5 @@
 // Drops what is not needed, groups kernels into runs, and gives every value its place.
+#include <cstring>
 #include <map>
 
 #include "compile/plan.h"
@@ -32,8 +33,13 @@ bool step_alike(IntArrayRef first, IntArrayRef second, IntArrayRef sizes) {
 
 class Plan::Layout {
  public:
-  Layout(Plan& plan, const Values& values, const std::vector<Step>& steps, std::vector<Action> actions)
-      : plan_(plan), values_(values), steps_(steps), actions_(std::move(actions)), places_(values.size()) {}
+  Layout(Plan& plan, const Values& values, const std::vector<Step>& steps,
+         std::vector<Action> actions)
+      : plan_(plan),
+        values_(values),
+        steps_(steps),
+        actions_(std::move(actions)),
+        places_(values.size()) {}
 
   void make() {
     for (const Output& output : plan_.outputs_) place_of(output.value).is_output = true;
@@ -42,9 +48,11 @@ class Plan::Layout {
     plan_.buffer_numbers_.assign(values_.size(), -1);
     plan_.directs_.reserve(actions_.size());
     plan_.direct_inputs_.reserve(actions_.size() * kMaxPointwiseInputs);
-    for (size_t first = 0, last; first < actions_.size(); first = last) emit(first, last = end_of_group(first));
+    for (size_t first = 0, last; first < actions_.size(); first = last)
+      emit(first, last = end_of_group(first));
     plan_.arena_ = allocate({arena_bytes_}, kByte);
-    for (const auto& [pointer, offset] : arena_users_) *pointer = plan_.arena_.unchecked_bytes() + offset;
+    for (const auto& [pointer, offset] : arena_users_)
+      *pointer = plan_.arena_.unchecked_bytes() + offset;
     for (const Output& output : plan_.outputs_) {
       if (output.base != kNoValue) plan_.other_slots_.push_back(output.base);
     }
@@ -73,8 +81,8 @@ class Plan::Layout {
   template <class Visit>
   void for_each_use(const Action& action, const Visit& visit) const {
     // A node may have saved any input of its call.
-    const Action* call = action.kind == Action::kNode ? &actions_[action.call] : nullptr;
-    for (const Action* reader : {&action, call && !call->keeps_nodes ? call : nullptr}) {
+    const Action* call = action.call >= 0 ? &actions_[action.call] : nullptr;
+    for (const Action* reader : {&action, call}) {
       for (int64_t i = 0; reader && i < reader->inputs.size(); ++i) {
         if (reader->inputs[i].value != kNoValue) visit(reader->inputs[i].value);
       }
@@ -82,6 +90,27 @@ class Plan::Layout {
     for (ValueId id : action.outputs) {
       if (id != kNoValue) visit(id);
     }
+  }
+
+  void make_nodes_once(Action& action) {
+    if (!action.nodes.empty()) {
+      std::unordered_map<ValueId, Tensor> blanks;
+      for (const Action::Input& input : action.inputs) {
+        const Form& form = values_[input.value].form;
+        const Tensor blank = allocate_strided(form.sizes(), form.strides(), form.dtype);
+        std::memset(blank.storage()->data, 0, blank.storage()->nbytes);
+        blanks[input.value] = blank.set_requires_grad(input.takes_gradient);
+      }
+      Modes modes;
+      modes.enter({true, false});
+      const auto blank_for = [&](ValueId id) -> const Tensor& { return blanks[id]; };
+      plan_.keep_nodes(action, Object::steal(steps_[action.step].call.run(blank_for)).get());
+      // The nodes keep these, and need only to know what shapes they had.
+      for (const auto& [id, blank] : blanks) point_at(blank, allocate({0}, blank.dtype()));
+    }
+    action.nodes.clear();
+    action.records = false;
+    for (Action::Input& input : action.inputs) input.takes_gradient = false;
   }
 
   void drop_unneeded() {
@@ -93,9 +122,8 @@ class Plan::Layout {
         if (id != kNoValue) action.is_needed |= is_read[values_[id].owner];
       }
       std::erase_if(action.nodes, [&](const auto& node) { return !is_run[node.first]; });
+      if (action.keeps_nodes) make_nodes_once(action);
       if (!action.is_needed && action.nodes.empty()) continue;
-      // Its results are unused, so once its nodes are kept there is nothing left for it to do.
-      action.is_view |= !action.is_needed && action.keeps_nodes;
       action.is_needed = true;
       if (action.kind == Action::kNode) is_run[action.place] = true;
       for_each_use(action, [&](ValueId id) { is_read[values_[id].owner] = true; });
@@ -112,7 +140,8 @@ class Plan::Layout {
       if (action.kind == Action::kInitialise) {
         plan_.constants_.push_back(action.constant);
         Place& place = place_of(action.outputs[0]);
-        if (!place.is_written && !place.is_output) place.constant = action.constant.unchecked_bytes();
+        if (!place.is_written && !place.is_output)
+          place.constant = action.constant.unchecked_bytes();
         if (place.constant) continue;
       }
       kept.push_back(std::move(action));
@@ -142,17 +171,24 @@ class Plan::Layout {
     return found;
   }
 
-  bool has_effects(const Action& action) const { return action.step >= 0 && steps_[action.step].has_effects(); }
+  bool has_effects(const Action& action) const {
+    return action.step >= 0 && steps_[action.step].has_effects();
+  }
 
   size_t end_of_group(size_t first) const {
     const Action& start = actions_[first];
     size_t last = first + 1;
     if (start.kind != Action::kKernel) return last;
     const Form& form = values_[start.outputs[0]].form;
-    for (; form.numel() >= kLeastElementsToFuse && last < actions_.size() && last - first < kMostStages; ++last) {
+    for (; form.numel() >= kLeastElementsToFuse && last < actions_.size() &&
+           last - first < kMostStages;
+         ++last) {
       const Action& next = actions_[last];
-      if (next.kind != Action::kKernel || values_[next.outputs[0]].form.sizes() != form.sizes()) break;
-      const auto clashes = [&](const Action& earlier) { return conflict(earlier, next) || conflict(next, earlier); };
+      if (next.kind != Action::kKernel || values_[next.outputs[0]].form.sizes() != form.sizes())
+        break;
+      const auto clashes = [&](const Action& earlier) {
+        return conflict(earlier, next) || conflict(next, earlier);
+      };
       if (std::any_of(&start, &next, clashes)) break;
     }
     return last;
@@ -176,7 +212,8 @@ class Plan::Layout {
   }
 
   void point(char** pointer, const Action::Input& input, ScalarType dtype) {
-    if (input.value != kNoValue) return point(pointer, values_[input.value].owner, values_[input.value].offset);
+    if (input.value != kNoValue)
+      return point(pointer, values_[input.value].owner, values_[input.value].offset);
     input.number.store(&plan_.numbers_.emplace_back(), dtype);
     *pointer = reinterpret_cast<char*>(&plan_.numbers_.back());
   }
@@ -188,7 +225,8 @@ class Plan::Layout {
     Place& place = places_[owner];
     const int64_t room = room_for(values_[owner].nbytes);
     std::vector<int64_t>& vacant = vacancies_[room];
-    if (place.is_output || room > kLargestInArena || (vacant.empty() && arena_bytes_ > kLargestArena)) {
+    if (place.is_output || room > kLargestInArena ||
+        (vacant.empty() && arena_bytes_ > kLargestArena)) {
       buffer_of(owner);
       plan_.instructions_.push_back({Instruction::kAllocate, owner});
     } else if (!vacant.empty()) {
@@ -203,9 +241,12 @@ class Plan::Layout {
 
   void vacate(ValueId owner) {
     Place& place = places_[owner];
-    if (place.is_output || place.constant || place.tile >= 0 || values_[owner].origin == Value::kInput) return;
+    if (place.is_output || place.constant || place.tile >= 0 ||
+        values_[owner].origin == Value::kInput)
+      return;
     if (place.in_arena >= 0) vacancies_[room_for(values_[owner].nbytes)].push_back(place.in_arena);
-    else if (plan_.buffer_numbers_[owner] >= 0) plan_.instructions_.push_back({Instruction::kRelease, plan_.buffer_numbers_[owner]});
+    else if (plan_.buffer_numbers_[owner] >= 0)
+      plan_.instructions_.push_back({Instruction::kRelease, plan_.buffer_numbers_[owner]});
   }
 
   void add_direct(PointwiseKernel kernel, int64_t arity, uint32_t repeated, int64_t count) {
@@ -215,7 +256,8 @@ class Plan::Layout {
     ++instructions.back().count;
     auto& inputs = plan_.direct_inputs_;
     inputs.resize(inputs.size() + arity);
-    plan_.directs_.push_back({kernel, nullptr, &inputs.back() + 1 - arity, repeated, static_cast<uint32_t>(count)});
+    plan_.directs_.push_back(
+        {kernel, nullptr, &inputs.back() + 1 - arity, repeated, static_cast<uint32_t>(count)});
   }
 
   static ScalarType wanted_by(const Action& action, int64_t k) {
@@ -228,19 +270,25 @@ class Plan::Layout {
     const int64_t count = target.form.numel();
     if (count == 0) return true;
     // The output is dense in some order of its dimensions, and each input follows it or repeats.
-    if (count >= kLeastElementsToFuse * 8 || target.form.span() != count * element_size(target.form.dtype)) return false;
+    if (count >= kLeastElementsToFuse * 8 ||
+        target.form.span() != count * element_size(target.form.dtype))
+      return false;
     uint32_t repeated = 0;
     for (int64_t k = 0; k < action.inputs.size(); ++k) {
       const ValueId id = action.inputs[k].value;
       if (id != kNoValue && values_[id].form.dtype != wanted_by(action, k)) return false;
-      if (id == kNoValue || values_[id].form.span() == element_size(values_[id].form.dtype)) repeated |= 1u << k;
-      else if (!step_alike(strides_within(values_[id].form, sizes), target.form.strides(), sizes)) return false;
+      if (id == kNoValue || values_[id].form.span() == element_size(values_[id].form.dtype))
+        repeated |= 1u << k;
+      else if (!step_alike(strides_within(values_[id].form, sizes), target.form.strides(), sizes))
+        return false;
     }
-    add_direct(action.op ? action.op->kernels[index_of(action.computed)] : copying_kernel(element_size(action.computed)),
+    add_direct(action.op ? action.op->kernels[index_of(action.computed)]
+                         : copying_kernel(element_size(action.computed)),
                action.inputs.size(), repeated, count);
     Direct& direct = plan_.directs_.back();
     point(&direct.output, target.owner, target.offset);
-    for (int64_t k = 0; k < action.inputs.size(); ++k) point(direct.inputs + k, action.inputs[k], wanted_by(action, k));
+    for (int64_t k = 0; k < action.inputs.size(); ++k)
+      point(direct.inputs + k, action.inputs[k], wanted_by(action, k));
     return true;
   }
 
@@ -250,7 +298,8 @@ class Plan::Layout {
     std::ranges::fill(busy_until, -1);
     for (int32_t i = first; i + 1 < static_cast<int32_t>(last); ++i) {
       Place& place = place_of(actions_[i].outputs[0]);
-      if (actions_[i].writes || place.is_output || place.last >= static_cast<int32_t>(last)) continue;
+      if (actions_[i].writes || place.is_output || place.last >= static_cast<int32_t>(last))
+        continue;
       int32_t* tile = std::ranges::find_if(busy_until, [&](int32_t until) { return until < i; });
       if (tile == std::end(busy_until)) continue;
       *tile = place.last;
@@ -266,26 +315,31 @@ class Plan::Layout {
       const ValueId id = input.value;
       for (size_t port = 0; id != kNoValue && port < ports.size(); ++port) {
         const ValueId other = ports[port].first.value;
-        if (other != kNoValue && are_same_elements(values_[other], values_[id])) return static_cast<int>(port);
+        if (other != kNoValue && are_same_elements(values_[other], values_[id]))
+          return static_cast<int>(port);
       }
       ports.emplace_back(input, wanted);
       if (id == kNoValue) return run.add_memory(wanted, Dims(sizes.size(), 0));
       const Form& form = values_[id].form;
       const int tile = place_of(id).tile;
-      return tile >= 0 ? run.add_scratch(form.dtype, tile) : run.add_memory(form.dtype, strides_within(form, sizes));
+      return tile >= 0 ? run.add_scratch(form.dtype, tile)
+                       : run.add_memory(form.dtype, strides_within(form, sizes));
     };
     for (size_t i = first; i < last; ++i) {
       const Action& action = actions_[i];
       SmallVector<int, 8> used{port_for({action.outputs[0]}, action.computed)};
-      for (int64_t k = 0; k < action.inputs.size(); ++k) used.push_back(port_for(action.inputs[k], wanted_by(action, k)));
+      for (int64_t k = 0; k < action.inputs.size(); ++k)
+        used.push_back(port_for(action.inputs[k], wanted_by(action, k)));
       run.add_stage(action.op, action.computed, used);
     }
     run.finish();
     for (size_t port = 0; port < ports.size(); ++port) {
       const auto& [input, wanted] = ports[port];
-      if (input.value == kNoValue || place_of(input.value).tile < 0) point(run.address_of(port), input, wanted);
+      if (input.value == kNoValue || place_of(input.value).tile < 0)
+        point(run.address_of(port), input, wanted);
     }
-    plan_.instructions_.push_back({Instruction::kFused, static_cast<int32_t>(plan_.runs_.size() - 1)});
+    plan_.instructions_.push_back(
+        {Instruction::kFused, static_cast<int32_t>(plan_.runs_.size() - 1)});
   }
 
   Tensor shell_of(ValueId id) {
@@ -296,7 +350,8 @@ class Plan::Layout {
       place.shell->flags &= ~StorageImpl::kInference;
       point(&place.shell->data, value.owner, 0);
     }
-    Tensor shell = tensor_over(place.shell, value.form.dtype, value.form.sizes(), value.form.strides(), value.offset);
+    Tensor shell = tensor_over(place.shell, value.form.dtype, value.form.sizes(),
+                               value.form.strides(), value.offset);
     shell.impl()->flags |= value.form.flags & TensorImpl::kLazyBits;
     return shell;
   }
@@ -306,18 +361,22 @@ class Plan::Layout {
     Task task{action};
     for (const Action::Input& input : action.inputs) {
       // A node would keep a real tensor, and lead to it.
-      const bool is_real = input.value != kNoValue && values_[input.value].origin != Value::kMade && !action.records;
+      const bool is_real =
+          input.value != kNoValue && values_[input.value].origin != Value::kMade && !action.records;
       task.shells.push_back(input.value == kNoValue || is_real ? Tensor() : shell_of(input.value));
       if (!input.takes_gradient) continue;
       task.shells.back().set_requires_grad(true);
       task.accumulators.push_back(gradient_edge(task.shells.back()));
     }
     for (ValueId id : action.outputs) {
-      if (id != kNoValue && values_[id].owner == id && places_[id].first == index && values_[id].origin != Value::kInput) buffer_of(id);
+      if (id != kNoValue && values_[id].owner == id && places_[id].first == index &&
+          values_[id].origin != Value::kInput)
+        buffer_of(id);
     }
     if (action.kind == Action::kAccumulate) {
       const ValueId id = action.inputs[0].value;
-      task.gives_away = values_[id].origin == Value::kMade && plan_.buffer_numbers_[id] >= 0 && places_[id].last == index && !places_[id].is_output;
+      task.gives_away = values_[id].origin == Value::kMade && plan_.buffer_numbers_[id] >= 0 &&
+                        places_[id].last == index && !places_[id].is_output;
     }
     plan_.instructions_.push_back({Instruction::kTask, static_cast<int32_t>(plan_.tasks_.size())});
     plan_.tasks_.push_back(std::move(task));
@@ -345,13 +404,14 @@ class Plan::Layout {
     } else if (last > first + 1 || !emit_direct(start)) {
       emit_run(first, last);
     }
-    if (start.kind == Action::kNode && last_node_uses_[start.place] == first && !actions_[start.call].keeps_nodes)
+    if (start.kind == Action::kNode && last_node_uses_[start.place] == first && start.call >= 0)
       plan_.instructions_.push_back({Instruction::kReleaseNode, start.place});
     std::vector<ValueId> ended;
     for (size_t i = first; i < last; ++i) {
       for_each_use(actions_[i], [&](ValueId id) {
         const ValueId owner = values_[id].owner;
-        if (places_[owner].last < static_cast<int32_t>(last) && !contains(ended, owner)) ended.push_back(owner);
+        if (places_[owner].last < static_cast<int32_t>(last) && !contains(ended, owner))
+          ended.push_back(owner);
       });
     }
     for (ValueId owner : ended) vacate(owner);

@@ -27,8 +27,7 @@ bool take_ordinary_error() {
 const char* obstacle_to_replay() {
   if (RL_UNLIKELY(detects_anomalies)) return "anomaly detection is on";
   if (RL_UNLIKELY(saved_tensor_hook_scopes)) return "saved tensors have hooks";
-  if (RL_UNLIKELY(TensorOptions::any_overrides()))
-    return "factories have other defaults";
+  if (RL_UNLIKELY(TensorOptions::any_overrides())) return "factories have other defaults";
   return nullptr;
 }
 
@@ -79,8 +78,10 @@ bool Program::run_steps(Object* slots, Undo& undo) const {
       const auto accept = [&](ValueId id, PyObject* object) {
         if (slots[id]) return slots[id].get() == object;
         slots[id] = Object::borrow(object);
-        return is_tensor(object) && (!step.may_fail || values[id].form.has_layout_of(Tensor::in(object))) &&
-               (values[id].origin != Value::kFetched || values[id].form.describes(Tensor::in(object)));
+        return is_tensor(object) &&
+               (!step.may_fail || values[id].form.has_layout_of(Tensor::in(object))) &&
+               (values[id].origin != Value::kFetched ||
+                values[id].form.describes(Tensor::in(object)));
       };
       if (!step.result.matches(result.get(), accept)) return false;
     }
@@ -106,7 +107,8 @@ Object Program::replay(ArrayRef<PyObject*> given, bool is_rehearsal) {
     ~Frame() {
       for (const Input& input : program.inputs) slots[input.value] = {};
       for (ValueId id : program.outputs) slots[id] = {};
-      for (ValueId id : program.plan ? program.plan->other_slots() : ArrayRef<ValueId>()) slots[id] = {};
+      for (ValueId id : program.plan ? program.plan->other_slots() : ArrayRef<ValueId>())
+        slots[id] = {};
       if (is_tidy) program.idle_slots_ = std::move(slots);
     }
   } frame{*this};
@@ -116,7 +118,8 @@ Object Program::replay(ArrayRef<PyObject*> given, bool is_rehearsal) {
   Undo undo(is_rehearsal);
   bool has_ended = frame.is_tidy = false;
   try {
-    has_ended = plan && plan->suits(slots) ? plan->run(values, steps, slots, undo) : run_steps(slots, undo);
+    has_ended =
+        plan && plan->suits(slots) ? plan->run(values, steps, slots, undo) : run_steps(slots, undo);
   } catch (const std::exception&) {
     if (!undo.is_possible()) throw;
     if (!take_ordinary_error()) fail_with_python_error();
@@ -127,8 +130,11 @@ Object Program::replay(ArrayRef<PyObject*> given, bool is_rehearsal) {
     frame.is_tidy = true;
     results = Object::checked(PyTuple_New(outputs.size()));
     for (size_t i = 0; i < outputs.size(); ++i) {
-      const bool is_undone = is_rehearsal && values.is_shared(outputs[i]) && is_tensor(slots[outputs[i]].get());
-      PyTuple_SET_ITEM(results.get(), i, is_undone ? clone(Tensor::in(slots[outputs[i]])).release() : Py_NewRef(slots[outputs[i]].get()));
+      const bool is_undone =
+          is_rehearsal && values.is_shared(outputs[i]) && is_tensor(slots[outputs[i]].get());
+      PyTuple_SET_ITEM(results.get(), i,
+                       is_undone ? clone(Tensor::in(slots[outputs[i]])).release()
+                                 : Py_NewRef(slots[outputs[i]].get()));
     }
   }
   if (!has_ended || is_rehearsal) undo.roll_back();

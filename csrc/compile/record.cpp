@@ -31,8 +31,8 @@ ValueId Values::add(const Tensor& tensor, Value::Origin origin, ValueId source) 
   value.nbytes = origin == Value::kMade ? tensor.storage()->nbytes : value.form.span();
   if (source != kNoValue) {
     value.owner = values_[source].owner;
-    value.offset = values_[source].offset + tensor.impl()->byte_offset -
-                   tensors_[source].impl()->byte_offset;
+    value.offset =
+        values_[source].offset + tensor.impl()->byte_offset - tensors_[source].impl()->byte_offset;
   }
   values_.push_back(std::move(value));
   tensors_.push_back(tensor);

@@ -59,7 +59,7 @@ struct Value {
   Origin origin;
   ValueId owner;   // the value whose memory it shows, which may be itself
   int64_t offset;  // in bytes: from the owner's first element unless that was made, or its storage
-  int64_t nbytes = 0;  // of its storage if it was made, and else of what it spans
+  int64_t nbytes = 0;     // of its storage if it was made, and else of what it spans
   bool is_bound = false;  // some step's result, which a gradient inside a pass is not
 };
 
@@ -107,8 +107,8 @@ struct Step {
   std::vector<ValueId> written, regraded;
   GeneratorImpl* generator = nullptr;
 
-  bool may_fail = false;    // for other elements: it may raise, or give another number or shape
-  bool is_undone = false;   // a later step may fail, so its effects are logged
+  bool may_fail = false;   // for other elements: it may raise, or give another number or shape
+  bool is_undone = false;  // a later step may fail, so its effects are logged
 
   bool has_effects() const { return live || generator || !written.empty() || !regraded.empty(); }
 };

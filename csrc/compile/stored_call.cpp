@@ -20,7 +20,8 @@ bool is_immutable(PyObject* object) {
 }
 
 Pattern read(PyObject* object, Numbering number, int depth, int64_t& items_left) {
-  if (--items_left < 0 || depth > kMaxDims) throw Refusal{"a very long list goes to or from a tensor"};
+  if (--items_left < 0 || depth > kMaxDims)
+    throw Refusal{"a very long list goes to or from a tensor"};
   if (is_tensor(object)) return {Pattern::kTensor, number(Tensor::in(object))};
   if (is_immutable(object)) return {Pattern::kConstant, kNoValue, Object::borrow(object)};
   Pattern pattern;
@@ -63,7 +64,8 @@ bool are_same_constants(PyObject* first, PyObject* second) {
                       are_same_constants);
   }
   if (Py_TYPE(first) != Py_TYPE(second)) return false;
-  if (PyFloat_Check(first)) return have_same_bits(PyFloat_AS_DOUBLE(first), PyFloat_AS_DOUBLE(second));
+  if (PyFloat_Check(first))
+    return have_same_bits(PyFloat_AS_DOUBLE(first), PyFloat_AS_DOUBLE(second));
   if (PyComplex_Check(first)) {
     return have_same_bits(PyComplex_RealAsDouble(first), PyComplex_RealAsDouble(second)) &&
            have_same_bits(PyComplex_ImagAsDouble(first), PyComplex_ImagAsDouble(second));
@@ -75,7 +77,8 @@ StoredCall::StoredCall(const Overload& overload, const Arguments& arguments, Num
     : overload_(overload), flags_(arguments.tensor_flags() & TensorImpl::kLazyBits) {
   if (overload.declared->function) owned_.push_back(Object::borrow(overload.declared->primitive));
   const auto copy_of = [&](const void* data, int64_t bytes) {
-    owned_.push_back(Object::checked(PyBytes_FromStringAndSize(static_cast<const char*>(data), bytes)));
+    owned_.push_back(
+        Object::checked(PyBytes_FromStringAndSize(static_cast<const char*>(data), bytes)));
     return PyBytes_AS_STRING(owned_.back().get());
   };
   const auto keep = [&](int index, const auto& value) {

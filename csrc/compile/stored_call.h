@@ -128,7 +128,8 @@ Object Pattern::build(const Lookup& tensor_of) const {
 template <class Accept>
 RL_INLINE bool Pattern::matches(PyObject* object, const Accept& accept) const {
   if (RL_LIKELY(kind == kTensor)) return accept(value, object);
-  if (kind == kConstant) return object == constant.get() || are_same_constants(object, constant.get());
+  if (kind == kConstant)
+    return object == constant.get() || are_same_constants(object, constant.get());
   const Py_ssize_t count = items.size();
   if (!(PyTuple_Check(object) || PyList_Check(object)) || Py_SIZE(object) != count) return false;
   // The results of primitives nest no deeper.

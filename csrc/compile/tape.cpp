@@ -11,7 +11,9 @@ constexpr int64_t kMostSteps = 1 << 16;
 // Copying more than this before a write would cost more than a replay saves.
 constexpr int64_t kMostBytesToUndo = 1 << 18;
 
-bool is(const Overload& overload, const Overload& other) { return overload.declared == other.declared; }
+bool is(const Overload& overload, const Overload& other) {
+  return overload.declared == other.declared;
+}
 
 bool runs_engine(const Overload& overload) {
   return overload.invoke && overload.declared->has(Declaration::kCallsBack);
@@ -19,11 +21,13 @@ bool runs_engine(const Overload& overload) {
 
 // Whether the elements can make it raise, or decide a number or a shape that it gives.
 bool may_fail(const Overload& overload, const Arguments& arguments, const Step& step) {
-  static const Overload &get_grad = find_overload("get_grad"), &reaches = find_overload("reaches_leaf");
+  static const Overload &get_grad = find_overload("get_grad"),
+                        &reaches = find_overload("reaches_leaf");
   const Declaration& declared = *overload.declared;
   if (declared.function || declared.kind == Kind::ReadsData) return true;
   if (declared.kind == Kind::Graph) return is(overload, get_grad) || is(overload, reaches);
-  if (declared.kind == Kind::Factory) return !step.read.empty() && overload.parameters[0].type != ArgumentType::Tensor;
+  if (declared.kind == Kind::Factory)
+    return !step.read.empty() && overload.parameters[0].type != ArgumentType::Tensor;
   if (declared.kind == Kind::Random) return !step.read.empty();
   if (step.result.kind == Pattern::kConstant && step.result.constant.get() != Py_None) return true;
   const bool is_elementwise = declared.kind == Kind::Elementwise;
@@ -110,7 +114,8 @@ void Tape::begin_step(const Overload& overload, const Arguments& arguments) {
   const Declaration& declared = *overload.declared;
   check_settings();
   if (is(overload, apply)) throw Refusal{"it applies a custom Function"};
-  if (is(overload, numpy) || (declared.kind == Kind::Memory && !declared.has(Declaration::kMutates)))
+  if (is(overload, numpy) ||
+      (declared.kind == Kind::Memory && !declared.has(Declaration::kMutates)))
     throw Refusal{std::string(declared.name) + " exposes a tensor's memory"};
   static Interned is_ours("is_ours");
   if (declared.function && !PyObject_HasAttr(declared.primitive, is_ours.get()))
@@ -145,7 +150,8 @@ PyObject* Tape::record(Handler& handler, const Overload& overload, const Argumen
   if (!reason_.empty()) return run_beneath_handlers(overload, arguments);
   for (ValueId id : steps_.back().read) {
     const Tensor& tensor = values_.tensor(id);
-    before.arguments.push_back({tensor, tensor.grad(), tensor.storage()->version, tensor.impl()->flags});
+    before.arguments.push_back(
+        {tensor, tensor.grad(), tensor.storage()->version, tensor.impl()->flags});
   }
   Object result;
   try {
@@ -178,7 +184,8 @@ ValueId Tape::number_result(const Tensor& tensor, Step& step) {
       }
     }
     const bool is_fetched = &step.call.declared() == get_grad && values_.is_shared(step.read[0]);
-    id = values_.add(tensor, is_fetched ? Value::kFetched : Value::kMade, is_fetched ? kNoValue : source);
+    id = values_.add(tensor, is_fetched ? Value::kFetched : Value::kMade,
+                     is_fetched ? kNoValue : source);
   }
   if (values_[id].origin != Value::kInput && !std::exchange(values_[id].is_bound, true))
     step.bound.push_back(id);
@@ -198,17 +205,19 @@ void Tape::find_effects(const Overload& overload, const Arguments& arguments, co
     if (!arguments.has(i)) continue;
     const Parameter& parameter = overload.parameters[i];
     // A norm's running statistics change without a new version.
-    const bool is_target = parameter.role == Role::Out ||
-                           std::string_view(parameter.name).starts_with("running_") ||
-                           (i == 0 && declared.has(Declaration::kMutates) && declared.kind != Kind::Graph);
+    const bool is_target =
+        parameter.role == Role::Out || std::string_view(parameter.name).starts_with("running_") ||
+        (i == 0 && declared.has(Declaration::kMutates) && declared.kind != Kind::Graph);
     if (is_target && arguments.holds_tensor(overload, i)) {
       note_written(arguments.tensor(i));
     } else if (is_target && parameter.type >= ArgumentType::Object) {
-      any_leaf(arguments.object(i), [&](PyObject* leaf) { return is_tensor(leaf) && note_written(Tensor::in(leaf)); });
+      any_leaf(arguments.object(i),
+               [&](PyObject* leaf) { return is_tensor(leaf) && note_written(Tensor::in(leaf)); });
     } else if (parameter.type == ArgumentType::Tensors && declared.kind == Kind::Opaque) {
       // It may be one that changes their gradients, as clipping does if they are large.
       for (const Tensor& each : arguments.tensors(i)) {
-        if (each.grad().defined() && effects.nodes.empty()) effects.regraded.push_back(values_.find(each));
+        if (each.grad().defined() && effects.nodes.empty())
+          effects.regraded.push_back(values_.find(each));
       }
     }
     if (parameter.type == ArgumentType::Generator) step.generator = arguments.generator(i);
@@ -219,14 +228,18 @@ void Tape::find_effects(const Overload& overload, const Arguments& arguments, co
     const ValueId id = step.read[i];
     const auto& [tensor, grad, version, flags] = before.arguments[i];
     if (!is_declared && tensor.storage()->version != version) note_written(tensor);
-    const bool sets_grad = declared.kind == Kind::Graph && std::string_view(declared.identifier) == "set_grad" && i == 0;
-    if (sets_grad || !tensor.grad().is_same(grad) || (tensor.impl()->flags ^ flags) & TensorImpl::kRequiresGrad)
+    const bool sets_grad = declared.kind == Kind::Graph &&
+                           std::string_view(declared.identifier) == "set_grad" && i == 0;
+    if (sets_grad || !tensor.grad().is_same(grad) ||
+        (tensor.impl()->flags ^ flags) & TensorImpl::kRequiresGrad)
       effects.regraded.push_back(id);
     effects.changes_form |= !values_[id].form.has_layout_of(tensor);
     if (values_[id].origin == Value::kMade) continue;
-    if (!values_[id].form.has_layout_of(tensor) || !tensor.impl()->grad_fn != values_[id].form.is_leaf ||
+    if (!values_[id].form.has_layout_of(tensor) ||
+        !tensor.impl()->grad_fn != values_[id].form.is_leaf ||
         (tensor.impl()->flags ^ flags) & TensorImpl::kRetainsGrad) {
-      throw Refusal{std::string(declared.name) + " changes the shape or history of a tensor from outside"};
+      throw Refusal{std::string(declared.name) +
+                    " changes the shape or history of a tensor from outside"};
     }
   }
 }
@@ -241,9 +254,10 @@ void Tape::end_step(const Overload& overload, const Arguments& arguments, const 
     effects.results.push_back(number_result(tensor, step));
     return effects.results.back();
   });
-  for (int64_t i = 0; i < effects.results.size() && !runs_engine(overload); ++i) {
+  for (int64_t i = 0; i < std::ssize(effects.results) && !runs_engine(overload); ++i) {
     NodePath path{static_cast<int32_t>(i)};
-    find_nodes(values_.tensor(effects.results[i]).impl()->grad_fn.get(), before.first_node, path, effects.nodes);
+    find_nodes(values_.tensor(effects.results[i]).impl()->grad_fn.get(), before.first_node, path,
+               effects.nodes);
   }
   find_effects(overload, arguments, before, effects);
   const bool repoints = declared.kind == Kind::Memory || is(overload, set_data);
@@ -256,8 +270,10 @@ void Tape::end_step(const Overload& overload, const Arguments& arguments, const 
     if (is_written && tensor.requires_grad() && is_grad_enabled()) effects.rewrites_history = true;
     if (!values_.is_shared(step.read[i])) continue;
     const bool is_own_view = values_[step.read[i]].origin == Value::kMade;
-    if ((repoints && (i > 0 || !is_own_view || is(overload, set_data))) || (is_written && effects.rewrites_history))
-      throw Refusal{std::string(declared.name) + " changes the shape or history of a tensor from outside"};
+    if ((repoints && (i > 0 || !is_own_view || is(overload, set_data))) ||
+        (is_written && effects.rewrites_history))
+      throw Refusal{std::string(declared.name) +
+                    " changes the shape or history of a tensor from outside"};
     if (!is_own_view && tensor.impl()->grad_fn && (is_grad_enabled() || runs_engine(overload)) &&
         !declared.has(Declaration::kDetaches)) {
       extends_a_graph_ = true;
@@ -271,7 +287,8 @@ void Tape::end_step(const Overload& overload, const Arguments& arguments, const 
   }
   has_pass_ |= runs_engine(overload);
   step.may_fail = may_fail(overload, arguments, step);
-  if (PyFloat_CheckExact(result)) floats_read_.emplace_back(Object::borrow(result), steps_.size() - 1);
+  if (PyFloat_CheckExact(result))
+    floats_read_.emplace_back(Object::borrow(result), steps_.size() - 1);
   tell_outline([&](Outline& outline) {
     outline.add_call(steps_.size() - 1, step, overload, arguments, effects);
   });
@@ -301,7 +318,8 @@ Object Tape::record_live(Handler& handler, PyObject* function, PyObject* snapsho
 }
 
 void Tape::ran(const Backward& backward, const Tensor* results) {
-  if (backward.node().sequence < first_node_) reason_in_pass_ = "backward goes on through a graph from outside";
+  if (backward.node().sequence < first_node_)
+    reason_in_pass_ = "backward goes on through a graph from outside";
   tell_outline([&](Outline& outline) { outline.add_node(backward, results); });
 }
 
@@ -347,11 +365,13 @@ ValueId Tape::number_output(PyObject* output) {
   throw Refusal{"it returns something that no operation made"};
 }
 
-std::unique_ptr<Program> Tape::make_program(ArrayRef<PyObject*> inputs, ArrayRef<PyObject*> outputs) {
+std::unique_ptr<Program> Tape::make_program(ArrayRef<PyObject*> inputs,
+                                            ArrayRef<PyObject*> outputs) {
   check_settings();
   if (grad_state().enabled != mode_.enabled || grad_state().inference != mode_.inference)
     throw Refusal{"it leaves another grad mode than it found"};
-  if (has_pass_ && extends_a_graph_) throw Refusal{"backward meets a tensor whose history is from outside"};
+  if (has_pass_ && extends_a_graph_)
+    throw Refusal{"backward meets a tensor whose history is from outside"};
   auto program = std::make_unique<Program>();
   for (PyObject* object : inputs) {
     RL_CHECK_TYPE(is_tensor(object), "the inputs of a tape are tensors");
@@ -364,7 +384,8 @@ std::unique_ptr<Program> Tape::make_program(ArrayRef<PyObject*> inputs, ArrayRef
   for (PyObject* object : outputs) program->outputs.push_back(number_output(object));
   for (ValueId id = 0; id < values_.size(); ++id) {
     if (values_[id].origin == Value::kInput && !values_[id].is_bound)
-      throw Refusal{"it uses a tensor that comes from neither an argument nor a name that it reads"};
+      throw Refusal{
+          "it uses a tensor that comes from neither an argument nor a name that it reads"};
   }
   std::vector<bool> is_needed(values_.size());
   for (ValueId id : program->outputs) is_needed[id] = true;
@@ -372,7 +393,9 @@ std::unique_ptr<Program> Tape::make_program(ArrayRef<PyObject*> inputs, ArrayRef
   for (int64_t i = steps_.size() - 1; i >= 0; --i) {
     Step& step = steps_[i];
     // One that writes and then gives another answer has to be undone too.
-    step.is_undone = may_fail_later || (step.may_fail && step.result.kind == Pattern::kConstant && step.result.constant.get() != Py_None) ||
+    step.is_undone = may_fail_later ||
+                     (step.may_fail && step.result.kind == Pattern::kConstant &&
+                      step.result.constant.get() != Py_None) ||
                      (step.may_fail && step.generator);
     may_fail_later |= step.may_fail;
     for (ValueId id : step.written) {
@@ -417,6 +440,7 @@ std::unique_ptr<Program> Tape::finish(Handler& handler, ArrayRef<PyObject*> inpu
 
 }  // namespace rushlight::compile
 
-PyObject* rushlight::record_call(Handler& self, const Overload& overload, const Arguments& arguments) {
+PyObject* rushlight::record_call(Handler& self, const Overload& overload,
+                                 const Arguments& arguments) {
   return reinterpret_cast<compile::TapeObject&>(self).tape->record(self, overload, arguments);
 }

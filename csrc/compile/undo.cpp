@@ -22,7 +22,8 @@ Object handle_of(const Tensor& tensor) { return Object::borrow(tensor.object());
 void Undo::save_elements(const Tensor& tensor) {
   const Tensor copy = allocate(tensor.sizes(), tensor.dtype());
   copy_elements(copy, tensor);
-  entries_.push_back({Entry::kElements, handle_of(tensor), handle_of(copy), tensor.storage()->version});
+  entries_.push_back(
+      {Entry::kElements, handle_of(tensor), handle_of(copy), tensor.storage()->version});
 }
 
 void Undo::prepare_for(const Step& step, function_ref<Tensor(ValueId)> tensor_of) {
@@ -47,7 +48,8 @@ void Undo::prepare_for(const Step& step, function_ref<Tensor(ValueId)> tensor_of
     if (entry.target.get() == generator) return;
   }
   const Tensor state = allocate({kStreamBytes}, kByte);
-  step.generator->exclusively(0, [&] { std::memcpy(state.unchecked_bytes(), stream_of(generator), kStreamBytes); });
+  step.generator->exclusively(
+      0, [&] { std::memcpy(state.unchecked_bytes(), stream_of(generator), kStreamBytes); });
   entries_.push_back({Entry::kStream, Object::borrow(generator), handle_of(state)});
 }
 

@@ -79,7 +79,8 @@ int destroy_tape(PyObject* self) {
 PyObject* enter(PyObject* self, PyObject*) {
   return guarded([&] {
     HandlerStack& stack = this_threads_handlers();
-    RL_CHECK(stack.handlers.empty() && !stack.has_function_mode(), "a tape goes beneath no other handler");
+    RL_CHECK(stack.handlers.empty() && !stack.has_function_mode(),
+             "a tape goes beneath no other handler");
     stack.enter(handler_of(self));
     return Py_NewRef(self);
   });
@@ -88,7 +89,8 @@ PyObject* enter(PyObject* self, PyObject*) {
 PyObject* call_live(PyObject* self, PyObject* arguments) {
   PyObject *function, *snapshot;
   if (!PyArg_ParseTuple(arguments, "OO:call_live", &function, &snapshot)) return nullptr;
-  return guarded([&] { return tape_of(self).record_live(handler_of(self), function, snapshot).release(); });
+  return guarded(
+      [&] { return tape_of(self).record_live(handler_of(self), function, snapshot).release(); });
 }
 
 PyObject* refuse(PyObject* self, PyObject* reason) {
@@ -110,8 +112,11 @@ PyObject* finish(PyObject* self, PyObject* arguments) {
     return nullptr;
   return guarded([&] {
     RL_CHECK(!handler_of(self).stack, "leave the tape before finishing it");
-    const auto items = [](PyObject* tuple) { return ArrayRef<PyObject*>(PySequence_Fast_ITEMS(tuple), Py_SIZE(tuple)); };
-    std::unique_ptr<Program> program = tape_of(self).finish(handler_of(self), items(inputs), items(outputs));
+    const auto items = [](PyObject* tuple) {
+      return ArrayRef<PyObject*>(PySequence_Fast_ITEMS(tuple), Py_SIZE(tuple));
+    };
+    std::unique_ptr<Program> program =
+        tape_of(self).finish(handler_of(self), items(inputs), items(outputs));
     if (!program) return none().release();
     Object result = Object::checked(program_type->tp_alloc(program_type, 0));
     reinterpret_cast<ProgramObject*>(result.get())->vectorcall = call_program;
@@ -130,7 +135,8 @@ void add_program_type(PyObject* module) {
   static PyGetSetDef properties[] = {
       {"calls", [](PyObject* self, void*) { return wrap(std::ssize(program_of(self).steps)); }},
       {"nbytes", [](PyObject* self, void*) { return wrap(program_of(self).nbytes()); }},
-      {"reason_without_plan", [](PyObject* self, void*) { return text_or_none(program_of(self).reason_without_plan); }},
+      {"reason_without_plan",
+       [](PyObject* self, void*) { return text_or_none(program_of(self).reason_without_plan); }},
       {}};
   static PyType_Slot slots[] = {{Py_tp_call, slot(PyVectorcall_Call)},
                                 {Py_tp_traverse, slot(traverse_program)},
@@ -149,18 +155,22 @@ void add_program_type(PyObject* module) {
 const Registration kRegistration([](PyObject* module) {
   add_program_type(module);
   static PyMethodDef methods[] = {
-      {"__enter__", enter, METH_NOARGS, "__enter__($self, /)\n--\n\nStart to record this thread's calls."},
+      {"__enter__", enter, METH_NOARGS,
+       "__enter__($self, /)\n--\n\nStart to record this thread's calls."},
       {"call_live", call_live, METH_VARARGS,
        "call_live($self, function, snapshot, /)\n--\n\n"
-       "Call `function()` unseen, now and in each replay. `snapshot()` returns what would undo it."},
+       "Call `function()` unseen, now and in each replay. `snapshot()` returns what would undo "
+       "it."},
       {"refuse", refuse, METH_O, "refuse($self, reason, /)\n--\n\nGive up, unless it already has."},
-      {"has_made", has_made, METH_O, "has_made($self, value, /)\n--\n\nWhether a recorded call gave this tensor."},
+      {"has_made", has_made, METH_O,
+       "has_made($self, value, /)\n--\n\nWhether a recorded call gave this tensor."},
       {"finish", finish, METH_VARARGS,
        "finish($self, inputs, outputs, /)\n--\n\nThe program from inputs to outputs, or None."},
       {}};
   static PyGetSetDef properties[] = {
       {"reason", [](PyObject* self, void*) { return text_or_none(tape_of(self).reason()); }},
-      {"is_inside_call", [](PyObject* self, void*) { return wrap(tape_of(self).is_inside_call()); }},
+      {"is_inside_call",
+       [](PyObject* self, void*) { return wrap(tape_of(self).is_inside_call()); }},
       {}};
   static PyType_Slot slots[] = {{Py_tp_new, slot(new_tape)},
                                 {Py_tp_dealloc, slot(deallocate_handler<destroy_tape>)},

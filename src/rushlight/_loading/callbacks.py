@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # By defining module. `alias=name` is called `name` there.
 CALLBACKS = {
-    "_C": "_LinAlgError tensor",
+    "_C": "_LinAlgError tensor Constant=_Constant",
     "_compat.older_signatures": "call_in_older_form",
     "_compat.tensor_types": "construct_tensor=construct",
     "_core.constants": "refuse_constant=refuse",
