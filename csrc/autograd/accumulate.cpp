@@ -124,7 +124,7 @@ void accumulate_into_grad(const Tensor& tensor, Tensor gradient, bool creates_gr
 }
 
 void move_retained_grad(const Tensor& tensor, const Edge& previous) {
-  static Imported move("rushlight._core.hooks", "move_retained_grad");
+  static Callback move("move_retained_grad");
   if (!previous.node) return;
   call(move.get(), tensor.object(), previous.node.object(),
        Object::checked(PyLong_FromLong(previous.output)).get());

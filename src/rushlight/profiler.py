@@ -19,8 +19,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import _C
-from ._dispatch.handlers import Handler
-from ._operators.matching import aten_name
+from ._dispatch.handlers import Handler as _Handler
+from ._operators.matching import aten_name as _aten_name
 
 __all__ = [
     "ProfilerAction",
@@ -199,7 +199,7 @@ class _OpenEvents(threading.local):
 _recording: list[profile] = []
 
 
-class _Watcher(Handler):
+class _Watcher(_Handler):
     def __init__(self, owner: profile) -> None:
         super().__init__()
         self.owner = owner
@@ -210,7 +210,7 @@ class _Watcher(Handler):
     def rule_for(op: Any) -> Callable[..., Any] | None:
         if op.kind == "Graph":
             return None
-        name = op.name if "::" in op.name else f"aten::{aten_name(op)}"
+        name = op.name if "::" in op.name else f"aten::{_aten_name(op)}"
         return lambda self, op, *args: self.owner._observe(name, args, op, args)
 
     def handle_composite(self, composite: Any, run: Any, args: Any, kwargs: Any) -> Any:

@@ -64,7 +64,7 @@ def test_each_export_is_defined_where_the_table_says(module, kind, spelling, nam
         "assert x.qr().R.abs().equal(x)",
         "out = torch.empty(0); torch.matrix_power(x, 2, out=out); assert out.equal(x)",
         "assert 'out' in inspect.signature(torch.svd).parameters",
-        "assert 'Vh' in torch.svd.__doc__",
+        "import pydoc; assert 'Vh' in pydoc.getdoc(torch.svd)",
         "assert type(x.as_subclass(type('Own', (torch.Tensor,), {})).pinverse()).__name__ == 'Own'",
         "assert inspect.isfunction(torch.load) and 'mmap' in inspect.getfullargspec(torch.load)[4]",
     ],

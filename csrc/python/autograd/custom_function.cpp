@@ -4,6 +4,7 @@
 
 #include "autograd/batches.h"
 #include "autograd/record.h"
+#include "core/callback.h"
 #include "core/empty.h"
 #include "generated/ops/attributes.h"
 #include "generated/ops/gradients.h"
@@ -269,14 +270,14 @@ Object apply_function(PyObject* function, Objects arguments, bool sets_up) {
   save_tensors(recording);
   if (!PyTuple_Check(result.get())) return Object::borrow(items_of(attached)[0]);
   if (PyTuple_CheckExact(result.get())) return attached;
-  static Imported rebuild("rushlight.autograd.function", "_rebuild_like");
+  static Callback rebuild("rebuild_like");
   return call(rebuild.get(), result.get(), attached.get());
 }
 
 PyObject* apply(PyObject*, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
   static Interned setup_context("setup_context");
-  static Imported no_setup("rushlight.autograd.function", "_no_setup_context");
-  static Imported bind("rushlight.autograd.function", "_bind_arguments");
+  static Callback no_setup("no_setup_context");
+  static Callback bind("bind_arguments");
   return guarded([&] {
     RL_CHECK_TYPE(count > 0, "apply() must be called on a subclass of Function");
     const bool sets_up = attribute(values[0], setup_context).get() != no_setup.get();

@@ -12,6 +12,7 @@ struct Composite {
   vectorcallfunc vectorcall;
   PyObject* function;
   PyObject* source;  // the name of the module that defines `function`, if that is loaded on demand
+  PyObject* doc;
   PyObject* dict;
   PyObject* weak_references;
   int is_factory;
@@ -106,13 +107,27 @@ PyObject* define(PyObject* self, PyObject* function) {
 
 PyObject* get_attribute(PyObject* self, PyObject* name) {
   return guarded([&] {
-    for (const char* defined : {"__doc__", "__wrapped__", "takes_out", "is_factory", "out_rule"}) {
+    for (const char* defined : {"__wrapped__", "takes_out", "is_factory", "out_rule"}) {
       if (as_composite(self)->function || !PyUnicode_Check(name)) break;
       if (PyUnicode_CompareWithASCIIString(name, defined) == 0)
         load_definition(*as_composite(self));
     }
     return PyObject_GenericGetAttr(self, name);
   });
+}
+
+// A descriptor, since `help` reads it without going through `get_attribute`.
+PyObject* get_doc(PyObject* self, void*) {
+  return guarded([&] {
+    const Composite& composite = *as_composite(self);
+    if (!composite.function) load_definition(composite);
+    return Py_NewRef(composite.doc ? composite.doc : Py_None);
+  });
+}
+
+int set_doc(PyObject* self, PyObject* doc, void*) {
+  Py_XSETREF(as_composite(self)->doc, Py_XNewRef(doc));
+  return 0;
 }
 
 PyObject* bind(PyObject* self, PyObject* instance, PyObject*) {
@@ -122,6 +137,7 @@ PyObject* bind(PyObject* self, PyObject* instance, PyObject*) {
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(as_composite(self)->function);
+  Py_VISIT(as_composite(self)->doc);
   Py_VISIT(as_composite(self)->dict);
   return 0;
 }
@@ -129,6 +145,7 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
 int clear(PyObject* self) {
   Py_CLEAR(as_composite(self)->function);
   Py_CLEAR(as_composite(self)->source);
+  Py_CLEAR(as_composite(self)->doc);
   Py_CLEAR(as_composite(self)->dict);
   return 0;
 }
@@ -174,6 +191,7 @@ const Registration kRegistration([](PyObject* module) {
       {}};
   static PyGetSetDef properties[] = {
       {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
+      {"__doc__", get_doc, set_doc},
       {"__signature__", signature, nullptr, "The function's, with the `out` that this adds."},
       {}};
   static PyMethodDef methods[] = {

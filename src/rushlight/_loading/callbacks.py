@@ -17,7 +17,7 @@ CALLBACKS = {
     "_compat.older_signatures": "call_in_older_form",
     "_compat.tensor_types": "construct_tensor=construct",
     "_core.constants": "refuse_constant=refuse",
-    "_core.hooks": "retain_grad",
+    "_core.hooks": "move_retained_grad retain_grad",
     "_core.memory": "borrow_memory=borrow",
     "_core.signature": "signature_of",
     "_dispatch.batching.level": "call_over_batch",
@@ -32,6 +32,8 @@ CALLBACKS = {
     "_dispatch.torch_function": "published_form refuse_declined_call",
     "autograd.anomaly_mode": "check_gradient=_check_gradient remember_origin=_remember_origin "
     "report_origin=_report_origin",
+    "autograd.function": "bind_arguments=_bind_arguments no_setup_context=_no_setup_context "
+    "rebuild_like=_rebuild_like",
     "autograd.graph": "pack_saved_tensor=_pack",
     "linalg": "matrix_norm",
     "multiprocessing._shared_memory": "share_storage=share",

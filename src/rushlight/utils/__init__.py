@@ -1,6 +1,6 @@
 """Tools around the core: data loading, checkpointing, benchmarks and C++ extensions."""
 
-from .._loading.lazy_modules import add_placeholders
+from .._loading.lazy_modules import add_placeholders as _add_placeholders
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from . import hooks as hooks
     from . import model_zoo as model_zoo
 
-add_placeholders(
+_add_placeholders(
     globals(),
     [
         "benchmark", "checkpoint", "cpp_extension", "data", "deterministic", "dlpack", "hooks",

@@ -13,7 +13,7 @@ import rushlight as torch
 
 from .. import _C
 from .._C import Tensor, _is_checkpoint_valid
-from .._dispatch.autocast import as_now
+from .._dispatch.autocast import as_now as _as_now
 from ..autograd.function import Function
 from ..autograd.graph import saved_tensors_hooks
 
@@ -113,7 +113,7 @@ class CheckpointFunction(Function):
         ctx: Any, function: Callable[..., Any], preserve_rng_state: bool, *args: Any
     ) -> Any:
         check_backward_validity(args)
-        ctx.function, ctx.autocast = function, as_now()
+        ctx.function, ctx.autocast = function, _as_now()
         ctx.rng_state = torch.get_rng_state() if preserve_rng_state else None
         ctx.others = [None if isinstance(x, Tensor) else x for x in args]
         ctx.save_for_backward(*(x if isinstance(x, Tensor) else None for x in args))
@@ -239,7 +239,7 @@ def checkpoint(
         return CheckpointFunction.apply(function, preserve_rng_state, *args)
     first_context, second_context = context_fn()
     rng_state = torch.get_rng_state() if preserve_rng_state else None
-    autocast = as_now()
+    autocast = _as_now()
     is_watched = any(hasattr(handler, "show") for handler in _C._handlers())
 
     def run_again() -> None:

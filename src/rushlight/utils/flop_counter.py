@@ -9,10 +9,10 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from .._C import Tensor
-from .._dispatch.primitives import map_tensors
+from .._dispatch.primitives import map_tensors as _map_tensors
 from .._operators.aten import aten
-from .._operators.modes import ModeHandler
-from .._operators.overloads import OpOverloadPacket
+from .._operators.modes import ModeHandler as _ModeHandler
+from .._operators.overloads import OpOverloadPacket as _OpOverloadPacket
 from ..nn.modules.module import (
     Module,
     register_module_forward_hook,
@@ -22,30 +22,30 @@ from ._python_dispatch import TorchDispatchMode
 
 __all__ = ["FlopCounterMode", "register_flop_formula"]
 
-Formula = Callable[..., int]
+_Formula = Callable[..., int]
 
 # By operator: a function of its arguments and `out_val`. A multiply-add is two.
-flop_registry: dict[Any, Formula] = {}
+flop_registry: dict[Any, _Formula] = {}
 
 
-def _of_shapes(formula: Formula) -> Formula:
+def _of_shapes(formula: _Formula) -> _Formula:
     @functools.wraps(formula)
     def count(*args: Any, out_val: Any = None, **kwargs: Any) -> int:
-        args, kwargs, result = map_tensors(lambda tensor: tensor.shape, (args, kwargs, out_val))
+        args, kwargs, result = _map_tensors(lambda tensor: tensor.shape, (args, kwargs, out_val))
         return formula(*args, out_shape=result, **kwargs)
 
     return count
 
 
-def register_flop_formula(targets: Any, get_raw: bool = False) -> Callable[[Formula], Formula]:
+def register_flop_formula(targets: Any, get_raw: bool = False) -> Callable[[_Formula], _Formula]:
     """Count an operator, or each in a list, by a function of its arguments.
 
     That is given shapes for tensors and `out_shape`, or with `get_raw` tensors and `out_val`.
     """
 
-    def register(formula: Formula) -> Formula:
+    def register(formula: _Formula) -> _Formula:
         for target in targets if isinstance(targets, list | tuple) else [targets]:
-            if not isinstance(target, OpOverloadPacket):
+            if not isinstance(target, _OpOverloadPacket):
                 raise ValueError(f"expected an operator such as torch.ops.aten.mm, not {target!r}")
             if target in flop_registry:
                 raise RuntimeError(f"duplicate registrations for {target}")
@@ -90,7 +90,7 @@ _PRODUCT_NODES = {
 _UNCOUNTABLE_NODES = ("Convolution", "ScaledDotProductAttention", "RecurrentLayer")
 
 
-class _Counting(ModeHandler):
+class _Counting(_ModeHandler):
     """Charges a node's work to the modules that were running when it was recorded."""
 
     def show(self, func: Any, args: Any, kwargs: Any) -> Any:
