@@ -9,7 +9,8 @@ FUZZ_SECONDS ?= 600
 python := $(VENV)/bin/python
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-quick_tests := tests/core tests/cpp tests/fuzz tests/indexing tests/shortcuts \
+quick_tests := tests/core tests/cpp tests/fuzz tests/indexing tests/shaping tests/shortcuts \
+  tests/views tests/nn/test_resampling.py \
   $(wildcard tests/robustness/test_meddling*) tests/robustness/test_sanitizers.py
 thread_tests := tests/core/test_thread_counts.py tests/core/test_paths.py \
   tests/robustness/test_thread_pool.py tests/robustness/test_sanitizers.py

@@ -15,7 +15,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
-from robustness.isolation import CAN_COUNT_INSTRUCTIONS
+from support.isolation import CAN_COUNT_INSTRUCTIONS
 
 from rushlight._launcher.compare import lines_agree
 

@@ -10,7 +10,7 @@ import subprocess
 import sys
 
 import pytest
-from public_modules import importable_public_modules
+from support.public_modules import importable_public_modules
 
 import rushlight as rl
 from rushlight._loading.moved_names import MOVED, moved_from

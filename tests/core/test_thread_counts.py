@@ -4,7 +4,7 @@ import runpy
 from pathlib import Path
 
 import pytest
-from reductions.support import with_threads
+from support.reduction_checks import with_threads
 
 import rushlight as torch
 

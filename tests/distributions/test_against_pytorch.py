@@ -8,7 +8,7 @@ import pkgutil
 
 import numpy as np
 import pytest
-from distribution_cases import DISTRIBUTIONS, as_array, assert_same, gradients, namespace
+from support.distribution_cases import DISTRIBUTIONS, as_array, assert_same, gradients, namespace
 
 import rushlight
 

@@ -22,7 +22,7 @@ TESTS = Path(__file__).resolve().parents[1]
 if __name__ == "__main__":
     sys.path[0] = str(TESTS)
 
-from robustness.isolation import capped_environment, memory_cap  # noqa: E402
+from support.isolation import capped_environment, memory_cap  # noqa: E402
 
 TARGETS = sorted(path.stem for path in (TESTS / "fuzz" / "targets").glob("*.py"))
 # For parsers written in Python, the packages that atheris takes coverage from.

@@ -6,7 +6,7 @@ import sys
 import pytest
 from fuzz import run
 from fuzz.reader import Reader
-from robustness.isolation import isolated
+from support.isolation import isolated
 
 INPUTS = {"arguments": 7000}
 

@@ -4,7 +4,7 @@ import ctypes
 import math
 import mmap
 
-from robustness.meddlers import Float, Index, NumPyFloat, Sequence
+from support.meddlers import Float, Index, NumPyFloat, Sequence
 
 import rushlight as torch
 

@@ -8,7 +8,7 @@ import sys
 import textwrap
 
 import pytest
-from public_modules import importable_public_modules
+from support.public_modules import importable_public_modules
 
 from rushlight._compat.absent import is_unusable
 from rushlight._launcher.check import _find_lack, check

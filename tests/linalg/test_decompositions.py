@@ -3,7 +3,14 @@ import sys
 import mpmath
 import numpy as np
 import pytest
-from linalg.matrix_checks import INEXACT, adjoint, assert_close, assert_derivatives, layouts, normal
+from support.matrix_checks import (
+    INEXACT,
+    adjoint,
+    assert_close,
+    assert_derivatives,
+    layouts,
+    normal,
+)
 
 import rushlight as torch
 from rushlight import linalg

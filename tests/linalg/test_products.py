@@ -2,8 +2,8 @@ import itertools
 
 import numpy as np
 import pytest
-from linalg.matrix_checks import INEXACT, assert_close, assert_derivatives, layouts, normal
 from scipy.spatial import distance
+from support.matrix_checks import INEXACT, assert_close, assert_derivatives, layouts, normal
 
 import rushlight as torch
 from rushlight.nn import functional as F

@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
 import scipy.linalg
-from linalg.matrix_checks import INEXACT, adjoint, assert_close, assert_derivatives, layouts, normal
+from support.matrix_checks import (
+    INEXACT,
+    adjoint,
+    assert_close,
+    assert_derivatives,
+    layouts,
+    normal,
+)
 
 import rushlight as torch
 from rushlight import linalg

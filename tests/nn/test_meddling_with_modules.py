@@ -5,7 +5,7 @@ import sys
 import threading
 
 import pytest
-from robustness.isolation import isolated
+from support.isolation import isolated
 
 import rushlight as torch
 from rushlight import nn, optim

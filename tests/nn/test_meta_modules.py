@@ -4,7 +4,7 @@ import copy
 import io
 
 import pytest
-from robustness.isolation import isolated, memory_cap
+from support.isolation import isolated, memory_cap
 from support.modules import MODULES, leaves_of, names_in
 
 import rushlight as torch

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pointwise.table import DTYPES, ENTRIES, SHAPE, WIDEST, all_results, as_array
 from support.instruction_sets import every_narrower_set
+from support.pointwise_table import DTYPES, ENTRIES, SHAPE, WIDEST, all_results, as_array
 
 import rushlight
 
@@ -207,7 +207,8 @@ def test_meta_tensors_get_the_same_shape_and_dtype(entry):
 
 @every_narrower_set
 def test_other_instruction_sets_agree(instruction_set, tmp_path):
-    code = "import sys, numpy, pointwise.table as t; numpy.savez(sys.argv[1], **t.all_results())"
+    code = "import sys, numpy, support.pointwise_table as t;"
+    code += "numpy.savez(sys.argv[1], **t.all_results())"
     path = os.pathsep.join([str(Path(__file__).parent.parent), *sys.path])
     environment = os.environ | {"RUSHLIGHT_ISA": instruction_set, "PYTHONPATH": path}
     subprocess.run([sys.executable, "-c", code, tmp_path / "r.npz"], env=environment, check=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from reductions.support import assert_same_bits_on_any_threads
-from robustness.isolation import SANITIZER, isolated
+from support.isolation import SANITIZER, isolated
+from support.reduction_checks import assert_same_bits_on_any_threads
 
 import rushlight as torch
 

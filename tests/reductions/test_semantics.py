@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from reductions.support import (
+from support.reduction_checks import (
     assert_close,
     assert_derivatives,
     assert_same_bits_on_any_threads,

@@ -1,18 +1,18 @@
 """Every entry of the table, on shapes that reach each kernel's paths."""
 
-import os
+from pathlib import Path
 
 import numpy as np
 import pytest
-from reductions.support import (
+from reductions.table import TABLE
+from support.instruction_sets import assert_tests_pass_on, every_narrower_set
+from support.reduction_checks import (
     assert_close,
     assert_derivatives,
     assert_same_bits_on_any_threads,
     normal,
     parts,
 )
-from reductions.table import TABLE
-from support.instruction_sets import assert_tests_pass_on, every_narrower_set
 
 import rushlight as torch
 
@@ -102,4 +102,5 @@ def test_dimension_out_of_range(entry):
 @every_narrower_set
 def test_other_instruction_sets(instruction_set):
     chosen = "test_values_match or test_integers or position or fused"
-    assert_tests_pass_on(instruction_set, [os.path.dirname(__file__)], chosen)
+    paths = "reductions", "fft", "nn/test_normalization.py", "nn/test_pooling.py"
+    assert_tests_pass_on(instruction_set, [Path(__file__).parents[1] / x for x in paths], chosen)

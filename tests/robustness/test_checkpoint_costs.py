@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from itertools import product
 
 import pytest
-from robustness.isolation import isolated, memory_cap
+from support.isolation import isolated, memory_cap
 
 import rushlight as torch
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from robustness.isolation import isolated
+from support.isolation import isolated
 
 import rushlight as torch
 from rushlight.nn import functional

@@ -6,7 +6,7 @@ import sys
 import threading
 
 import pytest
-from robustness.isolation import SANITIZER, isolated
+from support.isolation import SANITIZER, isolated
 
 import rushlight as torch
 from rushlight.nn import functional as F

@@ -7,7 +7,7 @@ import sys
 import zipfile
 
 import pytest
-from robustness.isolation import isolated, memory_cap, time_cap
+from support.isolation import isolated, memory_cap, time_cap
 
 import rushlight as torch
 

@@ -5,8 +5,8 @@ import warnings
 import weakref
 
 import pytest
-from robustness.isolation import isolated
-from robustness.meddlers import Float, Index, NumPyFloat, Sequence
+from support.isolation import isolated
+from support.meddlers import Float, Index, NumPyFloat, Sequence
 
 import rushlight as torch
 

@@ -4,7 +4,7 @@ import gc
 import weakref
 
 import pytest
-from robustness.isolation import isolated
+from support.isolation import isolated
 
 import rushlight as torch
 from rushlight.autograd.graph import get_gradient_edge, saved_tensors_hooks

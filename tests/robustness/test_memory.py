@@ -7,8 +7,8 @@ import weakref
 
 import numpy
 import pytest
-from robustness.isolation import SANITIZER, isolated, memory_cap, used_bytes
-from robustness.meddlers import Index, Sequence
+from support.isolation import SANITIZER, isolated, memory_cap, used_bytes
+from support.meddlers import Index, Sequence
 
 import rushlight as torch
 

@@ -7,7 +7,7 @@ import sys
 import threading
 from contextlib import contextmanager, suppress
 
-from robustness.isolation import isolated
+from support.isolation import isolated
 
 import rushlight as torch
 from rushlight.nn import functional

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from robustness.isolation import SANITIZER
+from support.isolation import SANITIZER
 
 # The sanitizers watch the C library's memset, which ctypes calls without the GIL.
 PRELUDE = "import threading, rushlight as torch; from ctypes import memset; x = torch.ones(4)\n"

@@ -8,7 +8,7 @@ import threading
 import time
 
 import pytest
-from robustness.isolation import isolated
+from support.isolation import isolated
 
 import rushlight as torch
 from rushlight.nn import functional

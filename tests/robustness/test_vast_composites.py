@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy  # noqa: F401 - its buffers must be mapped before memory is capped
 import pytest
-from robustness.isolation import isolated, memory_cap
+from support.isolation import isolated, memory_cap
 
 import rushlight as torch
 from rushlight import fft, linalg

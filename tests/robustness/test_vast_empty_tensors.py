@@ -3,7 +3,7 @@
 from itertools import permutations
 
 import pytest
-from robustness.isolation import isolated, memory_cap
+from support.isolation import isolated, memory_cap
 
 import rushlight as torch
 from rushlight.nn import functional

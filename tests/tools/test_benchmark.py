@@ -2,7 +2,7 @@ import itertools
 import json
 
 import pytest
-from robustness.isolation import CAN_COUNT_INSTRUCTIONS
+from support.isolation import CAN_COUNT_INSTRUCTIONS
 
 import rushlight as torch
 from rushlight.bench import _measure as measure

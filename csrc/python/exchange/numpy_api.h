@@ -1,5 +1,5 @@
 // The few parts of NumPy 2's C API that Rushlight uses, so that building it needs no NumPy.
-// tests/surface/test_numpy.py compares them with NumPy's own headers.
+// tests/tensors/test_numpy.py compares them with NumPy's own headers.
 #pragma once
 
 #include "core/object.h"

@@ -6,7 +6,7 @@ import numpy
 from fuzz.calls import RECIPES, native_makers, python_makers
 from fuzz.checks import attempt, log
 from fuzz.reader import Reader
-from robustness.meddlers import Index
+from support.meddlers import Index
 
 import rushlight as torch
 

@@ -8,7 +8,7 @@ from fuzz.checks import attempt, check_geometry, log
 from fuzz.reader import Reader
 from fuzz.values import HUGE
 from numpy.testing import assert_array_equal
-from robustness.meddlers import Index
+from support.meddlers import Index
 
 import rushlight as torch
 

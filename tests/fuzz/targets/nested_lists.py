@@ -8,7 +8,7 @@ from fuzz.calls import call
 from fuzz.checks import attempt, log
 from fuzz.reader import Reader
 from fuzz.values import DTYPES, HUGE, ODD_FLOATS, STORAGE_DTYPES
-from robustness.meddlers import Float, Index, Sequence
+from support.meddlers import Float, Index, Sequence
 
 import rushlight as torch
 

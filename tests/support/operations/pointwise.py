@@ -1,6 +1,6 @@
 """Operations on each element. Most come from the table that checks their values."""
 
-from pointwise.table import ENTRIES
+from support.pointwise_table import ENTRIES
 
 import rushlight as torch
 

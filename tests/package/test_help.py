@@ -5,7 +5,7 @@ import inspect
 import pydoc
 
 import pytest
-from public_modules import importable_public_modules
+from support.public_modules import importable_public_modules
 
 import rushlight
 

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from reductions.support import (
+from support.reduction_checks import (
     assert_close,
     assert_derivatives,
     assert_same_bits_on_any_threads,

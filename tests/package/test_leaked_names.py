@@ -1,8 +1,8 @@
 """A public module shows PyTorch's names and ordinary imports, and no helper of ours."""
 
 import pytest
-from leaked_names import leaks
-from public_modules import importable_public_modules
+from support.leaked_names import leaks
+from support.public_modules import importable_public_modules
 
 import rushlight
 from rushlight._core.define import composite

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy
 import pytest
-from public_modules import importable_public_modules
+from support.public_modules import importable_public_modules
 
 import rushlight
 from rushlight._launcher.provide import write_distribution

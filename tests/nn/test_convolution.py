@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from linalg.matrix_checks import assert_close, assert_derivatives, layouts, normal
+from support.matrix_checks import assert_close, assert_derivatives, layouts, normal
 
 import rushlight as torch
 from rushlight.nn import functional as F

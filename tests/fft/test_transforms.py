@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from reductions.support import assert_close, assert_derivatives, normal
+from support.reduction_checks import assert_close, assert_derivatives, normal
 
 import rushlight as torch
 

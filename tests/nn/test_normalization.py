@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from reductions.support import (
+from support.reduction_checks import (
     assert_close,
     assert_derivatives,
     assert_same_bits_on_any_threads,

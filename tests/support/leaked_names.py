@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
-from public_modules import importable_public_modules
+from support.public_modules import importable_public_modules
 
 # What the manual adds to PyTorch's names.
 OUR_OWN = {"rushlight": {"TensorOptions", "get_include", "install"}}
