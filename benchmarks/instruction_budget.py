@@ -1,11 +1,13 @@
 """Counts the instructions of common calls, and fails if one rose over 3% above its budget.
 
 Only the core's instructions and those of what it calls in the C and C++ libraries count: the
-interpreter's own depend on how it was built. Budgets are kept for each toolchain.
+interpreter's own depend on how it was built. Budgets are kept for each toolchain. On x86-64
+the kernels are those for AVX2, whatever else the processor offers.
 """
 
 import argparse
 import json
+import os
 import platform
 import sys
 from pathlib import Path
@@ -15,6 +17,7 @@ from rushlight.utils.benchmark._callgrind import count_instructions
 from rushlight.utils.benchmark._jobs import Job
 
 BUDGETS = Path(__file__).with_suffix(".json")
+INSTRUCTION_SET = "avx2" if platform.machine() == "x86_64" else "baseline"
 ALLOWED_RISE, RUNS = 0.03, 200
 SETUP = """
 a = torch.ones(1); b = torch.ones(1); v = torch.ones(8); m = torch.ones(8, 8); wide = v.double()
@@ -31,9 +34,7 @@ CALLS = [
 
 def toolchain() -> str:
     python = "{}.{}".format(*sys.version_info)
-    # Valgrind has no AVX-512, so the counted process runs the AVX2 kernels.
-    instruction_set = str(rushlight._C._instruction_set()).replace("avx512", "avx2")
-    processor = f"{platform.machine()} {instruction_set}"
+    processor = f"{platform.machine()} {INSTRUCTION_SET}"
     return f"{processor}, {rushlight._C._compiler()}, Python {python}"
 
 
@@ -43,6 +44,8 @@ def is_counted(function: str) -> bool:
 
 
 def count() -> dict[str, int]:
+    # The counted process inherits this, and refuses to start on a processor that lacks it.
+    os.environ["RUSHLIGHT_ISA"] = INSTRUCTION_SET
     profiles = count_instructions([Job(call, SETUP, RUNS) for call in CALLS])
     return {
         call: round(profile.exclusive.filter(is_counted).sum() / RUNS)

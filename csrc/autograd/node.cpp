@@ -2,8 +2,10 @@
 
 #include <cstring>
 
+#include "autograd/accumulate.h"
 #include "autograd/inspection.h"
 #include "core/empty.h"
+#include "generated/ops/copies.h"
 
 namespace rushlight {
 
@@ -53,6 +55,17 @@ RL_COLD void fail_modified(const Node& node, const Tensor& tensor, uint32_t expe
           " at version ", expected, ", and it is now at version ", tensor.storage()->version);
 }
 
+// `.data =` changes a tensor without counting as a write. A derivative takes the new elements.
+RL_NOINLINE Tensor as_it_was_saved(const Node& node, int64_t slot, const Tensor& tensor) {
+  const uint64_t was = node.saved[slot].form, is = form_of(tensor);
+  if (RL_LIKELY(was == is && !tensor.has(TensorImpl::kLazyBits))) return tensor;
+  const auto dtype = static_cast<ScalarType>(was & 0xff);
+  RL_CHECK(was >> 8 == is >> 8 && category(dtype) == category(tensor.dtype()), node.name,
+           ": a tensor that was saved for backward has since become ", tensor.dtype(), " of shape ",
+           tensor.sizes());
+  return to(without_lazy_bits(tensor), dtype);
+}
+
 }  // namespace
 
 Ref<Node> make_node(const char* name) {
@@ -77,8 +90,12 @@ uint64_t next_sequence_number() {
 }
 
 Tensor Backward::saved(int64_t slot) const {
-  if (RL_UNLIKELY(unpacked_) && slot < node_.saved.size()) return unpacked_[slot];
-  return unpack_saved(node_, slot, creates_graph_);
+  Tensor tensor = RL_UNLIKELY(unpacked_) && slot < node_.saved.size()
+                      ? unpacked_[slot]
+                      : unpack_saved(node_, slot, creates_graph_);
+  if (RL_UNLIKELY(tensor.defined() && tensor.has(TensorImpl::kReshaped)))
+    tensor = as_it_was_saved(node_, slot, tensor);
+  return tensor;
 }
 
 Dims Backward::with_batch(IntArrayRef sizes) const {
@@ -143,11 +160,14 @@ void detail::deallocate_node(PyObject* self) {
   drop_references(node);
   if (node->destroy_closure) std::exchange(node->destroy_closure, nullptr)(node->closure);
   node->apply = nullptr;
-  node->edges.clear();
-  node->saved.clear();
   node->outputs.clear();
   const bool is_large = node->edges.on_heap() || node->saved.on_heap() || node->outputs.on_heap();
-  if (RL_LIKELY(Py_IS_TYPE(self, node_type) && !is_large && free_nodes.push(node))) return;
+  if (RL_LIKELY(!is_large)) {
+    // Their elements hold nothing by now, so they need no destructors.
+    new (&node->edges) decltype(node->edges);
+    new (&node->saved) decltype(node->saved);
+    if (RL_LIKELY(Py_IS_TYPE(self, node_type) && free_nodes.push(node))) return;
+  }
   node->edges = {};
   node->saved = {};
   node->outputs = {};

@@ -28,7 +28,16 @@ struct Saved {
   const StorageImpl* storage = nullptr;  // only compared: `.data =` starts a new version history
   uint32_t version = 0;
   int32_t output = kInput;
+  uint64_t form = 0;  // see form_of
 };
+
+// The dtype in the lowest byte, and a hash of the sizes above it. Copying the sizes themselves
+// would take recording `w * v` over its budget (benchmarks/instruction_budget.py).
+RL_INLINE uint64_t form_of(const Tensor& tensor) {
+  uint64_t hash = 0;
+  for (int64_t size : tensor.sizes()) hash = hash * 0x9e3779b97f4a7c15 + size + 1;
+  return hash << 8 | static_cast<uint8_t>(tensor.dtype());
+}
 
 struct Node {
   static constexpr size_t kClosureBytes = 96;
@@ -107,7 +116,8 @@ class Backward {
     const Edge& edge = node_.edges[index];
     return edge.node->outputs[edge.output];
   }
-  // Undefined if nothing was saved there. Raises if it has been written to, or released.
+  // Undefined if nothing was saved there. Raises if it has been written to, released or given
+  // another shape. It has the dtype that it had and no lazy bits, so a raw loop may trust it.
   Tensor saved(int64_t slot) const;
   // Makes saved() read these, one for each slot.
   void use_unpacked(const Tensor* tensors) { unpacked_ = tensors; }

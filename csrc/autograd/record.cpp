@@ -48,8 +48,11 @@ RL_INLINE void save_in(Node& node, int64_t slot, Object value, int32_t output) {
   RL_CHECK(!tensor.is_inference(), node.name,
            ": Inference tensors cannot be saved for backward; clone() it outside inference mode");
   const StorageImpl* storage = tensor.storage().get();
-  while (node.saved.size() <= slot) node.saved.emplace_back();
-  node.saved[slot] = {std::move(value), storage, storage->version, output};
+  const uint64_t form = form_of(tensor);
+  while (node.saved.size() < slot) node.saved.emplace_back();
+  if (RL_LIKELY(node.saved.size() == slot))
+    node.saved.emplace_back(std::move(value), storage, storage->version, output, form);
+  else node.saved[slot] = {std::move(value), storage, storage->version, output, form};
   if (RL_UNLIKELY(saved_tensor_hook_scopes) && !node.outputs.empty()) pack_saved(node, slot);
 }
 

@@ -11,7 +11,7 @@ import rushlight as torch
 from rushlight import _C
 from rushlight import distributions as dist
 from rushlight.autograd import gradcheck, gradgradcheck
-from rushlight.distributions import dirichlet, kl_divergence
+from rushlight.distributions import kl_divergence
 from rushlight.distributions.transforms import AffineTransform
 
 
@@ -230,7 +230,10 @@ def test_the_small_dirichlet_shortcut_agrees_with_the_general_path(values, rows,
     alpha = (3 * torch.rand(*rows, 4, dtype=dtype) + 0.1).requires_grad_()
     value = torch.rand(*values, 4, dtype=dtype).softmax(-1).requires_grad_()
     found = []
-    for log_prob in (_C._small_dirichlet_log_prob, dirichlet._log_prob):
+    for log_prob in (
+        _C._small_dirichlet_log_prob,
+        _C._primitive("small_dirichlet_log_prob").decomposition,
+    ):
         result = log_prob(value, alpha)
         found.append([result, *torch.autograd.grad(result.square().sum(), (value, alpha))])
     close = 500 * torch.finfo(dtype).eps

@@ -169,7 +169,7 @@ def test_linear_refuses_a_weight_that_was_reshaped_before_backward():
     x, weight = torch.ones(2, 3, requires_grad=True), torch.ones(4, 3, requires_grad=True)
     result = F.linear(x, weight)
     weight.data = torch.ones(1, 3)
-    with pytest.raises(RuntimeError, match="linear"):
+    with pytest.raises(RuntimeError, match=r"Backward0: .* has since become .*\[1, 3\]"):
         result.sum().backward()
 
 

@@ -136,10 +136,14 @@ def test_no_element_is_read_and_the_fused_operation_is_not_called(identifier):
         with Counter() as counter:
             op.decomposition(*args)
         assert op not in counter.seen
-        assert [each for each in counter.seen if each.kind == "ReadsData"] == []
+        read = [each.name for each in counter.seen if each.kind == "ReadsData"]
+        # An optimizer's count of steps is a number that only lives in a tensor.
+        assert read == ["item"] * ("step" in op.positions)
 
 
-@pytest.mark.parametrize("identifier", [name for name in DECOMPOSED if name.endswith("_norm")])
+@pytest.mark.parametrize(
+    "identifier", [name for name in DECOMPOSED if name.endswith("_norm") and "clip" not in name]
+)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_norms_agree_in_narrower_dtypes(identifier, dtype):
     for args in calls()[identifier]:

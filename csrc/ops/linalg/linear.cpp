@@ -64,30 +64,15 @@ Tensor forward(const Tensor& input, const Tensor& weight, const Tensor& bias) {
                                  : apply_weight<double>(input, weight, true, bias);
 }
 
-void check_unchanged(bool is_unchanged, const Tensor& saved) {
-  RL_CHECK(is_unchanged && !saved.has(TensorImpl::kMeta | TensorImpl::kNegative),
-           "linear: a tensor saved for backward has since become ", saved.dtype(), " of shape ",
-           saved.sizes());
-}
-
 template <class T>
 void fused_backward(Backward& backward) {
   const Tensor& grad = backward.grad();
   const int64_t outputs = grad.sizes().back();
-  if (backward.needs(0)) {
-    const Tensor weight = backward.saved(1);
-    check_unchanged(
-        weight.dtype() == grad.dtype() && weight.dim() == 2 && weight.sizes()[0] == outputs,
-        weight);
-    backward.set(0, apply_weight<T>(grad, weight, false, Tensor()));
-  }
+  if (backward.needs(0)) backward.set(0, apply_weight<T>(grad, backward.saved(1), false, Tensor()));
   if (!backward.needs(1) && !backward.needs(2)) return;
   const Rows<T> slopes(grad);
   if (backward.needs(1)) {
     const Tensor input = backward.saved(0);
-    check_unchanged(input.dtype() == grad.dtype() && input.dim() == grad.dim() &&
-                        leading_sizes(input, 1) == leading_sizes(grad, 1),
-                    input);
     const int64_t inputs = input.sizes().back();
     Tensor result = allocate({outputs, inputs}, grad.dtype());
     gemm<T>({outputs,

@@ -87,13 +87,12 @@ void fused_backward(Backward& backward, const Attention& a) {
   const Dims shapes[] = {a.shape(a.queries, a.depth), a.shape(a.keys, a.depth),
                          a.shape(a.keys, a.value_depth)};
   Tensor inputs[3], results[3];
-  for (int slot : {kQuery, kKey, kValue})
-    inputs[slot] = saved_as(backward, slot, kType, shapes[slot]);
+  for (int slot : {kQuery, kKey, kValue}) inputs[slot] = backward.saved(slot);
   if (RL_UNLIKELY(backward.grad().is_meta())) return set_gradients_on_meta(backward);
   for (int slot : {kQuery, kKey, kValue}) {
     if (backward.needs(slot)) results[slot] = allocate(shapes[slot], kType);
   }
-  const Tensor kept = contiguous(saved_as(backward, kWeights, kType, a.shape(a.queries, a.keys)));
+  const Tensor kept = contiguous(backward.saved(kWeights));
   const Tensor of_mask = backward.needs(kMask) ? allocate(kept.sizes(), kType) : Tensor();
   const Heads<T> q(inputs[kQuery]), k(inputs[kKey]), v(inputs[kValue]), weights(kept),
       grad(backward.grad()), of_q(results[kQuery]), of_k(results[kKey]), of_v(results[kValue]),
@@ -145,7 +144,7 @@ void weights_backward(Backward& backward) {
                         mul(sub(grad, sum(mul(grad, weights), IntArrayRef({-1}), true)), weights));
   }
   const ScalarType dtype = grad.dtype();
-  const Tensor weights = contiguous(saved_as(backward, 0, dtype, grad.sizes()));
+  const Tensor weights = contiguous(backward.saved(0));
   if (RL_UNLIKELY(grad.is_meta())) return set_gradients_on_meta(backward);
   Tensor result = clone(grad, MemoryFormat::Contiguous);
   const char* from = weights.bytes();

@@ -238,11 +238,6 @@ Tensor compute(const Convolution& convolution, Role wanted, const Tensor& first,
   all[second_besides(wanted)] = contiguous(second);
   all[wanted] =
       allocate(convolution.shape_of(wanted), dtype, first.is_meta() ? kMeta : second.device());
-  for (Role role : {first_besides(wanted), second_besides(wanted)}) {
-    RL_CHECK(all[role].sizes() == convolution.shape_of(role) && all[role].dtype() == dtype,
-             convolution.name, ": a tensor saved for backward has since become ", all[role].dtype(),
-             " of shape ", all[role].sizes());
-  }
   if (all[wanted].numel() == 0 || convolution.patches.positions() == 0) {
     zero_elements(all[wanted]);
     return all[wanted];

@@ -15,10 +15,12 @@ namespace rushlight {
 
 RL_INLINE bool is_single_or_double(ScalarType dtype) { return dtype == kFloat || dtype == kDouble; }
 
-// A saved input for a raw loop. Raises if `.data =` has changed its dtype or shape.
-Tensor saved_as(const Backward& backward, int64_t slot, ScalarType dtype, IntArrayRef sizes);
-
 // What a derivative with a kernel of its own does in its place on meta.
-RL_COLD void set_gradients_on_meta(Backward& backward);
+RL_COLD inline void set_gradients_on_meta(Backward& backward) {
+  for (int64_t i = 0; i < backward.node().edges.size(); ++i) {
+    if (backward.needs(i))
+      backward.set(i, allocate(backward.input(i).sizes, backward.input(i).dtype, kMeta));
+  }
+}
 
 }  // namespace rushlight

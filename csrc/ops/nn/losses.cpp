@@ -74,8 +74,8 @@ void pair_backward(Backward& backward, IntArrayRef sizes, PairLoss kind, Reducti
         {backward.saved(0), backward.saved(1), static_cast<int>(kind), name_of(reduction), width});
   }
   const ScalarType dtype = backward.grad().dtype();
-  const Tensor x = contiguous(saved_as(backward, 0, dtype, sizes));
-  const Tensor y = contiguous(saved_as(backward, 1, dtype, sizes));
+  const Tensor x = contiguous(backward.saved(0));
+  const Tensor y = contiguous(backward.saved(1));
   const Tensor grad = contiguous(backward.grad());
   if (RL_UNLIKELY(grad.is_meta())) return set_gradients_on_meta(backward);
   const void* grads = reduction == Reduction::None ? grad.bytes() : nullptr;
@@ -159,11 +159,10 @@ void class_backward(Backward& backward, bool from_logits) {
   const Tensor& grad = backward.grad();
   const IntArrayRef sizes = backward.input(0).sizes;
   const int64_t rows = sizes[0], columns = sizes[1], grad_step = grad.dim() ? grad.strides()[0] : 0;
-  const Tensor classes = contiguous(saved_as(backward, kClasses, kLong, rows));
-  const Tensor shares = contiguous(saved_as(backward, kShares, grad.dtype(), rows));
+  const Tensor classes = contiguous(backward.saved(kClasses));
+  const Tensor shares = contiguous(backward.saved(kShares));
   if (RL_UNLIKELY(grad.is_meta())) return set_gradients_on_meta(backward);
-  const Tensor probabilities =
-      from_logits ? contiguous(saved_as(backward, kProbabilities, grad.dtype(), sizes)) : Tensor();
+  const Tensor probabilities = from_logits ? contiguous(backward.saved(kProbabilities)) : Tensor();
   Tensor result = allocate(sizes, grad.dtype());
   const T *grads = elements_of<T>(grad), *share = elements_of<T>(shares);
   const T* p = from_logits ? elements_of<T>(probabilities) : nullptr;
@@ -176,7 +175,7 @@ void class_backward(Backward& backward, bool from_logits) {
       if (!p || share[r] == 0) std::memset(row, 0, columns * sizeof(T));
       if (share[r] == 0) continue;
       for (int64_t c = 0; p && c < columns; ++c) row[c] = p[r * columns + c] * scale;
-      // A hook on saved tensors could have changed the classes.
+      // An unpack hook may have given other classes.
       if (const int64_t pick = picks[r]; !p && pick >= 0 && pick < columns) row[pick] = -scale;
     }
   });

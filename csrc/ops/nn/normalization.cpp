@@ -59,9 +59,6 @@ void fused_backward(const Standardization& plan, Backward& backward) {
   const ScalarType wide = statistics.dtype();
   const Tensor input = packed(backward.saved(kInput), wide);
   const Tensor weight = packed_if_defined(backward.saved(kWeight), wide);
-  RL_CHECK(input.numel() == backward.grad().numel() &&
-               (!weight.defined() || weight.numel() == plan.groups * plan.channels),
-           backward.node().name, ": the input or the weight has changed shape since it was saved");
   const auto wanted = [&](Slot slot) {
     return backward.needs(slot) ? allocate(backward.input(slot).sizes, wide, input.device())
                                 : Tensor();

@@ -157,8 +157,8 @@ template <class T>
 void fused_backward(Backward& backward, const Layer& layer) {
   const int64_t width = layer.width(), size = layer.size, features = layer.features;
   const ScalarType dtype = layer.dtype;
-  const Tensor tape = contiguous(saved_as(backward, kTape, dtype, layer.tape_length()));
-  const Tensor weight_hh = saved_as(backward, kWeightHh, dtype, {width, size});
+  const Tensor tape = contiguous(backward.saved(kTape));
+  const Tensor weight_hh = backward.saved(kWeightHh);
   if (RL_UNLIKELY(weight_hh.is_meta())) return set_gradients_on_meta(backward);
   const bool has_outputs = layer.is_sequence && backward.grad(0).defined();
   const Tensor outputs = has_outputs ? contiguous(backward.grad(0)) : Tensor();
@@ -199,7 +199,7 @@ void fused_backward(Backward& backward, const Layer& layer) {
 
   const Dims input_shape = layer.shape_of(layer.steps, features);
   if (backward.needs(kInput)) {
-    const Tensor weight_ih = saved_as(backward, kWeightIh, dtype, {width, features});
+    const Tensor weight_ih = backward.saved(kWeightIh);
     Tensor result = allocate(input_shape, dtype);
     gemm<T>({layer.rows(),
              features,
@@ -212,7 +212,7 @@ void fused_backward(Backward& backward, const Layer& layer) {
   if (backward.needs(kHidden)) backward.set(kHidden, std::move(hidden));
   if (backward.needs(kCell)) backward.set(kCell, std::move(memory));
   if (backward.needs(kWeightIh)) {
-    const Tensor input = contiguous(saved_as(backward, kInput, dtype, input_shape));
+    const Tensor input = contiguous(backward.saved(kInput));
     backward.set(kWeightIh, summed_over_rows<T>(layer, input_shares,
                                                 {elements_of<T>(input), features}, features));
   }

@@ -25,20 +25,67 @@ RL_INLINE bool same_sizes(Impl a, Impl b) {
   return a->ndim <= 1 || IntArrayRef(a->shape, a->ndim) == IntArrayRef(b->shape, b->ndim);
 }
 
-// The arguments of one kernel call over the shape and dtype of `like`. Each admit() says whether
-// input k suits; its overloads let a caller that knows an operand's kind skip the tests for it.
-template <int kSlots>
+// Inputs whose number is known only at run time.
+struct InputList {
+  const Operand* inputs;
+  int count;
+};
+
+template <class Input>
+constexpr int kSlotsFor = std::is_same_v<Input, InputList> ? kMaxPointwiseInputs : 1;
+
+// Whether writing one contiguous tensor leaves what is still to be read of the other alone.
+RL_INLINE bool is_safe_to_write(Impl output, Impl input) {
+  if (input == output || !may_share_memory(input, output)) return true;
+  return data_of(input) >= data_of(output) + output->numel * element_size(output->dtype) ||
+         data_of(output) >= data_of(input) + input->numel * element_size(input->dtype);
+}
+RL_INLINE bool is_safe_to_write(Impl, Scalar) { return true; }
+RL_INLINE bool is_safe_to_write(Impl output, InputList list) {
+  for (int k = 0; k < list.count; ++k) {
+    if (list.inputs[k].is_tensor() && !is_safe_to_write(output, list.inputs[k].impl()))
+      return false;
+  }
+  return true;
+}
+
+// The shortcut: one kernel call over the shape and dtype of `like`, if the inputs suit that. A
+// caller that knows an input to be a tensor or a number passes it as one, which skips the tests.
+template <class... Inputs>
 class DirectCall {
  public:
-  RL_INLINE DirectCall(const PointwiseOp& op, Impl like)
-      : op_(op), like_(like), dtype_(like->dtype) {}
-
-  RL_INLINE bool has_kernel() const {
-    return op_.direct_types >> index_of(dtype_) & 1 && like_->numel < 2 * kGrainSize;
+  RL_INLINE DirectCall(const PointwiseOp& op, Impl like, uint32_t conditions,
+                       const Inputs&... inputs)
+      : op_(op), like_(like), dtype_(like->dtype), conditions_(conditions) {
+    int k = 0;
+    suits_ = op.direct_types >> index_of(dtype_) & 1 && like->numel < 2 * kGrainSize &&
+             (admit(k++, inputs) && ...);
   }
 
-  RL_INLINE bool admit(int k, Impl input, bool is_condition = false) {
-    if (!is_plain(input) || input->dtype != (is_condition ? kBool : dtype_)) return false;
+  RL_INLINE explicit operator bool() const { return RL_LIKELY(suits_); }
+
+  RL_INLINE Tensor run() const {
+    Tensor result = allocate_like_contiguous(like_, result_type());
+    run_into(result.storage()->data);
+    return result;
+  }
+
+  // False if the inputs, or `output` beside them, do not suit.
+  RL_INLINE bool try_writing(Impl output, const Inputs&... inputs) const {
+    if (RL_UNLIKELY(!suits_ || output->dtype != result_type() ||
+                    (output != like_ && !(is_plain(output) && same_sizes(output, like_))) ||
+                    !(is_safe_to_write(output, inputs) && ...))) {
+      return false;
+    }
+    run_into(data_of(output));
+    return true;
+  }
+
+ private:
+  static constexpr int kSlots = (kSlotsFor<Inputs> + ...);
+
+  RL_INLINE bool admit(int k, Impl input) {
+    if (!is_plain(input) || input->dtype != (conditions_ >> k & 1 ? kBool : dtype_)) return false;
     if (input != like_ && !same_sizes(input, like_)) {
       if (input->ndim != 0) return false;
       repeated_ |= 1u << k;
@@ -62,26 +109,26 @@ class DirectCall {
     return true;
   }
 
-  RL_INLINE bool admit(int k, Operand input, bool is_condition = false) {
-    if (input.is_tensor()) return admit(k, input.impl(), is_condition);
-    return !is_condition && admit(k, input.scalar());
+  RL_INLINE bool admit(int k, const Operand& input) {
+    if (input.is_tensor()) return admit(k, Impl{input.impl()});
+    return !(conditions_ >> k & 1) && admit(k, input.scalar());
+  }
+
+  RL_INLINE bool admit(int, InputList list) {
+    for (int k = 0; k < list.count; ++k) {
+      if (!admit(k, list.inputs[k])) return false;
+    }
+    return true;
   }
 
   RL_INLINE ScalarType result_type() const {
     return op_.rules & PointwiseOp::kReturnsBool ? kBool : dtype_;
   }
 
-  RL_INLINE void run(char* output) const {
+  RL_INLINE void run_into(char* output) const {
     op_.kernels[index_of(dtype_)](output, pointers_, repeated_, like_->numel);
   }
 
-  RL_INLINE Tensor run() const {
-    Tensor result = allocate_like_contiguous(like_, result_type());
-    run(result.storage()->data);
-    return result;
-  }
-
- private:
   RL_INLINE void store_real(void* slot, double value) const {
     if (dtype_ == kFloat) *static_cast<float*>(slot) = static_cast<float>(value);
     else *static_cast<double*>(slot) = value;
@@ -90,24 +137,15 @@ class DirectCall {
   const PointwiseOp& op_;
   Impl like_;
   ScalarType dtype_;
-  uint32_t repeated_ = 0;
+  uint32_t conditions_, repeated_ = 0;
+  bool suits_;
   const char* pointers_[kSlots];
   Complex<double> numbers_[kSlots];
 };
 
-// Whether writing one contiguous tensor leaves what is still to be read of the other alone.
-RL_INLINE bool is_safe_to_write(Impl output, Impl input) {
-  if (!may_share_memory(input, output)) return true;
-  return input == output ||
-         data_of(input) >= data_of(output) + output->numel * element_size(output->dtype) ||
-         data_of(output) >= data_of(input) + input->numel * element_size(input->dtype);
-}
-RL_INLINE bool is_safe_to_write(Impl, Scalar) { return true; }
-
 RL_INLINE Tensor compute(const PointwiseOp& op, Operand input) {
   if (RL_LIKELY(input.is_tensor())) {
-    DirectCall<1> call(op, input.impl());
-    if (RL_LIKELY(call.has_kernel() && call.admit(0, input.impl()))) return call.run();
+    if (const DirectCall call(op, input.impl(), 0, Impl{input.impl()}); call) return call.run();
   }
   const Operand inputs[] = {input};
   return compute_pointwise_strided(op, inputs, {});
@@ -159,18 +197,14 @@ RL_NOINLINE Tensor compute_strided(const PointwiseOp& op, Operand input, Operand
 }
 
 RL_INLINE Tensor compute(const PointwiseOp& op, Operand input, Operand other) {
+  const Impl left = input.impl(), right = other.impl();
   if (RL_LIKELY(input.is_tensor() && other.is_tensor())) {
-    DirectCall<2> call(op, input.impl()->ndim ? input.impl() : other.impl());
-    if (RL_LIKELY(call.has_kernel() && call.admit(0, input.impl()) && call.admit(1, other.impl())))
+    if (const DirectCall call(op, left->ndim ? left : right, 0, left, right); call)
       return call.run();
-  } else if (input.is_tensor() || other.is_tensor()) {
-    const int k = other.is_tensor();
-    const Impl tensor = k ? other.impl() : input.impl();
-    DirectCall<2> call(op, tensor);
-    if (RL_LIKELY(call.has_kernel() && call.admit(k, tensor) &&
-                  call.admit(1 - k, (k ? input : other).scalar()))) {
-      return call.run();
-    }
+  } else if (input.is_tensor()) {
+    if (const DirectCall call(op, left, 0, left, other.scalar()); call) return call.run();
+  } else if (other.is_tensor()) {
+    if (const DirectCall call(op, right, 0, input.scalar(), right); call) return call.run();
   }
   return compute_strided(op, input, other);
 }
@@ -181,22 +215,13 @@ RL_NOINLINE Tensor compute_any(const PointwiseOp& op, const Operand* inputs,
   for (int k = 0; k < op.arity && !(like && like->ndim); ++k) {
     if (inputs[k].is_tensor() && !(op.conditions >> k & 1)) like = inputs[k].impl();
   }
-  if (!like) return compute_pointwise_strided(op, inputs, destination);
-  DirectCall<kMaxPointwiseInputs> call(op, like);
-  bool direct = call.has_kernel();
-  for (int k = 0; direct && k < op.arity; ++k)
-    direct = call.admit(k, inputs[k], op.conditions >> k & 1);
-  if (direct && !destination.tensor) return call.run();
-  if (direct) {
-    const Impl output = destination.tensor->impl();
-    direct = output->dtype == call.result_type() && is_plain(output) && same_sizes(output, like);
-    for (int k = 0; direct && k < op.arity; ++k) {
-      direct = !inputs[k].is_tensor() || is_safe_to_write(output, inputs[k].impl());
-    }
+  if (like) {
+    const InputList list{inputs, op.arity};
+    const DirectCall call(op, like, op.conditions, list);
+    if (call && !destination.tensor) return call.run();
+    if (call && call.try_writing(destination.tensor->impl(), list)) return *destination.tensor;
   }
-  if (!direct) return compute_pointwise_strided(op, inputs, destination);
-  call.run(destination.tensor->unchecked_bytes());
-  return *destination.tensor;
+  return compute_pointwise_strided(op, inputs, destination);
 }
 
 // A condition and two values, as in `where`. Undefined unless the shortcut suits them.
@@ -204,10 +229,8 @@ RL_NOINLINE Tensor try_choosing(const PointwiseOp& op, Impl condition, Operand i
                                 Operand other) {
   const Operand like = input.is_tensor() ? input : other;
   if (!like.is_tensor()) return {};
-  DirectCall<3> call(op, like.impl());
-  const bool suits = call.has_kernel() && call.admit(0, condition, true) && call.admit(1, input) &&
-                     call.admit(2, other);
-  return suits ? call.run() : Tensor();
+  const DirectCall call(op, like.impl(), 1, condition, input, other);
+  return call ? call.run() : Tensor();
 }
 
 RL_NOINLINE Tensor compute_or_record(const PointwiseOp& op, Operand input, Operand other) {
@@ -230,15 +253,12 @@ RL_NOINLINE Tensor report(const PointwiseOp& op, const Operand* inputs, Destinat
 
 template <class Other>
 RL_INLINE bool try_in_place(const PointwiseOp& op, const Tensor& input, Other other) {
-  DirectCall<2> call(op, input.impl());
-  if (RL_UNLIKELY(input.storage()->flags & (StorageImpl::kReadOnly | StorageImpl::kInference) ||
-                  op.rules & PointwiseOp::kReturnsBool || !call.has_kernel() ||
-                  !call.admit(0, input.impl()) || !call.admit(1, other) ||
-                  !is_safe_to_write(input.impl(), other))) {
+  const Impl own = input.impl();
+  if (RL_UNLIKELY(input.storage()->flags & (StorageImpl::kReadOnly | StorageImpl::kInference)) ||
+      !DirectCall(op, own, 0, own, other).try_writing(own, own, other)) {
     return false;
   }
   bump_version(input);
-  call.run(input.unchecked_bytes());
   return true;
 }
 
@@ -281,10 +301,8 @@ Tensor pointwise(const PointwiseOp& op, Operand input, Operand other) {
 Tensor pointwise(const PointwiseOp& op, const Operand& input, const Operand& other,
                  const Operand& third) {
   if (RL_LIKELY(input.is_tensor() && !op.conditions && !should_record(input, other, third))) {
-    DirectCall<3> call(op, input.impl());
-    if (call.has_kernel() && call.admit(0, input.impl()) && call.admit(1, other) &&
-        call.admit(2, third))
-      return call.run();
+    const Impl first = input.impl();
+    if (const DirectCall call(op, first, 0, first, other, third); call) return call.run();
   }
   if (op.conditions == 1 && input.is_tensor() && !should_record(other, third)) {
     if (Tensor chosen = try_choosing(op, input.impl(), other, third); chosen.defined())

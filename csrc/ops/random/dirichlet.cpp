@@ -51,10 +51,9 @@ Tensor forward(const Tensor& value, const Tensor& concentration) {
 }
 
 template <class T>
-void fused_backward(Backward& backward, IntArrayRef value_sizes, IntArrayRef concentration_sizes) {
+void fused_backward(Backward& backward) {
   constexpr ScalarType kType = kScalarTypeOf<T>;
-  const Rows<T> rows{contiguous(saved_as(backward, 0, kType, value_sizes)),
-                     contiguous(saved_as(backward, 1, kType, concentration_sizes))};
+  const Rows<T> rows{contiguous(backward.saved(0)), contiguous(backward.saved(1))};
   const Tensor grad = contiguous(backward.grad());
   if (RL_UNLIKELY(grad.is_meta())) return set_gradients_on_meta(backward);
   for (int64_t input : {0, 1}) {
@@ -93,15 +92,13 @@ Tensor small_dirichlet_log_prob(const Tensor& value, const Tensor& concentration
   if (!result.defined()) return result;
   node.save(0, value);
   node.save(1, concentration);
-  node.set_backward(
-      [sizes = Dims(value.sizes()), weights = Dims(concentration.sizes())](Backward& backward) {
-        if (backward.creates_graph()) {
-          return differentiate_decomposition(backward, "small_dirichlet_log_prob",
-                                             {backward.saved(0), backward.saved(1)});
-        }
-        (backward.grad().dtype() == kFloat ? fused_backward<float>
-                                           : fused_backward<double>)(backward, sizes, weights);
-      });
+  node.set_backward([](Backward& backward) {
+    if (backward.creates_graph()) {
+      return differentiate_decomposition(backward, "small_dirichlet_log_prob",
+                                         {backward.saved(0), backward.saved(1)});
+    }
+    (backward.grad().dtype() == kFloat ? fused_backward<float> : fused_backward<double>)(backward);
+  });
   node.attach(result);
   return result;
 }

@@ -1,32 +1,16 @@
 // Shortcuts for building and validating distributions. Each says yes only where it is certain, and
 // otherwise leaves the general Python code to decide and to word the error.
-#include <cmath>
-
 #include "core/empty.h"
 #include "core/geometry.h"
-#include "core/parallel.h"
-#include "generated/ops/copies.h"
+#include "generated/ops/constraints.h"
 #include "generated/ops/views.h"
-#include "python/binding/operation.h"
+#include "ops/random/constraints.h"
+#include "python/binding/shortcut.h"
 
 namespace rushlight::python {
 namespace {
 
-// In the order of the `check` functions that `_register_constraint_checks` is given.
-enum Check {
-  kReal,
-  kGreaterThan,
-  kGreaterThanEq,
-  kLessThan,
-  kInterval,
-  kHalfOpenInterval,
-  kIntegerInterval,
-  kIntegerGreaterThan,
-  kBoolean,
-  kSimplex,
-  kIndependent,
-  kUnknown,
-};
+using namespace constraints;
 
 // A constraint is recognised by its `check`, so one that is overridden or patched is not.
 PyObject* known_checks[kUnknown];
@@ -53,99 +37,13 @@ Check check_of(PyObject* constraint) {
   return static_cast<Check>(check);
 }
 
-bool is_ordinary_tensor(PyObject* object) {
-  return object && is_tensor(object) && is_ordinary(Tensor::in(object));
-}
-
-Tensor packed(const Tensor& tensor) {
-  if (RL_LIKELY(tensor.is_contiguous())) return tensor;
-  const NoGradGuard no_grad;
-  return contiguous(tensor);
-}
-
-// One end of an interval: a number, or a tensor that matches the value element for element.
-template <class T>
-class Bound {
- public:
-  bool read(PyObject* object, const Tensor& value) {
-    if (Scalar number; PyFloat_CheckExact(object) || PyLong_CheckExact(object)) {
-      if (int64_t small; read_small_int(object, small)) number = small;
-      else if (PyFloat_CheckExact(object) && std::is_floating_point_v<T>)
-        read_number(object, number);
-      else return false;
-      number_ = number.cast<T>();
-      return true;
-    }
-    if (!is_ordinary_tensor(object)) return false;
-    const Tensor& bound = Tensor::in(object);
-    if (bound.dtype() != value.dtype() || (bound.dim() > 0 && bound.sizes() != value.sizes())) {
-      return false;
-    }
-    if (bound.dim() == 0) number_ = *bound.data_ptr<T>();
-    else tensor_ = packed(bound), elements_ = tensor_.data_ptr<T>();
-    return true;
-  }
-  T operator[](int64_t index) const { return elements_ ? elements_[index] : number_; }
-
- private:
-  T number_ = 0;
-  const T* elements_ = nullptr;
-  Tensor tensor_;
-};
-
-template <class T>
-bool is_whole(T x) {
-  if constexpr (std::is_floating_point_v<T>) return x - std::floor(x) == 0;
-  else return true;
-}
-
-template <class T>
-bool rows_are_on_simplex(const T* x, int64_t count, int64_t length) {
-  for (const T* end = x + count; x < end;) {
-    double total = 0;
-    for (const T* row_end = x + length; x < row_end; ++x) {
-      if (!(*x >= 0)) return false;
-      total += static_cast<double>(*x);
-    }
-    if (!(std::fabs(total - 1) < 1e-6)) return false;
-  }
+// A tensor, or a number that is sure to compare as it does in Python.
+bool read_bound(PyObject* object, Operand& bound) {
+  if (int64_t small; read_small_int(object, small)) bound = small;
+  else if (PyFloat_CheckExact(object)) bound = PyFloat_AS_DOUBLE(object);
+  else if (is_tensor(object)) bound = Tensor::in(object);
+  else return false;
   return true;
-}
-
-template <class T>
-bool elements_hold(Check check, PyObject* lower, PyObject* upper, const Tensor& value) {
-  Bound<T> low, high;
-  if ((lower && !low.read(lower, value)) || (upper && !high.read(upper, value))) return false;
-  const T* x = value.data_ptr<T>();
-  const auto all = [count = value.numel()](auto holds) {
-    bool result = true;
-    run_serially(count, [&] {
-      bool so_far = true;
-      for (int64_t i = 0; i < count; ++i) so_far &= holds(i);
-      result = so_far;
-    });
-    return result;
-  };
-  switch (check) {
-    case kReal: return all([&](int64_t i) { return x[i] == x[i]; });
-    case kGreaterThan: return all([&](int64_t i) { return x[i] > low[i]; });
-    case kGreaterThanEq: return all([&](int64_t i) { return x[i] >= low[i]; });
-    case kLessThan: return all([&](int64_t i) { return x[i] < high[i]; });
-    case kInterval: return all([&](int64_t i) { return x[i] >= low[i] && x[i] <= high[i]; });
-    case kHalfOpenInterval: return all([&](int64_t i) { return x[i] >= low[i] && x[i] < high[i]; });
-    case kIntegerInterval:
-      return all([&](int64_t i) { return is_whole(x[i]) && x[i] >= low[i] && x[i] <= high[i]; });
-    case kIntegerGreaterThan:
-      return all([&](int64_t i) { return is_whole(x[i]) && x[i] >= low[i]; });
-    case kBoolean: return all([&](int64_t i) { return (x[i] == 0) | (x[i] == 1); });
-    default: break;
-  }
-  bool result = value.dim() > 0 && value.numel() > 0;
-  if (result) {
-    run_serially(value.numel(),
-                 [&] { result = rows_are_on_simplex(x, value.numel(), value.size(-1)); });
-  }
-  return result;
 }
 
 // `event_dims` is how many dimensions the independent constraints around this one take.
@@ -168,15 +66,11 @@ bool holds(PyObject* constraint, PyObject* object, int64_t event_dims = 0) {
   if (check >= kLessThan && check <= kIntegerInterval) {
     if (!(upper = attribute(constraint, upper_name.get()))) return false;
   }
-  if (!is_ordinary_tensor(object)) return false;
-  const Tensor value = packed(Tensor::in(object));
-  if (value.dim() < event_dims + (check == kSimplex)) return false;
-  switch (value.dtype()) {
-    case kFloat: return elements_hold<float>(check, lower.get(), upper.get(), value);
-    case kDouble: return elements_hold<double>(check, lower.get(), upper.get(), value);
-    case kLong: return elements_hold<int64_t>(check, lower.get(), upper.get(), value);
-    default: return false;
-  }
+  static DeclaredFunction declared("_meets_constraint");
+  Operand low = 0, high = 0;
+  return is_tensor(object) && Tensor::in(object).dim() >= event_dims + (check == kSimplex) &&
+         (!lower || read_bound(lower.get(), low)) && (!upper || read_bound(upper.get(), high)) &&
+         try_shortcut<meets_constraint>(declared, Tensor::in(object), int64_t{check}, low, high);
 }
 
 bool is_lazy_and_unset(PyObject* distribution, PyObject* name) {
@@ -219,14 +113,15 @@ bool sample_holds(PyObject* distribution, PyObject* value) {
   const Object batch_shape = attribute(distribution, batch_name.get());
   const Object event_shape = attribute(distribution, event_name.get());
   const Object support = attribute(distribution, support_name.get());
-  if (!support || !is_ordinary_tensor(value)) return false;
+  if (!support || !is_tensor(value)) return false;
   const IntArrayRef sizes = Tensor::in(value).sizes();
   int64_t end = sizes.size();
   return matches(event_shape.get(), sizes, end, false) &&
          matches(batch_shape.get(), sizes, end, true) && holds(support.get(), value);
 }
 
-// Takes a tuple of ordinary floating tensors and Python's ints and floats; else returns None.
+// Takes a tuple of ordinary floating tensors and Python's ints and floats; else returns None. The
+// general path makes the same tensors, by operations that a handler sees.
 Object broadcast_parameters(PyObject* values) {
   if (!PyTuple_CheckExact(values) || TensorOptions::any_overrides()) return none();
   const Py_ssize_t count = PyTuple_GET_SIZE(values);
@@ -236,7 +131,7 @@ Object broadcast_parameters(PyObject* values) {
     PyObject*& item = PySequence_Fast_ITEMS(values)[i];
     if (int64_t small; PyFloat_CheckExact(item) || read_small_int(item, small)) {
       is_ready = false;
-    } else if (!is_ordinary_tensor(item)) {
+    } else if (!is_tensor(item) || !is_ordinary(Tensor::in(item))) {
       return none();
     } else if (!first) {
       first = &Tensor::in(item);

@@ -1,12 +1,7 @@
 // Steps a whole parameter group in one call. Each function returns the parameters that it leaves
 // to the general path in optim/: those without state yet, or of a rare dtype, layout or class.
-#include "kernels/optimizers.h"
-
-#include <cmath>
-
-#include "autograd/record.h"
-#include "core/parallel.h"
-#include "python/binding/operation.h"
+#include "generated/ops/updates.h"
+#include "python/binding/shortcut.h"
 
 namespace rushlight::python {
 namespace {
@@ -50,7 +45,6 @@ class Group {
         pair && (PyTuple_Check(pair) || PyList_Check(pair)) && PySequence_Fast_GET_SIZE(pair) == 2;
     return read(is_pair ? PySequence_Fast_GET_ITEM(pair, index) : nullptr);
   }
-  kernels::GradientRule gradient_rule() { return {flag(key::maximize), number(key::weight_decay)}; }
 
  private:
   double read(PyObject* value) {
@@ -64,93 +58,52 @@ class Group {
   bool is_usual_ = true;
 };
 
-// A tensor whose `.grad` is the field, and whose operations nothing intercepts.
+// A tensor whose `.grad` is the field, and that takes over no operation.
 bool is_plain(PyObject* object) {
-  if (!is_tensor(object) || !is_ordinary(Tensor::in(object))) return false;
+  if (!is_tensor(object) || Tensor::in(object).has(TensorImpl::kSpecial)) return false;
   PyObject* descriptor = _PyType_Lookup(Py_TYPE(object), key::grad.get());
   return descriptor && Py_IS_TYPE(descriptor, &PyGetSetDescr_Type);
 }
 
-bool is_float_array(const Tensor& tensor) {
-  return (tensor.dtype() == ScalarType::Float || tensor.dtype() == ScalarType::Double) &&
-         is_ordinary(tensor) &&
-         !(tensor.storage()->flags & (StorageImpl::kReadOnly | StorageImpl::kInference));
+Tensor gradient_of(const Tensor& parameter) {
+  if (RL_LIKELY(is_ordinary(parameter))) return parameter.grad();
+  const Object grad = Object::checked(PyObject_GetAttr(parameter.object(), key::grad.get()));
+  return is_tensor(grad.get()) ? Tensor::in(grad) : Tensor();
 }
 
-bool lines_up(const Tensor& tensor, const Tensor& parameter) {
-  return tensor.defined() && is_float_array(tensor) && tensor.dtype() == parameter.dtype() &&
-         tensor.sizes() == parameter.sizes() &&
-         (parameter.is_contiguous() ? tensor.is_contiguous()
-                                    : tensor.strides() == parameter.strides());
-}
+// What an optimizer keeps for one parameter.
+class State {
+ public:
+  State(PyObject* states, const Tensor& parameter, bool is_wanted = true)
+      : dict_(Object::borrow(is_wanted ? find(states, parameter.object()) : nullptr)) {}
 
-Tensor find_tensor(PyObject* state, Interned& name) {
-  PyObject* value = find(state, name.get());
-  return value && is_tensor(value) ? Tensor::borrow(value) : Tensor();
-}
+  // Undefined unless it is wanted.
+  Tensor tensor(Interned& name, bool is_wanted = true) {
+    if (!is_wanted) return {};
+    PyObject* value = find(dict_.get(), name.get());
+    if (value && is_tensor(value)) return Tensor::borrow(value);
+    is_complete_ = false;
+    return {};
+  }
+  bool is_complete() const { return is_complete_; }
 
-template <class T>
-double increment(const Tensor& counter) {
-  return ++*reinterpret_cast<T*>(counter.unchecked_bytes());
-}
-
-// Which entries of a parameter's state a rule uses.
-struct StateKeys {
-  Interned* arrays[3];
-  bool counts_steps;
+ private:
+  Object dict_;
+  bool is_complete_ = true;
 };
 
-// `prepare(step)` returns the kernel for that step. False if the parameter is left alone.
-template <class Prepare>
-bool step_parameter(const Tensor& parameter, PyObject* states, const StateKeys& keys,
-                    Prepare& prepare) {
-  const bool has_state = keys.counts_steps || keys.arrays[0];
-  const Object state = Object::borrow(has_state ? find(states, parameter.object()) : nullptr);
-  const Tensor counter = keys.counts_steps ? find_tensor(state.get(), key::step) : Tensor();
-  Tensor kept[3];
-  for (int i = 0; i < 3; ++i) {
-    if (keys.arrays[i]) kept[i] = find_tensor(state.get(), *keys.arrays[i]);
-  }
-  // From here to the kernel no Python runs, so what is checked stays true.
-  const Tensor gradient = parameter.grad();
-  if (!is_float_array(parameter) || !parameter.is_non_overlapping_and_dense() ||
-      !lines_up(gradient, parameter) ||
-      (keys.counts_steps &&
-       !(counter.defined() && is_float_array(counter) && counter.numel() == 1)))
-    return false;
-  kernels::StepArrays arrays{
-      parameter.bytes(), gradient.bytes(), {}, parameter.dtype() == ScalarType::Double};
-  for (int i = 0; i < 3; ++i) {
-    if (!keys.arrays[i]) continue;
-    if (!lines_up(kept[i], parameter)) return false;
-    arrays.state[i] = kept[i].bytes();
-  }
-  double step = 0;
-  if (keys.counts_steps) {
-    step = counter.dtype() == ScalarType::Float ? increment<float>(counter)
-                                                : increment<double>(counter);
-  }
-  const auto kernel = prepare(step);
-  parallel_for(0, parameter.numel(), kGrainSize,
-               [&](int64_t first, int64_t last) { kernel(arrays, first, last); });
-  bump_version(parameter);
-  for (const Tensor& written : kept) {
-    if (written.defined()) bump_version(written);
-  }
-  return true;
-}
-
-template <class Prepare>
-Object step_group(const Group& group, PyObject* states, StateKeys keys, Prepare prepare) {
+// `step(parameter, gradient)` returns false if it leaves the parameter alone.
+template <class Step>
+Object step_group(const Group& group, const Step& step) {
   const Object parameters = Object::checked(PyObject_GetItem(group.dict(), key::params.get()));
   if (!group.is_usual() || !PyList_Check(parameters.get())) return parameters;
   Object left;
   for (Py_ssize_t i = 0; i < PyList_GET_SIZE(parameters.get()); ++i) {
     const Object item = Object::borrow(PyList_GET_ITEM(parameters.get(), i));
-    const Tensor& parameter = Tensor::in(item);
-    if (is_plain(item.get()) &&
-        (!parameter.grad().defined() || step_parameter(parameter, states, keys, prepare)))
-      continue;
+    if (is_plain(item.get())) {
+      const Tensor gradient = gradient_of(Tensor::in(item));
+      if (!gradient.defined() || step(Tensor::in(item), gradient)) continue;
+    }
     if (!left) left = Object::checked(PyList_New(0));
     check_status(PyList_Append(left.get(), item.get()));
   }
@@ -158,43 +111,51 @@ Object step_group(const Group& group, PyObject* states, StateKeys keys, Prepare 
 }
 
 Object step_sgd(Group group, PyObject* states) {
-  const kernels::SgdRule rule{group.gradient_rule(), group.number(key::lr),
-                              group.number(key::momentum), group.number(key::dampening),
-                              group.flag(key::nesterov)};
-  const StateKeys keys{{rule.momentum != 0 ? &key::momentum_buffer : nullptr}, false};
-  return step_group(group, states, keys, [&](double) {
-    return [&](const auto&... range) { kernels::sgd_step(rule, range...); };
+  static DeclaredFunction declared("_sgd_update");
+  const double lr = group.number(key::lr), momentum = group.number(key::momentum),
+               dampening = group.number(key::dampening), decay = group.number(key::weight_decay);
+  const bool nesterov = group.flag(key::nesterov), maximize = group.flag(key::maximize);
+  return step_group(group, [&](const Tensor& parameter, const Tensor& gradient) {
+    State state(states, parameter, momentum != 0);
+    const Tensor velocity = state.tensor(key::momentum_buffer, momentum != 0);
+    return state.is_complete() &&
+           try_shortcut<sgd_update>(declared, parameter, gradient, velocity, lr, momentum,
+                                    dampening, decay, nesterov, maximize);
   });
 }
 
 Object step_adam(Group group, PyObject* states) {
-  kernels::AdamRule rule{group.gradient_rule(), group.number(key::betas, 0),
-                         group.number(key::betas, 1), group.number(key::eps), 1};
-  const double lr = group.number(key::lr);
-  if (group.flag(key::decoupled_weight_decay))
-    rule.shrinkage = 1 - lr * std::exchange(rule.weight_decay, 0);
-  const StateKeys keys{
-      {&key::exp_avg, &key::exp_avg_sq, group.flag(key::amsgrad) ? &key::max_exp_avg_sq : nullptr},
-      true};
-  double corrected_step = NAN;
-  return step_group(group, states, keys, [&](double step) {
-    if (std::exchange(corrected_step, step) != step) {
-      rule.step_size = lr / (1 - std::pow(rule.beta1, step));
-      rule.second_correction = std::sqrt(1 - std::pow(rule.beta2, step));
-    }
-    return [&](const auto&... range) { kernels::adam_step(rule, range...); };
+  static DeclaredFunction declared("_adam_update");
+  const double lr = group.number(key::lr), beta1 = group.number(key::betas, 0),
+               beta2 = group.number(key::betas, 1), eps = group.number(key::eps),
+               decay = group.number(key::weight_decay);
+  const bool is_decoupled = group.flag(key::decoupled_weight_decay),
+             amsgrad = group.flag(key::amsgrad), maximize = group.flag(key::maximize);
+  return step_group(group, [&](const Tensor& parameter, const Tensor& gradient) {
+    State state(states, parameter);
+    const Tensor step = state.tensor(key::step), mean = state.tensor(key::exp_avg),
+                 square = state.tensor(key::exp_avg_sq),
+                 largest = state.tensor(key::max_exp_avg_sq, amsgrad);
+    return state.is_complete() &&
+           try_shortcut<adam_update>(declared, parameter, gradient, step, mean, square, largest, lr,
+                                     beta1, beta2, eps, decay, is_decoupled, maximize);
   });
 }
 
 Object step_rmsprop(Group group, PyObject* states) {
-  const kernels::RmspropRule rule{group.gradient_rule(), group.number(key::lr),
-                                  group.number(key::alpha), group.number(key::eps),
-                                  group.number(key::momentum)};
-  const StateKeys keys{{&key::square_avg, rule.momentum > 0 ? &key::momentum_buffer : nullptr,
-                        group.flag(key::centered) ? &key::grad_avg : nullptr},
-                       true};
-  return step_group(group, states, keys, [&](double) {
-    return [&](const auto&... range) { kernels::rmsprop_step(rule, range...); };
+  static DeclaredFunction declared("_rmsprop_update");
+  const double lr = group.number(key::lr), alpha = group.number(key::alpha),
+               eps = group.number(key::eps), decay = group.number(key::weight_decay),
+               momentum = group.number(key::momentum);
+  const bool centered = group.flag(key::centered), maximize = group.flag(key::maximize);
+  return step_group(group, [&](const Tensor& parameter, const Tensor& gradient) {
+    State state(states, parameter);
+    const Tensor step = state.tensor(key::step), square = state.tensor(key::square_avg),
+                 velocity = state.tensor(key::momentum_buffer, momentum > 0),
+                 mean = state.tensor(key::grad_avg, centered);
+    return state.is_complete() &&
+           try_shortcut<rmsprop_update>(declared, parameter, gradient, step, square, velocity, mean,
+                                        lr, alpha, eps, decay, momentum, maximize);
   });
 }
 
@@ -212,7 +173,7 @@ PyObject* clear_gradients(PyObject*, PyObject* parameters) {
     // A finaliser may shorten the list.
     for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(items.get()); ++i) {
       const Object item = Object::borrow(PySequence_Fast_GET_ITEM(items.get(), i));
-      if (is_plain(item.get())) Tensor::in(item).impl()->grad = {};
+      if (is_plain(item.get()) && is_ordinary(Tensor::in(item))) Tensor::in(item).impl()->grad = {};
       else check_status(PyObject_SetAttr(item.get(), key::grad.get(), Py_None));
     }
     return none().release();

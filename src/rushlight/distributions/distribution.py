@@ -8,6 +8,7 @@ from typing import Any, Self
 import rushlight as torch
 from rushlight import Size, Tensor
 from rushlight._C import _parameters_hold, _sample_validator
+from rushlight._dispatch.conditions import anywhere as _anywhere
 
 from . import constraints
 from ._shared import _NO_SHAPE, _forwarded, _ReadOnly, _Shape, _unimplemented
@@ -161,7 +162,7 @@ def _is_violated(constraint: constraints.Constraint, value: Tensor) -> bool:
     holds = constraint.check(value)
     if not isinstance(holds, Tensor):
         return not holds
-    return not holds.is_meta and not holds.all()
+    return _anywhere(holds.logical_not())
 
 
 def _is_lazy(cls: type, name: str) -> bool:

@@ -44,7 +44,6 @@ _GROUPS = [
     private("_gradient_edge _reaches_leaf", call(RESULT)),
     private("_next_node_number", call()),
     private("_increment_version", call(MATRIX)),
-    private("_clip_gradient_norm _clip_gradient_value", call([TRAINED, TRAINED], 0.5)),
     private("_set_anomaly_mode", call(False)),
     private("_count_saved_tensor_hooks", call(0)),
     private("_set_grad_enabled", call(True)),

@@ -27,6 +27,7 @@ MEANS, VARIANCES, WEIGHTS = constant(VECTOR), constant(positive(4)), constant(po
 HEADS, GRID = real(2, 2, 3, 4), real(2, 3, 2, 2, low=-1.2, high=1.2)
 STEPS, STATE = real(3, 2, 4), real(2, 3)
 LOGITS, LABELS = real(5, 2, 3), listed([[1, 2], [2, 2]])
+COUNT, UPDATING = listed(2.0), {"in_place": True, "differentiable": False}
 GATES = {"rnn_tanh": 1, "rnn_relu": 1, "gru": 3, "lstm": 4}
 
 
@@ -227,6 +228,19 @@ TABLE = [
     alone("hinge_embedding_loss", call(MATRIX, signs(3, 4))),
     alone("poisson_nll_loss", call(MATRIX, POSITIVE, True, False, 1e-8, 1)),
     private("_pair_loss", *(call(CHANCE, CHANCE, kind, "mean", 0.5) for kind in range(6))),
+    private("_clip_gradient_norm _clip_gradient_value", call([MATRIX, VECTOR], 0.5), **UPDATING),
+    private("_sgd_update", call(MATRIX, MATRIX, None, 0.1, 0.0, 0.0, 0.2, False, True),
+            call(MATRIX, MATRIX, MATRIX, 0.1, 0.9, 0.1, 0.0, True, False), **UPDATING),
+    private("_adam_update", *(
+        call(MATRIX, MATRIX, COUNT, MATRIX, POSITIVE, largest, 0.1, 0.9, 0.99, 1e-3, 0.2, *flags)
+        for largest, *flags in [(None, True, False), (POSITIVE, False, True)]
+    ), **UPDATING),
+    private("_rmsprop_update",
+            call(MATRIX, MATRIX, COUNT, POSITIVE, None, None, 0.1, 0.9, 1e-3, 0.2, 0.0, True),
+            call(MATRIX, MATRIX, COUNT, POSITIVE, MATRIX, real(3, 4, low=0, high=0.4), 0.1, 0.9,
+                 1e-3, 0.0, 0.5, False), **UPDATING),
+    private("_meets_constraint", call(CHANCE, 4, 0, POSITIVE), reads_data=True,
+            differentiable=False),
     private("_small_dirichlet_log_prob", call(CHANCE, POSITIVE)),
     private("_class_loss", call(MATRIX, CLASSES, None, -100, "mean", True),
             call(MATRIX, CLASSES, WEIGHTS, -100, "none", False)),

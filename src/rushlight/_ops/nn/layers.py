@@ -10,7 +10,6 @@ fused = partial(native, public=False, method=False, kind=Kind.Opaque)
 loss = partial(fused, decomposition=f"{DECOMPOSITIONS}.losses")
 recurrent = partial(fused, decomposition=f"{DECOMPOSITIONS}.recurrent")
 attending = partial(fused, decomposition=f"{DECOMPOSITIONS}.attention")
-on_gradients = partial(fused, lazy_bits=True)
 
 
 @loss(name="_pair_loss", cpp_name="pair_loss")
@@ -71,16 +70,3 @@ def attention(
 @attending(name="_attention_softmax", cpp_name="masked_softmax", kind=Kind.Leading, rank=1)
 def masked_softmax(scores: Tensor) -> Tensor:
     """The softmax of each row, or zeros for a row of -inf. None unless float32 or float64."""
-
-
-@on_gradients(name="_clip_gradient_norm", cpp_name="clip_gradient_norm")
-def clip_gradient_norm(parameters: list[Tensor], max_norm: float) -> Tensor:
-    """Scale gradients to a joint 2-norm of at most `max_norm`, and return the norm that they had.
-
-    Does nothing and returns None unless they are all contiguous, and all float32 or all float64.
-    """
-
-
-@on_gradients(name="_clip_gradient_value", cpp_name="clip_gradient_value")
-def clip_gradient_value(parameters: list[Tensor], limit: float) -> bool:
-    """Clamp gradients to within `limit` of zero. Returns False on the same conditions."""

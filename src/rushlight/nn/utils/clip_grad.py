@@ -84,13 +84,13 @@ def clip_grad_norm_(
     listed = _listed(parameters)
     if not listed and isinstance(parameters, GeneratorType):
         warnings.warn("`parameters` is an empty generator, so nothing is clipped", stacklevel=2)
+    grads = _gradients(listed)
     if (
         norm_type == 2
         and not error_if_nonfinite
-        and (total := _C._clip_gradient_norm(listed, float(max_norm))) is not None
+        and (total := _C._clip_gradient_norm(grads, float(max_norm))) is not None
     ):
         return total
-    grads = _gradients(listed)
     total = _joint_norm(grads, float(norm_type), error_if_nonfinite)
     clip_grads_with_norm_(listed, max_norm, total)
     return _in_dtype_of(grads, total)
@@ -101,10 +101,10 @@ clip_grad_norm = clip_grad_norm_
 
 def clip_grad_value_(parameters: _Tensors, clip_value: float, foreach: bool | None = None) -> None:
     """Clamp every element of the gradients to within `clip_value` of zero."""
-    listed, limit = _listed(parameters), float(clip_value)
-    if not _C._clip_gradient_value(listed, limit):
+    grads, limit = _gradients(parameters), float(clip_value)
+    if not _C._clip_gradient_value(grads, limit):
         with torch.no_grad():
-            for grad in _gradients(listed):
+            for grad in grads:
                 grad.clamp_(-limit, limit)
 
 

@@ -1,23 +1,18 @@
+// Limits on the size of gradients, each in one pass over them all.
+#include "generated/ops/updates.h"
 #include "ops/nn/layers.h"
-#include "core/parallel.h"
 
 namespace rushlight {
 namespace {
 
-// The defined gradients, or nothing if a raw loop cannot take them all.
-std::optional<SmallVector<Tensor, 16>> plain_gradients(TensorList parameters) {
-  SmallVector<Tensor, 16> grads;
-  for (const Tensor& parameter : parameters) {
-    const Tensor& grad = parameter.grad();
-    if (!grad.defined()) continue;
-    grads.push_back(grad);
+bool suit_raw_loops(TensorList grads) {
+  for (const Tensor& grad : grads) {
     if (!is_single_or_double(grad.dtype()) || grad.dtype() != grads[0].dtype() ||
         !grad.is_contiguous() || grad.has(TensorImpl::kSpecial)) {
-      return std::nullopt;
+      return false;
     }
   }
-  if (grads.empty()) return std::nullopt;
-  return grads;
+  return !grads.empty();
 }
 
 // The inner loop has a fixed length, so that the compiler vectorises it at -O2.
@@ -63,50 +58,33 @@ RL_NOINLINE ScaledNorm rescaled_norm(TensorList grads) {
 
 }  // namespace
 
-Tensor saved_as(const Backward& backward, int64_t slot, ScalarType dtype, IntArrayRef sizes) {
-  Tensor saved = backward.saved(slot);
-  RL_CHECK(saved.dtype() == dtype && saved.sizes() == sizes && !saved.has(TensorImpl::kNegative),
-           backward.node().name, ": a tensor of ", dtype, " ", sizes,
-           " that was saved for backward has since become ", saved.dtype(), " ", saved.sizes());
-  return saved;
-}
-
-void set_gradients_on_meta(Backward& backward) {
-  for (int64_t i = 0; i < backward.node().edges.size(); ++i) {
-    if (backward.needs(i))
-      backward.set(i, allocate(backward.input(i).sizes, backward.input(i).dtype, kMeta));
-  }
-}
-
-Tensor clip_gradient_norm(TensorList parameters, double max_norm) {
-  const auto grads = plain_gradients(parameters);
-  if (!grads) return {};
+Tensor clip_gradient_norm(TensorList grads, double max_norm) {
+  if (!suit_raw_loops(grads)) return {};
   double squares = 0;
-  for (const Tensor& grad : *grads) {
+  for (const Tensor& grad : grads) {
     run_serially(grad.numel(), [&] {
       squares += kernels::sum_of_squares(grad.dtype(), grad.bytes(), grad.numel());
     });
   }
-  const ScalarType dtype = (*grads)[0].dtype();
+  const ScalarType dtype = grads[0].dtype();
   // Above this, the squares that underflowed are too small to have counted.
   const double least = dtype == kFloat ? 1e-26 : 1e-290;
   if (RL_UNLIKELY(squares < least || __builtin_isinf(squares))) {
-    const auto [unit, multiple] = rescaled_norm(*grads);
+    const auto [unit, multiple] = rescaled_norm(grads);
     const double length = max_norm / (multiple + 1e-6 / unit);
     if (!(max_norm / (unit * multiple + 1e-6) >= 1))
-      update_each(*grads, "clip_grad_norm_", [=]<class T>(T x) { return T(x / unit * length); });
+      update_each(grads, "clip_grad_norm_", [=]<class T>(T x) { return T(x / unit * length); });
     return allocate_scalar(unit * multiple, dtype);
   }
   const double norm = __builtin_sqrt(squares), scale = max_norm / (norm + 1e-6);
   if (!(scale >= 1))
-    update_each(*grads, "clip_grad_norm_", [scale]<class T>(T x) { return x * T(scale); });
+    update_each(grads, "clip_grad_norm_", [scale]<class T>(T x) { return x * T(scale); });
   return allocate_scalar(norm, dtype);
 }
 
-bool clip_gradient_value(TensorList parameters, double limit) {
-  const auto grads = plain_gradients(parameters);
-  if (!grads || limit != limit) return false;
-  update_each(*grads, "clip_grad_value_", [limit]<class T>(T x) {
+bool clip_gradient_value(TensorList grads, double limit) {
+  if (!suit_raw_loops(grads) || limit != limit) return false;
+  update_each(grads, "clip_grad_value_", [limit]<class T>(T x) {
     const T raised = x < T(-limit) ? T(-limit) : x;
     return raised > T(limit) ? T(limit) : raised;
   });
