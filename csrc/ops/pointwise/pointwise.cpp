@@ -49,69 +49,45 @@ RL_INLINE bool is_safe_to_write(Impl output, InputList list) {
   return true;
 }
 
-// The shortcut: one kernel call over the shape and dtype of `like`, if the inputs suit that. A
-// caller that knows an input to be a tensor or a number passes it as one, which skips the tests.
-template <class... Inputs>
-class DirectCall {
- public:
-  RL_INLINE DirectCall(const PointwiseOp& op, Impl like, uint32_t conditions,
-                       const Inputs&... inputs)
-      : op_(op), like_(like), dtype_(like->dtype), conditions_(conditions) {
-    int k = 0;
-    suits_ = op.direct_types >> index_of(dtype_) & 1 && like->numel < 2 * kGrainSize &&
-             (admit(k++, inputs) && ...);
-  }
-
-  RL_INLINE explicit operator bool() const { return RL_LIKELY(suits_); }
-
-  RL_INLINE Tensor run() const {
-    Tensor result = allocate_like_contiguous(like_, result_type());
-    run_into(result.storage()->data);
-    return result;
-  }
-
-  // False if the inputs, or `output` beside them, do not suit.
-  RL_INLINE bool try_writing(Impl output, const Inputs&... inputs) const {
-    if (RL_UNLIKELY(!suits_ || output->dtype != result_type() ||
-                    (output != like_ && !(is_plain(output) && same_sizes(output, like_))) ||
-                    !(is_safe_to_write(output, inputs) && ...))) {
-      return false;
-    }
-    run_into(data_of(output));
-    return true;
-  }
-
- private:
-  static constexpr int kSlots = (kSlotsFor<Inputs> + ...);
+// Fills a kernel's arguments. Each admit() says whether input k suits the shape and dtype of
+// `like`. The arrays lie apart from it, since the kernel sees them and the rest should stay in
+// registers.
+struct KernelArguments {
+  Impl like;
+  ScalarType dtype;
+  uint32_t conditions;
+  const char** pointers;
+  Complex<double>* numbers;
+  uint32_t repeated = 0;
 
   RL_INLINE bool admit(int k, Impl input) {
-    if (!is_plain(input) || input->dtype != (conditions_ >> k & 1 ? kBool : dtype_)) return false;
-    if (input != like_ && !same_sizes(input, like_)) {
+    if (!is_plain(input) || input->dtype != (conditions >> k & 1 ? kBool : dtype)) return false;
+    if (input != like && !same_sizes(input, like)) {
       if (input->ndim != 0) return false;
-      repeated_ |= 1u << k;
+      repeated |= 1u << k;
     }
-    pointers_[k] = data_of(input);
+    pointers[k] = data_of(input);
     return true;
   }
 
   RL_INLINE bool admit(int k, Scalar number) {
-    void* slot = numbers_ + k;
-    if (RL_LIKELY(dtype_ == kFloat || dtype_ == kDouble) && number.isFloatingPoint()) {
+    void* slot = numbers + k;
+    if (RL_LIKELY(dtype == kFloat || dtype == kDouble) && number.isFloatingPoint()) {
       store_real(slot, number.cast<double>());
-    } else if (dtype_ == kFloat && number.type() == kLong) {
+    } else if (dtype == kFloat && number.type() == kLong) {
       *static_cast<float*>(slot) = number.cast<float>();
     } else {
-      if (number.category() > category(dtype_)) return false;
-      number.store(slot, dtype_);
+      if (number.category() > category(dtype)) return false;
+      number.store(slot, dtype);
     }
-    pointers_[k] = static_cast<const char*>(slot);
-    repeated_ |= 1u << k;
+    pointers[k] = static_cast<const char*>(slot);
+    repeated |= 1u << k;
     return true;
   }
 
   RL_INLINE bool admit(int k, const Operand& input) {
     if (input.is_tensor()) return admit(k, Impl{input.impl()});
-    return !(conditions_ >> k & 1) && admit(k, input.scalar());
+    return !(conditions >> k & 1) && admit(k, input.scalar());
   }
 
   RL_INLINE bool admit(int, InputList list) {
@@ -121,31 +97,46 @@ class DirectCall {
     return true;
   }
 
-  RL_INLINE ScalarType result_type() const {
-    return op_.rules & PointwiseOp::kReturnsBool ? kBool : dtype_;
-  }
-
-  RL_INLINE void run_into(char* output) const {
-    op_.kernels[index_of(dtype_)](output, pointers_, repeated_, like_->numel);
-  }
-
   RL_INLINE void store_real(void* slot, double value) const {
-    if (dtype_ == kFloat) *static_cast<float*>(slot) = static_cast<float>(value);
+    if (dtype == kFloat) *static_cast<float*>(slot) = static_cast<float>(value);
     else *static_cast<double*>(slot) = value;
   }
-
-  const PointwiseOp& op_;
-  Impl like_;
-  ScalarType dtype_;
-  uint32_t conditions_, repeated_ = 0;
-  bool suits_;
-  const char* pointers_[kSlots];
-  Complex<double> numbers_[kSlots];
 };
+
+// The shortcut: one kernel call, if the inputs suit it. `output` is a Tensor to make or an Impl to
+// write to. An input that is passed as an Impl or a Scalar skips the tests for the other kind.
+template <class Output, class... Inputs>
+RL_INLINE bool try_directly(const PointwiseOp& op, Impl like, uint32_t conditions, Output& output,
+                            const Inputs&... inputs) {
+  const char* pointers[(kSlotsFor<Inputs> + ...)];
+  Complex<double> numbers[(kSlotsFor<Inputs> + ...)];
+  const ScalarType dtype = like->dtype;
+  KernelArguments arguments{like, dtype, conditions, pointers, numbers};
+  int k = 0;
+  if (RL_UNLIKELY(!(op.direct_types >> index_of(dtype) & 1) || like->numel >= 2 * kGrainSize ||
+                  !(arguments.admit(k++, inputs) && ...))) {
+    return false;
+  }
+  const ScalarType result_type = op.rules & PointwiseOp::kReturnsBool ? kBool : dtype;
+  char* data;
+  if constexpr (std::is_same_v<Output, Tensor>) {
+    output = allocate_like_contiguous(like, result_type);
+    data = output.storage()->data;
+  } else {
+    if (RL_UNLIKELY(output->dtype != result_type ||
+                    (output != like && !(is_plain(output) && same_sizes(output, like))) ||
+                    !(is_safe_to_write(output, inputs) && ...))) {
+      return false;
+    }
+    data = data_of(output);
+  }
+  op.kernels[index_of(dtype)](data, pointers, arguments.repeated, like->numel);
+  return true;
+}
 
 RL_INLINE Tensor compute(const PointwiseOp& op, Operand input) {
   if (RL_LIKELY(input.is_tensor())) {
-    if (const DirectCall call(op, input.impl(), 0, Impl{input.impl()}); call) return call.run();
+    if (Tensor result; try_directly(op, input.impl(), 0, result, Impl{input.impl()})) return result;
   }
   const Operand inputs[] = {input};
   return compute_pointwise_strided(op, inputs, {});
@@ -198,13 +189,15 @@ RL_NOINLINE Tensor compute_strided(const PointwiseOp& op, Operand input, Operand
 
 RL_INLINE Tensor compute(const PointwiseOp& op, Operand input, Operand other) {
   const Impl left = input.impl(), right = other.impl();
+  Tensor result;
   if (RL_LIKELY(input.is_tensor() && other.is_tensor())) {
-    if (const DirectCall call(op, left->ndim ? left : right, 0, left, right); call)
-      return call.run();
-  } else if (input.is_tensor()) {
-    if (const DirectCall call(op, left, 0, left, other.scalar()); call) return call.run();
-  } else if (other.is_tensor()) {
-    if (const DirectCall call(op, right, 0, input.scalar(), right); call) return call.run();
+    if (RL_LIKELY(left->ndim >= right->ndim) ? try_directly(op, left, 0, result, left, right)
+                                             : try_directly(op, right, 0, result, left, right))
+      return result;
+  } else if (input.is_tensor()
+                 ? try_directly(op, left, 0, result, left, other.scalar())
+                 : other.is_tensor() && try_directly(op, right, 0, result, input.scalar(), right)) {
+    return result;
   }
   return compute_strided(op, input, other);
 }
@@ -217,9 +210,12 @@ RL_NOINLINE Tensor compute_any(const PointwiseOp& op, const Operand* inputs,
   }
   if (like) {
     const InputList list{inputs, op.arity};
-    const DirectCall call(op, like, op.conditions, list);
-    if (call && !destination.tensor) return call.run();
-    if (call && call.try_writing(destination.tensor->impl(), list)) return *destination.tensor;
+    if (!destination.tensor) {
+      if (Tensor result; try_directly(op, like, op.conditions, result, list)) return result;
+    } else if (const Impl output = destination.tensor->impl();
+               try_directly(op, like, op.conditions, output, list)) {
+      return *destination.tensor;
+    }
   }
   return compute_pointwise_strided(op, inputs, destination);
 }
@@ -228,9 +224,9 @@ RL_NOINLINE Tensor compute_any(const PointwiseOp& op, const Operand* inputs,
 RL_NOINLINE Tensor try_choosing(const PointwiseOp& op, Impl condition, Operand input,
                                 Operand other) {
   const Operand like = input.is_tensor() ? input : other;
-  if (!like.is_tensor()) return {};
-  const DirectCall call(op, like.impl(), 1, condition, input, other);
-  return call ? call.run() : Tensor();
+  Tensor result;
+  if (like.is_tensor()) try_directly(op, like.impl(), 1, result, condition, input, other);
+  return result;
 }
 
 RL_NOINLINE Tensor compute_or_record(const PointwiseOp& op, Operand input, Operand other) {
@@ -255,7 +251,7 @@ template <class Other>
 RL_INLINE bool try_in_place(const PointwiseOp& op, const Tensor& input, Other other) {
   const Impl own = input.impl();
   if (RL_UNLIKELY(input.storage()->flags & (StorageImpl::kReadOnly | StorageImpl::kInference)) ||
-      !DirectCall(op, own, 0, own, other).try_writing(own, own, other)) {
+      !try_directly(op, own, 0, own, own, other)) {
     return false;
   }
   bump_version(input);
@@ -302,7 +298,7 @@ Tensor pointwise(const PointwiseOp& op, const Operand& input, const Operand& oth
                  const Operand& third) {
   if (RL_LIKELY(input.is_tensor() && !op.conditions && !should_record(input, other, third))) {
     const Impl first = input.impl();
-    if (const DirectCall call(op, first, 0, first, other, third); call) return call.run();
+    if (Tensor result; try_directly(op, first, 0, result, first, other, third)) return result;
   }
   if (op.conditions == 1 && input.is_tensor() && !should_record(other, third)) {
     if (Tensor chosen = try_choosing(op, input.impl(), other, third); chosen.defined())

@@ -6,14 +6,14 @@ from typing import Any
 
 from .. import _C
 from .._C import Tensor
-from ._per_parameter import PerParameterOptimizer
+from ._per_parameter import _PerParameterOptimizer
 from .adam import Adam
 from .rmsprop import RMSprop
 from .sgd import SGD
 
 
 def _step(
-    optimizer: type[PerParameterOptimizer], identifier: str, args: Any, **derived: Any
+    optimizer: type[_PerParameterOptimizer], identifier: str, args: Any, **derived: Any
 ) -> bool:
     """The declaration's parameters have the names that the state and the group use."""
     named = dict(zip(_C._primitive(identifier).positions, args, strict=True))

@@ -14,4 +14,4 @@ from .._declare import Kind, Operand, Tensor, native
     lazy_bits=True,
 )
 def meets_constraint(value: Tensor, check: int, lower: Operand, upper: Operand) -> bool:
-    """Whether it is certain to pass a `Check` of csrc/ops/random/constraints.h, with these bounds."""
+    """Whether it is sure to pass a `Check` of csrc/ops/random/constraints.h with these bounds."""
