@@ -27,7 +27,9 @@ MEANS, VARIANCES, WEIGHTS = constant(VECTOR), constant(positive(4)), constant(po
 HEADS, GRID = real(2, 2, 3, 4), real(2, 3, 2, 2, low=-1.2, high=1.2)
 STEPS, STATE = real(3, 2, 4), real(2, 3)
 LOGITS, LABELS = real(5, 2, 3), listed([[1, 2], [2, 2]])
-COUNT, UPDATING = listed(2.0), {"in_place": True, "differentiable": False}
+COUNT = listed(2.0)
+# These decline any tensor that is not plain, so only their decompositions compute on those.
+UPDATING = {"in_place": True, "differentiable": False, "bookkeeping": True}
 GATES = {"rnn_tanh": 1, "rnn_relu": 1, "gru": 3, "lstm": 4}
 
 
