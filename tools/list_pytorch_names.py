@@ -166,6 +166,9 @@ def describe(name: str, value: object) -> tuple[str, str]:
         return "annotation", name
     if inspect.isroutine(value):
         return "function", name
+    # These are only ever subscripted, in annotations.
+    if type(value).__name__ == "BroadcastingListCls":
+        return "class", name
     if isinstance(value, torch.dtype | torch.layout | torch.qscheme):
         return "label", name
     # True is mostly a claim about PyTorch's build.

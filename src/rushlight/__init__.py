@@ -94,6 +94,6 @@ _lazy_modules.add_placeholders(
         "serialization", "signal", "special", "testing", "types", "utils", "version",
         "__config__", "_tensor", "_utils", "accelerator", "cpu", "mps", "xpu",
         "_dynamo", "_jit_internal", "sparse", "functional", "fx", "hub", "onnx", "ops",
-        "futures", "masked",
+        "futures", "masked", "__future__",
     ],
 )  # fmt: skip

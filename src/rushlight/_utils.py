@@ -118,3 +118,18 @@ def _unflatten_dense_tensors(flat: Tensor, tensors: Sequence[Tensor]) -> tuple[T
 def is_compiling() -> bool:
     """False: everything runs eagerly."""
     return False
+
+
+def _get_device_index(device: Any, optional: bool = False, allow_cpu: bool = False) -> int:
+    """The index of a device. The CPU's, where that is allowed, is -1."""
+    if isinstance(device, int):
+        return device
+    if device is not None:
+        device = constants.device(device)
+        if device.type == "cpu" and not allow_cpu:
+            raise ValueError(f"Expected a non cpu device, but got: {device}")
+        if device.type == "cpu" or device.index is not None:
+            return -1 if device.type == "cpu" else int(device.index)
+    if not optional:
+        raise ValueError(f"Expected a device with an index, or an integer, but got: {device}")
+    return -1

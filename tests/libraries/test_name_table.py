@@ -126,7 +126,6 @@ def test_errors_enumerations_constants_and_annotations_are_usable():
 @pytest.mark.parametrize("use", [bool, len, iter, lambda x: x[0], lambda x: x()])
 def test_another_object_raises_at_any_use(use):
     from rushlight.ao.quantization import default_qconfig
-
     from rushlight.distributed import group
 
     for value in default_qconfig, group.WORLD:

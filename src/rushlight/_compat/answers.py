@@ -42,7 +42,7 @@ def _decorator(fn: Any = None, /, *args: object, **kwargs: object) -> Any:
 
 
 def _decorator_factory(*args: object, **kwargs: object) -> Callable[..., Any]:
-    """A decorator that gives its argument: what it would register serves tracing only."""
+    """A decorator that gives its argument: what it would register is never used."""
     return _first
 
 
@@ -115,6 +115,9 @@ _BY_ANSWER: dict[Callable[..., Any], dict[str, str]] = {
         "_dynamo": "graph_break mark_dynamic mark_static_address maybe_mark_dynamic "
         "reset_code_caches skip_frame",
         "_dynamo.decorators": "mark_unbacked",
+        "_C._dynamo.eval_frame": "get_eval_frame_callback",
+        "_inductor": "cudagraph_mark_step_begin",
+        "fx._pytree": "register_pytree_flatten_spec",
         "_guards": "active_fake_mode detect_fake_mode",
         "_logging": "set_logs",
         "_subclasses.fake_tensor": "maybe_get_fake_mode",
@@ -130,6 +133,7 @@ _BY_ANSWER: dict[Callable[..., Any], dict[str, str]] = {
         "_dynamo": "disallow_in_graph forbid_in_graph mark_static nonstrict_trace",
         "_dynamo.eval_frame": "innermost_fn",
         "_jit_internal": "_drop",
+        "_subclasses.functional_tensor": "mb_unwrap_functional_tensor",
         "compiler": "wrap_numpy",
         _SHAPES: "guard_float guard_int guard_scalar",
         "jit": "_unwrap_optional",
@@ -142,6 +146,7 @@ _BY_ANSWER: dict[Callable[..., Any], dict[str, str]] = {
         "_decomp": "register_decomposition",
         "_dynamo": "substitute_in_graph",
         "compiler": "substitute_in_graph",
+        "utils.data": "functional_datapipe",
         "onnx.symbolic_helper": "parse_args quantized_args",
     },
     _block: {
@@ -169,7 +174,7 @@ ANSWERS = {
 }
 
 # The modules of PyTorch's core cannot be files here. These hold what we have of them.
-CORE_MODULES = {}
+CORE_MODULES = {"_C._functorch": "rushlight._functorch._levels"}
 
 
 def find(path: str) -> object:

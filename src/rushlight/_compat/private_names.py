@@ -29,6 +29,51 @@ def _log_api_usage_once(event: str, /) -> None:
         raise TypeError(f"_log_api_usage_once() takes a str, not {type(event).__name__}")
 
 
+def _are_functorch_transforms_active() -> bool:
+    """Whether this thread is inside `vmap`, forward mode or `functionalize`."""
+    return bool(_C._handlers()) and any(map(_is_transform, _C._handlers()))
+
+
+def _is_transform(handler: Any) -> bool:
+    transform = load("rushlight._dispatch.handlers").TRANSFORM
+    return (
+        isinstance(handler, _C._BatchLevel | _C._DualLevel)
+        or getattr(handler, "rank", None) == transform
+    )
+
+
+def _get_accelerator(check: bool = False) -> constants.device:
+    """The device that does the work."""
+    if check:
+        raise RuntimeError("No accelerator is available: Rushlight runs on the CPU only")
+    return constants.device("cpu")
+
+
+def _get_default_device() -> str:
+    """The kind of device of the default tensor type."""
+    return "cpu"
+
+
+def _get_privateuse1_backend_name() -> str:
+    """The name of the device that an extension could add, which none has renamed."""
+    return "privateuseone"
+
+
+def _is_alias_of(first: _C.Tensor, second: _C.Tensor, /) -> bool:
+    """Whether two tensors share a storage."""
+    return _C._shares_storage(first, second)
+
+
+def _infer_size(first: _C.Size, second: _C.Size, /) -> _C.Size:
+    """The shape to which two shapes broadcast."""
+    return sys.modules["rushlight"].broadcast_shapes(first, second)  # type: ignore[no-any-return]
+
+
+def _tune_torchscript(enabled: bool = False, /) -> bool:
+    """False, which says that this optimisation of scripted code was off. It stays off."""
+    return False
+
+
 def _parse_to(*args: Any, **options: Any) -> tuple[Any, Any, bool, Any]:
     """The device, dtype, `non_blocking` and memory format in the arguments of `Module.to`."""
     memory_format = options.pop("memory_format", None)
@@ -67,6 +112,11 @@ _add_native_module(
 _add_native_module(
     "_linalg", {name: each for name, each in vars(_C).items() if name.startswith("linalg_")}
 )
+_TORCHSCRIPT_SWITCHES = (
+    "_jit_can_fuse_on_cpu _jit_can_fuse_on_gpu _jit_override_can_fuse_on_cpu "
+    "_jit_override_can_fuse_on_gpu _jit_set_nvfuser_enabled _jit_set_profiling_executor "
+    "_jit_set_profiling_mode _jit_set_texpr_fuser_enabled _set_graph_executor_optimize"
+)
 attach(
     _C,
     __path__=[],
@@ -76,7 +126,16 @@ attach(
     _log_api_usage_once=_log_api_usage_once,
     _has_cuda=False,
     _has_cudnn=False,
+    _has_mkldnn=False,
     _has_mps=False,
+    _has_xpu=False,
+    _are_functorch_transforms_active=_are_functorch_transforms_active,
+    _get_accelerator=_get_accelerator,
+    _get_default_device=_get_default_device,
+    _get_privateuse1_backend_name=_get_privateuse1_backend_name,
+    _infer_size=_infer_size,
+    _is_alias_of=_is_alias_of,
+    **dict.fromkeys(_TORCHSCRIPT_SWITCHES.split(), _tune_torchscript),
 )
 attach(_C.Tensor, _cdata=property(id, doc="The address of the C++ tensor, which is this object."))
 

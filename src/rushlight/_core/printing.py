@@ -11,7 +11,7 @@ from .constants import DTYPES, NAMED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
 _DEFAULTS: dict[str, float] = {"precision": 4, "threshold": 1000, "edgeitems": 3, "linewidth": 80}
@@ -191,6 +191,26 @@ def _part_text(name: str, part: Tensor, indent: int) -> str:
     return f"{opening}{_Table(part).text(indent + len(opening))})"
 
 
+def with_remarks(text: str, remarks: Iterable[str], indent: int, breaks: bool = False) -> str:
+    """Close a `repr`. With `breaks`, the first remark starts a line."""
+    column = math.inf if breaks else len(text) - text.rfind("\n") + 1
+    for remark in remarks:
+        if column + len(remark) + 2 > OPTIONS.linewidth:
+            text += ",\n" + " " * indent + remark
+            column = indent + len(remark)
+        else:
+            text += ", " + remark
+            column += len(remark) + 2
+    return f"{text})"
+
+
+def elements_text(tensor: Tensor, indent: int) -> str:
+    """The elements in their brackets, for a line that has `indent` characters before them."""
+    if _is_opaque(tensor) or tensor.numel() == 0:
+        return "..." if _is_opaque(tensor) else "[]"
+    return _Table(_C._alias_of_class(Tensor, tensor)).text(indent)
+
+
 def tensor_text(tensor: Tensor, contents: str | None = None) -> str:
     """The `repr` of a tensor, with `contents` in place of its elements if that is given."""
     if isinstance(batch := tensor._payload, Tensor):
@@ -203,18 +223,7 @@ def tensor_text(tensor: Tensor, contents: str | None = None) -> str:
     if contents is None and tensor.layout is not NAMED["strided"]:
         parts = tensor._payload.parts().items()
         contents = (",\n" + " " * indent).join(_part_text(*part, indent) for part in parts)
-    if contents is None and (_is_opaque(tensor) or tensor.numel() == 0):
-        contents = "..." if _is_opaque(tensor) else "[]"
     if contents is None:
-        contents = _Table(_C._alias_of_class(Tensor, tensor)).text(indent)
-    text = opening + contents
-    # The remarks on a COO tensor start a line of their own.
-    column = OPTIONS.linewidth if tensor.is_sparse else len(text) - text.rfind("\n") + 1
-    for remark in _remarks(tensor):
-        if column + len(remark) + 2 > OPTIONS.linewidth:
-            text += ",\n" + " " * indent + remark
-            column = indent + len(remark)
-        else:
-            text += ", " + remark
-            column += len(remark) + 2
-    return f"Parameter({text}))" if not is_plain and hasattr(tensor, "_is_param") else f"{text})"
+        contents = elements_text(tensor, indent)
+    text = with_remarks(opening + contents, _remarks(tensor), indent, breaks=tensor.is_sparse)
+    return f"Parameter({text})" if not is_plain and hasattr(tensor, "_is_param") else text

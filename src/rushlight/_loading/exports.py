@@ -17,6 +17,12 @@ if TYPE_CHECKING:
 # `only_methods` are there alone. A function is any Python function.
 # `alias=name` gives another spelling.
 EXPORTS = {
+    "_compat.private_functions": {
+        "functions": "_assert_async _check_index _check_is_size _check_not_implemented "
+        "_check_tensor_all _check_tensor_all_with _check_type _check_value _check_with "
+        "_disable_dynamo _has_compatible_shallow_copy_type _is_functional_tensor _shape_as_tensor "
+        "_softmax_backward_data",
+    },
     "_composite.indexing.histograms": {"operations": "histogramdd", "methods": "histc histogram"},
     "_composite.indexing.quantiles": {"methods": "msort nanquantile quantile"},
     "_composite.indexing.sets": {"operations": "isin", "methods": "unique unique_consecutive"},

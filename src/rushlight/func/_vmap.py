@@ -11,8 +11,11 @@ from .._dispatch.batching.level import BatchLevel
 from ..utils._pytree import _LEAF, TreeSpec, _broadcast_to_and_flatten, tree_flatten
 from ._arguments import Function, check_chunk_size, check_randomness, rebuilt
 
+# Set once `_functorch.vmap` has been imported.
+replaceable_steps: Any = None
 
-def _flat_inputs(args: tuple[Any, ...], in_dims: Any) -> tuple[Any, Any, TreeSpec | None]:
+
+def flat_inputs(args: tuple[Any, ...], in_dims: Any) -> tuple[Any, Any, TreeSpec | None]:
     """The leaves, the dimension of each, and their structure unless they are the arguments."""
     if type(in_dims) is int and {*map(type, args)} == {Tensor}:
         return args, [in_dims] * len(args), None
@@ -29,7 +32,7 @@ def _flat_inputs(args: tuple[Any, ...], in_dims: Any) -> tuple[Any, Any, TreeSpe
     return leaves, dims, spec
 
 
-def _flat_outputs(result: Any, out_dims: Any) -> tuple[Any, Any, TreeSpec]:
+def flat_outputs(result: Any, out_dims: Any) -> tuple[Any, Any, TreeSpec]:
     if type(out_dims) is int and isinstance(result, Tensor):
         return [result], [out_dims], _LEAF
     leaves, spec = tree_flatten(result)
@@ -40,7 +43,7 @@ def _flat_outputs(result: Any, out_dims: Any) -> tuple[Any, Any, TreeSpec]:
     return leaves, places, spec
 
 
-def _batch_size(leaves: list[Any], dims: list[Any]) -> int:
+def batch_size(leaves: list[Any], dims: list[Any]) -> int:
     sizes = set()
     for leaf, dim in zip(leaves, dims, strict=True):
         if dim is None:
@@ -95,16 +98,31 @@ def vmap(
                 samples[index] = level.wrap(leaves[index].movedim(dim, 0) if dim else leaves[index])
         with level:
             result = func(*(samples if spec is None else spec.unflatten(samples)), **kwargs)
-        outputs, places, out_spec = _flat_outputs(result, out_dims)
+        outputs, places, out_spec = flat_outputs(result, out_dims)
         return list(map(_batch_of, [level] * len(places), outputs, places)), places, out_spec
+
+    def run_steps(leaves: Any, dims: Any, spec: TreeSpec | None, size: int, kwargs: Any) -> Any:
+        result = replaceable_steps.run(
+            func, (size, dims, leaves, spec), kwargs, out_dims, randomness
+        )
+        return flat_outputs(result, out_dims)
 
     @functools.wraps(func, updated=())
     def mapped(*args: Any, **kwargs: Any) -> Any:
-        leaves, dims, spec = _flat_inputs(args, in_dims)
-        size = _batch_size(leaves, dims)
+        if replaceable_steps and replaceable_steps.are_replaced():
+            size, dims, leaves, spec = inputs = replaceable_steps.read(in_dims, args, func)
+            if chunk_size is None or chunk_size >= size:
+                return replaceable_steps.run(func, inputs, kwargs, out_dims, randomness)
+            return in_chunks(run_steps, leaves, dims, spec, size, kwargs)
+        leaves, dims, spec = flat_inputs(args, in_dims)
+        size = batch_size(leaves, dims)
         if chunk_size is None or chunk_size >= size:
             outputs, _, out_spec = run(leaves, dims, spec, size, kwargs)
             return rebuilt(outputs, out_spec)
+        return in_chunks(run, leaves, dims, spec, size, kwargs)
+
+    def in_chunks(run: Function, leaves: Any, dims: Any, spec: Any, size: int, kwargs: Any) -> Any:
+        assert chunk_size is not None
         state, chunks = _C.default_generator.get_state(), []
         for start in range(0, size, chunk_size):
             if randomness == "same":

@@ -13,6 +13,7 @@ import rushlight as torch
 
 from .. import _C
 from .._C import Tensor
+from ..utils._foreach_utils import _group_tensors_by_device_and_dtype
 from ..utils.hooks import RemovableHandle
 
 __all__ = [
@@ -60,6 +61,18 @@ def register_optimizer_step_pre_hook(hook: _Hook) -> RemovableHandle:
 def register_optimizer_step_post_hook(hook: _Hook) -> RemovableHandle:
     """`Optimizer.register_step_post_hook` for every optimizer."""
     return _add_hook(_global_optimizer_post_hooks, hook)
+
+
+def _default_to_fused_or_foreach(
+    params: Iterable[Tensor], differentiable: bool, use_fused: bool = False
+) -> tuple[bool, bool]:
+    """Whether a library's optimizer should take its fused or its `_foreach` path: neither."""
+    return False, False
+
+
+def _get_capturable_supported_devices(supports_xla: bool = True) -> list[str]:
+    """The devices whose work can be captured in a graph: none."""
+    return []
 
 
 def _get_scalar_dtype(is_fused: bool | None = None) -> torch.dtype:
@@ -278,6 +291,8 @@ class Optimizer:
         self.__setstate__({"state": state, "param_groups": groups})
         for hook in tuple(self._optimizer_load_state_dict_post_hooks.values()):
             hook(self)
+
+    _group_tensors_by_device_and_dtype = staticmethod(_group_tensors_by_device_and_dtype)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drop every parameter's gradient, or fill it with zeros."""

@@ -1,0 +1,1 @@
+"""The private side of the transforms, as far as libraries reach into it."""

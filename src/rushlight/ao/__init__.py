@@ -1,0 +1,1 @@
+"""Quantisation, which is out of scope. A float model that is prepared for it still runs."""
