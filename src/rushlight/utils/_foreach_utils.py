@@ -28,13 +28,11 @@ def _has_foreach_support(tensors: Sequence[Tensor | None], device: Any) -> bool:
 def _group_tensors_by_device_and_dtype(
     tensorlistlist: Sequence[Sequence[Tensor | None]], with_indices: bool = False
 ) -> dict[tuple[Any, Any], tuple[list[list[Tensor | None]], list[int]]]:
-    """Split parallel lists by the device and dtype of the first's tensors. An empty list stays so."""
+    """Split parallel lists by the device and dtype in the first. An empty list stays empty."""
     places: dict[tuple[Any, Any], list[int]] = {}
     for index, tensor in enumerate(tensorlistlist[0]):
         if tensor is None:
-            raise RuntimeError(
-                "the tensors of the first list decide the groups, and cannot be None"
-            )
+            raise RuntimeError("the first list decides the groups, and cannot hold None")
         places.setdefault((tensor.device, tensor.dtype), []).append(index)
     return {
         key: (

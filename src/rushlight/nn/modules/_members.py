@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -16,9 +18,15 @@ class _CallSignature:
     def __get__(self, module: Module | None, owner: type) -> Any:
         if module is None:
             raise AttributeError("__signature__")
-        import inspect
+        return _signature_of_call(owner.__call__)
 
-        return inspect.signature(module.__call__)
+
+# Libraries ask on every call of a model, and a native signature is parsed from text.
+@functools.lru_cache(maxsize=32)
+def _signature_of_call(call: Any) -> Any:
+    import inspect
+
+    return inspect.signature(MethodType(call, object()))
 
 
 def _is_marked(tensor: object) -> bool:
