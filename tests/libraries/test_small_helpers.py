@@ -194,3 +194,50 @@ def test_switches_and_streams_last_for_their_block():
     with cuda.sdp_kernel(enable_flash=False), torch.cpu.stream(stream):
         assert not cuda.flash_sdp_enabled() and torch.cpu.current_stream() is stream
     assert cuda.flash_sdp_enabled() and torch.cpu.current_stream() is not stream
+
+
+def test_private_checks_raise_the_error_that_they_name():
+    torch._check_value(True)
+    torch._assert_async(torch.tensor(True), "unused")
+    with pytest.raises(IndexError, match="far"):
+        torch._check_index(False, lambda: "too far")
+    with pytest.raises(KeyError):
+        torch._check_tensor_all_with(KeyError, torch.tensor([True, False]))
+    with pytest.raises(RuntimeError, match="zero"):
+        torch._assert_async(torch.zeros(1))
+
+
+def test_the_slope_of_softmax_is_autograds():
+    x, weights = torch.rand(2, 3, requires_grad=True), torch.rand(2, 3)
+    y = x.softmax(1)
+    expected = torch.autograd.grad(y, x, weights)[0]
+    torch.testing.assert_close(torch._softmax_backward_data(weights, y, 1, x.dtype), expected)
+
+
+def test_a_subclass_can_assemble_its_own_repr():
+    from rushlight._tensor_str import _add_suffixes, _tensor_str, printoptions
+
+    with printoptions(precision=1):
+        text = "Mine(" + _tensor_str(torch.tensor([[0.25], [1.0]]), 5)
+    assert _add_suffixes(text, ["a=1", "b"], 5, True) == "Mine([[0.2],\n      [1.0]],\n     a=1, b)"
+    assert repr(torch.tensor(0.25)) == "tensor(0.2500)"
+
+
+def test_parallel_lists_are_grouped_by_dtype():
+    single, double = torch.ones(1), torch.ones(1).double()
+    group = torch.optim.Optimizer._group_tensors_by_device_and_dtype
+    groups = group([[single, double], [None, single], []], True)
+    assert groups[single.device, torch.float64] == ([[double], [single], []], [1])
+
+
+def test_a_float_model_may_carry_marks_for_quantisation():
+    from rushlight.quantization import DeQuantStub, QuantStub
+
+    x = torch.ones(2)
+    assert torch.nn.Sequential(QuantStub(), DeQuantStub())(x) is x
+
+
+def test_a_traced_einsum_has_its_operands_one_by_one():
+    graph = torch.fx.symbolic_trace(lambda a, b: torch.einsum("i,i", [a, b])).graph
+    a, b, product, _ = graph.nodes
+    assert product.args == ("i,i", a, b)

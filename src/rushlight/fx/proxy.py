@@ -249,6 +249,8 @@ class Proxy:
         owner, _, name = (_library_path(orig_method) or "").rpartition(".")
         if owner == "Tensor" or getattr(orig_method, "__objclass__", None) is torch.Tensor:
             return tracer.create_proxy("call_method", orig_method.__name__, args, kwargs)
+        if orig_method is torch.einsum and len(args) == 2 and isinstance(args[1], list | tuple):
+            args = (args[0], *args[1]) if isinstance(args[0], str) else args
         is_python = owner == "nn.functional" and isinstance(orig_method, _C._Composite)
         if is_python and name not in _RECORDED_AS_WRITTEN:
             args, kwargs = _spell_out(orig_method, args, kwargs)
