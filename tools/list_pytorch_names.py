@@ -121,9 +121,17 @@ def choose_homes(namespaces: dict[str, dict[str, object]]) -> dict[int, tuple[st
         is_public_twin = not privacy(module) and definer.endswith(module[len(parent(module)) :])
         is_own = f"{definer}.".startswith(f"{module}.") or is_public_twin
         exports = name in vars(sys.modules[module]).get("__all__", ())
-        is_offered = is_own or exports or (inspect.isbuiltin(value) and not name.startswith("_"))
+        is_native = inspect.isbuiltin(value) and not privacy(f"{module}.{name}")
         is_renamed = name != text_attribute(value, "__name__", name)
-        return not is_offered, privacy(module), module.count("."), privacy(name), is_renamed, place
+        return (
+            not (is_own or exports or is_native),
+            privacy(module),
+            not is_own,
+            module.count("."),
+            privacy(name),
+            is_renamed,
+            place,
+        )
 
     return {key: min(places, key=rank) for key, places in holders.items()}
 

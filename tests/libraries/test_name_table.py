@@ -26,7 +26,7 @@ def under_the_alias(source):
 def test_every_module_and_class_imports_and_every_name_that_is_out_of_scope():
     under_the_alias("""
         import importlib, importlib.util
-        from rushlight._compat.stand_ins import _excluded_subject
+        from rushlight._compat.refusals import excluded_subject
         from rushlight._loading.name_table import names_in
 
         pending, count = ["torch"], 0
@@ -39,7 +39,7 @@ def test_every_module_and_class_imports_and_every_name_that_is_out_of_scope():
                 if kind == "module":
                     pending.append(f"{name}.{leaf}")
                 elif kind in ("class", "enum", "error", "protocol") or (
-                    _excluded_subject(name[6:]) and "." not in leaf
+                    excluded_subject(name[6:]) and "." not in leaf
                 ):
                     getattr(module, leaf)
                     count += 1
