@@ -120,17 +120,28 @@ struct Typed {
   }
 };
 
+// The loops for one column are apart from the others, so that all they use stays in registers.
+template <class T, class Index>
+RL_NOINLINE bool multiply_vector(const Typed<T, Index> job, int64_t first, int64_t last) {
+  T sum = 0;
+  return job.walk_rows(
+      first, last, [&] { sum = 0; },
+      [&](int64_t entry, int64_t column) {
+        sum = plus_product(sum, job.values[entry], job.dense[column]);
+      },
+      [&](int64_t row) { job.result[row] = sum; });
+}
+
+template <class T, class Index>
+RL_NOINLINE bool scatter_vector(const Typed<T, Index> job, const SparseShare share) {
+  return job.walk_entries(share, [&](int64_t row, int64_t column, T value) {
+    job.result[row] = plus_product(job.result[row], value, job.dense[column]);
+  });
+}
+
 template <class T, class Index>
 bool multiply_as(const Typed<T, Index> job, int64_t first, int64_t last) {
-  if (job.width == 1) {
-    T sum = 0;
-    return job.walk_rows(
-        first, last, [&] { sum = 0; },
-        [&](int64_t entry, int64_t column) {
-          sum = plus_product(sum, job.values[entry], job.dense[column]);
-        },
-        [&](int64_t row) { job.result[row] = sum; });
-  }
+  if (job.width == 1) return multiply_vector(job, first, last);
   return for_each_panel<T>(job.width, [&](auto panel, int64_t at) {
     return job.walk_rows(
         first, last, [&] { panel.clear(); },
@@ -170,11 +181,8 @@ template <class T, class Index>
 bool scatter_as(const Typed<T, Index> job, const SparseShare share) {
   const int64_t first = share.first_row, span = share.last_row - first;
   std::memset(job.result + first * job.width, 0, span * job.width * sizeof(T));
-  if (job.width == 1 && (share.has_only_its_rows || span == job.row_count)) {
-    return job.walk_entries(share, [&](int64_t row, int64_t column, T value) {
-      job.result[row] = plus_product(job.result[row], value, job.dense[column]);
-    });
-  }
+  if (job.width == 1 && (share.has_only_its_rows || span == job.row_count))
+    return scatter_vector(job, share);
   Batch<T> batch;
   int64_t count = 0;
   const bool is_valid = job.walk_entries(share, [&](int64_t row, int64_t column, T value) {

@@ -76,7 +76,7 @@ bool seems_sorted(const SparseProduct& job) {
 }
 
 // The cost of one entry, in elements of cheap arithmetic.
-int64_t work_per_entry(int64_t width) { return 4 + width / 2; }
+int64_t work_per_entry(int64_t width) { return 8 + width / 2; }
 
 int64_t row_grain(int64_t entries, int64_t rows, int64_t width) {
   return grain_for((entries / rows + 1) * work_per_entry(width));

@@ -135,6 +135,11 @@ def _is_number(value: Any) -> bool:
     return not isinstance(value, Tensor) or (value.dim() == 0 and not is_sparse(value))
 
 
+def _common_shape(first: Tensor, second: Tensor) -> torch.Size:
+    shape = first.shape
+    return shape if shape == second.shape else torch.broadcast_shapes(shape, second.shape)
+
+
 def _scaled(op: _Primitive, tensor: Tensor, number: Any) -> Tensor:
     """`tensor` times or over a number."""
     if isinstance(number, Tensor) and is_followed(number):
@@ -160,10 +165,7 @@ def _multiply(op: _Primitive, first: Any, second: Any) -> Tensor:
     tensor, other = (first, second) if is_sparse(first) else (second, first)
     if _is_number(other):
         return _scaled(op, tensor, other)
-    shape, dtype = (
-        torch.broadcast_shapes(tensor.shape, other.shape),
-        torch.result_type(first, second),
-    )
+    shape, dtype = _common_shape(tensor, other), torch.result_type(first, second)
     tensor, other = expanded(tensor.to(dtype), shape), other.to(dtype)
     if not is_sparse(other):
         pattern, values = open_up(tensor)
@@ -195,6 +197,8 @@ def _union(first: Tensor, second: Tensor, factor: Any) -> Tensor:
 
 def _checked_factor(op: _Primitive, dtype: torch.dtype, alpha: Any) -> Any:
     """What the second operand is multiplied by. The dense operation refuses what it should."""
+    if op.name.startswith("add") and type(alpha) is int and dtype is not torch.bool:
+        return alpha
     blank = torch.empty(0, dtype=dtype)
     (torch.sub if op.name.startswith("sub") else torch.add)(blank, blank, alpha=alpha)
     return -alpha if op.name.startswith("sub") else alpha
@@ -209,17 +213,14 @@ def _add(op: _Primitive, first: Any, second: Any, alpha: Any = 1) -> Tensor:
             raise RuntimeError(f"{op.name}: a number would fill a sparse tensor; call to_dense()")
         zeros = torch.zeros_like(tensor, dtype=torch.result_type(first, second))
         first, second = (tensor, zeros) if tensor is first else (zeros, tensor)
-    shape, dtype = (
-        torch.broadcast_shapes(first.shape, second.shape),
-        torch.result_type(first, second),
-    )
+    shape, dtype = _common_shape(first, second), torch.result_type(first, second)
     factor = _checked_factor(op, dtype, alpha)
     if any(is_sparse(each) and each.shape != shape for each in (first, second)):
         raise RuntimeError(
             f"{op.name}: a sparse tensor is not broadcast, and the shapes are "
             f"{list(first.shape)} and {list(second.shape)}"
         )
-    first, second = first.to(dtype), second.to(dtype)
+    first, second = (each if each.dtype is dtype else each.to(dtype) for each in (first, second))
 
     def make() -> Tensor:
         if not is_sparse(first):

@@ -70,15 +70,19 @@ def offsets_of(indices: Tensor, size: int) -> Tensor:
     return torch.bincount(indices + 1, minlength=size + 1).cumsum(0)
 
 
+def _check_range(least: int, most: int, size: int, dim: int) -> None:
+    if least < 0:
+        raise RuntimeError(f"found negative index {least} for dim {dim}")
+    if most >= size:
+        raise RuntimeError(
+            f"size is inconsistent with indices: dim {dim} has size {size} and index {most}"
+        )
+
+
 def check_bounds(indices: Tensor, size: int, dim: int) -> None:
     if indices.numel():
-        least, most = map(int, indices.aminmax())
-        if least < 0:
-            raise RuntimeError(f"found negative index {least} for dim {dim}")
-        if most >= size:
-            raise RuntimeError(
-                f"size is inconsistent with indices: dim {dim} has size {size} and index {most}"
-            )
+        least, most = indices.aminmax()
+        _check_range(int(least), int(most), size, dim)
 
 
 class Coordinates:
@@ -106,8 +110,10 @@ class Coordinates:
 
     def check(self, is_strict: bool) -> None:
         """Raise if an index is out of bounds. If `is_strict`, do so for a false claim of order."""
-        for dim, size in enumerate(self.shape):
-            check_bounds(self.indices[dim], size, dim)
+        if self.count:
+            extremes = (each.tolist() for each in self.indices.aminmax(dim=1))
+            for dim, (least, most) in enumerate(zip(*extremes, strict=True)):
+                _check_range(least, most, self.shape[dim], dim)
         if is_strict and self.is_coalesced and not is_increasing(keys_of(self.indices, self.shape)):
             raise RuntimeError("cannot set is_coalesced: these indices repeat or are out of order")
 
