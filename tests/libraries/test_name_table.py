@@ -213,3 +213,30 @@ def test_hints_change_nothing():
     with torch.compiler.set_stance("force_eager"):
         assert torch.compiler.nested_compile_region(double)(x).tolist() == [2, 2]
     assert not is_unusable(torch._dynamo.mark_static_address)
+
+
+def test_a_decorator_that_we_lack_stops_its_function_and_not_the_import(tmp_path, monkeypatch):
+    (tmp_path / "decorated_library.py").write_text(
+        "from rushlight.distributed.rpc.functions import async_execution\n"
+        "@async_execution\n"
+        "def remote(): return 1\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    library = importlib.import_module("decorated_library")
+    for use in library.remote, lambda: library.async_execution(lambda: 1):
+        with pytest.raises(NotImplementedError, match="async_execution"):
+            use()
+
+
+def test_the_keys_of_autocast_can_be_excluded():
+    under_the_alias("""
+        from torch._C import DispatchKey, DispatchKeySet, _ExcludeDispatchKeyGuard
+
+        keys = DispatchKeySet(DispatchKey.AutocastCPU) | DispatchKeySet(DispatchKey.AutocastCUDA)
+        x = torch.ones(2, 2)
+        with torch.autocast("cpu"):
+            with _ExcludeDispatchKeyGuard(keys):
+                assert (x @ x).dtype == torch.float32
+            assert (x @ x).dtype == torch.bfloat16
+        assert keys.has(DispatchKey.AutocastCPU) and not (keys - keys).has(DispatchKey.AutocastCPU)
+    """)

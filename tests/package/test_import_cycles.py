@@ -22,7 +22,7 @@ LAYERS = [
     "amp autograd fft linalg special",
     "nn",
     # With whatever is not listed, so a new module may import all of the above, and they not it.
-    "autograd.profiler",
+    "autograd.profiler autograd.profiler_util",
 ]
 TOP = len(LAYERS) - 1
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import sys
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, NoReturn, Self, TypeVar
+    from types import FrameType
+    from typing import Any, Self, TypeVar
 
     Marked = TypeVar("Marked")
 
@@ -57,11 +60,24 @@ def _refusal(name: str) -> Exception:
     return refusal(name)
 
 
-def refusing(name: str, error: object = None) -> Callable[..., Any]:
-    """A function that raises, naming itself."""
+def _is_importing() -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_name != "_call_with_frames_removed":
+        frame = frame.f_back
+    return frame is not None
+
+
+def refusing(name: str) -> Callable[..., Any]:
+    """A function that raises, naming itself.
+
+    As a decorator in a module that is being imported, it makes the decorated function raise,
+    so that the rest of that module can be used.
+    """
 
     @only_raises
-    def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+    def refuse(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and not kwargs and type(args[0]) is type(refuse) and _is_importing():
+            return refusing(name)
         raise _refusal(name)
 
     refuse.__name__ = refuse.__qualname__ = name.rpartition(".")[2]

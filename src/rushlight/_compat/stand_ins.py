@@ -16,6 +16,7 @@ from types import ModuleType
 
 from .._loading import name_table
 from .._loading.lazy_modules import TableLoader, load, placeholder
+from . import dispatch_keys
 from .absent import Absent, is_unusable, only_raises, refusing
 from .refusals import excluded_subject, refusal
 
@@ -67,6 +68,8 @@ def _make(module: str, name: str, kind: str, detail: str) -> object:
             function = refusing(path)
             function.__module__ = module
             return function
+        case "class" if name in dispatch_keys.__all__:
+            return getattr(dispatch_keys, name)
         case "class":
             body |= {each: _Value(f"{path}.{each}") for each in detail.split(",") if each}
             return type(name, (Absent,), body)
