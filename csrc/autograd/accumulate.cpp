@@ -38,7 +38,10 @@ RL_COLD void accumulate_wrapper(const Tensor& tensor, const Tensor& gradient, bo
 
 Tensor with_memory(Tensor gradient) {
   if (!gradient.defined() || !gradient.has(TensorImpl::kWrapper)) return gradient;
-  gradient = from_python(PyObject_CallMethod(gradient.object(), "to_dense", nullptr));
+  static Callback plain_copy("plain_copy");
+  gradient = from_python(gradient.has(TensorImpl::kDispatchesInPython)
+                             ? PyObject_CallOneArg(plain_copy.get(), gradient.object())
+                             : PyObject_CallMethod(gradient.object(), "to_dense", nullptr));
   RL_CHECK(!gradient.has(TensorImpl::kWrapper), "a gradient has no memory of its own");
   return gradient;
 }

@@ -76,7 +76,7 @@ Tensor unpack_packed(Node& node, int64_t slot, bool differentiable) {
                 Py_TYPE(unpacked.get())->tp_name);
   const bool is_constant = saved.output == Saved::kInput && parts[1] == Py_None;
   if (is_constant && !Tensor::in(unpacked).requires_grad()) return Tensor::in(unpacked);
-  const Tensor tensor = without_lazy_bits(alias(Tensor::in(unpacked)));
+  const Tensor tensor = without_lazy_bits(alias_for_graph(Tensor::in(unpacked)));
   if (!differentiable) return tensor;
   if (saved.output != Saved::kInput) {
     return alias_with_history(tensor,
@@ -87,8 +87,15 @@ Tensor unpack_packed(Node& node, int64_t slot, bool differentiable) {
                                      static_cast<uint32_t>(PyLong_AsLong(parts[2]))});
 }
 
+Tensor alias_of_subclass(const Tensor& tensor) {
+  static Callback copy("alias_of_subclass");
+  const Object twin = call(copy.get(), tensor.object());
+  RL_CHECK_TYPE(is_tensor(twin.get()), "expected a Tensor, not ", Py_TYPE(twin.get())->tp_name);
+  return Tensor::in(twin);
+}
+
 Tensor alias_with_history(const Tensor& tensor, Edge edge) {
-  Tensor result = alias(tensor);
+  Tensor result = alias_for_graph(tensor);
   result.impl()->track();
   result.impl()->flags |= TensorImpl::kRequiresGrad;
   result.impl()->output_index = edge.output;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "autograd/node.h"
+#include "core/empty.h"
 
 namespace rushlight {
 
@@ -24,6 +25,13 @@ RL_COLD void apply_watching(Node& node, Backward& backward, const Tensor* result
 RL_COLD void pack_saved(Node& node, int64_t slot);
 inline bool is_packed(const Saved& saved) { return !is_tensor(saved.value.get()); }
 RL_COLD Tensor unpack_packed(Node& node, int64_t slot, bool differentiable);
+
+// `alias`, for the graph to keep or hand out. A subclass with a `__torch_dispatch__` stays whole.
+RL_COLD Tensor alias_of_subclass(const Tensor& tensor);
+RL_INLINE Tensor alias_for_graph(const Tensor& tensor) {
+  if (RL_UNLIKELY(tensor.has(TensorImpl::kDispatchesInPython))) return alias_of_subclass(tensor);
+  return alias(tensor);
+}
 
 // Another tensor over the memory of `tensor`, whose gradient goes along `edge`.
 Tensor alias_with_history(const Tensor& tensor, Edge edge);

@@ -98,7 +98,8 @@ void Recording::save(int64_t slot, const Tensor& tensor) {
 
 void Recording::save_output(int64_t slot, const Tensor& output) {
   if (output.impl()->grad_fn.get() != node_.get()) return save(slot, output);
-  save_in(node(), slot, Object::steal(alias(output).release()), output.impl()->output_index);
+  save_in(node(), slot, Object::steal(alias_for_graph(output).release()),
+          output.impl()->output_index);
 }
 
 void Recording::attach(Tensor& result) {

@@ -65,6 +65,7 @@ from ._core.options import TensorOptions, get_default_device, set_default_device
 from ._core.printing import set_printoptions
 from ._core.queries import finfo, iinfo, is_storage, is_tensor
 from ._dispatch.autocast import *  # noqa: F403
+from ._dispatch.torch_dispatch import Tag
 from ._dispatch.torch_function import DisableTorchFunction, DisableTorchFunctionSubclass
 from ._loading.alias import install
 from ._loading.public_paths import publish
@@ -94,6 +95,6 @@ _lazy_modules.add_placeholders(
         "serialization", "signal", "special", "testing", "types", "utils", "version",
         "__config__", "_tensor", "_utils", "accelerator", "cpu", "mps", "xpu",
         "_dynamo", "_jit_internal", "sparse", "functional", "fx", "hub", "onnx", "ops",
-        "futures", "masked", "__future__",
+        "futures", "library", "masked", "__future__",
     ],
 )  # fmt: skip

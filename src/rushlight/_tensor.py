@@ -13,11 +13,21 @@ from ._core.constants import LEGACY_NAMES, NAMED
 from .storage import UntypedStorage
 
 
+def _is_wrapper_subclass(tensor: Tensor) -> bool:
+    return isinstance(tensor._payload, type)
+
+
+def _reduce_wrapper(tensor: Tensor) -> tuple[Any, tuple[Any, ...]]:
+    geometry = tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
+    options = tensor.layout, tensor.device, tensor.requires_grad
+    return _utils._rebuild_wrapper_subclass, (type(tensor), tensor.dtype, *geometry, *options)
+
+
 def _rebuild_from_type_v2(
     func: Callable[..., Tensor], new_type: type, args: tuple[Any, ...], state: Any
 ) -> Tensor:
     plain = func(*args)
-    tensor: Any = _C._alias_of_class(new_type, plain)
+    tensor: Any = plain if _is_wrapper_subclass(plain) else _C._alias_of_class(new_type, plain)
     tensor.requires_grad = plain.requires_grad
     if not hasattr(new_type, "__setstate__"):
         return _utils._set_obj_state(tensor, state)
@@ -50,7 +60,10 @@ def _plain(tensor: Tensor) -> Tensor:
 
 def reduce_tensor(tensor: Tensor) -> tuple[Any, tuple[Any, ...]]:
     """How to pickle a tensor: its memory, geometry, class and attributes, but no history."""
-    rebuild, arguments = _reduce_elements(_plain(tensor), tensor.requires_grad)
+    if _is_wrapper_subclass(tensor):
+        rebuild, arguments = _reduce_wrapper(tensor)
+    else:
+        rebuild, arguments = _reduce_elements(_plain(tensor), tensor.requires_grad)
     state = tensor.__getstate__()
     if type(tensor) is Tensor and not state:
         return rebuild, arguments
@@ -64,12 +77,15 @@ def copy_tensor(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
             "Only Tensors created explicitly by the user (graph leaves) can be deep-copied, "
             f"and this one came from {type(tensor.grad_fn).__name__}; detach() it first"
         )
-    if tensor.layout is NAMED["strided"]:
+    if _is_wrapper_subclass(tensor):
+        rebuild, arguments = _reduce_wrapper(tensor)
+        twin = rebuild(*arguments)
+    elif tensor.layout is NAMED["strided"]:
         rebuild, (first, *rest) = _reduce_elements(_plain(tensor), False)
         twin = rebuild(deepcopy(first, memo), *rest).resolve_conj().resolve_neg()
     else:
         twin = _plain(tensor).detach().clone()
-    if type(tensor) is not Tensor:
+    if type(twin) is not type(tensor):
         twin = _C._alias_of_class(type(tensor), twin)
     memo[id(tensor)] = twin
     twin.requires_grad = tensor.requires_grad

@@ -84,6 +84,20 @@ def _rebuild_sparse_tensor(layout: constants.layout, data: tuple[Any, ...]) -> T
     return tensor
 
 
+def _rebuild_wrapper_subclass(
+    cls: type,
+    dtype: Any,
+    size: Any,
+    stride: Any,
+    storage_offset: int,
+    layout: Any,
+    device: Any,
+    requires_grad: bool,
+) -> Tensor:
+    options = {"dtype": dtype, "layout": layout, "device": device, "requires_grad": requires_grad}
+    return Tensor._make_wrapper_subclass(cls, size, stride, storage_offset, **options)
+
+
 def _rebuild_parameter(data: Tensor, requires_grad: bool, backward_hooks: Hooks) -> Tensor:
     return _with_hooks(callbacks.Parameter(data, requires_grad), backward_hooks)
 

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "autograd/batches.h"
+#include "autograd/inspection.h"
 #include "autograd/record.h"
 #include "core/callback.h"
 #include "core/empty.h"
@@ -128,6 +129,7 @@ Object run_forward(PyObject* function, PyObject* context, Objects arguments, boo
 }
 
 Tensor alias_in_class(const Tensor& tensor) {
+  if (tensor.has(TensorImpl::kDispatchesInPython)) return alias_of_subclass(tensor);
   if (!tensor.has(TensorImpl::kOverridesFunctions)) return alias(tensor);
   return alias_of_class(reinterpret_cast<PyObject*>(Py_TYPE(tensor.object())), tensor);
 }

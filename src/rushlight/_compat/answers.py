@@ -174,7 +174,12 @@ ANSWERS = {
 }
 
 # The modules of PyTorch's core cannot be files here. These hold what we have of them.
-CORE_MODULES = {"_C._functorch": "rushlight._functorch._levels"}
+CORE_MODULES = {
+    "_C._functorch": "rushlight._functorch._levels",
+    "_ops": "rushlight._operators.overloads",
+    "_library.custom_ops": "rushlight.library",
+    "_library.infer_schema": "rushlight.library",
+}
 
 
 def find(path: str) -> object:

@@ -7,6 +7,7 @@ import sys
 
 from .. import _C
 from .._C import Tensor
+from .._loading import callbacks
 from .constants import DTYPES, NAMED
 
 TYPE_CHECKING = False

@@ -44,10 +44,14 @@ def _kind_of(device_type: str) -> str:
     return device_type if device_type == "cpu" else constants.device(device_type).type
 
 
+def _casters() -> list[Any]:
+    return [handler for handler in _C._handlers() if hasattr(handler, "casts")]
+
+
 def _enable_on_cpu(enabled: bool) -> None:
     """A caster is on the stack only while it has work, so a disabled region costs nothing."""
     settings.enabled = enabled
-    casters = [handler for handler in _C._handlers() if hasattr(handler, "casts")]
+    casters = _casters()
     if not enabled:
         for caster in casters:
             caster.__exit__()
@@ -86,7 +90,7 @@ class autocast:
             warnings.warn(message, stacklevel=2)
 
     def __enter__(self) -> autocast:
-        outer = get_autocast_dtype(self.device), settings.enabled, settings.caches
+        outer = get_autocast_dtype(self.device), settings.caches, settings.enabled, bool(_casters())
         set_autocast_dtype(self.device, self.fast_dtype)
         vars(self).setdefault("_outer", []).append(outer)
         settings.caches = self._cache_enabled
@@ -96,11 +100,15 @@ class autocast:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        settings.dtypes[self.device], enabled, settings.caches = vars(self)["_outer"].pop()
+        settings.dtypes[self.device], settings.caches, enabled, had_caster = vars(self)[
+            "_outer"
+        ].pop()
         if autocast_decrement_nesting() == 0:
             clear_autocast_cache()
         if self.device == "cpu":
-            _enable_on_cpu(enabled)
+            # Inside a handler, autocast can be on while its caster is hidden.
+            _enable_on_cpu(had_caster)
+            settings.enabled = enabled
 
     def __call__(self, func: Function) -> Function:
         import functools

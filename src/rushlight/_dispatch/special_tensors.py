@@ -5,7 +5,9 @@ from __future__ import annotations
 from _thread import RLock
 
 from .._C import Tensor, _Primitive
+from .._loading import callbacks
 from .primitives import map_tensors, tensors_in, written_by
+from .torch_dispatch import dispatches
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,20 +20,26 @@ _accumulating = RLock()
 def call_on_wrappers(op: _Primitive, *args: Any) -> Any:
     """For a wrapper that no handler claimed, or a subclass with a `__torch_dispatch__`."""
     # The usual call on a sparse tensor, for which the searches below would double the cost.
-    if dispatch := getattr(getattr(args[0], "_payload", None), "dispatch", None):
+    dispatch = getattr(getattr(args[0], "_payload", None), "dispatch", None)
+    if dispatch and not hasattr(op, "operator"):
         return dispatch(op, *args)
     if any(isinstance(tensor._payload, Tensor) for tensor in tensors_in(args)):
         raise RuntimeError(
             f"{op.name}: a tensor may have escaped from inside a function being vmapped. Return it "
             "from that function, rather than storing it elsewhere"
         )
-    for tensor in tensors_in(args):
-        if dispatch := getattr(tensor._payload, "dispatch", None):
-            return dispatch(op, *args)
-    kinds = {type(tensor).__name__ for tensor in tensors_in(args)} - {"Tensor"}
-    if op.kind == "Graph":
-        return op.run(*args)
-    raise NotImplementedError(f"{op.name}: {', '.join(kinds)} defines __torch_dispatch__")
+    if any(map(dispatches, tensors_in(args))):
+        return callbacks.call_on_subclasses(op, *args)
+    # The kernel of an operator is in Python, and takes wrappers as they are.
+    if not hasattr(op, "operator"):
+        for tensor in tensors_in(args):
+            if dispatch := getattr(tensor._payload, "dispatch", None):
+                return dispatch(op, *args)
+        if op.kind != "Graph":
+            raise NotImplementedError(
+                f"{op.name}: a tensor without memory has no __torch_dispatch__"
+            )
+    return op.run(*args)
 
 
 def accumulate_wrapper(tensor: Tensor, gradient: Tensor, creates_graph: bool) -> None:

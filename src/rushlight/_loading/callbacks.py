@@ -36,6 +36,7 @@ CALLBACKS = {
     "rebuild_like=_rebuild_like",
     "autograd.graph": "pack_saved_tensor=_pack",
     "linalg": "matrix_norm",
+    "_operators.subclasses": "alias_of_subclass call_on_subclasses plain_copy",
     "multiprocessing._shared_memory": "share_storage=share",
     "multiprocessing.reductions": "reduce_storage reduce_tensor reduce_typed_storage",
     "nn.parameter": "Parameter",

@@ -11,8 +11,9 @@ import rushlight as torch
 
 from .. import _C
 from .._C import Tensor
+from .._dispatch.torch_dispatch import TAGS
 from .kernels import KERNELS, Kernel
-from .overloads import NAMESPACES, Namespace, OpOverload, OpOverloadPacket, Tag
+from .overloads import NAMESPACES, Namespace, OpOverload, OpOverloadPacket
 from .schema import FunctionSchema, Kwargs
 
 # These take a number where their schema has a tensor.
@@ -38,8 +39,8 @@ class AtenOverload(OpOverload):
 
     def __init__(self, packet: OpOverloadPacket, line: str) -> None:
         schema, _, words = line.partition("\t")
-        tags = [Tag[word] for word in words.split() if word != "composite"]
-        super().__init__(packet, FunctionSchema(f"aten::{schema}"), [*tags, Tag.pt2_compliant_tag])
+        tags = [TAGS[word] for word in words.split() if word != "composite"]
+        super().__init__(packet, FunctionSchema(f"aten::{schema}"), [*tags, TAGS["pt2_compliant_tag"]])
         self.is_composite = "composite" in words
         self.outs = [each.name for each in self._schema.keywords if each.is_write]
         self.own_kernel = KERNELS.get(self.__name__) or KERNELS.get(self._opname)

@@ -1,12 +1,11 @@
 """Derivatives of ATen's operators, made of operations that modes and subclasses can see.
 
 Each formula names what it needs: `grad`, `result`, the `shape` of the argument that it is for, and
-arguments of the schema. The engine undoes broadcasting and casts.
+arguments of the schema. Broadcasting and casts are undone afterwards.
 """
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -15,9 +14,9 @@ import rushlight as torch
 
 from .._C import Tensor
 from .._dispatch.primitives import tensors_in
-from ..autograd.function import Function
 from .aten import aten
 from .overloads import OpOverload
+from .recording import function_named
 from .schema import Kwargs
 
 Formulas = dict[str, Callable[..., Any]]
@@ -142,7 +141,7 @@ def _forward(ctx: Any, call: Any, *tensors: Tensor) -> Any:
         formulas.get(name) if needed else None
         for name, needed in zip(names, ctx.needs, strict=True)
     ]
-    ctx.joint, ctx.shapes = formulas.get("*"), [tensor.shape for tensor in tensors]
+    ctx.joint, ctx.kinds = formulas.get("*"), [(tensor.shape, tensor.dtype) for tensor in tensors]
     used = {name for each in (*ctx.formulas, ctx.joint) if each for name in _parameters(each)}
     kept = {name: values[name] for name in names if name in used}
     if writes:
@@ -163,17 +162,19 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
 
     if ctx.joint:
         return None, *evaluate(ctx.joint, needs=[*ctx.needs, False][:3])[: len(ctx.needs)]
-    pairs = zip(ctx.formulas, ctx.shapes, strict=True)
-    return None, *(formula and evaluate(formula, shape=shape) for formula, shape in pairs)
+    pairs = zip(ctx.formulas, ctx.kinds, strict=True)
+    return None, *(
+        each and _conformed(evaluate(each, shape=kind[0]), *kind) for each, kind in pairs
+    )
 
 
-@functools.cache
-def function_named(name: str, forward: Any, backward: Any) -> Any:
-    """A Function whose nodes are called as PyTorch's are for the operator of this name."""
-    members = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    function: Any = type(Function)(name.title().replace("_", ""), (Function,), members)
-    function._backward_cls.__name__ += "0"
-    return function
+def _conformed(grad: Tensor, shape: Any, dtype: Any) -> Tensor:
+    """The engine would do this too, but to a plain copy."""
+    if grad.shape != shape:
+        extra = grad.dim() - len(shape)
+        dims = [dim for dim in range(grad.dim()) if dim < extra or shape[dim - extra] == 1]
+        grad = grad.sum(dims, keepdim=True).view(shape)
+    return (grad if dtype.is_complex else grad.real).to(dtype)
 
 
 def record_by_formulas(

@@ -150,7 +150,13 @@ def _dropout(op: _Primitive, input: Tensor, p: float, train: bool) -> Any:
     return input.mul_(scales) if op.mutates else input * scales
 
 
+def _deliver_in_place(op: _Primitive, result: Tensor, input: Tensor, name: str) -> Tensor:
+    op.run(outline(result), outline(input), name)
+    return input.copy_(result)
+
+
 LOWERINGS = {
+    "deliver_to_input": _deliver_in_place,
     "reshape reshape_as flatten unflatten ravel view_as": _reshaped,
     "movedim reverse_dims": _permuted,
     "swapdims swapaxes": lambda op, input, *dims: input.transpose(*dims),

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._C import _Primitive
+from .._dispatch.torch_dispatch import TAGS
 from .aten import aten
 from .overloads import OpOverload, namespace
 from .schema import Argument, FunctionSchema, Kwargs
@@ -102,19 +103,19 @@ def match_in_aten(op: _Primitive, args: Args) -> Match | None:
 class OwnOverload(OpOverload):
     """A primitive that ATen has no counterpart of, as `torch.ops.rushlight.<identifier>`."""
 
-    def __init__(self, op: _Primitive) -> None:
-        def declared(index: int, parameter: Any) -> str:
-            is_written = parameter.name == "out" or (op.mutates and index == 0)
+    def __init__(self, op: _Primitive, has_out: bool) -> None:
+        def declared(parameter: Any) -> str:
             kind = _SCHEMA_TYPES.get(parameter.type, "Any")
-            kind = kind.replace("Tensor", f"Tensor(a{index}!)") if is_written else kind
+            is_written = parameter.name == "out" or (op.mutates and parameter is op.parameters[0])
+            kind = kind.replace("Tensor", "Tensor(a!)") if is_written else kind
             return f"{kind}{'?' * ('None' in parameter.annotation)} {parameter.name}"
 
-        packet = namespace("rushlight")._packet(op.identifier)
-        parameters = ", ".join(map(declared, range(len(op.parameters)), op.parameters))
+        parameters = [declared(each) for each in op.parameters if has_out or each.name != "out"]
         result = "Tensor" if getattr(op, "result", None) == "Tensor" else "Any"
-        super().__init__(
-            packet, FunctionSchema(f"rushlight::{op.identifier}({parameters}) -> {result}")
-        )
+        name = f"rushlight::{op.identifier}{'.out' * has_out}"
+        packet = namespace("rushlight")._packet(op.identifier)
+        tags = [TAGS["nondeterministic_seeded"]] * (op.kind == "Random")
+        super().__init__(packet, FunctionSchema(f"{name}({', '.join(parameters)}) -> {result}"), tags)
         self.op = op
         packet._add(self)
 
@@ -123,5 +124,10 @@ class OwnOverload(OpOverload):
 
 
 @functools.cache
-def match_in_rushlight(op: _Primitive) -> Match:
-    return Match(OwnOverload(op), lambda args: (args, {}))
+def _own_match(op: _Primitive, has_out: bool) -> Match:
+    func = OwnOverload(op, has_out)
+    return Match(func, lambda args: (args[: len(func._schema.arguments)], {}))
+
+
+def match_in_rushlight(op: _Primitive, args: Args) -> Match:
+    return _own_match(op, "out" in op.positions and args[op.positions["out"]] is not None)

@@ -6,7 +6,6 @@ operator that it was shown. Here the gate is above autograd, so the handler arra
 
 from __future__ import annotations
 
-from _thread import get_ident
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,10 +14,13 @@ from .. import _C
 from .._C import Tensor
 from .._dispatch.handlers import Handler
 from .._dispatch.primitives import map_tensors, tensors_in
+from .._dispatch.torch_dispatch import guards
 from ..autograd.function import Function
 from . import translation
+from .custom import REGISTERED
 from .derivatives import PRODUCTS, record_by_formulas
-from .overloads import OpOverload, interceptors
+from .overloads import OpOverload
+from .recording import record_same_call
 from .schema import Kwargs
 
 Args = tuple[Any, ...]
@@ -36,43 +38,14 @@ class _Substitute(Function):
         return grad, None
 
 
-def _is_same(first: Any, second: Any) -> bool:
-    if isinstance(first, list | tuple) and isinstance(second, list | tuple):
-        return len(first) == len(second) and all(map(_is_same, first, second))
-    has_tensor = isinstance(first, Tensor) or isinstance(second, Tensor)
-    return first is second or (not has_tensor and first == second)
-
-
 def _record_around(func: OpOverload, args: Args, kwargs: Kwargs, run: Callable[[], Any]) -> Any:
-    """`run()`, in which only the call that the mode was shown is recorded."""
-    made, thread = [], get_ident()
-    outer = interceptors.get(thread)
-
-    def intercept(called: OpOverload, own_args: Args, own_kwargs: Kwargs) -> Any:
-        bind = func._schema.bind
-        if (
-            made
-            or called is not func
-            or not _is_same(bind(args, kwargs), bind(own_args, own_kwargs))
-        ):
-            return called.run(own_args, own_kwargs)
-        made.append(None)
-        with _C.enable_grad():
-            made[0] = func.run(args, kwargs)
-        return made[0]
-
-    interceptors[thread] = intercept
-    try:
-        with _C.no_grad():
-            result = run()
-    finally:
-        _ = interceptors.pop(thread) if outer is None else interceptors.update({thread: outer})
-    if made and result is made[0]:
+    result, made = record_same_call(func, args, kwargs, run)
+    if result is made:
         return result
-    if not made or made[0] is None:
+    if made is None:
         handlers, compute = _C._handlers(), partial(func.run, args, kwargs)
-        made[:] = [handlers[0].beneath(compute) if handlers else compute()]
-    recorded = tensors_in(made[0])
+        made = handlers[0].beneath(compute) if handlers else compute()
+    recorded = tensors_in(made)
 
     def substitute(values: Tensor) -> Tensor:
         own = next(recorded, values)
@@ -89,20 +62,22 @@ class ModeHandler(Handler):
         self.mode = mode
 
     def show(self, func: OpOverload, args: Args, kwargs: Kwargs) -> Any:
-        types: tuple[type, ...] = ()
-        records = False
-        for value in args if not func._has_lists else tensors_in(args):
+        if guards.without_dispatch:
+            return func.run(args, kwargs)
+        records = has_subclass = False
+        for value in tensors_in(args) if func._has_lists else args:
             if isinstance(value, Tensor):
                 records |= value.requires_grad
-                if (
-                    type(value) is not Tensor
-                    and translation.dispatches(value)
-                    and type(value) not in types
-                ):
-                    types += (type(value),)
+                has_subclass |= type(value) is not Tensor
+        types = (
+            (*map(type, translation.dispatchers_among(tensors_in(args))),) if has_subclass else ()
+        )
+        handle = self.mode.__torch_dispatch__
+        if REGISTERED and (rule := REGISTERED.get(func.name(), {}).get(type(self.mode))):
+            handle = partial(rule, self.mode)
         if not (records and _C.is_grad_enabled()) or func.is_view or func._schema.is_mutable:
-            return self.mode.__torch_dispatch__(func, types, args, kwargs)
-        run = partial(self.mode.__torch_dispatch__, func, types, args, kwargs)
+            return handle(func, types, args, kwargs)
+        run = partial(handle, func, types, args, kwargs)
         # These have a backward that the mode can see.
         if func.namespace == "aten" and func.__name__ in PRODUCTS:
             return record_by_formulas(PRODUCTS[func.__name__], func, args, kwargs, run)

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import enum
 import functools
 from _thread import get_ident
 from collections.abc import Callable, Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
+import rushlight as torch
+
 from .. import _C
-from .._C import _Primitive
+from .._C import Tensor, _Primitive
+from .._compat import stand_ins
 from .._dispatch import primitives
 from .schema import Argument, FunctionSchema, Kwargs
 
-Tag = enum.Enum(  # type: ignore[misc]
-    "Tag",
-    """core cudagraph_unsafe data_dependent_output dynamic_output_shape flexible_layout generated
-    inplace inplace_view maybe_aliasing_or_mutating needs_contiguous_strides needs_exact_strides
-    needs_fixed_stride_order nondeterministic_bitwise nondeterministic_seeded out out_variant
-    pointwise pt2_compliant_tag reduction view_copy""",
-)
+__all__ = ["OpOverload", "OpOverloadPacket"]
 
-# By thread: a function that is given its calls of operators first. See `modes.py`.
+# By thread: a function that is given its calls of operators first. See `recording.py`.
 interceptors: dict[int, Callable[[OpOverload, tuple[Any, ...], Kwargs], Any]] = {}
 
 
@@ -77,6 +73,11 @@ class OpOverload:
     def takes(self, values: list[Any]) -> bool:
         """Whether values that were bound to the schema have its types."""
         return all(map(lambda each, value: each.accepts(value), self._schema.arguments, values))
+
+    def written(self, values: list[Any]) -> list[Tensor]:
+        """The tensors among a value for each argument that a call writes to."""
+        pairs = zip(self._schema.arguments, values, strict=True)
+        return [*primitives.tensors_in([value for each, value in pairs if each.is_write])]
 
     def name(self) -> str:
         """As in "aten::add.Tensor"."""

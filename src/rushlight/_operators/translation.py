@@ -9,12 +9,13 @@ A viewer is a dispatch mode's handler, or stands for the subclasses among the ar
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .. import return_types
 from .._C import Tensor, _Primitive
 from .._dispatch.primitives import written_by
+from .._dispatch.torch_dispatch import dispatches
 from . import lower_indexing, lower_layers, lower_products, lower_shaping
 from .matching import Args, Match, match_in_aten, match_in_rushlight
 
@@ -34,9 +35,14 @@ _RESHAPING_IN_PLACE = {
 }  # fmt: skip
 
 
-def dispatches(tensor: Tensor) -> bool:
-    """Whether its class has a `__torch_dispatch__` of its own."""
-    return hasattr(type(tensor), "__torch_dispatch__")
+def dispatchers_among(tensors: Iterable[Tensor]) -> list[Tensor]:
+    """The first of each class with a `__torch_dispatch__`, and a subclass before its parent."""
+    found: list[Tensor] = []
+    for tensor in filter(dispatches, tensors):
+        if type(tensor) not in map(type, found):
+            parents = (place for place, each in enumerate(found) if isinstance(tensor, type(each)))
+            found.insert(next(parents, len(found)), tensor)
+    return found
 
 
 def is_shown(op: _Primitive) -> bool:
@@ -64,7 +70,7 @@ def _showing(op: _Primitive) -> Rule:
         match = match_in_aten(op, args)
         if decomposition and (match is None or match.func.is_composite):
             return None
-        return match or match_in_rushlight(op)
+        return match or match_in_rushlight(op, args)
 
     def show(viewer: Any, op: _Primitive, *args: Any) -> Any:
         key = (*map(type, args), *map(is_, args, defaults))

@@ -17,7 +17,8 @@ PYTHON_GLOBALS: dict[str, Any] = {
     for value in (Counter, OrderedDict, bytearray, bytes, codecs.encode, complex, frozenset, set)
 }
 _REBUILDERS = (
-    "tensor tensor_v2 tensor_v3 meta_tensor_no_storage parameter parameter_with_state sparse_tensor"
+    "tensor tensor_v2 tensor_v3 meta_tensor_no_storage parameter parameter_with_state "
+    "sparse_tensor wrapper_subclass"
 )
 TORCH_GLOBALS = {
     "torch.Size", "torch.Tensor", "torch.device", "torch.nn.parameter.Parameter",

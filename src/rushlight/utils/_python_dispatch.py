@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from .. import _C
+from .._C import Tensor
 from .._operators.modes import ModeHandler
+from .._dispatch.torch_dispatch import TAGS
 
 
 class TorchDispatchMode:
@@ -88,3 +90,39 @@ def _pop_mode_temporarily() -> Iterator[TorchDispatchMode]:
 def _disable_current_modes() -> Iterator[list[TorchDispatchMode]]:
     with contextlib.ExitStack() as stack:
         yield [stack.enter_context(_pop_mode_temporarily()) for _ in _mode_handlers()]
+
+
+def is_traceable_wrapper_subclass_type(t: type) -> bool:
+    """Whether it is a subclass of Tensor that can be taken apart and put together again."""
+    names = "__tensor_flatten__", "__tensor_unflatten__"
+    return t is not Tensor and issubclass(t, Tensor) and all(hasattr(t, name) for name in names)
+
+
+def is_traceable_wrapper_subclass(t: object) -> bool:
+    """The same for the class of `t`."""
+    return is_traceable_wrapper_subclass_type(type(t))
+
+
+def transform_subclass(
+    t: Any, callback: Any, outer_size: Any = None, outer_stride: Any = None
+) -> Any:
+    """A wrapper like `t`, of `callback(name, tensor)` for each tensor inside it."""
+    names, context = t.__tensor_flatten__()
+    inner = {name: callback(name, getattr(t, name)) for name in names}
+    size, stride = outer_size or t.size(), outer_stride or t.stride()
+    return type(t).__tensor_unflatten__(inner, context, size, stride)
+
+
+def return_and_correct_aliasing(func: Any, args: Any, kwargs: Any, out: Any) -> Any:
+    """What `__torch_dispatch__` should return for `out`: for a write, the argument written to.
+
+    An operator that changes a wrapper's shape in place gives it that of `out`.
+    """
+    schema = func._schema
+    if not any(result.is_write for result in schema.returns):
+        return out
+    written = func.written(schema.bind(tuple(args), kwargs or {}))
+    if TAGS["inplace_view"] in func.tags and written[0]._payload is not None:
+        _C._share_storage(out, written[0])
+        _C._primitive("set_data").run(written[0], out)
+    return written[0] if len(schema.returns) == 1 else tuple(written)
