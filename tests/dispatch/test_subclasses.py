@@ -18,13 +18,11 @@ aten = torch.ops.aten
 
 @functools.cache
 def wrapper_class(library):
-    """A wrapper that passes every call on, and logs it."""
+    """A wrapper that passes every call on."""
     helpers = importlib.import_module(f"{library.__name__}.utils._python_dispatch")
     tree_map_only = library.utils._pytree.tree_map_only
 
     class Wrapped(library.Tensor):
-        log = []  # noqa: RUF012
-
         def __new__(cls, inner):
             geometry = inner.shape, inner.stride(), inner.storage_offset()
             self = library.Tensor._make_wrapper_subclass(cls, *geometry, dtype=inner.dtype)
@@ -33,7 +31,6 @@ def wrapper_class(library):
 
         @classmethod
         def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
-            cls.log.append(str(func))
             inner_args, inner_kwargs = tree_map_only(cls, lambda x: x.inner, (args, kwargs))
             result = tree_map_only(library.Tensor, cls, func(*inner_args, **inner_kwargs))
             return helpers.return_and_correct_aliasing(func, args, kwargs, result)

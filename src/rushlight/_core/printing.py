@@ -209,6 +209,8 @@ def elements_text(tensor: Tensor, indent: int) -> str:
     """The elements in their brackets, for a line that has `indent` characters before them."""
     if _is_opaque(tensor) or tensor.numel() == 0:
         return "..." if _is_opaque(tensor) else "[]"
+    if isinstance(tensor._payload, type):
+        tensor = callbacks.plain_copy(tensor.detach())
     return _Table(_C._alias_of_class(Tensor, tensor)).text(indent)
 
 

@@ -40,7 +40,9 @@ class AtenOverload(OpOverload):
     def __init__(self, packet: OpOverloadPacket, line: str) -> None:
         schema, _, words = line.partition("\t")
         tags = [TAGS[word] for word in words.split() if word != "composite"]
-        super().__init__(packet, FunctionSchema(f"aten::{schema}"), [*tags, TAGS["pt2_compliant_tag"]])
+        super().__init__(
+            packet, FunctionSchema(f"aten::{schema}"), [*tags, TAGS["pt2_compliant_tag"]]
+        )
         self.is_composite = "composite" in words
         self.outs = [each.name for each in self._schema.keywords if each.is_write]
         self.own_kernel = KERNELS.get(self.__name__) or KERNELS.get(self._opname)

@@ -102,6 +102,13 @@ class _Overwritten(Function):
         )
 
 
+def _dims_of(value: Any, dims: Any) -> Any:
+    """Only a list of tensors has a dimension for each item."""
+    if not isinstance(value, list):
+        return dims
+    return list(dims) if any(isinstance(each, Tensor) for each in value) else None
+
+
 class CustomOverload(OpOverload):
     """An operator that was defined through `library`."""
 
@@ -141,14 +148,7 @@ class CustomOverload(OpOverload):
 
     def _map(self, info: Any, dims: Any, *values: Any) -> Any:
         args, kwargs = self._schema.spread(self._normalized(values))
-        in_dims = tuple(
-            None
-            if not any(True for _ in tensors_in(value))
-            else list(dim)
-            if isinstance(value, list)
-            else dim
-            for value, dim in zip(args, dims, strict=False)
-        )
+        in_dims = tuple(map(_dims_of, args, dims))
         return self.rules["vmap"](info, in_dims, *args, **kwargs)
 
     def _normalized(self, values: Any) -> list[Any]:
@@ -217,9 +217,7 @@ class CustomOverload(OpOverload):
                 for each, part in zip(returns, parts, strict=True)
             )
         ):
-            raise RuntimeError(
-                f"{self._schema}: its kernel's {type(result).__name__} does not fit"
-            )
+            raise RuntimeError(f"{self._schema}: its kernel's {type(result).__name__} does not fit")
         if self.is_opaque and not any(each.alias_info for each in returns):
             check_no_aliases(self, values, result)
         return tuple(parts) if len(returns) > 1 else result
@@ -240,6 +238,6 @@ def check_no_aliases(func: OpOverload, values: list[Any], result: Any) -> None:
     for tensor in tensors_in(result):
         if any(_C._shares_storage(tensor, other) for other in others):
             raise RuntimeError(
-                f"{func.name()}: an output may not alias any inputs or other outputs; return a clone"
+                f"{func.name()}: an output may not alias any inputs or outputs; return a clone"
             )
         others.append(tensor)

@@ -115,7 +115,9 @@ class OwnOverload(OpOverload):
         name = f"rushlight::{op.identifier}{'.out' * has_out}"
         packet = namespace("rushlight")._packet(op.identifier)
         tags = [TAGS["nondeterministic_seeded"]] * (op.kind == "Random")
-        super().__init__(packet, FunctionSchema(f"{name}({', '.join(parameters)}) -> {result}"), tags)
+        super().__init__(
+            packet, FunctionSchema(f"{name}({', '.join(parameters)}) -> {result}"), tags
+        )
         self.op = op
         packet._add(self)
 

@@ -8,11 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from types import ModuleType
 from typing import Any
 
-import rushlight as torch
-
 from .. import _C
 from .._C import Tensor, _Primitive
-from .._compat import stand_ins
 from .._dispatch import primitives
 from .schema import Argument, FunctionSchema, Kwargs
 

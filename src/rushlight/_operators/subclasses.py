@@ -233,9 +233,7 @@ def _seeded(outputs: Any, seeds: Any) -> Any:
 
 def _set_data(op: _Primitive, tensor: Tensor, value: Any) -> None:
     if type(value) is not type(tensor) and (tensor._payload or getattr(value, "_payload", None)):
-        raise RuntimeError(
-            f"set_data: incompatible tensor type for a {type(tensor).__name__}"
-        )
+        raise RuntimeError(f"set_data: incompatible tensor type for a {type(tensor).__name__}")
     op.run(tensor, value)
     if type(value) is type(tensor):
         _copy_state(value, tensor)

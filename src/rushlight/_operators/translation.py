@@ -64,7 +64,7 @@ def _showing(op: _Primitive) -> Rule:
     matches: dict[Any, Match | None] = {}
     defaults, finish, is_ = op.defaults, _finisher(op), operator.is_
     may_write = op.mutates or "out" in op.positions
-    decomposition = getattr(op, "decomposition", None)
+    decomposition = op.decomposition or getattr(op, "function", None)
 
     def choose(args: Args) -> Match | None:
         match = match_in_aten(op, args)

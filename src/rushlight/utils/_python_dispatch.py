@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from .. import _C
 from .._C import Tensor
-from .._operators.modes import ModeHandler
 from .._dispatch.torch_dispatch import TAGS
+from .._operators.modes import ModeHandler
 
 
 class TorchDispatchMode:
