@@ -14,6 +14,7 @@ import pytest
 from support.public_modules import importable_public_modules
 
 import rushlight
+from rushlight._compat import stand_ins
 from rushlight._launcher.provide import write_distribution
 
 HERE = Path(__file__).parent
@@ -59,7 +60,8 @@ def exported_names(module):
         home = f"{getattr(getattr(module, name), '__module__', '')}."
         if home.startswith(f"{module.__name__}.") and "._" not in home + name:
             names.add(name)
-    return sorted(names)
+    # What only stands for a name that Rushlight lacks is rightly missing to a type checker.
+    return sorted(name for name in names if (module.__name__, name) not in stand_ins._made)
 
 
 def every_public_name():

@@ -355,7 +355,7 @@ class _CountingHandler(_Handler):
     @property
     def calls(self) -> int: ...
 
-@disjoint_base
+@final
 class _Program:
     @property
     def calls(self) -> int: ...
@@ -366,6 +366,7 @@ class _Program:
     def __call__(self, /, *inputs: Tensor) -> tuple[Any, ...] | None: ...
     def rehearse(self, /, *inputs: Tensor) -> tuple[Any, ...] | None: ...
 
+@disjoint_base
 class _Tape(_Handler):
     @property
     def reason(self) -> str | None: ...
@@ -378,6 +379,7 @@ class _Tape(_Handler):
         self, inputs: tuple[Tensor, ...], outputs: tuple[Any, ...], /
     ) -> _Program | None: ...
 
+@disjoint_base
 class _BatchLevel(_Handler):
     spreads_since: int
     def __new__(cls, batch_size: int, /, *rest: Any) -> Self: ...

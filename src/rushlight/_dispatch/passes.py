@@ -88,7 +88,7 @@ def seeds_for(outputs: list[Any], given: Any) -> list[Any]:
         if seeds[index] is None and isinstance(output, Tensor):
             if output.numel() != 1 or output.is_complex():
                 raise RuntimeError(
-                    "grad can be implicitly created only for real scalar outputs, not for "
+                    "a gradient is implicitly created only for real scalar outputs, not for "
                     f"{output.dtype} {list(output.shape)}"
                 )
             seeds[index] = _C.ones_like(output)

@@ -6,6 +6,8 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
+from .._loading import name_table
+
 _PACKAGE = Path(__file__).parent.parent
 
 
@@ -33,10 +35,9 @@ def torch_stubs() -> dict[str, str]:
     # A module's stub comes last, and so replaces its source.
     for path in [*sorted(_PACKAGE.rglob("*.py")), *sorted(_PACKAGE.glob("*.pyi"))]:
         parts = path.relative_to(_PACKAGE).with_suffix("").parts
-        # The private folders are the implementation, and have no counterparts in PyTorch.
-        if parts == ("__main__",) or (len(parts) > 1 and parts[0].startswith("_")):
-            continue
         module = ".".join(["rushlight", *parts]).removesuffix(".__init__")
+        if parts[0].startswith("_") and not name_table.has_module(module):
+            continue
         # The star alone would miss names such as `_BatchNorm`, which programs do import.
         names = set(_names_bound(ast.parse(path.read_bytes()).body)) - {"*", "__all__"}
         imported = ["*", *(f"{name} as {name}" for name in sorted(names))]

@@ -66,7 +66,7 @@ class _Check:
         self.generator = torch.Generator().manual_seed(0) if fast else None
         self.inputs = [x for x in arguments if isinstance(x, Tensor) and x.requires_grad]
         if not self.inputs:
-            raise ValueError("gradcheck expects at least one input tensor to require gradient")
+            raise ValueError("gradcheck: at least one input tensor must require gradient")
         for index, x in enumerate(self.inputs):
             if any(step == 0 and size > 1 for step, size in zip(x.stride(), x.shape, strict=True)):
                 raise RuntimeError(

@@ -42,5 +42,5 @@ class HalfCauchy(TransformedDistribution):
         return torch.as_tensor(value).atan2(self.scale) * (2 / pi)
 
     # PyTorch calls the argument `prob` here, and `value` in the base class.
-    def icdf(self, prob: Tensor) -> Tensor:  # type: ignore[override]
+    def icdf(self, prob: Tensor) -> Tensor:
         return self.scale * _half_cauchy_quantile(prob)

@@ -51,5 +51,5 @@ class HalfNormal(TransformedDistribution):
         return (value / self.scale * math.sqrt(0.5)).erf()
 
     # PyTorch calls the argument `prob` here, and `value` in the base class.
-    def icdf(self, prob: Tensor) -> Tensor:  # type: ignore[override]
+    def icdf(self, prob: Tensor) -> Tensor:
         return self.scale * (prob.erfinv() * math.sqrt(2))

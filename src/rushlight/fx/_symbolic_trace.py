@@ -87,7 +87,7 @@ def wrap(fn_or_name: _Same) -> _Same:
         raise RuntimeError(f"wrap takes a function or its name, not {fn_or_name!r}")
     caller = sys._getframe(1)
     if caller.f_code.co_name != "<module>":
-        raise NotImplementedError("wrap must be called at the top level of a module")
+        raise NotImplementedError("wrap works only at the top level of a module")
     _patching.wrapped_names[id(caller.f_globals), name] = caller.f_globals
     return fn_or_name
 

@@ -7,8 +7,8 @@ from ._downloads import (
     get_dir,
     load_state_dict_from_url,
     set_dir,
-    tqdm,
 )
+from ._downloads import tqdm as tqdm
 from ._repositories import help, list, load
 
 __all__ = [

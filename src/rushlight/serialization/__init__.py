@@ -11,7 +11,7 @@ from typing import IO, Any
 from .. import _utils
 from .._core import constants as _constants
 from .._core.constants import _get_layout as _get_layout
-from .._loading import callbacks
+from .._loading import callbacks as _callbacks
 from . import (
     _files,
     _open_files,
@@ -93,7 +93,7 @@ def _checking_sparse(is_trusted: bool) -> Iterator[None]:
     finally:
         _utils._unchecked_sparse.reset(token)
     if rebuilt:
-        callbacks.check_sparse(rebuilt, is_trusted)
+        _callbacks.check_sparse(rebuilt, is_trusted)
 
 
 def load(

@@ -12,7 +12,7 @@ __all__ = [
 ]  # fmt: skip
 
 _TYPES = _make_tensor_types(__name__, "cpu", is_sparse=True)
-BFloat16Tensor, BoolTensor = _TYPES["BFloat16Tensor"], _TYPES["BoolTensor"]
+BFloat16Tensor = _TYPES["BFloat16Tensor"]
 ByteTensor, CharTensor = _TYPES["ByteTensor"], _TYPES["CharTensor"]
 DoubleTensor, FloatTensor = _TYPES["DoubleTensor"], _TYPES["FloatTensor"]
 HalfTensor, IntTensor = _TYPES["HalfTensor"], _TYPES["IntTensor"]

@@ -132,8 +132,5 @@ def place_of(dim: int, ndim: int) -> int:
     """A sample's dimension, counted from the front."""
     rank = max(ndim, 1)
     if not -rank <= dim < rank:
-        raise IndexError(
-            f"Dimension out of range (expected to be in range of [{-rank}, {rank - 1}], "
-            f"but got {dim})"
-        )
+        raise IndexError(f"Dimension out of range: {dim} is not within [{-rank}, {rank - 1}]")
     return dim % rank
