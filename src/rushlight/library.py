@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from . import ops as _loaded
 from ._core import constants
 from ._operators import checks as _checks
 from ._operators.aten import aten as _aten
@@ -176,12 +177,22 @@ def _overload(op: Any) -> Any:
         raise RuntimeError(f"operator {op} does not exist") from None
 
 
+def _is_in_a_refused_binary(op: Any) -> bool:
+    """A package whose binary did not load may still register rules for its operators."""
+    if not (_loaded._refused_libraries and isinstance(op, str)):
+        return False
+    namespace, name = _split(op)
+    return not hasattr(_namespace(namespace), name.partition(".")[0])
+
+
 def _registering(
     op: Any, key: Any, func: _Function | None, lib: Library | None, allow_override: bool = True
 ) -> Any:
     """Register `func`, or give a decorator that does."""
 
     def register(function: _Function) -> _Function:
+        if _is_in_a_refused_binary(op):
+            return function
         overload = _overload(op)
         library = lib or (
             op._lib if isinstance(op, CustomOpDef) else _lasting_library(overload.namespace)
@@ -239,7 +250,8 @@ def register_kernel(
 ) -> Any:
     """Register `func` as an operator's kernel for these device types, or for all with None."""
     library = lib or (op._lib if isinstance(op, CustomOpDef) else None)
-    return impl(_overload(op).name(), device_types, func, lib=library)
+    name = op if _is_in_a_refused_binary(op) else _overload(op).name()
+    return impl(name, device_types, func, lib=library)
 
 
 def register_fake(
@@ -270,6 +282,8 @@ def register_autograd(
     `setup_context(ctx, inputs, output)` saves what it needs. For an operator with keyword-only
     arguments, that takes `keyword_only_inputs` too.
     """
+    if _is_in_a_refused_binary(op):
+        return
     schema = _overload(op)._schema
     if schema.is_mutable or any(each.alias_info for each in schema.returns):
         raise RuntimeError(f"Cannot register autograd formula for non-functional operator {schema}")

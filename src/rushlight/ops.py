@@ -5,10 +5,12 @@ from ._operators import overloads as _overloads
 
 aten = _aten.aten
 loaded_libraries: set[str] = set()
+_refused_libraries: set[str] = set()
 
 
 def load_library(path: object) -> None:
     """Raises OSError: a library of operators is built against libtorch, and cannot be loaded."""
+    _refused_libraries.add(str(path))
     raise OSError(f"Could not load this library: {path}. It needs libtorch, which Rushlight lacks")
 
 

@@ -241,3 +241,15 @@ def test_a_traced_einsum_has_its_operands_one_by_one():
     graph = torch.fx.symbolic_trace(lambda a, b: torch.einsum("i,i", [a, b])).graph
     a, b, product, _ = graph.nodes
     assert product.args == ("i,i", a, b)
+
+
+def test_a_package_goes_on_without_its_binary(monkeypatch):
+    monkeypatch.setattr(torch.ops, "_refused_libraries", set())
+    register = torch.library.register_fake("in_a_binary::overlap")
+    with pytest.raises(RuntimeError, match="does not exist"):
+        register(len)
+    with pytest.raises(OSError, match="libtorch"):
+        torch.ops.load_library("in_a_binary.so")
+    assert register(len) is len
+    torch.library.register_autograd("in_a_binary::overlap", len)
+    assert not hasattr(torch.ops.in_a_binary, "overlap")
