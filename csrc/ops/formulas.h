@@ -30,7 +30,8 @@ using FormulaArguments = ArrayRef<FormulaArgument>;
 // Calls what `_dispatch/formulas.py` has under this name.
 Tensor call_formula(const char* name, FormulaArguments arguments);
 
-// Sets the gradients to `formula(needs, *grads, *arguments)`, which gives one for each input.
+// Sets the gradients to `formula(needs, *grads, *arguments)`, which gives one for each input. It
+// takes batches.
 void differentiate_by_formula(Backward& backward, const char* name, FormulaArguments arguments);
 
 // Sets the gradients to those of the decomposition of the declaration `identifier`, which can be

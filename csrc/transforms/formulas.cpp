@@ -43,11 +43,16 @@ Object call_named(Imported& find, const char* name, Objects& arguments) {
       function.get(), reinterpret_cast<PyObject**>(arguments.data()), arguments.size(), nullptr));
 }
 
-Object run_formula(const char* name, Objects first, FormulaArguments arguments) {
-  static Callback find("formula_named");
+Object run_formula(const char* name, Objects first, FormulaArguments arguments,
+                   int64_t batch_size = -1) {
+  static Callback find("formula_named"), find_for_batch("formula_for_batches");
+  if (batch_size >= 0) {
+    first.insert(0, FormulaArgument(first.size()).object());
+    first.insert(0, FormulaArgument(batch_size).object());
+  }
   for (const FormulaArgument& each : arguments) first.push_back(each.object());
   const BeneathTheGate unseen;
-  return call_named(find, name, first);
+  return call_named(batch_size >= 0 ? find_for_batch : find, name, first);
 }
 
 // Of a tensor, or of a sequence in which None stands for an undefined one.
@@ -86,7 +91,8 @@ void differentiate_by_formula(Backward& backward, const char* name, FormulaArgum
     PyTuple_SET_ITEM(first[0].get(), i, PyBool_FromLong(backward.needs(i)));
   for (int64_t i = 0; i < node.outputs.size(); ++i)
     first.push_back(FormulaArgument(backward.grad(i)).object());
-  TensorVector gradients = tensors_of(run_formula(name, std::move(first), arguments), name);
+  TensorVector gradients =
+      tensors_of(run_formula(name, std::move(first), arguments, backward.batch_size()), name);
   RL_CHECK(gradients.size() == node.edges.size(), name, " gave ", gradients.size(),
            " gradients for ", node.edges.size(), " inputs");
   for (int64_t i = 0; i < gradients.size(); ++i) {
@@ -130,6 +136,7 @@ TensorVector attach_formula(const char* node_name, TensorList inputs, TensorVect
                             TensorList saved, IntArrayRef options) {
   const TensorVector given = outputs;
   Recording node(node_name, inputs);
+  node.take_batches();
   node.set_backward([count = saved.size(), options = Dims(options)](Backward& backward) {
     SmallVector<FormulaArgument, 8> arguments;
     for (int64_t slot = 0; slot < count; ++slot) arguments.push_back(backward.saved(slot));

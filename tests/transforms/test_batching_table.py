@@ -4,7 +4,7 @@ import pytest
 from support.calls import COMPUTING, as_function, assert_close, stacked, tensors_of
 
 import rushlight as torch
-from rushlight._dispatch.batching import kinds
+from rushlight._dispatch.batching import composites, kinds
 from rushlight.func import vmap
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -28,6 +28,8 @@ def looped(monkeypatch):
     """The operations that the loop has run."""
     names, run = set(), kinds.run_for_each
     monkeypatch.setattr(kinds, "run_for_each", lambda *a: names.add(a[1].identifier) or run(*a))
+    each = composites._for_each
+    monkeypatch.setattr(composites, "_for_each", lambda *a: names.add("composite") or each(*a))
     return names
 
 

@@ -21,7 +21,9 @@ def __repr__(self: Tensor, *, tensor_contents: str | None = None) -> str:
 
 @method
 def __format__(self: Tensor, format_spec: str) -> str:
-    if self.dim() == 0 and not self.is_meta and type(self) is Tensor:
+    # A sample under `vmap` has no one value, but can be shown as it prints.
+    has_value = not self.is_meta and (format_spec or self._payload is None)
+    if self.dim() == 0 and has_value and type(self) is Tensor:
         return format(self.item(), format_spec)
     return object.__format__(self, format_spec)
 

@@ -1,4 +1,4 @@
-"""Questions about elements, for a check or for a choice between two ways to one result.
+"""Questions about elements, for a check, a bound, or a choice between two ways to one result.
 
 Unlike `bool(condition.any())`, they serve any tensor that a composite may meet. Under `vmap` they
 speak for the whole batch, and nothing holds of a meta tensor.
@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 def anywhere(condition: Tensor) -> bool:
     """Whether any element is true."""
     return not condition.is_meta and bool(condition.any())
+
+
+@primitive("Elementwise")
+def greatest(counts: Tensor, on_meta: int) -> int:
+    """The largest of some whole numbers, or 0 if there are none."""
+    return on_meta if counts.is_meta else int(counts.max()) if counts.numel() else 0
 
 
 @primitive("Elementwise")

@@ -8,6 +8,7 @@ options. It returns one gradient for each input.
 from __future__ import annotations
 
 from .._C import Tensor, _primitive, _with_formula
+from .._loading import callbacks
 from .._loading.callbacks import FORMULA_MODULES
 from .._loading.lazy_modules import load
 
@@ -39,6 +40,16 @@ def formula_named(name: str) -> Callable[..., Any]:
             break
         load(home)
     return _FORMULAS[name]
+
+
+def formula_for_batches(name: str) -> Callable[..., Any]:
+    """A node's formula under `vmap`. Its first `count` arguments hold batches of `size`."""
+
+    def run(size: int, count: int, *args: Any) -> Any:
+        formula, rest = formula_named(name), args[count:]
+        return callbacks.call_over_batch(size, lambda *first: formula(*first, *rest), args[:count])
+
+    return run
 
 
 def decomposition_named(identifier: str) -> Callable[..., Any]:

@@ -6,7 +6,7 @@ import weakref
 
 from .. import _C
 from .._C import Tensor, _Primitive
-from .handlers import TRANSFORM, Handler
+from .handlers import TRANSFORM, Handler, within
 from .primitives import map_tensors, tensors_in, written_by
 from .windows import Window, check_views_known
 
@@ -98,6 +98,8 @@ class Functionalization(Handler):
             return None
         if op.kind == "Graph":
             return lambda handler, op, *args: op(*handler.current(args))
+        if op.mutates and op.decomposition:
+            return within(op.decomposition)
         return _write if op.mutates or "out" in op.positions or "deliver" in op.name else _read
 
     def _current(self, tensor: Tensor) -> Tensor:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 
 REQUIRED = object()
+# As the annotation of a parameter, a dimension that `vmap` has to move.
+Dim = int
 _NUMBERS = {"__builtins__": {}, "inf": float("inf"), "nan": float("nan")}
 # The annotations of a Python function that the parser reads. Others are taken as they come.
 _TYPES = {

@@ -22,7 +22,7 @@ CALLBACKS = {
     "_core.signature": "signature_of",
     "_dispatch.batching.level": "call_over_batch",
     "_dispatch.composites": "call_composite",
-    "_dispatch.formulas": "decomposition_named formula_named",
+    "_dispatch.formulas": "decomposition_named formula_for_batches formula_named",
     "_dispatch.handlers": "begin_node end_node",
     "_dispatch.operators": "call_operator",
     "_dispatch.passes": "keyed_like",

@@ -34,6 +34,7 @@ EXPORTS = {
         "operations": "alpha_dropout alpha_dropout_ feature_alpha_dropout feature_alpha_dropout_ "
         "feature_dropout feature_dropout_ native_dropout",
     },
+    "_composite.reductions.covariance": {"methods": "corrcoef cov"},
     "_composite.reductions.differences": {
         "operations": "cumulative_trapezoid gradient trapezoid trapz=trapezoid",
         "methods": "diff",

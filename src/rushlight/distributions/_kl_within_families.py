@@ -20,6 +20,7 @@ from rushlight._C import (
     _shape_divergence,
     _weighted_log,
 )
+from rushlight._dispatch.conditions import anywhere
 
 from ._shared import _log_chances, _log_diagonal_sum
 from .bernoulli import Bernoulli
@@ -61,7 +62,7 @@ def _betas(p: Beta, q: Beta) -> Tensor:
 
 @register_kl(Binomial, Binomial)
 def _binomials(p: Binomial, q: Binomial) -> Tensor:
-    if (p.total_count < q.total_count).any():
+    if anywhere(p.total_count < q.total_count):
         raise NotImplementedError("KL of two Binomials has no closed form if q has more trials")
     return torch.where(
         p.total_count > q.total_count, inf, _weighted_log(p.total_count, _trials(p, q))

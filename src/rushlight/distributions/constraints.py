@@ -7,6 +7,7 @@ from typing import Any
 
 import rushlight as torch
 from rushlight import Tensor
+from rushlight._dispatch.conditions import anywhere as _anywhere
 
 from ._shared import _forwarded, _Parameter, _ReadOnly
 from .utils import lazy_property
@@ -383,7 +384,7 @@ class _PositiveSemidefinite(_Symmetric):
 
     def check(self, value: Tensor) -> Tensor:
         is_symmetric = super().check(value)
-        if not is_symmetric.all():
+        if _anywhere(~is_symmetric):
             return is_symmetric
         return (torch.linalg.eigvalsh(value.detach()) >= 0).all(-1)
 

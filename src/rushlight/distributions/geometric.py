@@ -11,6 +11,7 @@ from rushlight._C import (
     _odds_against,
     _weighted_log,
 )
+from rushlight._dispatch.conditions import anywhere as _anywhere
 
 from . import constraints
 from ._shared import (
@@ -47,7 +48,7 @@ class Geometric(Distribution):
     ) -> None:
         given = _keep_chance(self, probs, logits)
         super().__init__(given.shape, validate_args=validate_args)
-        if self._validate_args and logits is None and not (given > 0).all():
+        if self._validate_args and logits is None and _anywhere(~(given > 0)):
             raise ValueError(
                 f"Expected parameter probs of distribution {self!r} to be positive but found "
                 f"invalid values:\n{given.detach()[given <= 0]}"

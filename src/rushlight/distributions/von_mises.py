@@ -8,6 +8,7 @@ from typing import Any, Self
 import rushlight as torch
 from rushlight import Tensor
 from rushlight._C import _von_mises_log_prob, i0e, i1e
+from rushlight._dispatch.conditions import anywhere as _anywhere
 
 from . import constraints
 from ._shared import _NO_SHAPE, _expanded, _forwarded, _Parameter, _Shape
@@ -37,7 +38,7 @@ def _draw_deviations(concentration: Tensor, shape: _Shape) -> Tensor:
     narrowing, least = (gap / (gap + 2)).sqrt(), concentration * gap
     deviations = concentration.new_zeros(shape)
     is_waiting = torch.ones_like(deviations, dtype=torch.bool)
-    while is_waiting.any():
+    while _anywhere(is_waiting):
         turn, trial, coin = concentration.new_empty((3, *shape)).uniform_().unbind()
         # The tangent of the half angle keeps its digits however narrow the peak is.
         half = (narrowing * (turn * (pi / 2)).tan()).atan()
@@ -46,7 +47,7 @@ def _draw_deviations(concentration: Tensor, shape: _Shape) -> Tensor:
         # NaN is not rejected, so an invalid parameter ends the loop.
         is_rejected = trial > c * (1 - c).exp()
         deviations = deviations.where(is_rejected, (2 * half).copysign(coin - 0.5))
-        is_waiting &= is_rejected
+        is_waiting = is_waiting & is_rejected
     return deviations
 
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 import rushlight as torch
 from rushlight import Tensor
 from rushlight._C import _gamma_entropy
+from rushlight._dispatch.conditions import anywhere as _anywhere
 
 from . import constraints
 from ._shared import _LOG_TWO, _NO_SHAPE, _expanded, _log_diagonal_sum, _Parameter, _Shape
@@ -60,9 +61,9 @@ class Wishart(ExponentialFamily):
             scale_tril=scale_tril,
         )
         df, size = df if isinstance(df, Tensor) else matrix.new_tensor(df), matrix.shape[-1]
-        if (df <= size - 1).any():
+        if _anywhere(df <= size - 1):
             raise ValueError(f"Value of df={df} expected to be greater than ndim - 1 = {size - 1}.")
-        if (df < size).any():
+        if _anywhere(df < size):
             warnings.warn(
                 f"Low df values detected: below {size}, samples are often singular.", stacklevel=2
             )
@@ -135,7 +136,7 @@ class Wishart(ExponentialFamily):
         draws = self._bartlett_sampling(sample_shape)
         for _ in range(tries):
             is_valid = self.support.check(draws)
-            if is_valid.all():
+            if not _anywhere(~is_valid):
                 break
             warnings.warn("Singular sample detected.", stacklevel=2)
             draws = torch.where(

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal
+from typing import Literal, get_args
 
 import numpy as np
 
-from .._C import Tensor, cat
-from ..autograd import Function
+from .._C import Tensor, cat, ones
+from .._dispatch.formulas import formula, with_derivative
+from .._dispatch.primitives import Dim, primitive
 
 Kind = Literal["fft", "ifft", "rfft", "irfft"]
 
 # The same factor, as the opposite direction names it.
 OPPOSITE_NORM = {"backward": "forward", "forward": "backward", "ortho": "ortho"}
+# A node keeps numbers, which are places in these.
+_KINDS, _NORMS = get_args(Kind), tuple(OPPOSITE_NORM)
 
 
 def resized(input: Tensor, dim: int, length: int) -> Tensor:
@@ -25,7 +28,9 @@ def resized(input: Tensor, dim: int, length: int) -> Tensor:
     return cat([input, input.new_zeros(shape)], dim)
 
 
-def _compute(input: Tensor, kind: Kind, dim: int, length: int, norm: str) -> Tensor:
+@primitive("Along", linear=("input",))
+def numpy_fft(input: Tensor, kind: Kind, dim: Dim, length: int, norm: str) -> Tensor:
+    """The transform along `dim` of an input whose size suits a whole signal of `length`."""
     shape = list(input.shape)
     shape[dim] = length // 2 + 1 if kind == "rfft" else length
     dtype = input.dtype.to_real() if kind == "irfft" else input.dtype.to_complex()
@@ -33,35 +38,34 @@ def _compute(input: Tensor, kind: Kind, dim: int, length: int, norm: str) -> Ten
     if not result.is_meta and result.numel():
         with np.errstate(all="ignore"):
             getattr(np.fft, kind)(input.numpy(force=True), length, dim, norm, out=result.numpy())
-    return result
+    if not input.requires_grad:
+        return result
+    form = "C2R" if kind == "irfft" else "C2C" if input.is_complex() else "R2C"
+    options = _KINDS.index(kind), dim % input.dim(), length, _NORMS.index(norm), int(form == "R2C")
+    return with_derivative(f"Fft{form}Backward0", [input], [result], [], *options)[0]
 
 
-class Fft(Function):
-    """`_compute`, whose derivative is its adjoint."""
-
-    @staticmethod
-    def forward(input: Tensor, kind: Kind, dim: int, length: int, norm: str) -> Tensor:
-        return _compute(input, kind, dim, length, norm)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        ctx.arguments, ctx.is_real = inputs[1:], not inputs[0].is_complex()
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        kind, dim, length, norm = ctx.arguments
-        if kind == "rfft":
-            grad = resized(grad, dim, length)
-        adjoint: Kind = "rfft" if kind == "irfft" else "fft" if kind == "ifft" else "ifft"
-        result = apply(grad, adjoint, dim, length, OPPOSITE_NORM[norm])
-        if kind == "irfft":
-            # Every bin but the first, and the last of an even length, stands for two.
-            copies = grad.new_ones(length // 2 + 1 if grad.numel() else 1)
-            copies[1 : (length + 1) // 2] = 2
-            result = result * copies.view((-1,) + (1,) * (result.dim() - 1 - dim))
-        return result.real if ctx.is_real else result, None, None, None, None
-
-
-def apply(input: Tensor, kind: Kind, dim: int, length: int, norm: str) -> Tensor:
-    """The transform along `dim` of an input whose size suits a whole signal of `length`."""
-    return (Fft.apply if input.requires_grad else _compute)(input, kind, dim, length, norm)
+@formula("FftC2CBackward0")
+@formula("FftC2RBackward0")
+@formula("FftR2CBackward0")
+def _adjoint(
+    needs: tuple[bool],
+    grad: Tensor,
+    kind_place: int,
+    dim: int,
+    length: int,
+    norm_place: int,
+    is_real: int,
+) -> tuple[Tensor]:
+    kind = _KINDS[kind_place]
+    if kind == "rfft":
+        grad = resized(grad, dim, length)
+    adjoint = "rfft" if kind == "irfft" else "fft" if kind == "ifft" else "ifft"
+    result = numpy_fft(grad, adjoint, dim, length, OPPOSITE_NORM[_NORMS[norm_place]])
+    if kind == "irfft":
+        # Every bin but the first, and the last of an even length, stands for two.
+        size = length // 2 + 1 if grad.numel() else 1
+        copies = ones(size, dtype=grad.dtype, device=grad.device)
+        copies[1 : (length + 1) // 2] = 2
+        result = result * copies.view((-1,) + (1,) * (result.dim() - 1 - dim))
+    return (result.real if is_real else result,)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .. import _C, fft
 from .._C import Tensor
 from .._core.define import exported
+from .._dispatch.conditions import anywhere
 
 # Below this, the overlapped squares of a window are taken to be zero.
 _LEAST_ENVELOPE = 1e-11
@@ -132,7 +133,7 @@ def istft(
     envelope = _overlap_add((window * window).expand(input.size(-1), n_fft), hop)
     start = n_fft // 2 if center else 0
     kept = slice(start, len(envelope) - start if length is None else start + length)
-    if not envelope.is_meta and (envelope[kept].abs() < _LEAST_ENVELOPE).any():
+    if anywhere(envelope[kept].abs() < _LEAST_ENVELOPE):
         raise RuntimeError("istft: the overlapped windows leave a gap, so there is no inverse")
     signal = signal[..., kept] / envelope[kept]
     return signal if length is None else _padded(signal, 0, length - signal.size(-1))

@@ -9,7 +9,7 @@ from typing import Any
 import rushlight as torch
 
 from .._C import Tensor, _small_fft
-from ._numpy_transforms import OPPOSITE_NORM, Kind, apply, resized
+from ._numpy_transforms import OPPOSITE_NORM, Kind, numpy_fft, resized
 
 # For each `norm`, the powers of the length that divide a forward and an inverse transform.
 POWERS = {None: (0.0, 1.0), "backward": (0.0, 1.0), "forward": (1.0, 0.0), "ortho": (0.5, 0.5)}
@@ -26,8 +26,8 @@ def _along(input: Tensor, kind: Kind, hermitian: bool, dim: int, length: int, no
     if small := _small_fft(input, length, dim, kind == "rfft", kind == "irfft", inverse, power):
         return small[0]
     if not hermitian:
-        return apply(input, kind, dim, length, norm)
-    return apply(input.conj(), kind, dim, length, OPPOSITE_NORM[norm]).conj_physical()
+        return numpy_fft(input, kind, dim, length, norm)
+    return numpy_fft(input.conj(), kind, dim, length, OPPOSITE_NORM[norm]).conj_physical()
 
 
 def _as_list(values: Any) -> list[int]:

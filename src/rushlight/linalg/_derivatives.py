@@ -16,6 +16,7 @@ from .._C import (
     linalg_solve_triangular,
     linalg_vector_norm,
 )
+from .._dispatch.conditions import anywhere
 from .._dispatch.formulas import formula
 from ._least_squares import pinv
 from ._spectral import svd
@@ -191,9 +192,10 @@ def _unit_of(matrices: Tensor) -> Tensor:
 
 
 def _check_phase_is_unused(name: str, rotation: Tensor, *turns: Tensor) -> None:
-    if not rotation.is_complex() or rotation.is_meta or rotation.numel() == 0:
+    if not rotation.is_complex() or rotation.numel() == 0:
         return
-    if rotation.imag.abs().max() > 1e-2 * max(1.0, *(t.detach().abs().max().item() for t in turns)):
+    scale = torch.stack([turn.detach().abs().max() for turn in turns]).max().clamp(min=1)
+    if anywhere(rotation.imag.abs() > 1e-2 * scale):
         raise RuntimeError(
             f"{name}: complex vectors are defined only up to a phase, and the loss depends on "
             "that phase, so its gradient is ill-defined"

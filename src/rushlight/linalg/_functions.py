@@ -11,6 +11,7 @@ import rushlight as torch
 
 from .._C import Tensor, linalg_inv, linalg_solve, linalg_solve_ex
 from .._core.define import submodule_composite
+from .._dispatch.conditions import greatest
 from ._support import check_matrices, check_same_dtype, identity_like
 
 # The Padé approximant of degree 13, and the 1-norm up to which it is exact in float64
@@ -68,7 +69,7 @@ def matrix_exp(input: Tensor) -> Tensor:
     norms = wide.detach().abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
     halvings = (norms / _PADE_REACH).log2().ceil().nan_to_num(0, 0, 0).clamp(min=0)
     result = _pade_exponential(wide * 0.5**halvings)
-    for step in range(0 if input.is_meta else int(halvings.max())):
+    for step in range(greatest(halvings, 0)):
         is_due = halvings > step
         # A finished matrix is left out of the product, where it could overflow.
         due = torch.where(is_due, result, 0)

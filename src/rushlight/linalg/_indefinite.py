@@ -10,6 +10,7 @@ from .. import return_types
 from .._C import Tensor, _LinAlgError
 from .._core.define import submodule_composite
 from .._dispatch.formulas import with_derivative
+from .._dispatch.primitives import primitive
 from ._support import check_matrices, check_same_dtype
 
 _Factors = return_types._define("linalg_ldl_factor", "LD pivots")
@@ -27,8 +28,8 @@ def _routine(name: str, suffix: str, A: Tensor, hermitian: bool) -> Any:
         raise ImportError(f"{name} needs SciPy 1.15 or later: pip install -U scipy") from error
 
 
-def _factor(name: str, A: Tensor, hermitian: bool, check_errors: bool) -> list[Tensor]:
-    check_matrices(name, A, square=True)
+@primitive("Leading", rank=2)
+def _ldl_factor(A: Tensor, name: str, hermitian: bool, check_errors: bool) -> tuple[Tensor, ...]:
     factor, size = _routine(name, "trf", A, hermitian), A.shape[-1]
     LD = A.new_zeros(A.shape)
     pivots = A.new_zeros(A.shape[:-1], dtype=torch.int32)
@@ -42,7 +43,12 @@ def _factor(name: str, A: Tensor, hermitian: bool, check_errors: bool) -> list[T
         LD.view(-1, size, size)[index] = torch.from_numpy(packed).tril()
         pivots.view(-1, size)[index] = torch.from_numpy(order)
         info.view(-1)[index] = status
-    return [*with_derivative("LinalgLdlBackward0", [A], [LD], []), pivots, info]
+    return *with_derivative("LinalgLdlBackward0", [A], [LD], []), pivots, info
+
+
+def _factor(name: str, A: Tensor, hermitian: bool, check_errors: bool) -> Any:
+    check_matrices(name, A, square=True)
+    return _ldl_factor(A, name, hermitian, check_errors)
 
 
 @submodule_composite(out="exact")
@@ -83,8 +89,14 @@ def ldl_solve(LD: Tensor, pivots: Tensor, B: Tensor, *, hermitian: bool = False)
         raise RuntimeError(f"{name}: incompatible shapes of LD, pivots and B: {shapes}")
     if pivots.is_floating_point() or pivots.is_complex():
         raise RuntimeError(f"{name}: expected integer pivots, but got {pivots.dtype}")
-    solve = _routine(name, "trs", LD, hermitian)
-    batch = torch.broadcast_shapes(LD.shape[:-2], B.shape[:-2])
+    return _ldl_solve(LD, pivots.unsqueeze(-1), B, hermitian)
+
+
+@primitive("Leading", rank=2)
+def _ldl_solve(LD: Tensor, pivots: Tensor, B: Tensor, hermitian: bool) -> Tensor:
+    """The pivots are columns."""
+    solve, pivots = _routine("linalg.ldl_solve", "trs", LD, hermitian), pivots.squeeze(-1)
+    batch = torch.broadcast_shapes(LD.shape[:-2], pivots.shape[:-1], B.shape[:-2])
     X = B.new_zeros(*batch, *B.shape[-2:])
 
     def each(tensor: Tensor, rank: int) -> Tensor:

@@ -9,11 +9,14 @@ import rushlight as torch
 from .. import return_types
 from .._C import Tensor, _small_qr, linalg_solve_triangular, linalg_vector_norm
 from .._core.define import submodule_composite
+from .._dispatch.conditions import anywhere
 from .._dispatch.formulas import with_derivative
+from .._dispatch.primitives import primitive
 from ._spectral import eigh, eigvalsh, svd, svdvals
 from ._support import check_matrices, check_same_dtype, identity_like, named
 
-Tolerance: TypeAlias = float | Tensor | None
+Operand: TypeAlias = float | Tensor
+Tolerance: TypeAlias = Operand | None
 
 _Lstsq = return_types._define("linalg_lstsq", "solution residuals rank singular_values")
 _DRIVERS = ("gels", "gelsy", "gelsd", "gelss")
@@ -25,6 +28,15 @@ def _rounding_level(A: Tensor) -> float:
     return _EPSILONS[A.dtype.to_real()] * max(A.size(-2), A.size(-1))
 
 
+def _per_matrix(A: Tensor, tolerance: Operand) -> Tensor:
+    """In float64, with a last dimension to meet that of the singular values."""
+    dtype = None if isinstance(tolerance, Tensor) else torch.float64
+    given = torch.as_tensor(tolerance, dtype=dtype, device=A.device)
+    if given.is_complex():
+        raise RuntimeError(f"a tolerance must be real, but got one of dtype {given.dtype}")
+    return given.detach().double().unsqueeze(-1)
+
+
 def _above_tolerance(A: Tensor, values: Tensor, atol: Tolerance, rtol: Tolerance) -> Tensor:
     """Which singular values or eigenvalues of `A` count as other than zero."""
     sizes = values.abs().double()
@@ -34,15 +46,10 @@ def _above_tolerance(A: Tensor, values: Tensor, atol: Tolerance, rtol: Tolerance
         share = (least <= 0) * _rounding_level(A) if rtol is None else rtol
         return sizes > (largest * share).clamp(least)
 
-    def per_matrix(tolerance: float | Tensor) -> Tensor:
-        dtype = None if isinstance(tolerance, Tensor) else torch.float64
-        given = torch.as_tensor(tolerance, dtype=dtype, device=A.device)
-        if given.is_complex():
-            raise RuntimeError(f"a tolerance must be real, but got one of dtype {given.dtype}")
-        return given.detach().double().unsqueeze(-1)
-
-    absolute = per_matrix(0.0 if atol is None else atol)
-    relative = (absolute <= 0).double() * _rounding_level(A) if rtol is None else per_matrix(rtol)
+    absolute = _per_matrix(A, 0.0 if atol is None else atol)
+    relative = (
+        (absolute <= 0).double() * _rounding_level(A) if rtol is None else _per_matrix(A, rtol)
+    )
     return sizes > torch.maximum(absolute, relative * largest)
 
 
@@ -76,6 +83,39 @@ def _inverse_within_rank(A: Tensor, hermitian: bool, atol: Tolerance, rtol: Tole
     else:
         U, values, Vh = svd(A, False)
     return (Vh.mH * _reciprocals(values, _above_tolerance(A, values, atol, rtol))) @ U.mH
+
+
+@primitive("Leading", rank=2)
+def _pinv(input: Tensor, hermitian: bool, atol: Operand | None, rtol: Operand | None) -> Tensor:
+    """A tolerance that is a tensor holds a matrix of one element for each of the input's."""
+    atol = atol[..., 0, 0] if isinstance(atol, Tensor) else atol
+    rtol = rtol[..., 0, 0] if isinstance(rtol, Tensor) else rtol
+    is_wide = input.size(-2) < input.size(-1)
+    factors = () if hermitian else _full_rank_qr(input.mT if is_wide else input, atol, rtol)
+    if factors:
+        inverse = linalg_solve_triangular(factors[1], factors[0].mT, upper=True).to(input.dtype)
+        inverse = inverse.mT.clone(memory_format=torch.contiguous_format) if is_wide else inverse
+    else:
+        inverse = _inverse_within_rank(input.detach(), hermitian, atol, rtol)
+    return with_derivative("LinalgPinvBackward0", [input], [inverse], [input, inverse])[0]
+
+
+@primitive("Leading", rank=2)
+def _lstsq(input: Tensor, targets: Tensor, cutoff: float, has_values: bool) -> tuple[Tensor, ...]:
+    """The solution, and for each of its matrices the rank and any singular values."""
+    if not has_values and (factors := _full_rank_qr(input, None, cutoff)):
+        projected = factors[0].mT @ targets.detach().double()
+        X = linalg_solve_triangular(factors[1], projected, upper=True).to(input.dtype)
+        values, rank = X.new_empty(0), X.new_full((), input.size(-1), dtype=torch.int64)
+    else:
+        U, values, Vh = svd(input.detach(), False)
+        is_kept = _above_tolerance(input, values, None, cutoff)
+        X = (Vh.mH * _reciprocals(values, is_kept)) @ (U.mH @ targets.detach())
+        rank = is_kept.sum(-1)
+    if input.requires_grad or targets.requires_grad:
+        saved = [input, targets, X, input.new_full((), cutoff, dtype=torch.float64)]
+        (X,) = with_derivative("LinalgLstsqBackward0", [input, targets], [X], saved)
+    return X, rank.expand(X.shape[:-2]), values.expand(*X.shape[:-2], -1)
 
 
 @submodule_composite(out=True, autocast="float32")
@@ -118,14 +158,9 @@ def pinv(
         rtol = rcond
     if input.numel() == 0:
         return input.mT.clone()
-    is_wide = input.size(-2) < input.size(-1)
-    factors = () if hermitian else _full_rank_qr(input.mT if is_wide else input, atol, rtol)
-    if factors:
-        inverse = linalg_solve_triangular(factors[1], factors[0].mT, upper=True).to(input.dtype)
-        inverse = inverse.mT.clone(memory_format=torch.contiguous_format) if is_wide else inverse
-    else:
-        inverse = _inverse_within_rank(input.detach(), hermitian, atol, rtol)
-    return with_derivative("LinalgPinvBackward0", [input], [inverse], [input, inverse])[0]
+    if not (isinstance(atol, _PLAIN_TOLERANCES) and isinstance(rtol, _PLAIN_TOLERANCES)):
+        atol, rtol = (None if x is None else _per_matrix(input, x)[..., None] for x in (atol, rtol))
+    return _pinv(input, hermitian, atol, rtol)
 
 
 @submodule_composite(out=True, autocast="float32")
@@ -158,26 +193,13 @@ def lstsq(
     cutoff = 0.0 if driver == "gels" else float(rcond)
 
     has_values = driver in ("gelsd", "gelss")
-    if not has_values and (factors := _full_rank_qr(input, None, cutoff)):
-        projected = factors[0].mT @ targets.detach().double()
-        X = linalg_solve_triangular(factors[1], projected, upper=True).to(input.dtype)
-        values, rank = X.new_empty(0), X.new_full((), columns, dtype=torch.int64)
-    else:
-        U, values, Vh = svd(input.detach(), False)
-        is_kept = _above_tolerance(input, values, None, cutoff)
-        X = (Vh.mH * _reciprocals(values, is_kept)) @ (U.mH @ targets.detach())
-        rank = is_kept.sum(-1)
-    if input.requires_grad or b.requires_grad:
-        saved = [input, targets, X, input.new_full((), cutoff, dtype=torch.float64)]
-        (X,) = with_derivative("LinalgLstsqBackward0", [input, targets], [X], saved)
-
-    batch = X.shape[:-2]
+    X, rank, values = _lstsq(input, targets, cutoff, has_values)
     has_residuals = rows > columns and driver != "gelsy"
-    if has_residuals and driver != "gels" and not input.is_meta:
-        has_residuals = bool((rank == columns).all())
+    if has_residuals and driver != "gels":
+        has_residuals = not anywhere(rank != columns)
     return named(_Lstsq, [
         X.squeeze(-1) if is_vector else X,
         (input @ X - targets).abs().square().sum(-2) if has_residuals else values.new_empty(0),
-        rank.new_empty(0) if driver == "gels" else rank.expand(batch).contiguous(),
-        values.expand(*batch, -1).contiguous() if has_values else values.new_empty(0),
+        rank.new_empty(0) if driver == "gels" else rank.contiguous(),
+        values.contiguous() if has_values else values.new_empty(0),
     ])  # fmt: skip

@@ -6,6 +6,7 @@ from .. import return_types
 from .._C import Tensor, _small_qr, linalg_solve_triangular
 from .._core.define import submodule_composite
 from .._dispatch.formulas import with_derivative
+from .._dispatch.primitives import primitive
 from ._lapack import run_lapack
 from ._support import check_matrices, check_same_dtype, identity_like, named
 
@@ -14,33 +15,39 @@ _Qr = return_types._define("linalg_qr", "Q R")
 _REFLECTIONS_AT_A_TIME = 32
 
 
+@primitive("Leading", rank=2)
+def _qr(A: Tensor, mode: str) -> tuple[Tensor, ...]:
+    """`Q` and `R`, only `R` for the mode "r", or the results of `geqrf` for "raw"."""
+    if mode == "r" and (parts := _small_qr(A, mode)):
+        return parts[1:]
+    found = run_lapack("geqrf" if mode == "raw" else "linalg.qr", "qr", A, mode)
+    if mode == "raw":
+        return with_derivative("GeqrfBackward0", [A], [found[0].mT.contiguous(), found[1]], [])
+    if mode == "r":
+        found.insert(0, A.new_empty(0))
+    return with_derivative("LinalgQrBackward0", [A], found, found)[mode == "r" :]
+
+
 @submodule_composite(out="exact", autocast="float32")
 def qr(A: Tensor, mode: str = "reduced") -> return_types.linalg_qr:
     """`Q` with orthonormal columns and an upper triangular `R`, whose product is `A`.
 
     `mode` is "reduced", "complete" for a square `Q`, or "r" for an empty one.
     """
-    is_known = mode in ("reduced", "complete", "r")
-    if is_known and isinstance(A, Tensor) and (small := _small_qr(A, mode)):
+    if mode in ("reduced", "complete") and isinstance(A, Tensor) and (small := _small_qr(A, mode)):
         return named(_Qr, small)
     check_matrices("linalg.qr", A)
-    if not is_known:
+    if mode not in ("reduced", "complete", "r"):
         raise RuntimeError(
             f"linalg.qr: expected mode to be 'reduced', 'complete' or 'r', but got {mode!r}"
         )
-    parts = run_lapack("linalg.qr", "qr", A, mode)
-    if mode == "r":
-        parts.insert(0, A.new_empty(0))
-    return named(_Qr, with_derivative("LinalgQrBackward0", [A], parts, parts))
+    return named(_Qr, (A.new_empty(0), *_qr(A, mode)) if mode == "r" else _qr(A, mode))
 
 
 def packed_qr(A: Tensor) -> tuple[Tensor, ...]:
     """`R` with the reflections' vectors below it, and their scales."""
     check_matrices("geqrf", A)
-    if small := _small_qr(A, "raw"):
-        return small
-    packed, scales = run_lapack("geqrf", "qr", A, "raw")
-    return with_derivative("GeqrfBackward0", [A], [packed.mT.contiguous(), scales], [])
+    return _small_qr(A, "raw") or _qr(A, "raw")
 
 
 def check_reflections(name: str, vectors: Tensor, tau: Tensor) -> None:

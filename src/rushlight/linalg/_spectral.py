@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from .. import return_types
 from .._C import Tensor
 from .._core.define import submodule_composite
 from .._dispatch.formulas import with_derivative
+from .._dispatch.primitives import primitive
 from ._lapack import check_finite, run_lapack
 from ._support import check_matrices, is_recorded, named
 
@@ -14,11 +17,44 @@ _Eig = return_types._define("linalg_eig", "eigenvalues eigenvectors")
 _Eigh = return_types._define("linalg_eigh", "eigenvalues eigenvectors")
 
 
+# Whether a derivative will be wanted is known only beneath the gate, so `vectors` may be overruled.
+
+
+@primitive("Leading", rank=2)
+def _svd(A: Tensor, name: str, vectors: bool, full_matrices: bool) -> Sequence[Tensor]:
+    check_finite(name, A)
+    if not (vectors or is_recorded(A)):
+        return tuple(run_lapack(name, "svd", A, False, False))
+    parts = run_lapack(name, "svd", A, full_matrices, True)
+    results = with_derivative("LinalgSvdBackward0", [A], parts, parts)
+    return results if vectors else results[1:2]
+
+
+@primitive("Leading", rank=2)
+def _eigh(A: Tensor, name: str, vectors: bool, UPLO: str) -> Sequence[Tensor]:
+    check_finite(name, A, UPLO)
+    if not (vectors or is_recorded(A)):
+        return tuple(run_lapack(name, "eigvalsh", A, UPLO))
+    parts = run_lapack(name, "eigh", A, UPLO)
+    return with_derivative("LinalgEighBackward0", [A], parts, parts)[: 1 + vectors]
+
+
+@primitive("Leading", rank=2)
+def _eig(A: Tensor, name: str, vectors: bool) -> Sequence[Tensor]:
+    check_finite(name, A)
+    parts = run_lapack(name, "eig" if vectors or is_recorded(A) else "eigvals", A)
+    # NumPy's results are real when all of the eigenvalues are.
+    if not parts[0].is_complex():
+        parts = [part.to(A.dtype.to_complex()) for part in parts]
+    return with_derivative("LinalgEigBackward0", [A], parts, parts, int(A.is_complex()))[
+        : 1 + vectors
+    ]
+
+
 def _check_for_svd(name: str, A: Tensor, driver: str | None) -> None:
     check_matrices(name, A)
     if driver is not None:
         raise RuntimeError(f"{name}: driver={driver!r} chooses among routines that need CUDA")
-    check_finite(name, A)
 
 
 @submodule_composite(out="exact", autocast="float32")
@@ -31,24 +67,20 @@ def svd(
     vectors are not followed.
     """
     _check_for_svd("linalg.svd", A, driver)
-    parts = run_lapack("linalg.svd", "svd", A, full_matrices, True)
-    return named(_Svd, with_derivative("LinalgSvdBackward0", [A], parts, parts))
+    return named(_Svd, _svd(A, "linalg.svd", True, full_matrices))
 
 
 @submodule_composite(out="exact", autocast="float32")
 def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
     """The singular values, in descending order."""
     _check_for_svd("linalg.svdvals", A, driver)
-    if is_recorded(A):
-        return svd(A, full_matrices=False)[1]
-    return run_lapack("linalg.svdvals", "svd", A, False, False)[0]
+    return _svd(A, "linalg.svdvals", False, False)[0]
 
 
 def _check_hermitian(name: str, A: Tensor, UPLO: str) -> None:
     check_matrices(name, A, square=True)
     if UPLO not in ("L", "U", "l", "u"):
         raise RuntimeError(f"{name}: expected UPLO to be 'L' or 'U', but got {UPLO!r}")
-    check_finite(name, A, UPLO)
 
 
 @submodule_composite(out="exact", autocast="float32")
@@ -58,37 +90,25 @@ def eigh(input: Tensor, UPLO: str = "L") -> return_types.linalg_eigh:
     Only the triangle that `UPLO` names is read.
     """
     _check_hermitian("linalg.eigh", input, UPLO)
-    parts = run_lapack("linalg.eigh", "eigh", input, UPLO)
-    return named(_Eigh, with_derivative("LinalgEighBackward0", [input], parts, parts))
+    return named(_Eigh, _eigh(input, "linalg.eigh", True, UPLO))
 
 
 @submodule_composite(out="exact", autocast="float32")
 def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     """The eigenvalues that `eigh` finds."""
     _check_hermitian("linalg.eigvalsh", input, UPLO)
-    if is_recorded(input):
-        return eigh(input, UPLO)[0]
-    return run_lapack("linalg.eigvalsh", "eigvalsh", input, UPLO)[0]
-
-
-def _solve_eigenproblem(routine: str, A: Tensor) -> list[Tensor]:
-    name = f"linalg.{routine}"
-    check_matrices(name, A, square=True)
-    check_finite(name, A)
-    parts = run_lapack(name, routine, A)
-    # NumPy's results are real when all of the eigenvalues are.
-    return parts if parts[0].is_complex() else [part.to(A.dtype.to_complex()) for part in parts]
+    return _eigh(input, "linalg.eigvalsh", False, UPLO)[0]
 
 
 @submodule_composite(out=True, autocast="float32")
 def eig(input: Tensor) -> return_types.linalg_eig:
     """The eigenvalues, in no set order, and unit eigenvectors as columns. Both are complex."""
-    parts = _solve_eigenproblem("eig", input)
-    is_complex = int(input.is_complex())
-    return named(_Eig, with_derivative("LinalgEigBackward0", [input], parts, parts, is_complex))
+    check_matrices("linalg.eig", input, square=True)
+    return named(_Eig, _eig(input, "linalg.eig", True))
 
 
 @submodule_composite(out=True, autocast="float32")
 def eigvals(input: Tensor) -> Tensor:
     """The eigenvalues that `eig` finds."""
-    return eig(input)[0] if is_recorded(input) else _solve_eigenproblem("eigvals", input)[0]
+    check_matrices("linalg.eigvals", input, square=True)
+    return _eig(input, "linalg.eigvals", False)[0]

@@ -8,6 +8,7 @@ from .. import _C, linalg
 from .._C import Tensor
 from .._composite._shared import spread_or_listed
 from .._core.define import exported
+from .._dispatch.conditions import anywhere
 from ..return_types import _define
 from ._orthogonal import check_reflections, packed_qr, reflect
 from ._support import check_matrices, diagonal_of, identity_like
@@ -98,7 +99,7 @@ def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
     """The inverse of the matrix whose Cholesky factor is `input`."""
     check_matrices("cholesky_inverse", input, square=True)
     size = input.shape[-1]
-    if not input.is_meta and (is_zero := diagonal_of(input) == 0).any():
+    if anywhere(is_zero := diagonal_of(input) == 0):
         index, position = divmod(int(is_zero.flatten().int().argmax()), size)
         place = f" (Batch element {index}):" if input.dim() > 2 else ""
         raise _C._LinAlgError(

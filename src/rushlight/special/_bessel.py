@@ -9,6 +9,7 @@ from .. import _C
 from .._C import Tensor
 from .._composite._shared import as_inexact, check_real
 from .._core.define import submodule_composite
+from .._dispatch.primitives import primitive
 
 
 @cache
@@ -22,7 +23,12 @@ def _scipy_function(operation: str, scipy_name: str) -> Any:
 
 def _from_scipy(operation: str, scipy_name: str, input: Tensor) -> Tensor:
     check_real(operation, input)
-    function, input = _scipy_function(operation, scipy_name), input.detach()
+    return _scipy_special(input.detach(), operation, scipy_name)
+
+
+@primitive("Elementwise")
+def _scipy_special(input: Tensor, operation: str, scipy_name: str) -> Tensor:
+    function = _scipy_function(operation, scipy_name)
     result = _C.empty_like(as_inexact(input))
     if input.is_meta:
         return result

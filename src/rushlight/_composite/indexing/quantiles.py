@@ -6,6 +6,7 @@ from ... import _C
 from ..._C import Tensor
 from ..._core.constants import DTYPES
 from ..._core.define import exported
+from ..._dispatch.conditions import anywhere
 
 _INTERPOLATIONS = ("linear", "lower", "higher", "midpoint", "nearest")
 
@@ -26,7 +27,7 @@ def _fractions(name: str, q: float | Tensor, input: Tensor) -> Tensor:
             f"{name}(): q must be a scalar or a vector of {input.dtype}, but is {q.dtype} "
             f"with shape {list(q.shape)}"
         )
-    if not q.is_meta and not ((q >= 0) & (q <= 1)).all():
+    if anywhere(q.clamp(0, 1) != q):
         raise RuntimeError(f"{name}(): q must be in the range [0, 1], but got {q.tolist()}")
     return q
 

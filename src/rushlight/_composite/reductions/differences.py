@@ -6,6 +6,7 @@ from ... import _C
 from ..._C import Tensor
 from ..._core.constants import DTYPES
 from ..._core.define import exported
+from ..._dispatch.conditions import anywhere
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ def trapezoid(
     if x is None and y.is_floating_point() and type(dx) in (float, type(None)) and y.size(dim) > 1:
         # Even steps weigh all samples alike but the ends, so no tensor of areas is needed.
         ends = y.select(dim, 0) + y.select(dim, -1)
-        if not y.is_meta and ends.isfinite().all():
+        if not anywhere(~ends.isfinite()):
             total = y.sum(dim).sub(ends, alpha=0.5)
             return total if dx is None else total * dx
     return _doubled_areas("trapezoid", y, x, dx, dim).sum(dim % y.dim() - y.dim()) / 2

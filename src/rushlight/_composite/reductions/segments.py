@@ -8,6 +8,7 @@ from ... import _C
 from ..._C import Tensor
 from ..._core.constants import DTYPES
 from ..._core.define import exported
+from ..._dispatch.conditions import anywhere
 
 _IDENTITIES = {"sum": 0.0, "mean": 0.0, "prod": 1.0, "amax": -math.inf, "amin": math.inf}
 _SPELLINGS = {"max": "amax", "min": "amin"}
@@ -31,9 +32,13 @@ def _bounds(
     size = data.size(axis)
     if data.is_meta and bounds.size(-1):
         return bounds.to("meta")
-    if not bounds.size(-1) or (bounds.diff() < 0).any() or ((bounds < 0) | (bounds > size)).any():
+    if (
+        not bounds.size(-1)
+        or anywhere(bounds.diff() < 0)
+        or anywhere(bounds.clamp(0, size) != bounds)
+    ):
         raise RuntimeError(f"segment_reduce: segments must lie in order within {size} elements")
-    if offsets is None and not unsafe and (bounds[..., -1] != size).any():
+    if offsets is None and not unsafe and anywhere(bounds[..., -1] != size):
         raise RuntimeError(f"segment_reduce: lengths must add up to {size}, unless unsafe=True")
     return bounds.contiguous()
 

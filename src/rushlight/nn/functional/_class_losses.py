@@ -9,6 +9,7 @@ import rushlight as torch
 from ... import _C
 from ..._C import Tensor, _weighted_log
 from ..._core.define import submodule_composite
+from ..._dispatch.conditions import anywhere, first_where, greatest
 from .._reduction import chosen, get_enum, reduced
 from ._precision import widened
 from ._regression_losses import binary_cross_entropy_with_logits
@@ -180,9 +181,9 @@ def _margin_rows(name: str, input: Tensor, target: Tensor, fits: bool) -> Tensor
 
 
 def _check_classes(name: str, labels: Tensor, lowest: int, classes: int) -> None:
-    if not labels.is_meta and (wrong := labels[(labels < lowest) | (labels >= classes)]).numel():
+    if anywhere(is_wrong := (labels < lowest) | (labels >= classes)):
         raise RuntimeError(
-            f"{name}: target {wrong[0].item()} is out of range for {classes} classes"
+            f"{name}: target {first_where(labels, is_wrong)} is out of range for {classes} classes"
         )
 
 
@@ -245,7 +246,7 @@ def multilabel_margin_loss(
     _check_classes("multilabel_margin_loss", labels, -1, classes := rows.size(1))
     listed = (labels < 0).cumsum(1) == 0
     # Only as many columns as the longest list, or memory would grow as the square of the classes.
-    longest = classes if listed.is_meta else int(listed.any(0).sum())
+    longest = greatest(listed.sum(1), classes)
     listed, labels = listed[:, :longest], labels[:, :longest].clamp(min=0)
     others = labels.new_zeros(rows.shape).scatter_add_(1, labels, listed.long()) == 0
     shortfalls = (1 - rows.gather(1, labels).unsqueeze(2) + rows.unsqueeze(1)).relu()

@@ -6,6 +6,8 @@ import rushlight as torch
 from rushlight import _C, Tensor
 from rushlight._core.define import submodule_composite
 
+from ..._dispatch.conditions import anywhere
+
 __all__ = ["embedding", "embedding_bag", "one_hot"]
 
 one_hot = _C.one_hot
@@ -55,7 +57,7 @@ def _bag_lengths(input: Tensor, offsets: Tensor | None, include_last_offset: boo
     if input.dim() == 2:
         if offsets is not None:
             raise ValueError("embedding_bag: the rows of a 2D input are its bags; give no offsets")
-        return input.new_full((input.size(0),), input.size(1), dtype=torch.int64)
+        return torch.full((len(input),), input.size(1), dtype=torch.int64, device=input.device)
     if input.dim() != 1:
         raise ValueError(
             f"embedding_bag: input has to be 1D or 2D, not of shape {list(input.shape)}"
@@ -68,7 +70,7 @@ def _bag_lengths(input: Tensor, offsets: Tensor | None, include_last_offset: boo
         raise RuntimeError("embedding_bag: include_last_offset needs at least one offset")
     bounds = torch.cat([offsets.long(), offsets.new_full((1,), len(input), dtype=torch.int64)])
     lengths = bounds[1:] - bounds[:-1]
-    if len(offsets) and not offsets.is_meta and (offsets[0] != 0 or (lengths < 0).any()):
+    if len(offsets) and (anywhere(offsets[0] != 0) or anywhere(lengths < 0)):
         raise RuntimeError(
             f"embedding_bag: offsets must rise from 0 to at most {len(input)}, but are {offsets}"
         )

@@ -11,6 +11,7 @@ from ... import _C
 from ..._C import Tensor, _weighted_log
 from ..._composite._shared import raised_to
 from ..._core.define import submodule_composite
+from ..._dispatch.conditions import anywhere
 from ..._dispatch.decompositions import losses as _kinds
 from .._reduction import chosen, get_enum, reduced
 from ._precision import widened
@@ -278,7 +279,7 @@ def gaussian_nll_loss(
     """The negative log-likelihood of `target` under a normal, with its constant term if `full`."""
     if not isinstance(var, Tensor):
         var = torch.full_like(input, var)
-    if not var.is_meta and (var < 0).any():
+    if anywhere(var < 0):
         raise ValueError("gaussian_nll_loss: var has negative entry/entries")
     if var.shape != input.shape and var.shape == input.shape[:-1]:
         var = var.unsqueeze(-1)
