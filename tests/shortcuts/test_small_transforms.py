@@ -8,7 +8,7 @@ import pytest
 import rushlight as rl
 from rushlight import _C
 from rushlight.autograd import grad, gradcheck, gradgradcheck
-from rushlight.fft import _transform
+from rushlight.fft import _functions, _transform
 from rushlight.linalg import _orthogonal
 from rushlight.testing import assert_close
 
@@ -29,7 +29,7 @@ def seeded():
 def through_numpy(function):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_orthogonal, "_small_qr", lambda *arguments: ())
-        for module in (rl.fft, _transform):
+        for module in (_functions, _transform):
             patch.setattr(module, "_small_fft", lambda *arguments: ())
         return function()
 
