@@ -94,10 +94,16 @@ set_source_files_properties(${generated_kernels} PROPERTIES
 # Only the kernels that measure faster with AVX-512 are built for it: each costs time and size.
 # Their headers say RL_WIDE_KERNEL. A family of declarations asks with WIDE_KERNELS.
 set(wide_kernels
+  attention
   cells
+  dot_products
   gemm
+  large_products
   normalize
+  panels
+  plane_convolutions
   softmax
+  winograd
 )
 list(TRANSFORM wide_kernels REPLACE ".+" "csrc/kernels/\\0.cpp")
 

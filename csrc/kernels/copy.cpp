@@ -4,6 +4,7 @@
 
 #include "core/dispatch.h"
 #include "kernels/counts.h"
+#include "kernels/widening.h"
 #include "simd/transpose.h"
 
 namespace rushlight::kernels::RL_ISA {
@@ -198,16 +199,6 @@ RL_INLINE Vec<int32_t> narrowed(Vec<float> x) {
     const Words huge = where(x != x, Words(0x7e00), Words(0x7c00));
     return where(size > 0x477fffff, huge, where(size < 0x38800000, subnormal, normal)) | sign;
   }
-}
-
-template <class Narrow>
-RL_INLINE Vec<float> widened(Vec<int32_t> bits) {
-  using Words = Vec<int32_t>;
-  if constexpr (std::is_same_v<Narrow, BFloat16>) return Vec<float>::from_bits(bits << 16);
-  const Words size = bits & 0x7fff;
-  const Words normal = (size << 13) + where(size > 0x7bff, Words(0x70000000), Words(0x38000000));
-  const Words subnormal = (simd::convert_lanes<float>(size) * 0x1p-24f).bits();
-  return Vec<float>::from_bits(where(size < 0x400, subnormal, normal) | (bits & 0x8000) << 16);
 }
 
 template <class To, class From>

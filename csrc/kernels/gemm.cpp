@@ -1,7 +1,6 @@
 #include "kernels/gemm.h"
 
 #include <cstdlib>
-#include <new>
 
 #include "kernels/counts.h"
 #include "simd/transpose.h"
@@ -19,9 +18,8 @@ constexpr int kLanes = Vec<T>::size();
 constexpr int kTileRows = 6;
 template <class T>
 constexpr int kPanelWidth = 2 * kLanes<T>;
-// A panel this deep fits the first-level cache, and kPanelsPerBlock of them the second.
+// A panel this deep fits the first-level cache.
 constexpr int64_t kPanelDepth = 256;
-constexpr int64_t kPanelsPerBlock = 16;
 
 template <class T, int kCount>
 RL_INLINE void clear(Vec<T> (&sums)[kCount]) {
@@ -160,54 +158,6 @@ void multiply_by_panels(const Product<T>& product) {
   }
 }
 
-// This thread's memory for kPanelsPerBlock panels.
-void* block_memory() {
-  thread_local struct Holder {
-    void* memory = nullptr;
-    ~Holder() { std::free(memory); }
-  } holder;
-  if (!holder.memory) {
-    holder.memory = std::aligned_alloc(64, kPanelsPerBlock * kPanelDepth * 2 * simd::kVectorBytes);
-    if (!holder.memory) throw std::bad_alloc();
-  }
-  return holder.memory;
-}
-
-// Packs a block of `right`, then passes each few rows of `left` over all of its panels.
-template <class T>
-void multiply_by_blocks(const Product<T>& product) {
-  constexpr int64_t kWidth = kPanelWidth<T>, kBlockWidth = kPanelsPerBlock * kWidth;
-  T* block = static_cast<T*>(block_memory());
-  alignas(64) T packed_rows[kPanelDepth * kWidth];
-  const bool packs_left = std::abs(product.left.column_step) > 16;
-  for (int64_t first = 0; first < product.columns; first += kBlockWidth) {
-    const int64_t width = smaller(product.columns - first, kBlockWidth);
-    for (int64_t start = 0; start < product.depth; start += kPanelDepth) {
-      const int64_t depth = smaller(product.depth - start, kPanelDepth);
-      for (int64_t j = 0; j < width; j += kWidth) {
-        pack_panel(block + j * kPanelDepth, product.right.from(start, first + j), depth,
-                   smaller(width - j, kWidth));
-      }
-      const int64_t height = packs_left ? kWidth : kTileRows;
-      for (int64_t row = 0; row < product.rows; row += height) {
-        Product<T> part = part_of(product, row, first, start);
-        part.rows = smaller(product.rows - row, height);
-        if (packs_left) {
-          pack_panel(packed_rows, part.left.transposed(), depth, part.rows);
-          part.left = {packed_rows, 1, kWidth};
-        }
-        for (int64_t j = 0; j < width; j += kWidth) {
-          part.columns = smaller(width - j, kWidth);
-          part.right = {block + j * kPanelDepth, kWidth};
-          multiply_panel(part);
-          part.result.data += kWidth;
-          if (part.addend.data) part.addend.data += kWidth;
-        }
-      }
-    }
-  }
-}
-
 // Halving keeps the rounding error of a long sum logarithmic.
 template <class T>
 T dot(const T* left, const T* right, int64_t length) {
@@ -329,6 +279,13 @@ void multiply_tiny(const Product<T>& product) {
   }
 }
 
+// Half of each vector would be empty, or summing across lanes would take most of the time.
+template <class T>
+RL_INLINE bool is_narrow(const Product<T>& product) {
+  return product.columns <= kLanes<T> / 2 ||
+         (product.right.column_step != 1 && product.depth < (product.rows <= 4 ? 128 : kLanes<T>));
+}
+
 template <class T>
 using Method = void (*)(const Product<T>&);
 
@@ -360,9 +317,7 @@ RL_INLINE Method<T> choose_method(const Product<T>& product) {
       product.right.column_step == 1) {
     return multiply_panel<T>;
   }
-  const bool is_large = product.rows > 24 && product.columns > 2 * kPanelWidth<T> &&
-                        product.rows * product.depth > 8192;
-  return is_large ? multiply_by_blocks<T> : multiply_by_panels<T>;
+  return multiply_by_panels<T>;
 }
 
 template <class T>
@@ -394,14 +349,14 @@ RL_INLINE void multiply(const Product<T>& product, const Region* region) {
 
 void multiply_floats(const Product<float>& product, const Region* region) {
   if constexpr (simd::kHasWideVectors) {
-    if (product.columns <= kLanes<float> / 2) return avx2::multiply_floats(product, region);
+    if (is_narrow(product)) return avx2::multiply_floats(product, region);
   }
   multiply(product, region);
 }
 
 void multiply_doubles(const Product<double>& product, const Region* region) {
   if constexpr (simd::kHasWideVectors) {
-    if (product.columns <= kLanes<double> / 2) return avx2::multiply_doubles(product, region);
+    if (is_narrow(product)) return avx2::multiply_doubles(product, region);
   }
   multiply(product, region);
 }

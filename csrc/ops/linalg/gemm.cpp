@@ -2,11 +2,15 @@
 
 #include "core/parallel.h"
 #include "kernels/counts.h"
+#include "kernels/large_products.h"
 
 namespace rushlight {
 namespace {
 
 using kernels::Region;
+
+// Multiply-adds that are worth handing to another thread.
+constexpr int64_t kWorkPerThread = 1 << 19;
 
 void multiply(const Product<float>& product, const Region& region) {
   kernels::multiply_floats(product, &region);
@@ -66,18 +70,51 @@ Product<T> with_long_rows(Product<T> product) {
   return product;
 }
 
+template <class T>
+AnyMatrix any_matrix(const Matrix<T>& matrix, int64_t index) {
+  if (!matrix.data) return {};
+  return rushlight::any_matrix(matrix.in_batch(index).data, matrix.row_step, matrix.column_step);
+}
+
+// The small kernels are better at a few long dot products, and at a tiny right factor.
+template <class T>
+bool is_large(const Product<T>& product) {
+  const int64_t elements = product.rows * product.columns;
+  return !detail::is_small_product(elements, product.depth) && elements > 2 &&
+         (product.columns > 4 || product.depth > 4);
+}
+
+template <class T>
+void multiply_each_large(const Product<T>& product) {
+  const auto multiply_range = [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) {
+      kernels::multiply_large(
+          LargeProduct{product.rows, product.columns, product.depth, any_matrix(product.left, i),
+                       any_matrix(product.right, i), any_matrix(product.result, i),
+                       any_matrix(product.addend, i), product.scale});
+    }
+  };
+  // Threads take whole matrices, unless that would leave some of them idle.
+  const int64_t threads = get_num_threads();
+  if (product.count % threads != 0 && product.count < 4 * threads) multiply_range(0, product.count);
+  else parallel_for(0, product.count, 1, multiply_range);
+}
+
 }  // namespace
 
 template <class T>
 void detail::general_gemm(const Product<T>& given) {
   if (given.count == 0 || given.rows == 0 || given.columns == 0) return;
   const Product<T> product = with_long_rows(given);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (is_large(product)) return multiply_each_large(product);
+  }
   const int64_t rows = product.rows, columns = product.columns;
   // A narrow product is bound by memory, and takes as long as one a few vectors wide.
   const auto steps_worth_a_thread = [&](int64_t height, int64_t width) {
     // In floating point, since the depth of an expanded factor is not bounded by memory.
     const double work = (height + 3.0) * (width + 3.0) * (product.depth + 1.0);
-    const double steps = kSerialProductWork / 2 / (std::is_floating_point_v<T> ? work : 16 * work);
+    const double steps = kWorkPerThread / (std::is_floating_point_v<T> ? work : 16 * work);
     // As from grain_for, zero lets other threads run during a single long step.
     return steps < 1.0 / 32 ? 0 : 1 + static_cast<int64_t>(steps);
   };

@@ -13,8 +13,10 @@
 namespace rushlight {
 namespace detail {
 
-// Multiply-adds below which a second thread costs more than it saves.
-inline constexpr int64_t kSerialProductWork = 1 << 20;
+// Whether one matrix is too small to repay planning, packing and the thought of threads.
+RL_INLINE bool is_small_product(int64_t elements, int64_t depth) {
+  return (elements + 1024) * depth < 1 << 18;
+}
 
 // Defined for float, double, int64_t and the two complex types.
 template <class T>
@@ -27,7 +29,7 @@ template <class T>
 RL_INLINE void gemm(const Product<T>& product) {
   if constexpr (std::is_floating_point_v<T>) {
     const int64_t elements = product.count * product.rows * product.columns;
-    if (RL_LIKELY(elements > 0 && (elements + 1024) * product.depth < detail::kSerialProductWork &&
+    if (RL_LIKELY(elements > 0 && detail::is_small_product(elements, product.depth) &&
                   (product.columns > 1 || product.left.row_step != 1))) {
       if constexpr (sizeof(T) == 4) return kernels::multiply_floats(product, nullptr);
       else return kernels::multiply_doubles(product, nullptr);

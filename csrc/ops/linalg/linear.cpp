@@ -7,6 +7,7 @@
 #include "generated/ops/products.h"
 #include "generated/ops/views.h"
 #include "ops/linalg/gemm.h"
+#include "ops/linalg/half_products.h"
 #include "ops/linalg/matrices.h"
 
 namespace rushlight {
@@ -60,8 +61,9 @@ RL_COLD Tensor forward_on_meta(const Tensor& input, const Tensor& weight, const 
 
 Tensor forward(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   if (RL_UNLIKELY(input.is_meta() || weight.is_meta())) return forward_on_meta(input, weight, bias);
-  return input.dtype() == kFloat ? apply_weight<float>(input, weight, true, bias)
-                                 : apply_weight<double>(input, weight, true, bias);
+  if (input.dtype() == kFloat) return apply_weight<float>(input, weight, true, bias);
+  if (input.dtype() == kDouble) return apply_weight<double>(input, weight, true, bias);
+  return to(multiply_in_float(input, t(weight), bias), input.dtype());
 }
 
 template <class T>
@@ -98,7 +100,8 @@ Tensor as_matrix(const Tensor& tensor) {
 
 void linear_backward(Backward& backward) {
   const Tensor& grad = backward.grad();
-  if (!backward.creates_graph() && !backward.is_batched() && !grad.is_meta()) {
+  if (!backward.creates_graph() && !backward.is_batched() && !grad.is_meta() &&
+      !is_half_precision(grad.dtype())) {
     return grad.dtype() == kFloat ? fused_backward<float>(backward)
                                   : fused_backward<double>(backward);
   }
@@ -135,7 +138,7 @@ RL_NOINLINE Tensor general_linear(const Tensor& input, const Tensor& weight, con
 
 Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
   const ScalarType dtype = input.dtype();
-  const bool is_usual = (dtype == kFloat || dtype == kDouble) && weight.dtype() == dtype &&
+  const bool is_usual = type_set(dtype) & (kFloatTypes | kHalfTypes) && weight.dtype() == dtype &&
                         weight.dim() == 2 && input.dim() > 0 &&
                         input.sizes().back() == weight.sizes()[1] &&
                         (!bias.defined() || (bias.dtype() == dtype && bias.is_contiguous() &&

@@ -10,6 +10,7 @@
 #include "generated/ops/views.h"
 #include "ops/deliver.h"
 #include "ops/linalg/gemm.h"
+#include "ops/linalg/half_products.h"
 #include "ops/linalg/matrices.h"
 
 namespace rushlight {
@@ -108,8 +109,9 @@ Tensor multiply(const Tensor& left, const Tensor& right, const char* name) {
     return multiply_without_data(left, right, name);
   const ScalarType dtype = left.dtype();
   if (RL_UNLIKELY(type_set(dtype) & (kHalfTypes | kIntegerTypes) & ~kProductTypes)) {
-    const ScalarType wide = is_integral(dtype) ? kLong : kFloat;
-    return to(multiply(to(left, wide), to(right, wide), name), dtype);
+    return to(is_integral(dtype) ? multiply(to(left, kLong), to(right, kLong), name)
+                                 : multiply_in_float(left, right),
+              dtype);
   }
   return dispatch<kProductTypes>(dtype, name,
                                  [&]<class T>() { return multiply_as<T>(left, right, name); });
@@ -212,18 +214,14 @@ Scalar conjugate_of(Scalar value) {
 
 Tensor sum_with_product(const Tensor& input, const Tensor& left, const Tensor& right, Scalar beta,
                         Scalar alpha, const char* name) {
-  if (const ScalarType dtype = input.dtype(); is_half_precision(dtype)) {
-    return to(
-        sum_with_product(to(input, kFloat), to(left, kFloat), to(right, kFloat), beta, alpha, name),
-        dtype);
-  }
-  Tensor result = multiply(left, right, name);
+  const bool is_half = is_half_precision(input.dtype());
+  Tensor result = is_half ? multiply_in_float(left, right) : multiply(left, right, name);
   RL_CHECK(is_expandable_to(input.sizes(), result.sizes()), name, ": input of shape ",
            input.sizes(), " does not broadcast to the product's shape ", result.sizes());
   if (alpha.equals(0)) zero_(result);
   else if (!alpha.equals(1)) mul_(result, alpha);
-  if (!beta.equals(0)) add_(result, scaled(input, beta));
-  return result;
+  if (!beta.equals(0)) add_(result, scaled(is_half ? to(input, kFloat) : input, beta));
+  return is_half ? to(result, input.dtype()) : result;
 }
 
 Tensor add_product(const Tensor& input, const Tensor& left, const Tensor& right, Scalar beta,

@@ -1,4 +1,5 @@
 // Scaled dot-product attention as one node, and its weights alone as another.
+#include "kernels/attention.h"
 #include "core/geometry.h"
 #include "generated/ops/arithmetic.h"
 #include "generated/ops/sums.h"
@@ -11,7 +12,7 @@
 namespace rushlight {
 namespace {
 
-enum Slot { kQuery, kKey, kValue, kMask, kWeights };
+enum Slot { kQuery, kKey, kValue, kMask, kWeights, kSummary = kWeights };
 
 // Queries whose scores are worked on together, so that they stay in cache.
 constexpr int64_t kQueriesAtOnce = 64;
@@ -23,6 +24,10 @@ struct Attention {
 
   Dims shape(int64_t rows, int64_t columns) const { return {batch, heads, rows, columns}; }
   int64_t grain() const { return grain_for(queries * keys * (depth + value_depth + 32) / 16); }
+  // Fewer queries would leave most lanes of a tile empty, and have few scores to hold.
+  bool suits_tiles() const { return queries >= 8; }
+  // What the tiles keep for backward: a copy of the result, and two statistics of each query.
+  int64_t summary_length() const { return batch * heads * queries * (value_depth + 2); }
 };
 
 // The matrices of a (batch, heads, rows, columns) tensor, in a form that needs no GIL.
@@ -81,17 +86,29 @@ Tensor forward(const Attention& a, const Tensor& query, const Tensor& key, const
   return result;
 }
 
+// The query, key and value, and room for those of their gradients that are wanted. False on meta,
+// where nothing is left to do.
+bool read_inputs(Backward& backward, const Attention& a, Tensor (&inputs)[3],
+                 Tensor (&results)[3]) {
+  const ScalarType dtype = backward.grad().dtype();
+  const Dims shapes[] = {a.shape(a.queries, a.depth), a.shape(a.keys, a.depth),
+                         a.shape(a.keys, a.value_depth)};
+  for (int slot : {kQuery, kKey, kValue}) inputs[slot] = backward.saved(slot);
+  if (RL_UNLIKELY(backward.grad().is_meta())) {
+    set_gradients_on_meta(backward);
+    return false;
+  }
+  for (int slot : {kQuery, kKey, kValue}) {
+    if (backward.needs(slot)) results[slot] = allocate(shapes[slot], dtype);
+  }
+  return true;
+}
+
 template <class T>
 void fused_backward(Backward& backward, const Attention& a) {
   constexpr ScalarType kType = kScalarTypeOf<T>;
-  const Dims shapes[] = {a.shape(a.queries, a.depth), a.shape(a.keys, a.depth),
-                         a.shape(a.keys, a.value_depth)};
   Tensor inputs[3], results[3];
-  for (int slot : {kQuery, kKey, kValue}) inputs[slot] = backward.saved(slot);
-  if (RL_UNLIKELY(backward.grad().is_meta())) return set_gradients_on_meta(backward);
-  for (int slot : {kQuery, kKey, kValue}) {
-    if (backward.needs(slot)) results[slot] = allocate(shapes[slot], kType);
-  }
+  if (!read_inputs(backward, a, inputs, results)) return;
   const Tensor kept = contiguous(backward.saved(kWeights));
   const Tensor of_mask = backward.needs(kMask) ? allocate(kept.sizes(), kType) : Tensor();
   const Heads<T> q(inputs[kQuery]), k(inputs[kKey]), v(inputs[kValue]), weights(kept),
@@ -112,6 +129,58 @@ void fused_backward(Backward& backward, const Attention& a) {
   });
   for (int slot : {kQuery, kKey, kValue}) backward.set(slot, std::move(results[slot]));
   backward.set(kMask, of_mask);
+}
+
+HeadMatrices head_matrices(const Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  const IntArrayRef steps = tensor.strides();
+  return {{tensor.bytes(), tensor.dtype(), steps[2], steps[3]}, steps[0], steps[1]};
+}
+
+TiledAttention for_tiles(const Attention& a, const Tensor& query, const Tensor& key,
+                         const Tensor& value, const Tensor& mask, char* result,
+                         const Tensor& summary) {
+  const Tensor full_mask = mask.defined() ? expand(mask, a.shape(a.queries, a.keys)) : mask;
+  const int64_t result_bytes = a.batch * a.heads * a.queries * a.value_depth * query.element_size();
+  return {a.batch,
+          a.heads,
+          a.queries,
+          a.keys,
+          a.depth,
+          a.value_depth,
+          a.scale,
+          a.is_causal,
+          head_matrices(query),
+          head_matrices(key),
+          head_matrices(value),
+          head_matrices(full_mask),
+          result,
+          summary.defined() ? summary.bytes() + result_bytes : nullptr};
+}
+
+// `summary` is filled, unless it is undefined.
+Tensor forward_by_tiles(const Attention& a, const Tensor& query, const Tensor& key,
+                        const Tensor& value, const Tensor& mask, const Tensor& summary) {
+  Tensor result = allocate(a.shape(a.queries, a.value_depth), query.dtype(), query.device());
+  if (RL_UNLIKELY(result.is_meta())) return result;
+  kernels::attend_by_tiles(for_tiles(a, query, key, value, mask, result.bytes(), summary));
+  if (summary.defined()) std::memcpy(summary.bytes(), result.bytes(), result.nbytes());
+  return result;
+}
+
+void backward_by_tiles(Backward& backward, const Attention& a) {
+  Tensor inputs[3], results[3];
+  if (!read_inputs(backward, a, inputs, results)) return;
+  const Tensor summary = contiguous(backward.saved(kSummary));
+  const Tensor mask = backward.saved(kMask);
+  const auto memory = [&](int slot) {
+    return results[slot].defined() ? results[slot].bytes() : nullptr;
+  };
+  kernels::attend_by_tiles_backward(
+      for_tiles(a, inputs[kQuery], inputs[kKey], inputs[kValue], mask, summary.bytes(), summary),
+      AttentionGradients{head_matrices(backward.grad()), memory(kQuery), memory(kKey),
+                         memory(kValue)});
+  for (int slot : {kQuery, kKey, kValue}) backward.set(slot, std::move(results[slot]));
 }
 
 // Calls `kernel(offset in bytes, rows, columns)` on pieces of a contiguous tensor.
@@ -185,23 +254,27 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value, co
     return {};
   }
   checked_numel(weights_shape);
-  const auto run = dtype == kFloat ? forward<float> : forward<double>;
+  // A mask's gradient is as large as the weights, so they might as well be kept.
+  const bool by_tiles = a.suits_tiles() && !should_record(mask);
+  const auto run = by_tiles ? forward_by_tiles : dtype == kFloat ? forward<float> : forward<double>;
   if (!should_record(query, key, value, mask)) return run(a, query, key, value, mask, Tensor());
   Recording node("ScaledDotProductAttentionBackward0", query, key, value, mask);
-  const Tensor weights = allocate(weights_shape, dtype, query.device());
-  Tensor result = run(a, query, key, value, mask, weights);
+  const Tensor kept =
+      allocate(by_tiles ? Dims{a.summary_length()} : weights_shape, dtype, query.device());
+  Tensor result = run(a, query, key, value, mask, kept);
   node.save(kQuery, query);
   node.save(kKey, key);
   node.save(kValue, value);
   node.save(kMask, mask);
-  node.save(kWeights, weights);
-  node.set_backward([a](Backward& backward) {
+  node.save(by_tiles ? kSummary : kWeights, kept);
+  node.set_backward([a, by_tiles](Backward& backward) {
     if (backward.creates_graph()) {
       return differentiate_decomposition(
           backward, "attention",
           {backward.saved(kQuery), backward.saved(kKey), backward.saved(kValue),
            backward.saved(kMask), a.is_causal, a.scale});
     }
+    if (by_tiles) return backward_by_tiles(backward, a);
     backward.grad().dtype() == kFloat ? fused_backward<float>(backward, a)
                                       : fused_backward<double>(backward, a);
   });

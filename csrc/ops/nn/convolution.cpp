@@ -1,4 +1,4 @@
-// Convolutions, as products of the weight with strips of the matrix of patches.
+// Convolutions: their checks, their derivatives, and the general way to compute them.
 //
 // A convolution ties three tensors together: the images, the weight and the responses. Finding
 // any one from the other two is the derivative of finding another, so three loops serve the
@@ -18,6 +18,7 @@
 #include "ops/elements.h"
 #include "ops/linalg/gemm.h"
 #include "ops/linalg/matrices.h"
+#include "ops/nn/convolution_forms.h"
 #include "ops/nn/patches.h"
 #include "ops/scratch.h"
 #include "ops/shaping/copy_elements.h"
@@ -25,28 +26,8 @@
 namespace rushlight {
 namespace {
 
-enum Role { kImages, kWeight, kResponses };
-
-struct Convolution {
-  const char* name;
-  Patches patches;
-  int64_t samples, groups;
-  int64_t channels, filters;  // in each group
-
-  Dims shape_of(Role role) const {
-    Dims shape = role == kWeight ? Dims{groups * filters, channels}
-                                 : Dims{samples, groups * (role == kImages ? channels : filters)};
-    for (int64_t d = 0; d < patches.rank; ++d) {
-      const Patches::Axis& axis = patches.axis(d);
-      shape.push_back(role == kImages   ? axis.image
-                      : role == kWeight ? axis.kernel
-                                        : axis.positions);
-    }
-    return shape;
-  }
-};
-
-// The loops, over contiguous memory. A block is one group of one sample.
+// Products of the weight with strips of the matrix of patches, for any dtype and geometry. Memory
+// is contiguous, and a block is one group of one sample.
 template <class T>
 class Loops {
  public:
@@ -64,7 +45,6 @@ class Loops {
         responses_(responses) {}
 
   void find_responses(const T* bias) const {
-    if (lines_are_shared()) return find_responses_by_lines(bias);
     const int64_t strips = pieces_of(positions_, width_);
     parallel_for(0, samples_ * groups_ * strips, grain(width_), [&](int64_t first, int64_t last) {
       Strip strip(depth_ * width_);
@@ -132,64 +112,8 @@ class Loops {
  private:
   // Positions at a time: few enough that gemm reads the strip in place, and from cache.
   static constexpr int64_t kStrip = 112;
-  // Lines of responses that one task finds, where they share gathered lines.
-  static constexpr int64_t kBand = 16;
 
   using Strip = Scratch<T, 1024>;
-
-  // Whether neighbouring lines of the responses read the same lines of an image, and each is long
-  // enough to be a product of its own.
-  bool lines_are_shared() const {
-    const Patches::Axis &down = patches_.axes[1], &across = patches_.axes[2];
-    return std::is_floating_point_v<T> && patches_.rank == 2 && down.dilation == 1 &&
-           down.kernel > down.stride && down.positions >= 8 && channels_ > 0 &&
-           (across.positions >= 24 || across.positions == 16);
-  }
-
-  // Gathers each line of the image once, not once for each row of the kernel. The patches of a
-  // line of responses are then consecutive rows of the strip, if the weight is ordered to match.
-  void find_responses_by_lines(const T* bias) const {
-    const Patches::Axis &down = patches_.axes[1], &across = patches_.axes[2];
-    const int64_t line_depth = channels_ * across.kernel, length = across.positions;
-    Strip reordered(groups_ * filters_ * depth_);
-    for (int64_t filter = 0; filter < groups_ * filters_; ++filter) {
-      const T* from = weight_ + filter * depth_;
-      for (int64_t channel = 0; channel < channels_; ++channel) {
-        T* to = reordered.data() + filter * depth_ + channel * across.kernel;
-        for (int64_t y = 0; y < down.kernel; ++y, to += line_depth) {
-          for (int64_t x = 0; x < across.kernel; ++x) to[x] = *from++;
-        }
-      }
-    }
-    Patches lines = patches_;
-    lines.axes[1].kernel = lines.axes[1].stride = 1;
-    lines.axes[1].positions = (down.positions - 1) * down.stride + down.kernel;
-    const int64_t width = smaller(length, kStrip), line_size = line_depth * width;
-    const int64_t bands = pieces_of(down.positions, kBand);
-    parallel_for(0, samples_ * groups_ * bands, grain(kBand * length),
-                 [&](int64_t first, int64_t last) {
-                   Strip strip(((kBand - 1) * down.stride + down.kernel) * line_size);
-                   for (int64_t task = first; task < last; ++task) {
-                     const int64_t block = task / bands, top = task % bands * kBand;
-                     const int64_t bottom = smaller(top + kBand, down.positions);
-                     for (int64_t x = 0; x < length; x += width) {
-                       const int64_t count = smaller(length - x, width);
-                       for (int64_t y = top, ready = 0; y < bottom; ++y) {
-                         const int64_t start = (y - top) * down.stride;
-                         for (; ready < start + down.kernel; ++ready) {
-                           gather_patches<T>(lines, image(block), channels_,
-                                             (top * down.stride + ready) * length + x, count,
-                                             {strip.data() + ready * line_size, width});
-                         }
-                         const Matrix<T> patches = {strip.data() + start * line_size, width};
-                         gemm<T>({filters_, count, depth_, weight(reordered.data(), block), patches,
-                                  responses(block, y * length + x)});
-                       }
-                     }
-                     add_bias(bias, block, top * length, (bottom - top) * length);
-                   }
-                 });
-  }
 
   void add_bias(const T* bias, int64_t block, int64_t start, int64_t count) const {
     for (int64_t i = 0; bias && i < filters_; ++i) {
@@ -223,6 +147,21 @@ class Loops {
 constexpr Role first_besides(Role role) { return role == kImages ? kWeight : kImages; }
 constexpr Role second_besides(Role role) { return role == kResponses ? kWeight : kResponses; }
 
+void compute_by_strips(const Convolution& convolution, Role wanted, const Tensor (&given)[3],
+                       const Tensor& bias) {
+  const Tensor all[] = {contiguous(given[0]), contiguous(given[1]), contiguous(given[2])};
+  constexpr TypeSet kTypes = kFloatTypes | kComplexTypes | type_set(kLong);
+  dispatch<kTypes>(all[wanted].dtype(), convolution.name, [&]<class T>() {
+    if (all[wanted].is_meta()) return;
+    const Loops<T> loops(convolution, elements_of<T>(all[kImages]), elements_of<T>(all[kWeight]),
+                         elements_of<T>(all[kResponses]));
+    const T* offsets = bias.defined() ? elements_of<T>(bias) : nullptr;
+    if (wanted == kResponses) loops.find_responses(offsets);
+    else if (wanted == kImages) loops.find_images(offsets);
+    else loops.find_weight();
+  });
+}
+
 // `first` and `second` play the other two roles, in order. Unknown to autograd.
 Tensor compute(const Convolution& convolution, Role wanted, const Tensor& first,
                const Tensor& second, const Tensor& bias) {
@@ -234,25 +173,27 @@ Tensor compute(const Convolution& convolution, Role wanted, const Tensor& first,
               dtype);
   }
   Tensor all[3];
-  all[first_besides(wanted)] = contiguous(first);
-  all[second_besides(wanted)] = contiguous(second);
-  all[wanted] =
-      allocate(convolution.shape_of(wanted), dtype, first.is_meta() ? kMeta : second.device());
-  if (all[wanted].numel() == 0 || convolution.patches.positions() == 0) {
-    zero_elements(all[wanted]);
-    return all[wanted];
-  }
+  all[first_besides(wanted)] = first;
+  all[second_besides(wanted)] = second;
+  const bool is_fast = (dtype == kFloat || dtype == kDouble) && first.numel() > 0 &&
+                       second.numel() > 0 && has_fast_form(convolution, wanted);
+  // Either operand makes the result channels-last.
+  MemoryFormat format = wanted == kWeight ? MemoryFormat::Contiguous : format_of(first);
+  if (format == MemoryFormat::Contiguous && wanted != kWeight) format = format_of(second);
+  const Tensor& result = all[wanted] =
+      allocate(convolution.shape_of(wanted), dtype, first.is_meta() ? kMeta : second.device(),
+               is_fast ? format : MemoryFormat::Contiguous);
   const Tensor addends = bias.defined() ? contiguous(bias) : bias;
-  dispatch<kFloatTypes | kComplexTypes | type_set(kLong)>(dtype, convolution.name, [&]<class T>() {
-    if (all[wanted].is_meta()) return;
-    const Loops<T> loops(convolution, elements_of<T>(all[kImages]), elements_of<T>(all[kWeight]),
-                         elements_of<T>(all[kResponses]));
-    const T* offsets = addends.defined() ? elements_of<T>(addends) : nullptr;
-    if (wanted == kResponses) loops.find_responses(offsets);
-    else if (wanted == kImages) loops.find_images(offsets);
-    else loops.find_weight();
-  });
-  return all[wanted];
+  if (result.numel() == 0 || convolution.patches.positions() == 0) {
+    zero_elements(result);
+  } else if (!is_fast) {
+    compute_by_strips(convolution, wanted, all, addends);
+  } else if (!result.is_meta()) {
+    if (wanted == kResponses) find_responses(convolution, result, format, first, second, addends);
+    else if (wanted == kImages) find_images(convolution, result, format, first, second, addends);
+    else find_weight(convolution, result, first, second);
+  }
+  return contiguous(result, format);
 }
 
 Tensor find(const Convolution& convolution, Role wanted, const Tensor& first, const Tensor& second,
@@ -362,14 +303,8 @@ Tensor convolve(const Tensor& input, const Tensor& weight, const Tensor& bias,
   if (settings.is_transposed) fit_to_responses(convolution.patches, sizes, settings);
   else if (settings.keeps_size) fit_to_same_size(convolution.patches, sizes, settings);
   else fit_to_image(convolution.patches, sizes, settings.name);
-  Tensor result = settings.is_transposed ? find(convolution, kImages, weight, input, bias)
-                                         : find(convolution, kResponses, input, weight, bias);
-  for (const Tensor* operand : {&input, &weight}) {
-    if (operand->is_contiguous()) continue;
-    const MemoryFormat format = suggest_memory_format(*operand);
-    if (format != MemoryFormat::Contiguous) return contiguous(result, format);
-  }
-  return result;
+  return settings.is_transposed ? find(convolution, kImages, weight, input, bias)
+                                : find(convolution, kResponses, input, weight, bias);
 }
 
 bool names_same_size(std::string_view padding, const char* name) {

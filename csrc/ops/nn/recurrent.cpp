@@ -94,9 +94,11 @@ void fill_tape(const Layer& layer, Inputs inputs, const Tensor& tape) {
            matrix_of<T>(inputs[kWeightIh]).transposed(),
            {values, width},
            as_row(bias_ih)});
-  // The product is quickest with the weight's rows along the result's, which repays a copy soon.
+  // A small product is quickest with the weight's rows along the result's, which repays a copy
+  // soon. A large one reads the weight as it lies.
   Tensor recurrent = t(inputs[kWeightHh]);
-  if (layer.steps > 4) recurrent = contiguous(recurrent);
+  if (layer.steps > 4 && detail::is_small_product(layer.batch * width, size))
+    recurrent = contiguous(recurrent);
   const Tensor scratch = allocate({layer.batch, width}, layer.dtype);
   T* hidden_share = elements_of<T>(scratch);
   run_serially(layer.rows() * width, [&] {

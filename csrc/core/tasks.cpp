@@ -1,0 +1,85 @@
+#include "core/tasks.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+
+#include "core/parallel.h"
+
+namespace rushlight {
+namespace {
+
+constexpr int64_t kMostRuns = 64, kLine = 64;
+constexpr double kWorkPerThread = 1 << 20;
+// Huge pages spread evenly over the sets of a cache, so a block that should fit in it does.
+constexpr int64_t kHugePage = int64_t{2} << 20, kArenaBytes = 4 * kHugePage;
+
+void* allocate_aligned(int64_t alignment, int64_t bytes) {
+  void* memory = nullptr;
+  if (posix_memalign(&memory, alignment, bytes) != 0) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+  if (alignment == kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
+// Workspaces are locals, so they are freed in the reverse order. Untouched pages cost nothing.
+thread_local struct Arena {
+  char* memory = nullptr;
+  int64_t used = 0;
+  ~Arena() { std::free(memory); }
+} arena;
+
+}  // namespace
+
+struct alignas(kLine) Tasks::Run {
+  int64_t next, end;
+};
+
+bool Tasks::take(int64_t& task) {
+  if (count_ == 1) return (task = runs_->next++) < runs_->end;
+  for (; finished_ < count_; ++finished_, own_ = own_ + 1 < count_ ? own_ + 1 : 0) {
+    Run& run = runs_[own_];
+    task = __atomic_fetch_add(&run.next, 1, __ATOMIC_RELAXED);
+    if (task < run.end) return true;
+  }
+  return false;
+}
+
+int64_t threads_for(double work) {
+  const double most = std::min<int64_t>(get_num_threads(), kMostRuns);
+  return static_cast<int64_t>(std::min(work / kWorkPerThread, most));
+}
+
+void share_tasks(int64_t count, double work, function_ref<void(Tasks&)> worker) {
+  if (count == 0) return;
+  const int64_t threads = threads_for(work), sharing = std::clamp<int64_t>(threads, 1, count);
+  Tasks::Run runs[kMostRuns];
+  for (int64_t i = 0; i < sharing; ++i) runs[i] = {count * i / sharing, count * (i + 1) / sharing};
+  parallel_for(0, sharing, threads == 0, [&](int64_t first, int64_t) {
+    Tasks tasks(runs, sharing, first);
+    worker(tasks);
+  });
+}
+
+Workspace::Workspace(int64_t bytes) {
+  Arena& own = arena;
+  is_own_ = kCheckedBuild || bytes > kArenaBytes - own.used;
+  if (is_own_) {
+    data_ = allocate_aligned(bytes >= kHugePage ? kHugePage : kLine, bytes);
+    return;
+  }
+  if (!own.memory) own.memory = static_cast<char*>(allocate_aligned(kHugePage, kArenaBytes));
+  data_ = own.memory + own.used;
+  previous_use_ = own.used;
+  own.used += (bytes + kLine - 1) / kLine * kLine;
+}
+
+Workspace::~Workspace() {
+  if (is_own_) std::free(data_);
+  else arena.used = previous_use_;
+}
+
+}  // namespace rushlight

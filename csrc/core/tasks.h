@@ -1,0 +1,48 @@
+// Threads that keep state from one task to the next, such as a packed block, and their memory.
+#pragma once
+
+#include <cstdint>
+
+#include "core/function_ref.h"
+
+namespace rushlight {
+
+// One thread's way through numbered tasks. It gets a run of neighbours first, the same run in each
+// call, so that its cache stays useful. Then it helps the others to finish theirs.
+class Tasks {
+ public:
+  struct Run;
+
+  Tasks(Run* runs, int64_t count, int64_t own) : runs_(runs), count_(count), own_(own) {}
+  // False once none is left.
+  bool take(int64_t& task);
+
+ private:
+  Run* runs_;
+  int64_t count_, own_, finished_ = 0;
+};
+
+// How many threads would share a job of so many multiply-adds. Zero if it is too short to give up
+// the GIL for.
+int64_t threads_for(double work);
+
+// Calls `worker` on each of those threads, under the rules of parallel_for. Any thread may get any
+// task, or none.
+void share_tasks(int64_t count, double work, function_ref<void(Tasks&)> worker);
+
+// Unset memory, aligned to a cache line, that a thread keeps for its next kernel. It needs no GIL.
+class Workspace {
+ public:
+  explicit Workspace(int64_t bytes);
+  Workspace(const Workspace&) = delete;
+  ~Workspace();
+
+  void* data() const { return data_; }
+
+ private:
+  void* data_;
+  bool is_own_;
+  int64_t previous_use_ = 0;
+};
+
+}  // namespace rushlight
