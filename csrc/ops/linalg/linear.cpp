@@ -1,5 +1,6 @@
 // The fully connected layer, as one node.
 #include "autograd/record.h"
+#include "core/dispatch.h"
 #include "core/empty.h"
 #include "core/geometry.h"
 #include "generated/ops/arithmetic.h"
