@@ -10,14 +10,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from . import ops as _loaded
-from ._core import constants
+from ._core import constants as _constants
 from ._operators import checks as _checks
 from ._operators.aten import aten as _aten
 from ._operators.custom import REGISTERED as _REGISTERED
 from ._operators.custom import CustomOverload as _CustomOverload
 from ._operators.custom import fallthrough_kernel
 from ._operators.inference import infer_schema
-from ._operators.overloads import OpOverload, OpOverloadPacket
+from ._operators.overloads import OpOverload
+from ._operators.overloads import OpOverloadPacket as _OpOverloadPacket
 from ._operators.overloads import namespace as _namespace
 from ._operators.schema import FunctionSchema as _FunctionSchema
 
@@ -165,7 +166,7 @@ def _split(qualname: str) -> tuple[str, str]:
 
 
 def _overload(op: Any) -> Any:
-    if isinstance(op, CustomOpDef | OpOverloadPacket):
+    if isinstance(op, CustomOpDef | _OpOverloadPacket):
         return op._opoverload if isinstance(op, CustomOpDef) else op.default
     if isinstance(op, OpOverload):
         return op
@@ -221,7 +222,7 @@ def _keys_for(types: _Devices) -> list[str]:
     def key(name: str) -> str:
         if not name.islower():
             return name
-        kind = "" if name == "default" else constants.device(name).type
+        kind = "" if name == "default" else _constants.device(name).type
         return _DEVICE_KEYS.get(kind, kind.upper() or _ANY_DEVICE)
 
     return [key(name) for name in ([types] if isinstance(types, str) else types or ["default"])]
@@ -301,10 +302,10 @@ def register_vmap(op: Any, func: _Function | None = None, /, *, lib: Library | N
 
 
 def register_autocast(
-    op: Any, device_type: str, cast_inputs: constants.dtype, /, *, lib: Library | None = None
+    op: Any, device_type: str, cast_inputs: _constants.dtype, /, *, lib: Library | None = None
 ) -> None:
     """Have autocast on this device cast the operator's tensors to a dtype, and be off inside it."""
-    if constants.device(device_type).type == "cpu":
+    if _constants.device(device_type).type == "cpu":
         _registering(op, "cast_inputs", None, lib)(cast_inputs)
 
 

@@ -172,3 +172,7 @@ NAMESPACES: dict[str, Namespace] = {}
 def namespace(name: str) -> Namespace:
     """The namespace of this name, which is empty until something is defined in it."""
     return NAMESPACES.get(name) or NAMESPACES.setdefault(name, Namespace(name))
+
+
+# Where pickles find the classes in PyTorch too.
+OpOverload.__module__ = OpOverloadPacket.__module__ = "rushlight._ops"
