@@ -12,7 +12,6 @@ KERNEL_TYPES = [
     ("boolean", "uint8_t"), ("integer", "int32_t"), ("integer", "int64_t"), ("floating", "float"),
     ("floating", "double"), ("complex", "Complex<float>"), ("complex", "Complex<double>"),
 ]  # fmt: skip
-RESULT_BIT = 7
 # The functions of csrc/simd that sum a series on whole vectors.
 SERIES = {
     "exp", "exp2", "expm1", "log", "log2", "log1p", "sigmoid", "tanh", "sinh", "cosh", "asinh",
@@ -129,16 +128,15 @@ class PointwiseFamily:
         declaration, inputs = op.declaration, [parameter.name for parameter in op.parameters]
         conditions = bits([parameter.annotation == "Mask" for parameter in op.parameters])
         numbers = bits([parameter.annotation == "Scalar" for parameter in op.parameters])
-        rules = bits(
-            [
-                declaration.integers_to_float,
-                declaration.returns_bool,
-                declaration.returns_real,
-                declaration.refuses_bools,
-                declaration.rounds_numbers,
-                bool(declaration.fallbacks),
-            ]
-        )
+        held = {
+            "IntegersToFloat": declaration.integers_to_float,
+            "ReturnsBool": declaration.returns_bool,
+            "ReturnsReal": declaration.returns_real,
+            "RefusesBools": declaration.refuses_bools,
+            "RoundsNumbers": declaration.rounds_numbers,
+            "HasFallback": declaration.fallbacks,
+        }
+        rules = " | ".join(f"PointwiseOp::k{name}" for name, holds in held.items() if holds) or 0
         variable, derivatives = f"pointwise_ops::{op.identifier}", "nullptr"
         formula = expand(trace(declaration.definition), self.known, {})
         self.kernels.append(Kernel(variable, formula, inputs, conditions, declaration.categories))
@@ -169,7 +167,8 @@ class PointwiseFamily:
         used = [parameter for parameter in op.parameters if parameter.name in expression.inputs()]
         needs_result = "result" in expression.inputs()
         sources = ["grad", *(parameter.name for parameter in used), *["result"] * needs_result]
-        uses = bits([parameter in used for parameter in op.parameters]) | needs_result << RESULT_BIT
+        uses = str(bits([parameter in used for parameter in op.parameters]))
+        uses += " | 1 << Derivative::kResult" * needs_result
         conditions = bits([False, *(parameter.annotation == "Mask" for parameter in used)])
         categories = tuple(
             kind for kind in ("floating", "complex") if kind in op.declaration.categories

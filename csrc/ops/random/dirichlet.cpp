@@ -2,7 +2,9 @@
 #include <cmath>
 #include <limits>
 
+#include "core/geometry.h"
 #include "generated/ops/densities.h"
+#include "generated/ops/views.h"
 #include "ops/nn/layers.h"
 #include "simd/special_functions.h"
 
@@ -80,10 +82,14 @@ void fused_backward(Backward& backward) {
 Tensor small_dirichlet_log_prob(const Tensor& value, const Tensor& concentration) {
   const ScalarType dtype = value.dtype();
   if (!is_single_or_double(dtype) || concentration.dtype() != dtype || value.dim() == 0 ||
-      value.numel() == 0 || value.numel() > kMostElements ||
-      (concentration.sizes() != value.sizes() &&
-       concentration.sizes() != value.sizes().slice(value.dim() - 1, 1))) {
+      value.numel() == 0 || value.numel() > kMostElements) {
     return {};
+  }
+  if (concentration.sizes() != value.sizes() &&
+      concentration.sizes() != value.sizes().slice(value.dim() - 1, 1)) {
+    if (concentration.dim() == 0 || concentration.size(-1) != value.size(-1)) return {};
+    const Dims sizes = broadcast_shapes(value.sizes(), concentration.sizes(), "Dirichlet.log_prob");
+    return small_dirichlet_log_prob(expand(value, sizes), expand(concentration, sizes));
   }
   const auto run = dtype == kFloat ? forward<float> : forward<double>;
   if (!should_record(value, concentration)) return run(value, concentration);

@@ -483,7 +483,7 @@ square = _Square()
 symmetric = _Symmetric()
 unit_interval = _Interval(0.0, 1.0)
 
-# In the order of `Check` in csrc/python/nn/distribution_checks.cpp.
+# In the order of `Check` in csrc/ops/random/constraints.h.
 _NATIVELY_CHECKED = (
     _Real, _GreaterThan, _GreaterThanEq, _LessThan, _Interval, _HalfOpenInterval, _IntegerInterval,
     _IntegerGreaterThan, _Boolean, _Simplex, _IndependentConstraint,
