@@ -12,8 +12,9 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 SIZE = 3
 # What has no rule. docs/transforms.md lists the same.
 LOOPED = set()
-# The composites that select by a sample's elements, and so run once for each.
-SELECTING = ("masked_scatter", "nonzero_static", "histc", "histogram", "embedding_bag")
+# The composites that select by a sample's elements or fill a tensor of their own,
+# and so run once for each sample.
+BY_SAMPLE = ("masked_scatter", "nonzero_static", "histc", "histogram", "embedding_bag", "logspace")
 
 
 def placements(sample, tensors):
@@ -54,6 +55,6 @@ def test_a_batch_gives_what_a_loop_does(sample, looped):
                 continue
             raise
         assert_close(found, stacked([function(*row) for row in chosen]))
-    if sample.data_dependent or sample.reads_data or any(n in sample.name for n in SELECTING):
+    if sample.data_dependent or sample.reads_data or any(n in sample.name for n in BY_SAMPLE):
         looped.discard("composite")
     assert looped <= LOOPED
