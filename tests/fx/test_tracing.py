@@ -1,9 +1,11 @@
 """What a trace records, and that the traced module computes what the original does."""
 
 import collections
+import copy
 import dataclasses
 import functools
 import importlib
+import io
 import math
 import operator
 import threading
@@ -93,6 +95,7 @@ FUNCTIONS = [
     lambda x: (~(x > 0) | (0 <= x) & (x != 1)) ^ (x == 2),  # noqa: SIM300
     lambda x: x.clamp(-math.inf, math.inf).nan_to_num(math.nan) * complex(-0.0, 1),
     lambda x: x.to(torch.float64).to(torch.device("cpu"), memory_format=torch.preserve_format),
+    lambda x: TABLE[x.long().abs()] + TABLE[None, : x.size(0)],
     lambda x: TABLE[:2].mul(x) + (TABLE[:2] < x),
     lambda x: torch.zeros(x.size(0), 2) + torch.arange(x.shape[1]) + torch.full(x.shape, 2),
     lambda x: x.view(torch.Size([4])).split(2)[1],
@@ -234,3 +237,12 @@ def test_a_proxyable_class_is_built_when_the_graph_runs():
             self.is_large = bool(value > 1)
 
     assert fx.symbolic_trace(lambda x: Box(x).is_large)(2) is True
+
+
+def test_a_module_that_pytorch_traced_is_loaded():
+    pytorch, file = pytest.importorskip("torch"), io.BytesIO()
+    pytorch.save(pytorch.fx.symbolic_trace(model_in(pytorch)), file)
+    loaded, x = torch.load(io.BytesIO(file.getvalue()), weights_only=False), torch.randn(3, 4)
+    assert isinstance(loaded, fx.GraphModule)
+    assert_close(copy.deepcopy(loaded)(x), model_in(torch)(x))
+    assert "firstBlock.offset" in [node.target for node in loaded.graph.find_nodes(op="get_attr")]

@@ -1,6 +1,7 @@
 // `tensor[...]`, `len(tensor)` and iteration.
 #include "autograd/accumulate.h"
 #include "autograd/record.h"
+#include "core/callback.h"
 #include "core/empty.h"
 #include "core/geometry.h"
 #include "generated/ops/copies.h"
@@ -11,6 +12,7 @@
 #include "ops/shaping/copy_elements.h"
 #include "ops/views/views.h"
 #include "python/binding/operation.h"
+#include "python/binding/overrides.h"
 #include "python/tensor/subscript.h"
 #include "python/tensor/tensor_type.h"
 
@@ -365,11 +367,33 @@ RL_INLINE bool asks_for_gate(PyObject* object) {
   return false;
 }
 
+// An item or a bound of a slice that is no tensor but has a `__torch_function__`, or else null.
+RL_COLD PyObject* look_alike_in(PyObject* key) {
+  const bool is_tuple = PyTuple_Check(key);
+  for (Py_ssize_t i = 0; i < (is_tuple ? PyTuple_GET_SIZE(key) : 1); ++i) {
+    PyObject* item = is_tuple ? PyTuple_GET_ITEM(key, i) : key;
+    const auto* slice = PySlice_Check(item) ? reinterpret_cast<PySliceObject*>(item) : nullptr;
+    for (PyObject* part : {slice ? slice->start : item, slice ? slice->stop : item}) {
+      if (!is_tensor(part) && overrides_functions(part)) return part;
+    }
+  }
+  return nullptr;
+}
+
 RL_INLINE PyObject* general_subscript(PyObject* self, PyObject* key) {
   const Tensor& input = Tensor::in(self);
-  if (RL_LIKELY(is_ordinary(input) && !asks_for_gate(key))) return get_item(input, key).release();
-  static DeclaredFunction declared("__getitem__");
-  return declared({self, key}).release();
+  try {
+    if (RL_LIKELY(is_ordinary(input) && !asks_for_gate(key))) return get_item(input, key).release();
+    static DeclaredFunction declared("__getitem__");
+    return declared({self, key}).release();
+  } catch (const std::exception&) {
+    // Looked for only now, which costs other indices nothing.
+    PyObject* look_alike = look_alike_in(key);
+    if (!look_alike) throw;
+    PyErr_Clear();
+    static Callback offer("offer_index");
+    return call(offer.get(), self, key, look_alike).release();
+  }
 }
 
 PyObject* subscript(PyObject* self, PyObject* key) {

@@ -77,6 +77,11 @@ def published_form(function: Function) -> Function:
     return declared.__get__ if is_property else function
 
 
+def offer_index(tensor: Tensor, key: Any, look_alike: Any) -> Any:
+    """`tensor[key]`, where a part of the key only stands for a tensor or a number."""
+    return _C._offer_call(DECLARED_METHODS["__getitem__"], (look_alike,), (tensor, key), {})
+
+
 def refuse_declined_call(function: Function, types: Args) -> None:
     name = getattr(function, "__name__", function)
     raise TypeError(f"no implementation found for '{name}': each of {list(types)} declined it")

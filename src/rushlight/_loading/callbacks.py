@@ -29,7 +29,7 @@ CALLBACKS = {
     "_dispatch.primitives": "describe_primitive",
     "_dispatch.special_tensors": "accumulate_wrapper call_on_wrappers write_to_lazy_view",
     "_dispatch.tangents.table": "tangent_of_view",
-    "_dispatch.torch_function": "published_form refuse_declined_call",
+    "_dispatch.torch_function": "offer_index published_form refuse_declined_call",
     "autograd.anomaly_mode": "check_gradient=_check_gradient remember_origin=_remember_origin "
     "report_origin=_report_origin",
     "autograd.function": "bind_arguments=_bind_arguments no_setup_context=_no_setup_context "

@@ -70,7 +70,7 @@ EXPORTS = {
         "sparse_mask sparse_resize_ sparse_resize_and_clear_ to_dense to_sparse to_sparse_coo "
         "to_sparse_csc to_sparse_csr values",
     },
-    "sparse._products": {"operations": "hspmm", "methods": "smm sspaddmm"},
+    "sparse._products": {"operations": "hspmm hsmm=hspmm", "methods": "smm sspaddmm"},
 }
 
 _OF_THE_DEFINITION = frozenset({

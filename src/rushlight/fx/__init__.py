@@ -11,6 +11,7 @@ from . import (
     proxy,
     subgraph_rewriter,
 )
+from ._pytorch_pickles import reduce_graph_module as _reduce_graph_module
 from ._source import CodeGen
 from ._symbolic_trace import PH, ProxyableClassMeta, Tracer, symbolic_trace, wrap
 from .graph import Graph
@@ -25,3 +26,6 @@ __all__ = [
     "Tracer", "Transformer", "has_side_effect", "map_arg", "replace_pattern", "symbolic_trace",
     "wrap",
 ]  # fmt: skip
+
+# Where PyTorch's pickles look for it. It needs the tracer, which needs that module.
+vars(graph_module)["reduce_graph_module"] = _reduce_graph_module
