@@ -22,6 +22,23 @@ class _FlatTracer(Tracer):
         return True
 
 
+class _AsPyTorchNamesIt:
+    """A path such as `torch._C._linalg`, under which PyTorch's source has its native functions."""
+
+    def __init__(self, *path: str) -> None:
+        self._path = path
+
+    def __getattr__(self, name: str) -> Any:
+        path = (*self._path, name)
+        if path[0] != "_C":
+            return getattr(torch, name)
+        if len(path) < 3:
+            return _AsPyTorchNamesIt(*path)
+        family = path[1].lstrip("_")
+        module = torch.nn.functional if family == "nn" else getattr(torch, family)
+        return getattr(module, name.removeprefix(f"{family}_"), None) or getattr(torch._C, name)
+
+
 def _import(name: str, *rest: Any) -> Any:
     package, dot, inner = name.partition(".")
     return builtins.__import__(
@@ -36,6 +53,7 @@ def reduce_graph_module(body: dict[str, Any], import_block: str) -> GraphModule:
     imported = [
         value for value in scope.values() if callable(value) and not isinstance(value, type)
     ]
+    scope["torch"] = _AsPyTorchNamesIt()
     try:
         exec(body["_code"], scope)
         root = type("Unpickled", (_CodeOnlyModule,), {"forward": scope["forward"]})(body)
