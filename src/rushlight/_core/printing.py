@@ -225,7 +225,9 @@ def tensor_text(tensor: Tensor, contents: str | None = None) -> str:
     indent = len(opening)
     if contents is None and tensor.layout is not NAMED["strided"]:
         parts = tensor._payload.parts().items()
-        contents = (",\n" + " " * indent).join(_part_text(*part, indent) for part in parts)
+        contents = (",\n" + " " * indent).join(
+            _part_text(name, part, indent) for name, part in parts
+        )
     if contents is None:
         contents = elements_text(tensor, indent)
     text = with_remarks(opening + contents, _remarks(tensor), indent, breaks=tensor.is_sparse)

@@ -8,7 +8,7 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeGuard
 
 import rushlight as torch
 
@@ -16,7 +16,7 @@ _AVOIDED = frozenset({*keyword.kwlist, *dir(builtins), "torch", "device", "inf",
 _SUBMODULES = ("nn.functional", "linalg", "fft", "special")
 
 
-def is_identifier(text: object) -> bool:
+def is_identifier(text: object) -> TypeGuard[str]:
     """Whether Python's parser reads `text` as exactly this name."""
     return (
         type(text) is str

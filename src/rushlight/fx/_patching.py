@@ -38,7 +38,8 @@ def as_leaf(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _restore_fast_slots(cls: type) -> None:
     _C._tune_module_class(cls)
-    for subclass in type.__subclasses__(cls):
+    subclasses: list[type] = type.__subclasses__(cls)
+    for subclass in subclasses:
         _restore_fast_slots(subclass)
 
 

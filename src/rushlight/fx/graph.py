@@ -153,8 +153,8 @@ class Graph:
         self, node: Node, arg_transform: Callable[[Node], Argument] = lambda node: node
     ) -> Node:
         """Add a copy of `node`, whose inputs `arg_transform` maps to values of this graph."""
-        inputs = map_arg((node.args, node.kwargs), arg_transform)
-        twin = self.create_node(node.op, node.target, *inputs, node.name, node.type)
+        args, kwargs = map_arg((node.args, node.kwargs), arg_transform)
+        twin = self.create_node(node.op, node.target, args, kwargs, node.name, node.type)
         twin.meta = dict(node.meta)
         return twin
 

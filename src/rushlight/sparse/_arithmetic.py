@@ -23,6 +23,7 @@ from ._entries import (
     open_up,
     overwrite,
     pattern_of,
+    primitive_named,
     read,
     rule,
     unchanged,
@@ -50,6 +51,11 @@ def _detach(op: _Primitive, tensor: Tensor) -> Tensor:
 @rule("Graph detach_ requires_grad_")
 def _as_for_any_tensor(op: _Primitive, *args: Any) -> Any:
     return op.run(*args)
+
+
+@rule("_clip_gradient_norm _clip_gradient_value")
+def _decline_shortcut(op: _Primitive, *args: Any) -> None:
+    """The caller then takes its general path."""
 
 
 @rule("numpy")
@@ -157,7 +163,7 @@ def _divide(op: _Primitive, tensor: Any, number: Any, rounding_mode: str | None 
         raise RuntimeError("Sparse division requires a number, or a dense tensor of no dimensions")
     if rounding_mode is not None:
         return _of_each_value(op, tensor, number, rounding_mode)
-    return _scaled(torch._C._primitive("true_divide"), tensor, number)
+    return _scaled(primitive_named("true_divide"), tensor, number)
 
 
 @rule("mul")

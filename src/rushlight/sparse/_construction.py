@@ -319,7 +319,8 @@ def rebuild(layout: torch.layout, data: tuple[Any, ...]) -> Tensor:
 
 def check_rebuilt(tensors: Sequence[Tensor], is_trusted: bool) -> None:
     """Check the indices of a checkpoint's tensors, in time proportional to its size."""
-    patterns, held = {}, {}
+    patterns: dict[tuple[Any, ...], Pattern] = {}
+    held: dict[int, int] = {}
     for pattern in map(pattern_of, tensors):
         parts = pattern.parts().values()
         windows = [(part.data_ptr(), part.shape, part.stride(), part.dtype) for part in parts]

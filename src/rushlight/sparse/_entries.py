@@ -7,6 +7,7 @@ scale or move elements use `linear`, which lets a gradient for the absent elemen
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -85,6 +86,9 @@ class Entries:
         if op.functional is not None:
             return in_place(op, *args)
         raise unsupported(op.name)
+
+
+primitive_named = functools.cache(_C._primitive)
 
 
 def call(op: _Primitive, *args: Any) -> Any:
@@ -333,7 +337,7 @@ def overwrite(name: str, target: Tensor, source: Tensor) -> Tensor:
 def in_place(op: _Primitive, target: Tensor, *others: Any) -> Tensor:
     # The operation may save its input for backward, and that is about to be overwritten.
     source = target.clone() if is_followed(target, *filter(torch.is_tensor, others)) else target
-    result = call(_C._primitive(op.functional), source, *others)
+    result = call(primitive_named(op.functional), source, *others)
     if result.shape != target.shape or (is_sparse(target) and not is_sparse(result)):
         raise RuntimeError(
             f"{op.name}: a {result.layout} result of shape {list(result.shape)} cannot be written "

@@ -72,7 +72,7 @@ def _sum(op: _Primitive, tensor: Tensor, dim: _Dims, keepdim: bool, dtype: Any) 
 @rule("any count_nonzero norm linalg_vector_norm")
 def _of_all_values(op: _Primitive, tensor: Tensor, *args: Any) -> Tensor:
     """Reductions over every element, to which zeros add nothing."""
-    options = dict(zip(op.positions, (tensor, *args), strict=False))
+    options: dict[str, Any] = dict(zip(op.positions, (tensor, *args), strict=False))
     order = options.get("p", options.get("ord"))
     is_whole = len(_reduced_dims(tensor, options["dim"])) == tensor.dim()
     if (
