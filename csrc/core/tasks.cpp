@@ -11,7 +11,7 @@
 namespace rushlight {
 namespace {
 
-constexpr int64_t kMostRuns = 64, kLine = 64;
+constexpr int64_t kLine = 64;
 constexpr double kWorkPerThread = 1 << 20;
 // Huge pages spread evenly over the sets of a cache, so a block that should fit in it does.
 constexpr int64_t kHugePage = int64_t{2} << 20, kArenaBytes = 4 * kHugePage;
@@ -34,14 +34,14 @@ thread_local struct Arena {
 
 }  // namespace
 
-struct alignas(kLine) Tasks::Run {
-  int64_t next, end;
-};
+Tasks::Runs::Runs(int64_t tasks, int64_t threads) : count_(std::min(threads, kMostRuns)) {
+  for (int64_t i = 0; i < count_; ++i) runs_[i] = {tasks * i / count_, tasks * (i + 1) / count_};
+}
 
 bool Tasks::take(int64_t& task) {
   if (count_ == 1) return (task = runs_->next++) < runs_->end;
   for (; finished_ < count_; ++finished_, own_ = own_ + 1 < count_ ? own_ + 1 : 0) {
-    Run& run = runs_[own_];
+    Runs::Run& run = runs_[own_];
     task = __atomic_fetch_add(&run.next, 1, __ATOMIC_RELAXED);
     if (task < run.end) return true;
   }
@@ -49,17 +49,15 @@ bool Tasks::take(int64_t& task) {
 }
 
 int64_t threads_for(double work) {
-  const double most = std::min<int64_t>(get_num_threads(), kMostRuns);
-  return static_cast<int64_t>(std::min(work / kWorkPerThread, most));
+  return static_cast<int64_t>(std::min<double>(work / kWorkPerThread, get_num_threads()));
 }
 
 void share_tasks(int64_t count, double work, function_ref<void(Tasks&)> worker) {
   if (count == 0) return;
   const int64_t threads = threads_for(work), sharing = std::clamp<int64_t>(threads, 1, count);
-  Tasks::Run runs[kMostRuns];
-  for (int64_t i = 0; i < sharing; ++i) runs[i] = {count * i / sharing, count * (i + 1) / sharing};
+  Tasks::Runs runs(count, sharing);
   parallel_for(0, sharing, threads == 0, [&](int64_t first, int64_t) {
-    Tasks tasks(runs, sharing, first);
+    Tasks tasks(runs, first);
     worker(tasks);
   });
 }

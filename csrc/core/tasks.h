@@ -11,14 +11,30 @@ namespace rushlight {
 // call, so that its cache stays useful. Then it helps the others to finish theirs.
 class Tasks {
  public:
-  struct Run;
+  static constexpr int64_t kMostRuns = 64;
 
-  Tasks(Run* runs, int64_t count, int64_t own) : runs_(runs), count_(count), own_(own) {}
+  // The tasks that are left, dealt out to some threads.
+  class Runs {
+   public:
+    Runs(int64_t tasks, int64_t threads);
+
+   private:
+    friend Tasks;
+    struct alignas(64) Run {
+      int64_t next, end;
+    };
+
+    int64_t count_;
+    Run runs_[kMostRuns];
+  };
+
+  Tasks(Runs& runs, int64_t thread)
+      : runs_(runs.runs_), count_(runs.count_), own_(thread % count_) {}
   // False once none is left.
   bool take(int64_t& task);
 
  private:
-  Run* runs_;
+  Runs::Run* runs_;
   int64_t count_, own_, finished_ = 0;
 };
 

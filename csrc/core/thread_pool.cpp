@@ -15,6 +15,7 @@
 
 #include "core/error.h"
 #include "core/processors.h"
+#include "core/tasks.h"
 
 namespace rushlight {
 namespace {
@@ -34,18 +35,19 @@ int default_thread_count() {
 // OMP_NUM_THREADS.
 std::atomic<int> thread_count = 0;
 
+// A thread starts on the same part of each job, and so finds in its cache what it wrote in the
+// last.
 struct Job {
   function_ref<void(int64_t)> task;
-  int64_t count;
-  std::atomic<int64_t> next = 0;
+  Tasks::Runs runs;
   std::atomic<bool> failed = false;
   std::exception_ptr error = nullptr;
 
-  void work() {
+  void work(int thread) {
     try {
-      for (int64_t index; (index = next++) < count;) task(index);
+      Tasks tasks(runs, thread);
+      for (int64_t index; !failed && tasks.take(index);) task(index);
     } catch (...) {
-      next = count;
       if (!failed.exchange(true)) error = std::current_exception();
     }
   }
@@ -64,7 +66,7 @@ class Pool {
       const std::lock_guard lock(mutex_);
       wake_.notify_all();
     }
-    job.work();
+    job.work(0);
     // A worker that arrives late finds no job, so only those already inside are waited for.
     job_ = nullptr;
     while (inside_ > 0) std::this_thread::yield();
@@ -104,7 +106,7 @@ class Pool {
       wait_for_job(seen, index < wanted_);
       seen = generation_;
       ++inside_;
-      if (Job* job = job_; job && index < wanted_) job->work();
+      if (Job* job = job_; job && index < wanted_) job->work(index + 1);
       --inside_;
     }
   }
@@ -138,9 +140,9 @@ void set_num_threads(int count) {
 }
 
 void run_tasks(int64_t count, function_ref<void(int64_t)> task) {
-  Job job{task, count};
-  const int helpers = static_cast<int>(std::min<int64_t>(get_num_threads(), count)) - 1;
-  if (helpers < 1 || !pool->try_run(job, helpers)) job.work();
+  const int helpers = static_cast<int>(std::clamp<int64_t>(count, 1, get_num_threads())) - 1;
+  Job job{task, {count, helpers + 1}};
+  if (helpers < 1 || !pool->try_run(job, helpers)) job.work(0);
   if (job.error) std::rethrow_exception(job.error);
 }
 

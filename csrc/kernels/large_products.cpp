@@ -116,6 +116,7 @@ class Worker {
     packed_block_ = block;
     PanelProduct<T> part = {rows};
     part.scale = static_cast<T>(product_.scale);
+    part.fetches_result = !plan_.is_transposed && product_.rows * product_.columns > 1 << 16;
     for (int64_t k = start_; k < end_; k += plan_.chunk) {
       part.depth = smaller(end_ - k, plan_.chunk);
       set_left(part, row, k);
@@ -123,9 +124,12 @@ class Worker {
         part.columns = smaller(columns - j, plan_.panel);
         set_panel(part, k, column, j, packs);
         set_result(part, row, column, j, k == start_);
-        part.ahead = plan_.streams ? Lookahead{}
-                     : packs       ? next_panel(k, column, j, columns)
-                                   : next_rows(row, k, j);
+        if (!plan_.streams) {
+          part.ahead = packs ? next_panel(part, k, column, j, columns) : next_rows(part, row, k, j);
+          if (plan_.is_transposed && !part.ahead.tiles && k + plan_.chunk >= end_)
+            part.ahead = in_pieces(part, transposed(from(product_.result, row, column + j)),
+                                   part.columns, rows);
+        }
         multiply_panel(part);
       }
     }
@@ -193,29 +197,46 @@ class Worker {
     part.addend_is_column = adds_given && addend_.column_step == 0;
   }
 
-  // For a matrix whose rows or whose columns are contiguous, of which `count` columns are wanted.
-  RL_INLINE static Lookahead along_depth(const AnyMatrix& matrix, int64_t count, int64_t at_once) {
-    const int64_t size = element_size(matrix.dtype);
-    const auto start = reinterpret_cast<uintptr_t>(matrix.data);
-    if (matrix.row_step == 1) {
-      const int64_t step = matrix.column_step * size;
-      return {start,         at_once, step, kLineElements<T> * size, pieces_of(count, at_once),
-              at_once * step};
-    }
-    const int64_t step = matrix.row_step * size;
-    const int64_t tiles = matrix.column_step == 1 ? pieces_of(count * size, kLineBytes) : 0;
-    return {start, kLineElements<T>, step, kLineElements<T> * step, tiles, kLineBytes};
+  // Fetches short contiguous rows, spread over all the tiles of `part`.
+  RL_INLINE static Lookahead in_pieces(const PanelProduct<T>& part, const AnyMatrix& matrix,
+                                       int64_t rows, int64_t columns) {
+    if (matrix.column_step != 1) return {};
+    const int64_t size = element_size(matrix.dtype), step = matrix.row_step * size;
+    const int64_t turns = pieces_of(part.depth, kLineElements<T>);
+    const int64_t count = smaller(4, pieces_of(rows, turns * pieces_of(part.rows, kTileRows)));
+    return {reinterpret_cast<uintptr_t>(matrix.data),
+            count,
+            step,
+            count * step,
+            pieces_of(rows, count * turns),
+            count * turns * step,
+            pieces_of(columns * size, kLineBytes)};
   }
 
-  RL_INLINE Lookahead next_panel(int64_t k, int64_t column, int64_t j, int64_t columns) const {
+  // Fetches a chunk's depth of some columns. Each tile takes `at_once`, if they are contiguous.
+  RL_INLINE static Lookahead along_depth(const PanelProduct<T>& part, const AnyMatrix& matrix,
+                                         int64_t columns, int64_t at_once) {
+    if (matrix.row_step != 1) return in_pieces(part, matrix, part.depth, columns);
+    const int64_t size = element_size(matrix.dtype), step = matrix.column_step * size;
+    return {reinterpret_cast<uintptr_t>(matrix.data),
+            at_once,
+            step,
+            kLineElements<T> * size,
+            pieces_of(columns, at_once),
+            at_once * step};
+  }
+
+  RL_INLINE Lookahead next_panel(const PanelProduct<T>& part, int64_t k, int64_t column, int64_t j,
+                                 int64_t columns) const {
     if ((j += plan_.panel) >= columns) j = 0, k += plan_.chunk;
     if (k >= end_) k = start_, j = plan_.width;
     if (column + j >= product_.columns) return {};
-    return along_depth(from(product_.right, k, column + j), plan_.panel, 8);
+    return along_depth(part, from(product_.right, k, column + j), plan_.panel, 8);
   }
 
   // The first panel's tiles each fetch the next one's rows, or what the next copy will read.
-  RL_INLINE Lookahead next_rows(int64_t row, int64_t k, int64_t j) const {
+  RL_INLINE Lookahead next_rows(const PanelProduct<T>& part, int64_t row, int64_t k,
+                                int64_t j) const {
     if (j > 0 || product_.row_offsets) return {};
     if (!plan_.copies) {
       if (product_.left.column_step != 1) return {};
@@ -224,7 +245,7 @@ class Worker {
       k = start_, row += kHeight;
     }
     if (row >= product_.rows) return {};
-    return along_depth(transposed(from(product_.left, row, k)), kHeight, kTileRows);
+    return along_depth(part, transposed(from(product_.left, row, k)), kHeight, kTileRows);
   }
 
   const LargeProduct& product_;

@@ -46,6 +46,13 @@ template <class T, int kRows, int kVectors>
                 (product.row_offsets ? product.row_offsets[row + r] : (row + r) * product.row_step);
     RL_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = T(0);
   }
+  if (product.fetches_result) {
+    RL_UNROLLED for (int r = 0; r < kRows; ++r) {
+      const T* result = product.result + (row + r) * product.result_step;
+      for (int j = 0; j < kVectors * kLanes<T>; j += kLineElements<T>)
+        __builtin_prefetch(result + j, 1, 2);
+    }
+  }
   const Lookahead& ahead = product.ahead;
   const bool looks_ahead = tile < ahead.tiles;
   uintptr_t wanted = ahead.start + tile * ahead.tile_step;
@@ -55,8 +62,11 @@ template <class T, int kRows, int kVectors>
   do {
     const int64_t* pause = end;
     if (looks_ahead) {
-      for (int64_t i = 0; i < ahead.count; ++i)
-        __builtin_prefetch(reinterpret_cast<const void*>(wanted + i * ahead.step), 0, 2);
+      for (int64_t line = 0; line < ahead.lines; ++line) {
+        uintptr_t place = wanted + line * kLineBytes;
+        for (int64_t i = ahead.count; i > 0; --i, place += ahead.step)
+          __builtin_prefetch(reinterpret_cast<const void*>(place), 0, 2);
+      }
       wanted += ahead.pace;
       pause = offset + smaller(end - offset, kLineElements<T>);
     }

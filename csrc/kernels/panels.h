@@ -50,11 +50,13 @@ RL_INLINE AnyMatrix transposed(const AnyMatrix& matrix) {
 }
 
 // Memory to fetch into the second-level cache, in the shadow of the arithmetic. For each line's
-// worth of depth, a tile fetches `count` lines that are `step` apart, and moves on by `pace`.
+// worth of depth, a tile fetches `lines` lines at `count` places that are `step` apart, and moves
+// on by `pace`.
 struct Lookahead {
   uintptr_t start = 0;
   int64_t count = 0, step = 0, pace = 0;
   int64_t tiles = 0, tile_step = 0;  // how many tiles do so, and how far apart they start
+  int64_t lines = 1;
 };
 
 // result = addend + scale * left @ panel, with at most kPanelWidth columns.
@@ -74,6 +76,7 @@ struct PanelProduct {
   bool addend_is_column = false;         // one value for each row
   const int64_t* row_offsets = nullptr;  // in place of `row_step`
   Lookahead ahead = {};
+  bool fetches_result = false;  // where that may be outside the cache
 };
 
 // Each element is one chain of multiply-adds along the depth, whichever tile it falls in.

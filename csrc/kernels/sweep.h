@@ -46,6 +46,16 @@ struct RowSweep {
     const int64_t end = first + length;
     V total = identity;
     int64_t i = first;
+    // One total would wait for itself at every step.
+    if (length >= 8 * V::size()) {
+      V parts[] = {total, total, total, total};
+      for (; i + 4 * V::size() <= end; i += 4 * V::size()) {
+#pragma GCC unroll 4
+        for (int j = 0; j < 4; ++j)
+          parts[j] = combine(parts[j], term(Place{i + j * V::size(), V::size()}));
+      }
+      total = combine(combine(parts[0], parts[1]), combine(parts[2], parts[3]));
+    }
     for (; i + V::size() <= end; i += V::size()) total = combine(total, term(Place{i, V::size()}));
     if (i < end) total = combine(total, first_lanes(term(Place{i, end - i}), end - i, identity));
     return reduce_lanes(total, combine);

@@ -23,7 +23,10 @@ struct Attention {
   bool is_causal;
 
   Dims shape(int64_t rows, int64_t columns) const { return {batch, heads, rows, columns}; }
-  int64_t grain() const { return grain_for(queries * keys * (depth + value_depth + 32) / 16); }
+  // Reading a key and its value costs as much as a few queries do.
+  int64_t grain() const {
+    return grain_for((queries + 8) * keys * (depth + value_depth + 32) / 16);
+  }
   // Fewer queries would leave most lanes of a tile empty, and have few scores to hold.
   bool suits_tiles() const { return queries >= 8; }
   // What the tiles keep for backward: a copy of the result, and two statistics of each query.

@@ -37,18 +37,22 @@ struct Layer {
     return is_sequence ? Dims{leading, batch, last} : Dims{batch, last};
   }
 
+  // Sequences of the batch whose cells are worth another thread.
+  int64_t grain() const { return grain_for(4 * width()); }
+
   template <class T>
-  kernels::CellStep step(T* tape, int64_t time) const {
+  kernels::CellStep step(T* tape, int64_t time, int64_t first, int64_t last) const {
     const bool remembers = kind >= Cell::Gru;
+    T* states = tape + first * size;
     return {dtype,
             kind,
-            batch,
+            last - first,
             size,
-            tape + time * batch * width(),
-            tape + hidden_at(before(time)),
-            tape + hidden_at(after(time)),
-            remembers ? tape + memory_at(before(time)) : nullptr,
-            remembers ? tape + memory_at(after(time)) : nullptr};
+            tape + (time * batch + first) * width(),
+            states + hidden_at(before(time)),
+            states + hidden_at(after(time)),
+            remembers ? states + memory_at(before(time)) : nullptr,
+            remembers ? states + memory_at(after(time)) : nullptr};
   }
 };
 
@@ -101,17 +105,20 @@ void fill_tape(const Layer& layer, Inputs inputs, const Tensor& tape) {
     recurrent = contiguous(recurrent);
   const Tensor scratch = allocate({layer.batch, width}, layer.dtype);
   T* hidden_share = elements_of<T>(scratch);
+  const int64_t grain = layer.grain();
   run_serially(layer.rows() * width, [&] {
     for (int64_t turn = 0; turn < layer.turns(); ++turn) {
-      const kernels::CellStep step = layer.step(values, layer.time_of(turn));
+      const int64_t time = layer.time_of(turn);
       gemm<T>({layer.batch,
                width,
                size,
-               {static_cast<const T*>(step.previous_hidden), size},
+               {values + layer.hidden_at(layer.before(time)), size},
                matrix_of<T>(recurrent),
                {hidden_share, width},
                as_row(bias_hh)});
-      kernels::cell_forward(step, hidden_share);
+      parallel_for(0, layer.batch, grain, [&](int64_t begin, int64_t end) {
+        kernels::cell_forward(layer.step(values, time, begin, end), hidden_share + begin * width);
+      });
     }
   });
 }
@@ -179,15 +186,19 @@ void fused_backward(Backward& backward, const Layer& layer) {
   T* hidden_shares = input_shares + shares_differ * layer.rows() * width;
   const Matrix<T> of_hidden = {elements_of<T>(hidden), size};
 
+  const int64_t grain = layer.grain();
   run_serially(layer.rows() * width, [&] {
     for (int64_t turn = layer.turns() - 1; turn >= 0; --turn) {
       const int64_t time = layer.time_of(turn), offset = time * layer.batch * width;
-      kernels::cell_backward(
-          layer.step(values, time),
-          kernels::CellGradients{
-              has_outputs ? elements_of<T>(outputs) + time * layer.state() : nullptr,
-              of_hidden.data, memory.defined() ? memory.bytes() : nullptr, input_shares + offset,
-              hidden_shares + offset});
+      parallel_for(0, layer.batch, grain, [&](int64_t begin, int64_t end) {
+        const int64_t state = begin * size, share = offset + begin * width;
+        kernels::cell_backward(
+            layer.step(values, time, begin, end),
+            kernels::CellGradients{
+                has_outputs ? elements_of<T>(outputs) + time * layer.state() + state : nullptr,
+                of_hidden.data + state, memory.defined() ? elements_of<T>(memory) + state : nullptr,
+                input_shares + share, hidden_shares + share});
+      });
       if (turn == 0 && !backward.needs(kHidden)) break;
       gemm<T>({layer.batch,
                size,
