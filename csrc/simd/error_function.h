@@ -95,13 +95,20 @@ RL_NOINLINE Vec<T, N> erfcx(Vec<T, N> x) {
   return where(x < 0, 2 * exp_of_square(x, T(1)) - scaled, scaled);
 }
 
-// `ndtr` in one pass, for gelu. The left tail loses the x^2 ulps that rounding the square costs.
+// `ndtr` in one pass, for gelu, which is bound by the number of these instructions. The left tail
+// loses the x^2 ulps that rounding the square costs.
 template <class T, int N>
 RL_INLINE Vec<T, N> quick_ndtr(Vec<T, N> x) {
   using namespace math_detail;
-  const Vec<T, N> tail =
-      exp(x * x * T(-0.5)) * (erfcx_of_positive(abs(x) * T(kSqrtOfHalf)) * T(0.5));
-  return where(x < 0, tail, where(x == 0, Vec<T, N>(T(0.5)), 1 - tail));
+  using V = Vec<T, N>;
+  const V half_inverse = 1 / multiply_add(abs(x), T(2 * kSqrtOfHalf), 4);
+  const V half_erfcx = polynomial(multiply_add(half_inverse, -8, 1), Coefficients<T>::kErfcx) * half_inverse;
+  const V exponent = at_least(x * x * T(-0.5), kOrdinaryExponent<T> * T(-1.25));
+  const Exponential<T, N> parts(exponent);
+  const V scaled = multiply_add(parts.excess, half_erfcx, half_erfcx);
+  const bool is_ordinary = sizeof x < 64 && RL_LIKELY(!(exponent < -kOrdinaryExponent<T>).any());
+  const V tail = is_ordinary ? scaled * power_of_two(parts.shifted) : scale_widely(scaled, parts.n);
+  return where(x < 0, tail, 1 - tail);
 }
 
 // The standard normal distribution function.
