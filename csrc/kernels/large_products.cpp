@@ -11,8 +11,10 @@
 namespace rushlight::kernels::RL_ISA {
 namespace {
 
-// The longest chain of multiply-adds, which also bounds their rounding error.
-constexpr int64_t kMostChunk = 384;
+// A panel this deep fits the first-level cache. It is also the longest chain of multiply-adds.
+constexpr int64_t kMostChunk = simd::kHasWideVectors ? 128 : 384;
+// The result is read and written once for each slab, and a copied left factor once for each block.
+constexpr int64_t kLeastSlab = 768, kLeastSlabWithCopies = 384;
 // Processors with AVX-512 have at least 1 MB of second-level cache.
 constexpr int64_t kBlockBytes = (simd::kHasWideVectors ? 576 : 256) << 10;
 // The rows of a task. The last takes up to kMostHeight, so that none is left with only a few.
@@ -40,7 +42,7 @@ RL_INLINE void for_each_run(const AnyMatrix& matrix, int64_t row, int64_t column
 // With so few rows the right factor's traffic is the cost, and it is best read in its own order.
 template <class T>
 bool streams_right(const LargeProduct& product) {
-  return product.rows <= 16 && product.right.column_step == 1 && !product.right.run &&
+  return product.rows <= 40 && product.right.column_step == 1 && !product.right.run &&
          product.columns > 2 * kPanelWidth<T> && product.depth <= 16384;
 }
 
@@ -67,7 +69,7 @@ struct Plan {
         streams(streams_right<T>(product)),
         copies(copies_left<T>(product)),
         is_transposed(has_transposed_result(product)) {
-    chunk = smaller(depth, streams ? 16 : even_length(depth, kMostChunk, kLineElements<T>));
+    chunk = smaller(depth, streams ? 32 : even_length(depth, kMostChunk, kLineElements<T>));
     panel = streams ? kPanelWidth<T> : even_length(product.columns, kPanelWidth<T>, kLanes<T>);
     slab = depth;
     width = panel;
@@ -77,7 +79,8 @@ struct Plan {
       width = even_length(product.columns, most, panel);
     } else if (tasks_down > 1) {
       const int64_t room = kBlockBytes / sizeof(T), columns = rounded_up(product.columns, panel);
-      const int64_t chunks = larger(copies ? 1 : 2, room / chunk / columns);
+      const int64_t chunks =
+          larger(copies ? kLeastSlabWithCopies : kLeastSlab, room / columns) / chunk;
       slab = smaller(depth, even_length(depth, chunks * chunk, chunk));
       const int64_t panels = larger(1, smaller(room / slab, 512) / panel);
       width = even_length(columns, panels * panel, panel);
@@ -116,15 +119,16 @@ class Worker {
     packed_block_ = block;
     PanelProduct<T> part = {rows};
     part.scale = static_cast<T>(product_.scale);
-    part.fetches_result = !plan_.is_transposed && product_.rows * product_.columns > 1 << 16;
     for (int64_t k = start_; k < end_; k += plan_.chunk) {
       part.depth = smaller(end_ - k, plan_.chunk);
       set_left(part, row, k);
+      part.fetches_result = !plan_.is_transposed && !plan_.streams && k == start_;
       for (int64_t j = 0; j < columns; j += plan_.panel) {
         part.columns = smaller(columns - j, plan_.panel);
         set_panel(part, k, column, j, packs);
         set_result(part, row, column, j, k == start_);
-        if (!plan_.streams) {
+        // The processor's own prefetching keeps up with a stream that only a tile or two read.
+        if (!plan_.streams || rows > 8) {
           part.ahead = packs ? next_panel(part, k, column, j, columns) : next_rows(part, row, k, j);
           if (plan_.is_transposed && !part.ahead.tiles && k + plan_.chunk >= end_)
             part.ahead = in_pieces(part, transposed(from(product_.result, row, column + j)),
@@ -203,7 +207,7 @@ class Worker {
     if (matrix.column_step != 1) return {};
     const int64_t size = element_size(matrix.dtype), step = matrix.row_step * size;
     const int64_t turns = pieces_of(part.depth, kLineElements<T>);
-    const int64_t count = smaller(4, pieces_of(rows, turns * pieces_of(part.rows, kTileRows)));
+    const int64_t count = smaller(8, pieces_of(rows, turns * pieces_of(part.rows, kTileRows)));
     return {reinterpret_cast<uintptr_t>(matrix.data),
             count,
             step,

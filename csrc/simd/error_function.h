@@ -102,7 +102,8 @@ RL_INLINE Vec<T, N> quick_ndtr(Vec<T, N> x) {
   using namespace math_detail;
   using V = Vec<T, N>;
   const V half_inverse = 1 / multiply_add(abs(x), T(2 * kSqrtOfHalf), 4);
-  const V half_erfcx = polynomial(multiply_add(half_inverse, -8, 1), Coefficients<T>::kErfcx) * half_inverse;
+  const V half_erfcx =
+      polynomial(multiply_add(half_inverse, -8, 1), Coefficients<T>::kErfcx) * half_inverse;
   const V exponent = at_least(x * x * T(-0.5), kOrdinaryExponent<T> * T(-1.25));
   const Exponential<T, N> parts(exponent);
   const V scaled = multiply_add(parts.excess, half_erfcx, half_erfcx);

@@ -92,6 +92,15 @@ def test_nan_reaches_the_queries_that_see_it():
     assert is_nan.all(-1).tolist() == [i == 7 or i >= 100 for i in range(300)]
 
 
+@pytest.mark.parametrize("mask_shape", [None, (20,), (2, 1, 1, 20), (2, 12, 1, 20)])
+def test_one_query_in_each_of_a_group_of_heads(mask_shape):
+    rng = np.random.default_rng(0)
+    q, k, v = (torch.tensor(normal(rng, (2, *s))) for s in [(12, 1, 5), (3, 20, 5), (3, 20, 7)])
+    mask = mask_shape and torch.tensor(normal(rng, mask_shape))
+    expected = formula(q, k.repeat_interleave(4, 1), v.repeat_interleave(4, 1), mask)
+    assert_close(F.scaled_dot_product_attention(q, k, v, mask, enable_gqa=True), expected.numpy())
+
+
 @every_narrower_set
 def test_other_instruction_sets(instruction_set):
     assert_tests_pass_on(instruction_set, [__file__], "not other_instruction_sets")

@@ -32,6 +32,19 @@ def _repeat_heads(tensor: Tensor, heads: int) -> Tensor:
     return tensor.repeat_interleave(heads // tensor.size(-3), -3)
 
 
+def _has_one_query_a_head(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> bool:
+    """Whether this is a step of decoding in which each group of heads shares its mask."""
+    return (
+        query.dim() == key.dim() == value.dim() == 4
+        and query.size(2) == 1
+        and query.numel() > 0
+        and key.shape[:2] == value.shape[:2] == (query.size(0), key.size(1))
+        and key.size(1) > 0
+        and query.size(1) % key.size(1) == 0
+        and (mask is None or (mask.dim() <= 4 and math.prod(mask.shape[-3:-1]) == 1))
+    )
+
+
 def _with_heads_like(query: Tensor, result: Tensor) -> Tensor:
     """Heads split from (batch, length, features) stay interleaved, so that `view` joins them."""
     batch_step, head_step, position_step, _ = query.stride()
@@ -65,6 +78,13 @@ def scaled_dot_product_attention(
             raise RuntimeError(f"attn_mask must be bool, float32 or {dtype}, not {attn_mask.dtype}")
         attn_mask = _additive(attn_mask, torch.promote_types(dtype, torch.float32), False)
     if enable_gqa:
+        if not is_causal and _has_one_query_a_head(query, key, value, attn_mask):
+            # A group's heads become the queries of one, so that no key or value is copied.
+            grouped = query.reshape(query.size(0), key.size(1), -1, query.size(3))
+            result = scaled_dot_product_attention(
+                grouped, key, value, attn_mask, dropout_p, scale=scale
+            )
+            return result.reshape(*query.shape[:3], value.size(3))
         key, value = _repeat_heads(key, query.size(-3)), _repeat_heads(value, query.size(-3))
     if not dropout_p:
         result = _C._attention(query, key, value, attn_mask, is_causal, scale)
