@@ -61,6 +61,11 @@ def description(op: Op) -> str:
         "rank": declaration.rank,
         "linear": declaration.linear,
         "factor": declaration.factor,
+        "written_places": tuple(
+            place
+            for place, parameter in enumerate(op.parameters)
+            if not op.is_pointwise and parameter.name in declaration.writes
+        ),
         "autocast": declaration.autocast and not op.mutates and declaration.autocast.value,
         "decomposed_in": not (op.is_pointwise or op.implied_in_place) and declaration.decomposition,
         "functional": op.implied_in_place and op.identifier,

@@ -9,11 +9,6 @@ namespace {
 // A flag that no tensor has, except for a moment here.
 constexpr uint32_t kSeen = 1u << 31;
 
-bool has_handlers() {
-  const HandlerStack& stack = this_threads_handlers();
-  return stack.visible > 0 || stack.has_function_mode();
-}
-
 // The error that is being handled is one that the eager call will raise again, in its own words.
 bool take_ordinary_error() {
   set_python_error();
@@ -29,6 +24,11 @@ const char* obstacle_to_replay() {
   if (RL_UNLIKELY(saved_tensor_hook_scopes)) return "saved tensors have hooks";
   if (RL_UNLIKELY(TensorOptions::any_overrides())) return "factories have other defaults";
   return nullptr;
+}
+
+bool has_handlers() {
+  const HandlerStack& stack = this_threads_handlers();
+  return stack.visible > 0 || stack.has_function_mode();
 }
 
 bool has_gradient_hooks(const Tensor& tensor) {
@@ -90,6 +90,21 @@ bool Program::run_steps(Object* slots, Undo& undo) const {
   return true;
 }
 
+Object Program::copy_results(const Object* slots) const {
+  Object copies = Object::checked(PyList_New(0));
+  const NoGradGuard no_grad;
+  const auto append = [&](PyObject* value) {
+    const Object copy = !value ? none() : is_tensor(value) ? Object::steal(clone(Tensor::in(value)).release()) : Object::borrow(value);
+    check_status(PyList_Append(copies.get(), copy.get()));
+  };
+  for (ValueId id : outputs) append(slots[id].get());
+  for (const Input& input : inputs) {
+    append(slots[input.value].get());
+    append(Tensor::in(slots[input.value]).grad().object());
+  }
+  return copies;
+}
+
 Object Program::replay(ArrayRef<PyObject*> given, bool is_rehearsal) {
   RL_CHECK_TYPE(given.size() == std::ssize(inputs), "expected ", inputs.size(), " tensors");
   const GradState& now = grad_state();
@@ -115,6 +130,7 @@ Object Program::replay(ArrayRef<PyObject*> given, bool is_rehearsal) {
   frame.slots.resize(values.size());
   Object* slots = frame.slots.data();
   if (!admit(given, slots)) return {};
+  ++starts;
   Undo undo(is_rehearsal);
   bool has_ended = frame.is_tidy = false;
   try {
@@ -128,14 +144,9 @@ Object Program::replay(ArrayRef<PyObject*> given, bool is_rehearsal) {
   Object results;
   if (has_ended) {
     frame.is_tidy = true;
-    results = Object::checked(PyTuple_New(outputs.size()));
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const bool is_undone =
-          is_rehearsal && values.is_shared(outputs[i]) && is_tensor(slots[outputs[i]].get());
-      PyTuple_SET_ITEM(results.get(), i,
-                       is_undone ? clone(Tensor::in(slots[outputs[i]])).release()
-                                 : Py_NewRef(slots[outputs[i]].get()));
-    }
+    results = is_rehearsal ? copy_results(slots) : Object::checked(PyTuple_New(outputs.size()));
+    for (size_t i = 0; !is_rehearsal && i < outputs.size(); ++i)
+      PyTuple_SET_ITEM(results.get(), i, Py_NewRef(slots[outputs[i]].get()));
   }
   if (!has_ended || is_rehearsal) undo.roll_back();
   return results;

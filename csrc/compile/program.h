@@ -7,6 +7,7 @@ namespace rushlight::compile {
 
 // What makes this thread's operations do more than a tape can hold, or null.
 const char* obstacle_to_replay();
+bool has_handlers();
 bool has_gradient_hooks(const Tensor& tensor);
 
 struct Program {
@@ -16,7 +17,7 @@ struct Program {
   };
 
   // A tuple of the outputs. It is null, and nothing has changed, if this call has to run eagerly.
-  // A rehearsal changes nothing either way.
+  // A rehearsal changes nothing either way, and also gives each input and its gradient as they ended.
   Object replay(ArrayRef<PyObject*> given, bool is_rehearsal);
   int64_t nbytes() const;
 
@@ -27,12 +28,14 @@ struct Program {
   GradState mode;
   ScalarType default_dtype;
   bool runs_backward = false;
+  int64_t starts = 0;  // replays whose inputs it has admitted
   // Without one, the steps are called in turn, and autograd records them as it always does.
   std::unique_ptr<Plan> plan;
   std::string reason_without_plan;
 
  private:
   bool admit(ArrayRef<PyObject*> given, Object* slots) const;
+  Object copy_results(const Object* slots) const;
   bool run_steps(Object* slots, Undo& undo) const;
 
   // A tensor for each value. They are kept between replays, all null, to save clearing them.

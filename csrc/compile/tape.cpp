@@ -39,6 +39,17 @@ bool may_fail(const Overload& overload, const Arguments& arguments, const Step& 
   });
 }
 
+// A bit for each parameter that the declaration names in `writes`.
+uint32_t parameters_written_by(const Overload& overload) {
+  static Interned name("written_places");
+  if (overload.declared->kind != Kind::Opaque) return 0;
+  const Object places = Object::checked(PyObject_GetAttr(primitive_of(overload), name.get()));
+  uint32_t bits = 0;
+  for (Py_ssize_t i = 0; i < PyTuple_Size(places.get()); ++i)
+    bits |= 1u << PyLong_AsLong(PyTuple_GET_ITEM(places.get(), i));
+  return bits;
+}
+
 // The nodes behind `node` that are newer than `since`.
 void find_nodes(Node* node, uint64_t since, NodePath& path, std::vector<MadeNode>& found) {
   if (!node || node->sequence < since || node->flags & Node::kAccumulates) return;
@@ -143,6 +154,7 @@ PyObject* Tape::record(Handler& handler, const Overload& overload, const Argumen
   }
   Before before;
   try {
+    const InsideCall inside(is_inside_call_);
     if (reason_.empty()) begin_step(overload, arguments);
   } catch (const Refusal& refusal) {
     refuse(handler, refusal.reason);
@@ -164,6 +176,7 @@ PyObject* Tape::record(Handler& handler, const Overload& overload, const Argumen
     throw;
   }
   try {
+    const InsideCall inside(is_inside_call_);
     if (!reason_in_pass_.empty()) throw Refusal{reason_in_pass_};
     if (reason_.empty()) end_step(overload, arguments, before, result.get());
   } catch (const Refusal& refusal) {
@@ -201,24 +214,18 @@ void Tape::find_effects(const Overload& overload, const Arguments& arguments, co
       effects.written.push_back(id);
     return false;
   };
+  const uint32_t also_written = parameters_written_by(overload);
   for (int i = 0; i < overload.count; ++i) {
     if (!arguments.has(i)) continue;
     const Parameter& parameter = overload.parameters[i];
-    // A norm's running statistics change without a new version.
-    const bool is_target =
-        parameter.role == Role::Out || std::string_view(parameter.name).starts_with("running_") ||
-        (i == 0 && declared.has(Declaration::kMutates) && declared.kind != Kind::Graph);
+    const bool is_target = parameter.role == Role::Out || also_written >> i & 1 ||
+                           (i == 0 && declared.has(Declaration::kMutates) && declared.kind != Kind::Graph);
     if (is_target && arguments.holds_tensor(overload, i)) {
       note_written(arguments.tensor(i));
+    } else if (is_target && parameter.type == ArgumentType::Tensors) {
+      std::ranges::for_each(arguments.tensors(i), note_written);
     } else if (is_target && parameter.type >= ArgumentType::Object) {
-      any_leaf(arguments.object(i),
-               [&](PyObject* leaf) { return is_tensor(leaf) && note_written(Tensor::in(leaf)); });
-    } else if (parameter.type == ArgumentType::Tensors && declared.kind == Kind::Opaque) {
-      // It may be one that changes their gradients, as clipping does if they are large.
-      for (const Tensor& each : arguments.tensors(i)) {
-        if (each.grad().defined() && effects.nodes.empty())
-          effects.regraded.push_back(values_.find(each));
-      }
+      any_leaf(arguments.object(i), [&](PyObject* leaf) { return is_tensor(leaf) && note_written(Tensor::in(leaf)); });
     }
     if (parameter.type == ArgumentType::Generator) step.generator = arguments.generator(i);
   }
@@ -294,12 +301,13 @@ void Tape::end_step(const Overload& overload, const Arguments& arguments, const 
   });
 }
 
-Object Tape::record_live(Handler& handler, PyObject* function, PyObject* snapshot) {
+void Tape::begin_live(Handler& handler, PyObject* function, PyObject* snapshot) {
   HandlerStack& stack = this_threads_handlers();
-  if (stack.visible != 1 || stack.handlers[0] != &handler || stack.has_function_mode()) {
+  if (stack.handlers.size() != 1 || stack.visible != 1 || stack.handlers[0] != &handler ||
+      stack.has_function_mode()) {
     refuse(handler, "an optimizer steps under a mode or a transform");
-    return call(function);
   }
+  if (!reason_.empty()) return;
   Step step;
   step.mode = grad_state();
   step.live = Object::borrow(function);
@@ -307,14 +315,14 @@ Object Tape::record_live(Handler& handler, PyObject* function, PyObject* snapsho
   step.result.constant = none();
   steps_.push_back(std::move(step));
   tell_outline([&](Outline& outline) { outline.add_live(steps_.size() - 1); });
-  const VisibleHandlers hidden(stack, 0);
-  const InsideCall inside(is_inside_call_);
-  try {
-    return call(function);
-  } catch (const std::exception&) {
-    if (reason_.empty()) reason_ = "an optimizer raised an error";
-    throw;
-  }
+  is_live_ = is_inside_call_ = true;
+  stack.visible = 0;
+}
+
+void Tape::end_live(Handler& handler) {
+  if (!std::exchange(is_live_, false)) return;
+  is_inside_call_ = false;
+  if (handler.stack) handler.stack->visible = handler.stack->handlers.size();
 }
 
 void Tape::ran(const Backward& backward, const Tensor* results) {

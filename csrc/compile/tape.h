@@ -11,9 +11,11 @@ class Tape final : PassObserver {
  public:
   Tape();
 
-  // Each of these two runs its call whatever happens, and records it if it can.
+  // Runs the call whatever happens, and records it if it can.
   PyObject* record(Handler& handler, const Overload& overload, const Arguments& arguments);
-  Object record_live(Handler& handler, PyObject* function, PyObject* snapshot);
+  // What runs between these two is unseen. A replay calls `function` in its place.
+  void begin_live(Handler& handler, PyObject* function, PyObject* snapshot);
+  void end_live(Handler& handler);
 
   void refuse(Handler& handler, const std::string& reason);
   const std::string& reason() const { return reason_; }
@@ -52,7 +54,7 @@ class Tape final : PassObserver {
   const GradState mode_;
   const ScalarType default_dtype_;
   const uint64_t first_node_;
-  bool is_inside_call_ = false, has_pass_ = false, extends_a_graph_ = false;
+  bool is_inside_call_ = false, is_live_ = false, has_pass_ = false, extends_a_graph_ = false;
 };
 
 struct TapeObject {

@@ -1,13 +1,14 @@
-"""TorchScript's decorators, which leave their argument to run as Python."""
+"""TorchScript's entry points. They compile as `rushlight.compile` does, so Python keeps its meaning."""
 
 from __future__ import annotations
 
 import builtins
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import UnionType
+from types import FunctionType, MethodType, UnionType
 from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeVar, Union, get_args, get_origin
 
+from .compiler import compile
 from .nn.modules.module import Module
 
 __all__ = [
@@ -72,10 +73,19 @@ def ignore(drop: Any = False) -> Any:
     return drop if callable(drop) else export
 
 
+def _compiled(obj: Any) -> Any:
+    if builtins.isinstance(obj, Module) and obj._compiled_call_impl is None:
+        obj.compile()
+    return compile(obj) if builtins.isinstance(obj, FunctionType | MethodType) else obj
+
+
 def script(obj: _Same, optimize: bool | None = None, example_inputs: Any = None) -> _Same:
-    """`obj` itself, which runs as Python. An `fx.GraphModule` comes back as a `ScriptModule`."""
+    """A function, compiled, or a module, compiled in place. A class stays as it is.
+
+    An `fx.GraphModule` comes back as a `ScriptModule`.
+    """
     with_base = getattr(obj, "_with_base", None) if builtins.isinstance(obj, Module) else None
-    return with_base(RecursiveScriptModule) if with_base else obj
+    return _compiled(with_base(RecursiveScriptModule) if with_base else obj)  # type: ignore[no-any-return]
 
 
 def trace(
@@ -88,21 +98,21 @@ def trace(
     strict: bool = True,
     example_kwarg_inputs: dict[str, Any] | None = None,
 ) -> Callable[..., Any]:
-    """`func` itself, after one call on the examples. There is no trace that could differ."""
+    """As `script`, after one call on the examples. Unlike a trace, it follows later branches."""
     if example_kwarg_inputs is not None:
         func(**example_kwarg_inputs)
     elif builtins.isinstance(example_inputs, tuple | list):
         func(*example_inputs)
     else:
         func(example_inputs)
-    return func
+    return _compiled(func)  # type: ignore[no-any-return]
 
 
 def trace_module(mod: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-    """`mod` itself, after `trace` of each method that `inputs` names."""
+    """`mod`, compiled in place, after a call of each method that `inputs` names."""
     for method, examples in inputs.items():
         trace(getattr(mod, method), examples, *args, **kwargs)
-    return mod
+    return _compiled(mod)
 
 
 def annotate(the_type: Any, the_value: Any) -> Any:
@@ -145,7 +155,7 @@ def wait(future: Future) -> Any:
 
 @contextmanager
 def optimized_execution(should_optimize: bool) -> Iterator[None]:
-    """A block. There is no compiled code to optimize."""
+    """A block. A replay gives the same results as the eager call, so there is nothing to choose."""
     yield
 
 

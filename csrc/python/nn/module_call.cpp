@@ -5,6 +5,7 @@
 // back whenever `__call__` or `__getattr__` is assigned on a class or one of its bases.
 #include "core/small_vector.h"
 #include "python/binding/registration.h"
+#include "python/compile/compiled.h"
 #include "python/nn/dict_version.h"
 #include "python/nn/module_class.h"
 
@@ -118,6 +119,13 @@ PyObject* call_method(PyObject*, PyObject* const* values, Py_ssize_t count, PyOb
   });
 }
 
+template <bool kIsForced>
+RL_INLINE PyObject* call_or_force(PyObject* const* values, size_t count, PyObject* keywords) {
+  PyObject* result = kIsForced ? call_forced(values, count, keywords) : nullptr;
+  return result ? result : call_module(values, count, keywords);
+}
+
+template <bool kIsForced>
 PyObject* call_slot(PyObject* module, PyObject* arguments, PyObject* keywords) {
   return guarded([&] {
     SmallVector<PyObject*, 8> values;
@@ -126,7 +134,7 @@ PyObject* call_slot(PyObject* module, PyObject* arguments, PyObject* keywords) {
       values.push_back(PyTuple_GET_ITEM(arguments, i));
     const Py_ssize_t positional = values.size();
     if (RL_LIKELY(!keywords || PyDict_GET_SIZE(keywords) == 0))
-      return call_module(values.data(), positional, nullptr);
+      return call_or_force<kIsForced>(values.data(), positional, nullptr);
     const Object names = Object::checked(PySequence_Tuple(keywords));
     const Object named = Object::checked(PyDict_Values(keywords));
     RL_CHECK_TYPE(PyTuple_GET_SIZE(names.get()) == PyList_GET_SIZE(named.get()),
@@ -135,7 +143,7 @@ PyObject* call_slot(PyObject* module, PyObject* arguments, PyObject* keywords) {
       RL_CHECK_TYPE(PyUnicode_Check(PyTuple_GET_ITEM(names.get(), i)), "keywords must be strings");
       values.push_back(PyList_GET_ITEM(named.get(), i));
     }
-    return call_module(values.data(), positional, names.get());
+    return call_or_force<kIsForced>(values.data(), positional, names.get());
   });
 }
 
@@ -146,7 +154,7 @@ PyObject* call_in_turn(PyObject*, PyObject* const* values, Py_ssize_t count) {
     Object value = Object::borrow(values[1]);
     while (const Object module = Object::steal(PyIter_Next(modules.get()))) {
       PyObject* pair[] = {module.get(), value.get()};
-      value = Py_TYPE(module.get())->tp_call == call_slot
+      value = Py_TYPE(module.get())->tp_call == call_slot<false>
                   ? Object::checked(call_module(pair, 2, nullptr))
                   : call(module.get(), value.get());
     }
@@ -180,7 +188,7 @@ PyObject* tune_class(PyObject*, PyObject* arguments) {
     RL_CHECK_TYPE(setup.methods && _PyType_Lookup(type, call_impl_name.get()) &&
                       !PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE),
                   "expected a subclass of Module, not ", type->tp_name);
-    if (class_inherits(type, call_name)) type->tp_call = call_slot;
+    if (class_inherits(type, call_name)) type->tp_call = is_compilation_forced() ? call_slot<true> : call_slot<false>;
     if (type->tp_getattro != get_attribute && class_inherits(type, fallback) &&
         _PyType_Lookup(type, lookup.get()) == _PyType_Lookup(&PyBaseObject_Type, lookup.get())) {
       type->tp_getattro = get_attribute;

@@ -131,7 +131,6 @@ _BY_ANSWER: dict[Callable[..., Any], dict[str, str]] = {
     },
     _first: {
         "_dynamo": "disallow_in_graph forbid_in_graph mark_static nonstrict_trace",
-        "_dynamo.eval_frame": "innermost_fn",
         "_jit_internal": "_drop",
         "_subclasses.functional_tensor": "mb_unwrap_functional_tensor",
         "compiler": "wrap_numpy",
@@ -150,11 +149,10 @@ _BY_ANSWER: dict[Callable[..., Any], dict[str, str]] = {
         "onnx.symbolic_helper": "parse_args quantized_args",
     },
     _block: {
-        "_dynamo": "error_on_graph_break patch_dynamo_config set_stance",
+        "_dynamo": "error_on_graph_break patch_dynamo_config",
         "_subclasses.fake_tensor": "unset_fake_temporarily",
         "backends.mkldnn": "flags",
         "backends.nnpack": "flags",
-        "compiler": "set_stance",
         "fx.experimental.proxy_tensor": "disable_proxy_modes_tracing",
         "jit": "fuser strict_fusion",
     },

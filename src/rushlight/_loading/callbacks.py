@@ -16,6 +16,7 @@ CALLBACKS = {
     "_C": "_LinAlgError tensor Constant=_Constant",
     "_compat.older_signatures": "call_in_older_form",
     "_compat.tensor_types": "construct_tensor=construct",
+    "_compile.functions": "compile_outermost_call",
     "_core.constants": "refuse_constant=refuse",
     "_core.hooks": "move_retained_grad retain_grad",
     "_core.memory": "borrow_memory=borrow",

@@ -207,6 +207,7 @@ class native(Declaration):
     # Unless this is set, the gate refuses meta beside cpu, and meta for Kind.ReadsData.
     checks_devices: bool = False
     mutates: bool = False  # writes to its first argument, though its name does not say so
+    writes: tuple[str, ...] = ()  # other tensor parameters that an opaque operation may write to
     calls_back: bool = False  # runs the program's own code, such as hooks
     overridable: bool = True  # `__torch_function__` is offered it
     lazy_bits: bool = False  # takes tensors with the conjugate or negative bit unresolved

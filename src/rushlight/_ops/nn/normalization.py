@@ -46,7 +46,7 @@ def group_norm(
     """Standardise each group of channels of each sample, then scale and shift each channel."""
 
 
-@layer(kind=Kind.Opaque)
+@layer(kind=Kind.Opaque, writes=("running_mean", "running_var"))
 def batch_norm(
     input: Tensor,
     weight: Tensor | None,
@@ -61,7 +61,7 @@ def batch_norm(
     """`nn.functional.batch_norm`, with the arguments in another order."""
 
 
-@layer(kind=Kind.Opaque)
+@layer(kind=Kind.Opaque, writes=("running_mean", "running_var"))
 def instance_norm(
     input: Tensor,
     weight: Tensor | None,

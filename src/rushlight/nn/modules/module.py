@@ -441,8 +441,9 @@ class Module:
         return _hooks.call_with_hooks(self, args, kwargs)
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
-        """Check the options of `rushlight.compile`. The module goes on running eagerly."""
-        torch.compile(self._call_impl, *args, **kwargs)
+        """Compile this module's calls in place, with the options of `rushlight.compile`."""
+        options = {"name": type(self).__qualname__, **kwargs}
+        self._compiled_call_impl = torch.compile(self._call_impl, *args, **options)
 
     register_forward_pre_hook = _as_method(_hook_methods.register_forward_pre_hook)
     register_forward_hook = _as_method(_hook_methods.register_forward_hook)

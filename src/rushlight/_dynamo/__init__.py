@@ -2,17 +2,20 @@
 
 from typing import TYPE_CHECKING, Any
 
-from .compiler import (
+from ..compiler import (
     allow_in_graph,
     assume_constant_result,
     disable,
     is_compiling,
     list_backends,
     reset,
+    set_stance,
 )
+from .eval_frame import OptimizedModule
 
 __all__ = [
-    "allow_in_graph", "assume_constant_result", "disable", "is_compiling", "list_backends", "reset",
+    "OptimizedModule", "allow_in_graph", "assume_constant_result", "disable", "is_compiling",
+    "list_backends", "reset", "set_stance",
 ]  # fmt: skip
 
 

@@ -1,5 +1,5 @@
-// The tape and its programs, for `_compile`.
-#include "compile/tape.h"
+#include "python/compile/tape_type.h"
+
 #include "python/binding/handler_type.h"
 #include "python/binding/registration.h"
 #include "python/binding/results.h"
@@ -18,7 +18,7 @@ struct ProgramObject {
   Program* program;  // owned
 };
 
-PyTypeObject* program_type = nullptr;
+PyTypeObject *program_type = nullptr, *tape_type = nullptr;
 
 Handler& handler_of(PyObject* self) { return reinterpret_cast<TapeObject*>(self)->handler; }
 Tape& tape_of(PyObject* self) { return *reinterpret_cast<TapeObject*>(self)->tape; }
@@ -86,11 +86,18 @@ PyObject* enter(PyObject* self, PyObject*) {
   });
 }
 
-PyObject* call_live(PyObject* self, PyObject* arguments) {
+PyObject* begin_live(PyObject* self, PyObject* arguments) {
   PyObject *function, *snapshot;
-  if (!PyArg_ParseTuple(arguments, "OO:call_live", &function, &snapshot)) return nullptr;
-  return guarded(
-      [&] { return tape_of(self).record_live(handler_of(self), function, snapshot).release(); });
+  if (!PyArg_ParseTuple(arguments, "OO:begin_live", &function, &snapshot)) return nullptr;
+  return guarded([&] {
+    tape_of(self).begin_live(handler_of(self), function, snapshot);
+    return none().release();
+  });
+}
+
+PyObject* end_live(PyObject* self, PyObject*) {
+  tape_of(self).end_live(handler_of(self));
+  return none().release();
 }
 
 PyObject* refuse(PyObject* self, PyObject* reason) {
@@ -130,7 +137,7 @@ void add_program_type(PyObject* module) {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(ProgramObject, vectorcall), READONLY}, {}};
   static PyMethodDef methods[] = {
       {"rehearse", as_method(rehearse), METH_FASTCALL,
-       "rehearse($self, /, *inputs)\n--\n\nReplay, and then take back every effect."},
+       "rehearse($self, /, *inputs)\n--\n\nReplay, and take back every effect. After the outputs come each input and gradient as it was left."},
       {}};
   static PyGetSetDef properties[] = {
       {"calls", [](PyObject* self, void*) { return wrap(std::ssize(program_of(self).steps)); }},
@@ -157,10 +164,10 @@ const Registration kRegistration([](PyObject* module) {
   static PyMethodDef methods[] = {
       {"__enter__", enter, METH_NOARGS,
        "__enter__($self, /)\n--\n\nStart to record this thread's calls."},
-      {"call_live", call_live, METH_VARARGS,
-       "call_live($self, function, snapshot, /)\n--\n\n"
-       "Call `function()` unseen, now and in each replay. `snapshot()` returns what would undo "
-       "it."},
+      {"begin_live", begin_live, METH_VARARGS,
+       "begin_live($self, function, snapshot, /)\n--\n\n"
+       "See nothing until `end_live`, and replay `function()` instead. `snapshot()` gives its undo."},
+      {"end_live", end_live, METH_NOARGS, "end_live($self, /)\n--\n\nRecord again."},
       {"refuse", refuse, METH_O, "refuse($self, reason, /)\n--\n\nGive up, unless it already has."},
       {"has_made", has_made, METH_O,
        "has_made($self, value, /)\n--\n\nWhether a recorded call gave this tensor."},
@@ -169,8 +176,6 @@ const Registration kRegistration([](PyObject* module) {
       {}};
   static PyGetSetDef properties[] = {
       {"reason", [](PyObject* self, void*) { return text_or_none(tape_of(self).reason()); }},
-      {"is_inside_call",
-       [](PyObject* self, void*) { return wrap(tape_of(self).is_inside_call()); }},
       {}};
   static PyType_Slot slots[] = {{Py_tp_new, slot(new_tape)},
                                 {Py_tp_dealloc, slot(deallocate_handler<destroy_tape>)},
@@ -179,8 +184,19 @@ const Registration kRegistration([](PyObject* module) {
                                 {}};
   static PyType_Spec spec = {"rushlight._C._Tape", sizeof(TapeObject), 0,
                              Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
-  add_type(module, spec, handler_type(module));
+  tape_type = add_type(module, spec, handler_type(module));
 });
 
 }  // namespace
+
+TapeObject& as_tape(PyObject* object) {
+  RL_CHECK_TYPE(PyObject_TypeCheck(object, tape_type), "expected a tape");
+  return *reinterpret_cast<TapeObject*>(object);
+}
+
+Program& as_program(PyObject* object) {
+  RL_CHECK_TYPE(Py_TYPE(object) == program_type, "expected a program");
+  return program_of(object);
+}
+
 }  // namespace rushlight::python

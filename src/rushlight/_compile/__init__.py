@@ -1,0 +1,1 @@
+"""`torch.compile`: when to record a function, and what must hold for a replay."""

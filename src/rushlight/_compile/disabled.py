@@ -1,0 +1,40 @@
+"""What `compiler.disable` has been given. Libraries call it on import, so this loads nothing."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import types
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+# A call that runs any of this code is not recorded.
+DISABLED: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
+
+
+def _wrapped(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function, updated=())
+    def disabled(*args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
+
+    DISABLED.add(disabled.__code__)
+    return disabled
+
+
+def disable(target: Any) -> Any:
+    """`target` itself, or a wrapper if it has no code of its own to mark."""
+    if isinstance(target, type):
+        for name in ("__init__", "__call__", "forward"):
+            if inspect.isfunction(method := vars(target).get(name)):
+                disable(method)
+    elif isinstance(target, staticmethod | classmethod):
+        disable(target.__func__)
+    elif isinstance(target, types.FunctionType):
+        # A decorator's wrapper shares its code with all that it wraps.
+        DISABLED.add(getattr(inspect.unwrap(target), "__code__", target.__code__))
+    elif hasattr(target, "_call_impl"):
+        target._compiled_call_impl = _wrapped(target._call_impl)
+    else:
+        return _wrapped(target)
+    return target
