@@ -94,7 +94,9 @@ Object Program::copy_results(const Object* slots) const {
   Object copies = Object::checked(PyList_New(0));
   const NoGradGuard no_grad;
   const auto append = [&](PyObject* value) {
-    const Object copy = !value ? none() : is_tensor(value) ? Object::steal(clone(Tensor::in(value)).release()) : Object::borrow(value);
+    const Object copy = !value             ? none()
+                        : is_tensor(value) ? Object::steal(clone(Tensor::in(value)).release())
+                                           : Object::borrow(value);
     check_status(PyList_Append(copies.get(), copy.get()));
   };
   for (ValueId id : outputs) append(slots[id].get());

@@ -17,7 +17,8 @@ struct Program {
   };
 
   // A tuple of the outputs. It is null, and nothing has changed, if this call has to run eagerly.
-  // A rehearsal changes nothing either way, and also gives each input and its gradient as they ended.
+  // A rehearsal changes nothing either way, and also gives each input and its gradient as they
+  // ended.
   Object replay(ArrayRef<PyObject*> given, bool is_rehearsal);
   int64_t nbytes() const;
 

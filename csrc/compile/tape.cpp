@@ -218,14 +218,16 @@ void Tape::find_effects(const Overload& overload, const Arguments& arguments, co
   for (int i = 0; i < overload.count; ++i) {
     if (!arguments.has(i)) continue;
     const Parameter& parameter = overload.parameters[i];
-    const bool is_target = parameter.role == Role::Out || also_written >> i & 1 ||
-                           (i == 0 && declared.has(Declaration::kMutates) && declared.kind != Kind::Graph);
+    const bool is_target =
+        parameter.role == Role::Out || also_written >> i & 1 ||
+        (i == 0 && declared.has(Declaration::kMutates) && declared.kind != Kind::Graph);
     if (is_target && arguments.holds_tensor(overload, i)) {
       note_written(arguments.tensor(i));
     } else if (is_target && parameter.type == ArgumentType::Tensors) {
       std::ranges::for_each(arguments.tensors(i), note_written);
     } else if (is_target && parameter.type >= ArgumentType::Object) {
-      any_leaf(arguments.object(i), [&](PyObject* leaf) { return is_tensor(leaf) && note_written(Tensor::in(leaf)); });
+      any_leaf(arguments.object(i),
+               [&](PyObject* leaf) { return is_tensor(leaf) && note_written(Tensor::in(leaf)); });
     }
     if (parameter.type == ArgumentType::Generator) step.generator = arguments.generator(i);
   }

@@ -1,4 +1,4 @@
-"""TorchScript's entry points. They compile as `rushlight.compile` does, so Python keeps its meaning."""
+"""TorchScript's entry points. They use `rushlight.compile`, so Python keeps its meaning."""
 
 from __future__ import annotations
 

@@ -94,21 +94,24 @@ RL_NOINLINE PyObject* parse_and_call(PyObject* self, PyObject* const* values, Py
 
 PyObject* passes_gate(PyObject*, PyObject* function) {
   const PyMethodDef* definition = nullptr;
-  if (PyCFunction_Check(function)) definition = reinterpret_cast<PyCFunctionObject*>(function)->m_ml;
-  if (Py_IS_TYPE(function, &PyMethodDescr_Type)) definition = reinterpret_cast<PyMethodDescrObject*>(function)->d_method;
+  if (PyCFunction_Check(function))
+    definition = reinterpret_cast<PyCFunctionObject*>(function)->m_ml;
+  if (Py_IS_TYPE(function, &PyMethodDescr_Type))
+    definition = reinterpret_cast<PyMethodDescrObject*>(function)->d_method;
   for (ArrayRef<Binding> bindings : all_bindings) {
     for (const Binding& binding : bindings) {
-      if (&binding.definition == definition) return wrap(binding.operation->overloads[0].declared->kind != Kind::Control);
+      if (&binding.definition == definition)
+        return wrap(binding.operation->overloads[0].declared->kind != Kind::Control);
     }
   }
   return wrap(false);
 }
 
 const Registration kRegistration([](PyObject* module) {
-  static PyMethodDef functions[] = {
-      {"_passes_gate", passes_gate, METH_O,
-       "_passes_gate(function, /)\n--\n\nWhether it is a declared operation that changes no setting."},
-      {}};
+  static PyMethodDef functions[] = {{"_passes_gate", passes_gate, METH_O,
+                                     "_passes_gate(function, /)\n--\n\nWhether it is a declared "
+                                     "operation that changes no setting."},
+                                    {}};
   check_status(PyModule_AddFunctions(module, functions));
 });
 

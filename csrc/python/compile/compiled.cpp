@@ -41,7 +41,7 @@ struct Compiled {
   PyObject *dict, *weak_references;
 };
 
-PyTypeObject * recording_type = nullptr;
+PyTypeObject* recording_type = nullptr;
 bool replays_are_off = false;
 
 Recording& as_recording(PyObject* object) { return *reinterpret_cast<Recording*>(object); }
@@ -70,21 +70,26 @@ Object replay(Recording& recording) {
   }
   ++recording.replays;
   if (!finish) return Object::borrow(PyTuple_GET_ITEM(values[0].get(), 0));
-  return Object::checked(PyObject_Vectorcall(finish.get(), reinterpret_cast<PyObject**>(values.data()), values.size(), nullptr));
+  return Object::checked(PyObject_Vectorcall(
+      finish.get(), reinterpret_cast<PyObject**>(values.data()), values.size(), nullptr));
 }
 
-RL_COLD PyObject* ask_python(PyObject* self, const char* method, PyObject* first, const Call& call) {
-  return PyObject_CallMethod(self, method, "OOO", first, positional_tuple(call).get(), keyword_dict(call).get());
+RL_COLD PyObject* ask_python(PyObject* self, const char* method, PyObject* first,
+                             const Call& call) {
+  return PyObject_CallMethod(self, method, "OOO", first, positional_tuple(call).get(),
+                             keyword_dict(call).get());
 }
 
-PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t flagged_count, PyObject* keywords) {
+PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t flagged_count,
+                        PyObject* keywords) {
   return guarded([&] {
     Compiled& compiled = as_compiled(self);
     RL_CHECK(compiled.function && compiled.recordings, "this compiled function has been collected");
     const Call call{nullptr, values, PyVectorcall_NARGS(flagged_count), keywords};
     if (RL_UNLIKELY(replays_are_off || (intercept_all_calls && compile::has_handlers())))
       return PyObject_Vectorcall(compiled.function, values, flagged_count, keywords);
-    const ArrayRef<PyObject*> arguments(values, call.positional + (keywords ? PyTuple_GET_SIZE(keywords) : 0));
+    const ArrayRef<PyObject*> arguments(
+        values, call.positional + (keywords ? PyTuple_GET_SIZE(keywords) : 0));
     bool has_failed = false;
     for (Py_ssize_t i = 0; i < PyList_GET_SIZE(compiled.recordings); ++i) {
       const Object held = Object::borrow(PyList_GET_ITEM(compiled.recordings, i));
@@ -100,7 +105,8 @@ PyObject* call_compiled(PyObject* self, PyObject* const* values, size_t flagged_
       if (Object result = replay(recording)) {
         // Those that are in use drift to the front.
         PyObject** order = PySequence_Fast_ITEMS(compiled.recordings);
-        if (RL_UNLIKELY(i > 0) && i < PyList_GET_SIZE(compiled.recordings)) std::swap(order[i - 1], order[i]);
+        if (RL_UNLIKELY(i > 0) && i < PyList_GET_SIZE(compiled.recordings))
+          std::swap(order[i - 1], order[i]);
         return result.release();
       }
       has_failed |= recording.failures != failures;
@@ -127,24 +133,30 @@ PyObject* new_recording(PyTypeObject* type, PyObject* arguments, PyObject*) {
   PyObject *rows, *program, *keywords, *inputs, *kept, *finish;
   Py_ssize_t register_count, argument_count;
   PyTypeObject* tuple = &PyTuple_Type;
-  if (!PyArg_ParseTuple(arguments, "O!nnO!OO!O!O", tuple, &rows, &register_count, &argument_count, tuple,
-                        &keywords, &program, tuple, &inputs, tuple, &kept, &finish)) {
+  if (!PyArg_ParseTuple(arguments, "O!nnO!OO!O!O", tuple, &rows, &register_count, &argument_count,
+                        tuple, &keywords, &program, tuple, &inputs, tuple, &kept, &finish)) {
     return nullptr;
   }
   return guarded([&] {
-    RL_CHECK(argument_count <= register_count && (finish != Py_None || as_program(program).outputs.size() == 1),
+    RL_CHECK(argument_count <= register_count &&
+                 (finish != Py_None || as_program(program).outputs.size() == 1),
              "a recording is malformed");
     Object self = Object::checked(type->tp_alloc(type, 0));
-    as_recording(self.get()).contents = new Recording::Contents{
-        Guards(rows, register_count), Object::borrow(program), Object::borrow(keywords), argument_count,
-        registers_in(inputs, register_count), registers_in(kept, register_count),
-        Object::borrow(finish == Py_None ? nullptr : finish)};
+    as_recording(self.get()).contents =
+        new Recording::Contents{Guards(rows, register_count),
+                                Object::borrow(program),
+                                Object::borrow(keywords),
+                                argument_count,
+                                registers_in(inputs, register_count),
+                                registers_in(kept, register_count),
+                                Object::borrow(finish == Py_None ? nullptr : finish)};
     return self.release();
   });
 }
 
 // The tensors that the guards find for these arguments, or None.
-PyObject* find_inputs(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* keywords) {
+PyObject* find_inputs(PyObject* self, PyObject* const* values, Py_ssize_t count,
+                      PyObject* keywords) {
   return guarded([&] {
     Recording::Contents* contents = as_recording(self).contents;
     const Py_ssize_t named = keywords ? PyTuple_GET_SIZE(keywords) : 0;
@@ -218,14 +230,15 @@ void add_types(PyObject* module) {
       {"find_inputs", as_method(find_inputs), METH_FASTCALL | METH_KEYWORDS,
        "find_inputs($self, /, *args, **kwargs)\n--\n\nThe program's inputs, if the guards hold."},
       {}};
-  static PyType_Slot recording_slots[] = {{Py_tp_new, slot(new_recording)},
-                                          {Py_tp_traverse, slot(traverse_recording)},
-                                          {Py_tp_clear, slot(clear_recording)},
-                                          {Py_tp_dealloc, slot(deallocate_handler<clear_recording>)},
-                                          {Py_tp_members, recording_members},
-                                          {Py_tp_methods, recording_methods},
-                                          {Py_tp_getset, properties},
-                                          {}};
+  static PyType_Slot recording_slots[] = {
+      {Py_tp_new, slot(new_recording)},
+      {Py_tp_traverse, slot(traverse_recording)},
+      {Py_tp_clear, slot(clear_recording)},
+      {Py_tp_dealloc, slot(deallocate_handler<clear_recording>)},
+      {Py_tp_members, recording_members},
+      {Py_tp_methods, recording_methods},
+      {Py_tp_getset, properties},
+      {}};
   static PyMemberDef compiled_members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Compiled, vectorcall), READONLY},
       {"__dictoffset__", T_PYSSIZET, offsetof(Compiled, dict), READONLY},
@@ -247,7 +260,8 @@ void add_types(PyObject* module) {
   constexpr unsigned kFlags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_BASETYPE;
   static PyType_Spec specs[] = {
       {"rushlight._C._Recording", sizeof(Recording), 0, kFlags, recording_slots},
-      {"rushlight._C._Compiled", sizeof(Compiled), 0, kFlags | Py_TPFLAGS_HAVE_VECTORCALL, compiled_slots}};
+      {"rushlight._C._Compiled", sizeof(Compiled), 0, kFlags | Py_TPFLAGS_HAVE_VECTORCALL,
+       compiled_slots}};
   recording_type = add_type(module, specs[0]);
   add_type(module, specs[1]);
 }
@@ -259,10 +273,10 @@ const Registration kRegistration([](PyObject* module) {
   add_types(module);
   forced_calls = Object::checked(PyDict_New()).release();
   check_status(PyModule_AddObjectRef(module, "_forced_calls", forced_calls));
-  static PyMethodDef functions[] = {
-      {"_turn_replays_off", turn_replays_off, METH_O,
-       "_turn_replays_off(flag, /)\n--\n\nMake compiled functions eager, and say whether they were."},
-      {}};
+  static PyMethodDef functions[] = {{"_turn_replays_off", turn_replays_off, METH_O,
+                                     "_turn_replays_off(flag, /)\n--\n\nMake compiled functions "
+                                     "eager, and say whether they were."},
+                                    {}};
   check_status(PyModule_AddFunctions(module, functions));
 });
 

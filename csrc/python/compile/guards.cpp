@@ -26,14 +26,18 @@ Guards::Guards(PyObject* rows, int64_t register_count) : registers_(register_cou
     Check check{};
     PyObject* object;
     long long number;
-    if (!PyArg_ParseTuple(PyTuple_GET_ITEM(rows, i), "siiLO", &name, &check.source, &check.target, &number, &object))
+    if (!PyArg_ParseTuple(PyTuple_GET_ITEM(rows, i), "siiLO", &name, &check.source, &check.target,
+                          &number, &object))
       fail_with_python_error();
     check.code = static_cast<Code>(std::ranges::find(kNames, name) - kNames);
     check.number = number;
     check.object = Object::borrow(object);
-    const int64_t loaded = check.code == Code::Items ? 2 * number : check.code == Code::Elements ? number : 1;
-    RL_CHECK(check.code <= Code::Bare && std::min(check.source, check.target) >= 0 && check.source < register_count &&
-                 check.target + loaded <= register_count, "a guard is malformed");
+    const int64_t loaded = check.code == Code::Items      ? 2 * number
+                           : check.code == Code::Elements ? number
+                                                          : 1;
+    RL_CHECK(check.code <= Code::Bare && std::min(check.source, check.target) >= 0 &&
+                 check.source < register_count && check.target + loaded <= register_count,
+             "a guard is malformed");
     if (check.code == Code::Root) {
       registers_[check.target] = object;
       roots_.push_back(std::move(check.object));
@@ -59,7 +63,8 @@ RL_NOINLINE bool Guards::passes_rarely(const Check& check, PyObject* value) {
       return (*target != nullptr) == check.number;
     case Code::Items:
       if (PyDict_GET_SIZE(value) != check.number) return false;
-      for (Py_ssize_t at = 0, i = 0; i < check.number; ++i) PyDict_Next(value, &at, target + 2 * i, target + 2 * i + 1);
+      for (Py_ssize_t at = 0, i = 0; i < check.number; ++i)
+        PyDict_Next(value, &at, target + 2 * i, target + 2 * i + 1);
       return true;
     case Code::Order: {
       // `move_to_end` leaves the dict underneath as it was. `object` has the keys' registers.
@@ -104,13 +109,18 @@ bool Guards::hold(ArrayRef<PyObject*> arguments) {
       case Code::Seal:
         if (keep_version(value)) next[-check.number].version = version_of(value);
         break;
-      case Code::Size: passes = PyDict_Check(value) && PyDict_GET_SIZE(value) == check.number; break;
+      case Code::Size:
+        passes = PyDict_Check(value) && PyDict_GET_SIZE(value) == check.number;
+        break;
       case Code::Elements:
-        passes = Py_TYPE(value) == reinterpret_cast<PyTypeObject*>(object) && Py_SIZE(value) == check.number;
-        if (passes) std::copy_n(PySequence_Fast_ITEMS(value), check.number, registers + check.target);
+        passes = Py_TYPE(value) == reinterpret_cast<PyTypeObject*>(object) &&
+                 Py_SIZE(value) == check.number;
+        if (passes)
+          std::copy_n(PySequence_Fast_ITEMS(value), check.number, registers + check.target);
         break;
       case Code::Cell:
-        passes = PyCell_Check(value) && ((registers[check.target] = PyCell_GET(value)) != nullptr) == check.number;
+        passes = PyCell_Check(value) &&
+                 ((registers[check.target] = PyCell_GET(value)) != nullptr) == check.number;
         break;
       case Code::Attributes:
         passes = Py_TYPE(value) == reinterpret_cast<PyTypeObject*>(object);
@@ -119,11 +129,16 @@ bool Guards::hold(ArrayRef<PyObject*> arguments) {
       case Code::Is: passes = value == object; break;
       case Code::Address: passes = reinterpret_cast<intptr_t>(value) == check.number; break;
       case Code::Type: passes = Py_TYPE(value) == reinterpret_cast<PyTypeObject*>(object); break;
-      case Code::Version: passes = reinterpret_cast<PyTypeObject*>(object)->tp_version_tag == check.number; break;
-      case Code::Code: passes = PyFunction_Check(value) && PyFunction_GET_CODE(value) == object; break;
+      case Code::Version:
+        passes = reinterpret_cast<PyTypeObject*>(object)->tp_version_tag == check.number;
+        break;
+      case Code::Code:
+        passes = PyFunction_Check(value) && PyFunction_GET_CODE(value) == object;
+        break;
       // A tensor with no attributes of its own.
       case Code::Bare:
-        passes = is_tensor(value) && (!Tensor::in(value).impl()->dict || !PyDict_GET_SIZE(Tensor::in(value).impl()->dict));
+        passes = is_tensor(value) && (!Tensor::in(value).impl()->dict ||
+                                      !PyDict_GET_SIZE(Tensor::in(value).impl()->dict));
         break;
       case Code::Equal: passes = value == object || passes_rarely(check, value); break;
       default: passes = passes_rarely(check, value);

@@ -137,7 +137,8 @@ void add_program_type(PyObject* module) {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(ProgramObject, vectorcall), READONLY}, {}};
   static PyMethodDef methods[] = {
       {"rehearse", as_method(rehearse), METH_FASTCALL,
-       "rehearse($self, /, *inputs)\n--\n\nReplay, and take back every effect. After the outputs come each input and gradient as it was left."},
+       "rehearse($self, /, *inputs)\n--\n\nReplay, and take back every effect. After the outputs "
+       "come each input and gradient as it was left."},
       {}};
   static PyGetSetDef properties[] = {
       {"calls", [](PyObject* self, void*) { return wrap(std::ssize(program_of(self).steps)); }},
@@ -166,7 +167,8 @@ const Registration kRegistration([](PyObject* module) {
        "__enter__($self, /)\n--\n\nStart to record this thread's calls."},
       {"begin_live", begin_live, METH_VARARGS,
        "begin_live($self, function, snapshot, /)\n--\n\n"
-       "See nothing until `end_live`, and replay `function()` instead. `snapshot()` gives its undo."},
+       "See nothing until `end_live`, and replay `function()` instead. `snapshot()` gives its "
+       "undo."},
       {"end_live", end_live, METH_NOARGS, "end_live($self, /)\n--\n\nRecord again."},
       {"refuse", refuse, METH_O, "refuse($self, reason, /)\n--\n\nGive up, unless it already has."},
       {"has_made", has_made, METH_O,
@@ -175,8 +177,7 @@ const Registration kRegistration([](PyObject* module) {
        "finish($self, inputs, outputs, /)\n--\n\nThe program from inputs to outputs, or None."},
       {}};
   static PyGetSetDef properties[] = {
-      {"reason", [](PyObject* self, void*) { return text_or_none(tape_of(self).reason()); }},
-      {}};
+      {"reason", [](PyObject* self, void*) { return text_or_none(tape_of(self).reason()); }}, {}};
   static PyType_Slot slots[] = {{Py_tp_new, slot(new_tape)},
                                 {Py_tp_dealloc, slot(deallocate_handler<destroy_tape>)},
                                 {Py_tp_methods, methods},

@@ -80,7 +80,8 @@ class Tracer {
     SmallVector<PyObject*, 8> values{function_of(frame)};
     for (int i = 0; i < std::min(code->co_argcount, 3); ++i)
       values.push_back(slot_of(frame, i) ? slot_of(frame, i) : Py_None);
-    Object plan = Object::checked(PyObject_Vectorcall(on_call_, values.data(), values.size(), nullptr));
+    Object plan =
+        Object::checked(PyObject_Vectorcall(on_call_, values.data(), values.size(), nullptr));
     if (PyList_CheckExact(plan.get())) set_flag(frame, "f_trace_opcodes", Py_True);
     levels_.back().plan = std::move(plan);
   }
@@ -93,12 +94,14 @@ class Tracer {
     if (entry.get() == Py_None) return;
     PyObject *handler, *detail;
     Py_ssize_t first, count;
-    if (!PyArg_ParseTuple(entry.get(), "OOnn", &handler, &detail, &first, &count)) fail_with_python_error();
+    if (!PyArg_ParseTuple(entry.get(), "OOnn", &handler, &detail, &first, &count))
+      fail_with_python_error();
     SmallVector<PyObject*, 12> values{function_of(frame), detail};
     for (Py_ssize_t i = first; i < first + count; ++i) {
       if (PyObject* operand = slot_of(frame, i)) values.push_back(operand);
     }
-    const Object is_done = Object::checked(PyObject_Vectorcall(handler, values.data(), values.size(), nullptr));
+    const Object is_done =
+        Object::checked(PyObject_Vectorcall(handler, values.data(), values.size(), nullptr));
     if (is_done.get() == Py_True) check_status(PyList_SetItem(plan, place, none().release()));
   }
 
@@ -121,8 +124,8 @@ class Tracer {
 
 PyObject* call_traced(PyObject*, PyObject* arguments) {
   PyObject *tape, *on_call, *function, *positional, *named;
-  if (!PyArg_ParseTuple(arguments, "OOOO!O!", &tape, &on_call, &function, &PyTuple_Type, &positional,
-                        &PyDict_Type, &named)) {
+  if (!PyArg_ParseTuple(arguments, "OOOO!O!", &tape, &on_call, &function, &PyTuple_Type,
+                        &positional, &PyDict_Type, &named)) {
     return nullptr;
   }
   return guarded([&] {
@@ -142,7 +145,8 @@ PyObject* call_traced(PyObject*, PyObject* arguments) {
 #else
 
 PyObject* call_traced(PyObject*, PyObject*) {
-  return guarded([]() -> PyObject* { RL_FAIL(NotImplemented, "this Python's frames cannot be read"); });
+  return guarded(
+      []() -> PyObject* { RL_FAIL(NotImplemented, "this Python's frames cannot be read"); });
 }
 
 #endif

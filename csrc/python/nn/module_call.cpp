@@ -188,7 +188,8 @@ PyObject* tune_class(PyObject*, PyObject* arguments) {
     RL_CHECK_TYPE(setup.methods && _PyType_Lookup(type, call_impl_name.get()) &&
                       !PyType_HasFeature(type, Py_TPFLAGS_IMMUTABLETYPE),
                   "expected a subclass of Module, not ", type->tp_name);
-    if (class_inherits(type, call_name)) type->tp_call = is_compilation_forced() ? call_slot<true> : call_slot<false>;
+    if (class_inherits(type, call_name))
+      type->tp_call = is_compilation_forced() ? call_slot<true> : call_slot<false>;
     if (type->tp_getattro != get_attribute && class_inherits(type, fallback) &&
         _PyType_Lookup(type, lookup.get()) == _PyType_Lookup(&PyBaseObject_Type, lookup.get())) {
       type->tp_getattro = get_attribute;

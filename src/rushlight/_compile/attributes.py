@@ -49,7 +49,9 @@ class Attributes:
 
     def _know_in_class(self, found: Any) -> None:
         # A method is followed if it runs.
-        if not isinstance(found, STATELESS_TYPES + (staticmethod, classmethod)) or isinstance(found, type | types.ModuleType):
+        if not isinstance(found, (*STATELESS_TYPES, staticmethod, classmethod)) or isinstance(
+            found, type | types.ModuleType
+        ):
             self.guards.root(found)
 
     def of_bases(self, kind: type, name: str) -> None:
@@ -75,7 +77,11 @@ class Attributes:
         if isinstance(owner, Tensor):
             if name in UNGUARDED_TENSOR_ATTRIBUTES:
                 raise Unrecordable(f"it reads a tensor's {name}")
-        elif not isinstance(owner, STATELESS_TYPES) and name != "__class__" and not is_pure_type(kind):
+        elif (
+            not isinstance(owner, STATELESS_TYPES)
+            and name != "__class__"
+            and not is_pure_type(kind)
+        ):
             raise Unrecordable(f"it reads {name} of a {kind.__name__}")
         if not guards.is_known(owner):
             if isinstance(found, property) and isinstance(found.fget, _operator.attrgetter):
@@ -127,8 +133,12 @@ class Attributes:
     def write(self, owner: Any, name: str, skips_setattr: bool = False) -> None:
         """Before `owner.name` is set or deleted."""
         kind = type(owner)
-        if isinstance(owner, type) or (isinstance(owner, Tensor) and name not in ("grad", "requires_grad", "data")):
-            raise Unrecordable(f"it sets {name} on a {'class' if isinstance(owner, type) else 'tensor'}")
+        if isinstance(owner, type) or (
+            isinstance(owner, Tensor) and name not in ("grad", "requires_grad", "data")
+        ):
+            raise Unrecordable(
+                f"it sets {name} on a {'class' if isinstance(owner, type) else 'tensor'}"
+            )
         if not skips_setattr and isinstance(self.of_class(kind, "__setattr__"), types.FunctionType):
             return
         found = self.of_class(kind, name)
@@ -148,7 +158,14 @@ class Attributes:
 
     def walk_modules(self, module: Module) -> None:
         """For what goes through a module's tree in C++."""
-        for name in (*REGISTRIES, "training", "named_parameters", "named_modules", "train", "children"):
+        for name in (
+            *REGISTRIES,
+            "training",
+            "named_parameters",
+            "named_modules",
+            "train",
+            "children",
+        ):
             self.read(module, name)
         for child in vars(module).get("_modules", {}).values():
             if child is not None:
@@ -164,7 +181,11 @@ class Attributes:
             self.read_constraint(constraint)
 
     def read_constraint(self, constraint: Any) -> None:
-        if self.guards.is_known(constraint) and _has_dict(constraint) and not hasattr(type(constraint), "__get__"):
+        if (
+            self.guards.is_known(constraint)
+            and _has_dict(constraint)
+            and not hasattr(type(constraint), "__get__")
+        ):
             self.guards.read_all(self.guards.attributes(constraint))
             if (base := vars(constraint).get("base_constraint")) is not None:
                 self.read_constraint(base)

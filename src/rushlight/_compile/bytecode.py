@@ -40,13 +40,21 @@ _HARMLESS = (
     "COMPARE_OP", "CONTAINS_OP", "CONVERT_VALUE", "COPY", "DELETE_FAST", "DELETE_SUBSCR", "DICT_",
     "END_FOR", "END_SEND", "EXTENDED_ARG", "FORMAT_", "FOR_ITER", "GET_ITER", "GET_LEN",
     "GET_YIELD_FROM_ITER", "IS_OP", "JUMP_", "KW_NAMES", "LIST_", "LOAD_ASSERTION_ERROR",
-    "LOAD_CLOSURE", "LOAD_CONST", "LOAD_FAST", "MAKE_CELL", "MAP_ADD", "MATCH_KEYS", "MATCH_MAPPING",
-    "MATCH_SEQUENCE", "NOP", "POP_", "PRECALL", "PUSH_", "RAISE_VARARGS", "RERAISE", "RESUME",
-    "RETURN_", "SEND", "SET_ADD", "SET_FUNCTION_ATTRIBUTE", "SET_UPDATE", "STORE_FAST",
+    "LOAD_CLOSURE", "LOAD_CONST", "LOAD_FAST", "MAKE_CELL", "MAP_ADD", "MATCH_KEYS",
+    "MATCH_MAPPING", "MATCH_SEQUENCE", "NOP", "POP_", "PRECALL", "PUSH_", "RAISE_VARARGS",
+    "RERAISE", "RESUME", "RETURN_", "SEND",
+    "SET_ADD", "SET_FUNCTION_ATTRIBUTE", "SET_UPDATE", "STORE_FAST",
     "STORE_SLICE", "STORE_SUBSCR", "SWAP", "TO_BOOL", "UNARY_", "UNPACK_", "WITH_EXCEPT_START",
     "YIELD_VALUE",
 )  # fmt: skip
-_NEVER_GO_ON = ("RETURN_VALUE", "RETURN_CONST", "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_BACKWARD")
+_NEVER_GO_ON = (
+    "RETURN_VALUE",
+    "RETURN_CONST",
+    "RAISE_VARARGS",
+    "RERAISE",
+    "JUMP_FORWARD",
+    "JUMP_BACKWARD",
+)
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 
 
@@ -62,7 +70,9 @@ def _stack_effect(instruction: dis.Instruction, jumps: bool) -> int:
 def _depths(bytecode: Any, instructions: list[dis.Instruction]) -> dict[int, int]:
     """How many values are on the stack before each instruction that can be reached."""
     places = {instruction.offset: place for place, instruction in enumerate(instructions)}
-    pending = [(entry.target, entry.depth + 1 + entry.lasti) for entry in bytecode.exception_entries]
+    pending = [
+        (entry.target, entry.depth + 1 + entry.lasti) for entry in bytecode.exception_entries
+    ]
     pending.append((0, 0))
     depths: dict[int, int] = {}
     while pending:

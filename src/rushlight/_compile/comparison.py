@@ -19,7 +19,9 @@ def _agree(first: Any, second: Any) -> bool:
     return bool(((first == second) | ((first != first) & (second != second))).all())
 
 
-def compare(name: str, function: Callable[..., Any], recording: Recording, args: Any, kwargs: Any) -> Any:
+def compare(
+    name: str, function: Callable[..., Any], recording: Recording, args: Any, kwargs: Any
+) -> Any:
     """The eager call's result, or NotImplemented if the recording does not serve."""
     inputs = recording.find_inputs(*args, **kwargs)
     found = None if inputs is None else recording.program.rehearse(*inputs)
@@ -31,9 +33,15 @@ def compare(name: str, function: Callable[..., Any], recording: Recording, args:
     with _C.no_grad():
         left = [part for x in inputs for part in (x, x.grad if x.is_leaf else None)]
         if not all(map(_agree, found[count:], left)):
-            raise RuntimeError(f"compile: a replay of {name} changes tensors otherwise than its call")
+            raise RuntimeError(
+                f"compile: a replay of {name} changes tensors otherwise than its call"
+            )
         for output in [result] if type(result) is float and count == 1 else tensors_in(result):
             candidates = [*found[:count], *inputs]
-            if not any(_agree(output, each) for each in candidates) and (count or isinstance(output, Tensor)):
-                raise RuntimeError(f"compile: a replay of {name} returns other values than its call")
+            if not any(_agree(output, each) for each in candidates) and (
+                count or isinstance(output, Tensor)
+            ):
+                raise RuntimeError(
+                    f"compile: a replay of {name} returns other values than its call"
+                )
     return result

@@ -30,7 +30,7 @@ def _read_settings() -> frozenset[str]:
     words = frozenset(os.environ.get("RUSHLIGHT_COMPILE", "").replace(",", " ").split())
     if unknown := words - {"off", "force", "compare", "report"}:
         raise ValueError(
-            f"RUSHLIGHT_COMPILE takes off, force, compare and report, not {', '.join(sorted(unknown))}"
+            f"RUSHLIGHT_COMPILE takes off, force, compare and report, not {min(unknown)}"
         )
     return words
 
@@ -78,7 +78,9 @@ class Explanation:
 class CompiledFunction(_C._Compiled):
     """Behaves as its function does. Where it can, it replays a recording of an earlier call."""
 
-    def __init__(self, function: Callable[..., Any], name: str, warns: bool = False, warm_up: int = 1) -> None:
+    def __init__(
+        self, function: Callable[..., Any], name: str, warns: bool = False, warm_up: int = 1
+    ) -> None:
         self._name, self._warns, self._warm_up = name, warns, warm_up
         self._is_checked = "compare" in SETTINGS
         self._reset()
@@ -166,17 +168,25 @@ class CompiledFunction(_C._Compiled):
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         is_method = instance is not None and hasattr(type(self._function), "__get__")
-        return types.MethodType(self, instance) if is_method and not isinstance(self._function, types.MethodType) else self
+        return (
+            types.MethodType(self, instance)
+            if is_method and not isinstance(self._function, types.MethodType)
+            else self
+        )
 
     def __reduce__(self) -> Any:
-        owner = getattr(sys.modules.get(getattr(self, "__module__", "")), getattr(self, "__name__", ""), None)
+        owner = getattr(
+            sys.modules.get(getattr(self, "__module__", "")), getattr(self, "__name__", ""), None
+        )
         return self.__name__ if owner is self else (compile_function, (self._function,))  # type: ignore[attr-defined]
 
     def __repr__(self) -> str:
         return f"<compiled {self._name}>"
 
 
-def compile_function(function: Callable[..., Any], name: str | None = None, warns: bool = False) -> Any:
+def compile_function(
+    function: Callable[..., Any], name: str | None = None, warns: bool = False
+) -> Any:
     name = name or getattr(function, "__qualname__", type(function).__name__)
     own = function._function if isinstance(function, CompiledFunction) else function
     compiled = CompiledFunction(own, name, warns)

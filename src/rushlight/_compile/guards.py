@@ -22,7 +22,9 @@ from .purity import STATELESS_TYPES, has_readable_state
 ABSENT: Any = object()
 _MOST_REGISTERS = 20_000
 _DEEPEST = 60
-_SCALARS = frozenset([type(None), bool, int, float, complex, str, bytes, range, type(...), type(NotImplemented)])
+_SCALARS = frozenset(
+    [type(None), bool, int, float, complex, str, bytes, range, type(...), type(NotImplemented)]
+)
 _MEMBERS = {
     types.MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
@@ -116,7 +118,9 @@ class Guards:
         """
         rows = self._parts if rows is None else rows
         if is_constant(value):
-            has_bits = type(value) in _SCALARS or isinstance(value, float | tuple | frozenset | _C._Constant)
+            has_bits = type(value) in _SCALARS or isinstance(
+                value, float | tuple | frozenset | _C._Constant
+            )
             rows.append(Row("Equal" if has_bits else "Is", register, 0, 0, value))
             return
         if self.is_known(value):
@@ -169,7 +173,9 @@ class Guards:
             self._describe_instance(value, register, is_pinned, rows)
         self.version(kind)
 
-    def _describe_instance(self, value: Any, register: int, is_pinned: bool, rows: list[Any]) -> None:
+    def _describe_instance(
+        self, value: Any, register: int, is_pinned: bool, rows: list[Any]
+    ) -> None:
         kind = type(value)
         if kind in _MEMBERS:
             for name in _MEMBERS[kind]:
@@ -178,7 +184,9 @@ class Guards:
         if is_pinned:
             rows.append(Row("Address", register, 0, id(value)))
         # What is one object now may be two later, and the other way round.
-        others = [each for each in self._objects[:-1] if type(each) is kind] if self._unpinned else []
+        others = (
+            [each for each in self._objects[:-1] if type(each) is kind] if self._unpinned else []
+        )
         for other in others:
             if not is_pinned or id(other) in self._unpinned:
                 self.keep_apart(value, other)
@@ -213,7 +221,9 @@ class Guards:
             self._parts.append(table)
         return self.tables[id(mapping)]
 
-    def _reach(self, mapping: dict[Any, Any], load: Row, is_pinned: bool, rows: Any = None) -> Table:
+    def _reach(
+        self, mapping: dict[Any, Any], load: Row, is_pinned: bool, rows: Any = None
+    ) -> Table:
         """The table of a dict that `load` finds, without knowing all that is in it."""
         (self._parts if rows is None else rows).append(load)
         if (table := self.tables.get(id(mapping))) is not None:
@@ -257,7 +267,9 @@ class Guards:
             table.rows.append(Row("Key", table.register, register, True, key))
             self._parts.append(Row("Elements", register, first, len(mappings), list))
             for place, mapping in enumerate(mappings):
-                self._reach(mapping, Row("Type", first + place, first + place, 0, dict), table.is_pinned)
+                self._reach(
+                    mapping, Row("Type", first + place, first + place, 0, dict), table.is_pinned
+                )
         return [self.tables[id(mapping)] for mapping in mappings]
 
     def read(self, table: Table, key: Any) -> Any:
@@ -266,7 +278,9 @@ class Guards:
         if key in table.overwritten or table.read.get(key, value) is not value:
             return value
         # A dict that was only passed through has not been read yet.
-        if (key in table.read or table.is_whole) and (type(value) is not dict or self.is_known(value)):
+        if (key in table.read or table.is_whole) and (
+            type(value) is not dict or self.is_known(value)
+        ):
             return value
         register, table.read[key] = self._new_registers(), value
         table.rows.append(Row("Key", table.register, register, value is not ABSENT, key))
@@ -284,7 +298,9 @@ class Guards:
     def read_all(self, table: Table) -> None:
         if table.is_whole:
             return
-        if table.overwritten or any(dict.get(table.mapping, k, ABSENT) is not v for k, v in table.read.items()):
+        if table.overwritten or any(
+            dict.get(table.mapping, k, ABSENT) is not v for k, v in table.read.items()
+        ):
             raise Unrecordable("it looks through all attributes of an object that it has changed")
         items, table.is_whole = list(dict.items(table.mapping)), True
         table.read = dict(items)
@@ -311,7 +327,9 @@ class Guards:
         except AttributeError:
             value = ABSENT
         register = self._new_registers()
-        self._parts.append(Row("Member", self.registers[id(owner)], register, value is not ABSENT, descriptor))
+        self._parts.append(
+            Row("Member", self.registers[id(owner)], register, value is not ABSENT, descriptor)
+        )
         if expects is not ABSENT:
             self._parts.append(Row("Is", register, 0, 0, expects))
         elif value is not ABSENT:

@@ -14,6 +14,8 @@ _PREFIX = "_orig_mod."
 class OptimizedModule(Module):
     """Calls `_orig_mod` through its recordings, and has its attributes."""
 
+    # Pickles name the path that PyTorch has.
+    __module__ = "rushlight._dynamo.eval_frame"
     _orig_mod: Module
 
     def __init__(self, mod: Module, name: str | None = None, warns: bool = False) -> None:
@@ -28,7 +30,11 @@ class OptimizedModule(Module):
         vars(self)["forward"], compiled.__wrapped__ = compiled, module.forward
 
     def _is_own(self, name: str) -> bool:
-        return "forward" not in vars(self) or name in vars(self) or name in ("_orig_mod", "_compiled_call_impl")
+        return (
+            "forward" not in vars(self)
+            or name in vars(self)
+            or name in ("_orig_mod", "_compiled_call_impl")
+        )
 
     def __getattr__(self, name: str) -> Any:
         module = vars(self).get("_modules", {}).get("_orig_mod")

@@ -45,7 +45,7 @@ _ITERATORS = [
 _PURE_TYPES = _TRANSPARENT | {
     *_ITERATORS, bool, complex, bytes, range, type(None), type(...), super, collections.deque,
     types.MappingProxyType, re.Pattern, re.Match, _operator.itemgetter, _C._Constant,
-    _C.set_grad_enabled, _C.inference_mode, _C._Handler, _C._BatchLevel, _C._DualLevel,
+    _C.set_grad_enabled, _C.inference_mode, _C._Handler, _C._Tape, _C._BatchLevel, _C._DualLevel,
 }  # fmt: skip
 _IMPURE_METHODS = frozenset([
     "storage_offset", "__sizeof__", "__reduce__", "__reduce_ex__", "__getstate__", "__dir__",
@@ -95,7 +95,9 @@ def _has_native_methods(kind: type) -> bool:
 
 def has_readable_state(kind: type) -> bool:
     """Whether guards can follow all that an instance holds."""
-    return native_base(kind) in _TRANSPARENT or (issubclass(kind, tuple) and hasattr(kind, "n_fields"))
+    return native_base(kind) in _TRANSPARENT or (
+        issubclass(kind, tuple) and hasattr(kind, "n_fields")
+    )
 
 
 def is_pure_type(kind: type) -> bool:
@@ -111,7 +113,8 @@ def is_numpy_arithmetic(function: Any) -> bool:
     numpy = sys.modules.get("numpy")
     name = getattr(function, "__name__", "")
     return numpy is not None and (
-        isinstance(function, numpy.ufunc) or (name in _OF_NUMPY and getattr(numpy, name) is function)
+        isinstance(function, numpy.ufunc)
+        or (name in _OF_NUMPY and getattr(numpy, name) is function)
     )
 
 
@@ -126,5 +129,7 @@ def is_pure_builtin(function: Any) -> bool:
             return function in _PURE_FUNCTIONS or _C._passes_gate(function)
         owner = bound if isinstance(bound, type) else type(bound)
     if issubclass(owner, Tensor):
-        return name.startswith("__") and name != "__new__" or _C._passes_gate(function)
-    return is_pure_type(owner) or (owner is type and name in ("__instancecheck__", "__subclasscheck__"))
+        return (name.startswith("__") and name != "__new__") or _C._passes_gate(function)
+    return is_pure_type(owner) or (
+        owner is type and name in ("__instancecheck__", "__subclasscheck__")
+    )

@@ -64,7 +64,14 @@ def _finish(tape: _Tape, tracer: Tracer, result: Any, args: Any, kwargs: Any) ->
     inputs = tuple(guards.registers[id(tensor)] for tensor in guards.tensors)
     count = len(args) + len(kwargs)
     recording = Recording(
-        rows, guards.register_count, count, tuple(kwargs), program, inputs, tuple(stores.kept), stores.finish
+        rows,
+        guards.register_count,
+        count,
+        tuple(kwargs),
+        program,
+        inputs,
+        tuple(stores.kept),
+        stores.finish,
     )
     recording.program = program
     return recording

@@ -15,7 +15,7 @@ from .purity import STATELESS_TYPES, native_base
 
 _MOST_OBJECTS = 2000
 
-# From the values of one replay: its outputs, the known objects that it keeps, and what it has built.
+# Takes one replay's outputs, the known objects that it keeps, and what it has built so far.
 Maker = Callable[[Any, Any, dict[int, Any]], Any]
 
 
@@ -107,7 +107,9 @@ class Stores:
                 guards.keep_apart_from_its_kind(table.mapping)
             for key in keys:
                 value = dict.get(table.mapping, key, ABSENT)
-                yield self._calling(_set_item, self._kept(table.register), *map(self._maker, (key, value)))
+                yield self._calling(
+                    _set_item, self._kept(table.register), *map(self._maker, (key, value))
+                )
         for container in _changed_sequences(guards):
             if isinstance(container, dict) and _changed_keys(guards.tables[id(container)]):
                 if list(OrderedDict.__iter__(container)) == list(dict.keys(container)):  # type: ignore[arg-type]
@@ -172,7 +174,11 @@ class Stores:
             return lambda *items: kind(items), *map(self._maker, value)
         base: Any = native_base(kind)
         has_slots = any(vars(each).get("__slots__") for each in kind.__mro__)
-        if base not in (object, tuple, list, dict, OrderedDict, types.SimpleNamespace) or has_slots or isinstance(value, (*STATELESS_TYPES, defaultdict)):
+        if (
+            base not in (object, tuple, list, dict, OrderedDict, types.SimpleNamespace)
+            or has_slots
+            or isinstance(value, (*STATELESS_TYPES, defaultdict))
+        ):
             raise Unrecordable(f"it leaves behind a {kind.__name__}")
         items: list[Any] = []
         if isinstance(value, dict):

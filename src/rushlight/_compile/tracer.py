@@ -95,7 +95,9 @@ class Tracer:
             guards.code(function)
         for name in ("__defaults__", "__kwdefaults__"):
             defaults = getattr(function, name)
-            if is_ours and not is_constant(tuple(defaults.values()) if type(defaults) is dict else defaults):
+            if is_ours and not is_constant(
+                tuple(defaults.values()) if type(defaults) is dict else defaults
+            ):
                 guards.root(defaults)
             elif defaults is not None and not is_ours:
                 guards.member(function, vars(Function)[name])
@@ -140,7 +142,10 @@ class Tracer:
             parent = function.__globals__["__package__"].rsplit(".", level - 1)[0]
             name = f"{parent}.{name}" if name else parent
         modules = self.guards.namespace(sys.modules)
-        if ABSENT in (self.guards.read(modules, name), self.guards.read(modules, name.partition(".")[0])):
+        if ABSENT in (
+            self.guards.read(modules, name),
+            self.guards.read(modules, name.partition(".")[0]),
+        ):
             raise Unrecordable(f"it imports {name}")
         return True
 
@@ -191,7 +196,15 @@ class Tracer:
             if self._call_specially(callee, name, given):
                 return
         # A bound method is made afresh for each call.
-        key = callee if hasattr(callee, "__objclass__") and not hasattr(callee, "__self__") else (name, type(callee.__self__), isinstance(callee.__self__, type | types.ModuleType) and callee.__self__)
+        key = (
+            callee
+            if hasattr(callee, "__objclass__") and not hasattr(callee, "__self__")
+            else (
+                name,
+                type(callee.__self__),
+                isinstance(callee.__self__, type | types.ModuleType) and callee.__self__,
+            )
+        )
         if key not in self._pure:
             if not is_pure_builtin(callee):
                 raise Unrecordable(f"it calls {callee.__qualname__}")
@@ -208,13 +221,14 @@ class Tracer:
             attributes.write(args[0], args[1], skips_setattr=owner is not None)
         elif callee is vars and args:
             attributes.read(args[0], "__dict__")
-        elif callee is _C._list_parameters:
-            attributes.walk_modules(args[0])
-        elif callee is _C._set_training:
+        elif callee is _C._list_parameters or callee is _C._set_training:
             attributes.walk_modules(args[0])
         elif name in ("_parameters_hold", "_sample_holds", "_validate_sample"):
             attributes.check_distribution(args[0])
-        elif name == "format" and any(self.guards.is_known(x) and not isinstance(x, Tensor | dict | list | tuple) for x in args):
+        elif name == "format" and any(
+            self.guards.is_known(x) and not isinstance(x, Tensor | dict | list | tuple)
+            for x in args
+        ):
             raise Unrecordable("it formats an object's attributes")
         else:
             return False
@@ -223,7 +237,9 @@ class Tracer:
     def _check_callbacks(self, args: tuple[Any, ...]) -> None:
         """C code that calls its argument shows no instruction for that."""
         for each in args:
-            if isinstance(each, _BUILTINS) and each.__name__ in _SPECIAL_NAMES or type(each) is _operator.attrgetter:
+            if (isinstance(each, _BUILTINS) and each.__name__ in _SPECIAL_NAMES) or type(
+                each
+            ) is _operator.attrgetter:
                 raise Unrecordable("it hands a reader of attributes to a builtin")
             if callable(each) and not isinstance(each, Tensor):
                 self.call(None, False, each, ABSENT)
@@ -268,6 +284,10 @@ _HIGHER_ORDER = frozenset(["sorted", "sort", "min", "max", "reduce", "iter", "su
 # Frames that are not followed. Each gives None, what to call on return, or False to decline.
 _SUMMARIES: dict[int, Callable[..., Any]] = {
     id(Module.__setattr__.__code__): Tracer._set_on_module,
-    id(optimizers.ZERO_GRAD.__code__): lambda tracer, *first: optimizers.zero_grad(tracer.guards, *first),
-    id(optimizers.STEP.__code__): lambda tracer, *first: optimizers.step(tracer.tape, tracer.guards, *first),
+    id(optimizers.ZERO_GRAD.__code__): lambda tracer, *first: optimizers.zero_grad(
+        tracer.guards, *first
+    ),
+    id(optimizers.STEP.__code__): lambda tracer, *first: optimizers.step(
+        tracer.tape, tracer.guards, *first
+    ),
 }

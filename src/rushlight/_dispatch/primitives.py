@@ -65,7 +65,14 @@ def _fill_in(
 ) -> None:
     traits, home = fields.pop("traits", ()), fields.pop("decomposed_in", None)
     vars(op).update(
-        {"rank": 0, "written_places": (), "linear": (), "factor": None, "autocast": None, "functional": None},
+        {
+            "rank": 0,
+            "written_places": (),
+            "linear": (),
+            "factor": None,
+            "autocast": None,
+            "functional": None,
+        },
         name=name,
         identifier=identifier,
         parameters=parameters,

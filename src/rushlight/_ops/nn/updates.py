@@ -14,7 +14,15 @@ private = partial(
     native, public=False, method=False, kind=Kind.Opaque, lazy_bits=True, checks_devices=True
 )
 clipping = partial(private, decomposition=f"{DECOMPOSITIONS}.clipping", writes=("grads",))
-STATE = ("step", "momentum_buffer", "exp_avg", "exp_avg_sq", "max_exp_avg_sq", "square_avg", "grad_avg")
+STATE = (
+    "step",
+    "momentum_buffer",
+    "exp_avg",
+    "exp_avg_sq",
+    "max_exp_avg_sq",
+    "square_avg",
+    "grad_avg",
+)
 stepping = partial(private, mutates=True, writes=STATE, decomposition="optim._decompositions")
 
 
