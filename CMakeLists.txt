@@ -96,6 +96,7 @@ set_source_files_properties(${generated_kernels} PROPERTIES
 set(wide_kernels
   attention
   cells
+  chains
   dot_products
   gemm
   large_products

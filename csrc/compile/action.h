@@ -3,6 +3,7 @@
 
 #include "autograd/node.h"
 #include "compile/record.h"
+#include "ops/linalg/noted_products.h"
 #include "ops/pointwise/pointwise.h"
 
 namespace rushlight::compile {
@@ -14,6 +15,7 @@ struct Action {
   enum Kind : uint8_t {
     kKernel,      // a pointwise kernel, or a copy
     kInitialise,  // a copy of a constant
+    kProduct,     // of its first two inputs, plus any third
     kCall,        // a step as it is
     kLive,
     kNode,        // the derivative of a node that a call has made
@@ -35,6 +37,7 @@ struct Action {
   const PointwiseOp* op = nullptr;  // null for a copy
   ScalarType computed = ScalarType::Undefined;
   Tensor constant;
+  std::optional<AnyProduct> product;
 
   // Of a call: the nodes that later actions run. Of a node: which one, in `place`.
   std::vector<std::pair<int32_t, NodePath>> nodes;

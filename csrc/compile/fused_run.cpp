@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/dispatch.h"
 #include "core/parallel.h"
 
 namespace rushlight::compile {
@@ -43,6 +44,7 @@ int FusedRun::add_scratch(ScalarType dtype, int tile) {
 void FusedRun::add_stage(const PointwiseOp* op, ScalarType computed, ArrayRef<int> ports) {
   Stage stage{op ? op->kernels[index_of(computed)] : copying_kernel(element_size(computed)),
               static_cast<int>(ports.size())};
+  stage.op = op, stage.computed = computed;
   for (int k = 0; k < stage.count; ++k) {
     stage.ports[k] = ports[k];
     const bool is_condition = k > 0 && op && op->conditions >> (k - 1) & 1;
@@ -96,6 +98,48 @@ void FusedRun::finish() {
   tiles_down_ = (rows + shape.rows - 1) / shape.rows;
   tile_count_ =
       tiles_across_ * tiles_down_ * product(IntArrayRef(sizes_).slice(0, sizes_.size() - 2));
+  if (tile_columns_ >= kLongRow) link_stages();
+}
+
+bool FusedRun::can_link(const Stage& stage) const {
+  if (!(type_set(stage.computed) & kFloatTypes) || !has_links(stage.op)) return false;
+  for (int k = 0; k < stage.count; ++k) {
+    const Port& port = ports_[stage.ports[k]];
+    const int64_t step = port.steps.back();
+    if (port.dtype != stage.wanted[k] ||
+        (port.tile < 0 && step != element_size(port.dtype) && (step != 0 || k == 0)))
+      return false;
+  }
+  return true;
+}
+
+void FusedRun::link_stages() {
+  std::vector<Stage> linked;
+  for (const Stage& stage : stages_) {
+    const bool can = can_link(stage);
+    if (!can || linked.empty() || linked.back().links.empty() ||
+        linked.back().computed != stage.computed)
+      linked.push_back(stage);
+    if (can) append_links(linked.back().links, stage.op, stage.ports);
+  }
+  // What only the next link reads never leaves the registers.
+  std::vector<bool> is_read(ports_.size());
+  for (size_t port = 0; port < ports_.size(); ++port) {
+    const auto reads = [&](const Stage& stage) {
+      if (stage.links.empty())
+        return std::count(stage.ports + 1, stage.ports + stage.count, port) > 0;
+      return std::ranges::any_of(stage.links,
+                                 [&](const Link& link) { return reads_port(link, port); });
+    };
+    is_read[port] = ports_[port].tile < 0 || std::ranges::any_of(linked, reads);
+  }
+  for (Stage& stage : linked) {
+    std::erase_if(stage.links, [&](const Link& link) {
+      return (link.code == Link::kStore || link.code == Link::kStoreFlags) && !is_read[link.a] &&
+             &link != &stage.links.back();
+    });
+  }
+  stages_ = std::move(linked);
 }
 
 RL_INLINE void FusedRun::run_stage(const Stage& stage, const Block* blocks, int64_t columns,
@@ -155,7 +199,13 @@ void FusedRun::run_tile(int64_t index) const {
     const int64_t position = index % sizes_[d];
     for (int64_t p = 0; p < blocks.size(); ++p) blocks[p].data += position * ports_[p].steps[d];
   }
-  for (const Stage& stage : stages_) run_stage(stage, blocks.data(), columns, rows);
+  for (const Stage& stage : stages_) {
+    const Link* links = stage.links.data();
+    const kernels::Chain chain{links, links + stage.links.size(), blocks.data(), columns, rows};
+    if (stage.links.empty()) run_stage(stage, blocks.data(), columns, rows);
+    else if (stage.computed == kFloat) kernels::run_float_chain(chain);
+    else kernels::run_double_chain(chain);
+  }
 }
 
 void FusedRun::run() const {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "ops/pointwise/pointwise.h"
+#include "compile/chaining.h"
 #include "ops/pointwise/tiles.h"
 
 namespace rushlight::compile {
@@ -40,7 +40,13 @@ class FusedRun {
     int count;
     int ports[1 + kMaxPointwiseInputs];
     ScalarType wanted[1 + kMaxPointwiseInputs];
+    const PointwiseOp* op;
+    ScalarType computed;
+    std::vector<Link> links;  // if it stands for a chain of stages
   };
+
+  bool can_link(const Stage& stage) const;
+  void link_stages();
 
   void run_tile(int64_t index) const;
   void run_stage(const Stage& stage, const Block* blocks, int64_t columns, int64_t rows) const;

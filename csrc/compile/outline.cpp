@@ -251,11 +251,38 @@ void Outline::add_call(int32_t index, const Step& step, const Overload& overload
                             return made.node->saved.empty();
                           });
     action->is_needed = !is_view && (step.may_fail || step.has_effects());
+    if (is_plain_product(declared) && !action->is_needed && !action->writes)
+      note_product_call(step, effects);
   }
   action->step = index;
   for (const MadeNode& made : effects.nodes)
     origins_[made.node->sequence] = {static_cast<int32_t>(actions_.size()), made.path};
   add(std::move(*action));
+}
+
+void Outline::note_product_call(const Step& step, const Effects& effects) {
+  Operands inputs, outputs;
+  for (ValueId id : step.read) inputs.emplace_back(id, values_.tensor(id));
+  for (ValueId id : step.bound) outputs.emplace_back(id, values_.tensor(id));
+  std::vector<Action> actions = as_product_actions(values_, effects.products, inputs, outputs);
+  if (actions.size() != 1) return;
+  // Held for the derivative, so that their addresses stay their own.
+  if (effects.nodes.empty()) inputs.clear();
+  product_calls_.emplace(actions_.size(), ProductCall{std::move(actions[0]), std::move(inputs)});
+}
+
+bool Outline::add_products(int32_t call, const Action& node,
+                           const std::vector<AnyProduct>& products) {
+  const auto found = product_calls_.find(call);
+  if (found == product_calls_.end()) return false;
+  Operands inputs = found->second.inputs, outputs;
+  inputs.emplace_back(node.inputs[0].value, values_.tensor(node.inputs[0].value));
+  for (ValueId id : node.outputs) {
+    if (id != kNoValue) outputs.emplace_back(id, values_.tensor(id));
+  }
+  std::vector<Action> actions = as_product_actions(values_, products, inputs, outputs);
+  for (Action& action : actions) add(std::move(action));
+  return !actions.empty();
 }
 
 void Outline::add_live(int32_t index) { add({Action::kLive, {}, {}, index}); }
@@ -309,7 +336,8 @@ void Outline::add_slopes(const Origin& origin, const Backward& backward, const T
   }
 }
 
-void Outline::add_node(const Backward& backward, const Tensor* results) {
+void Outline::add_node(const Backward& backward, const Tensor* results,
+                       const std::vector<AnyProduct>& products) {
   const Node& node = backward.node();
   const auto found = origins_.find(node.sequence);
   if (backward.creates_graph()) throw Refusal{"backward records a graph of its own"};
@@ -340,7 +368,7 @@ void Outline::add_node(const Backward& backward, const Tensor* results) {
     makes_any |= is_new;
   }
   // Views of the gradients take no work.
-  if (!makes_any) return;
+  if (!makes_any || add_products(origin.action, action, products)) return;
   Action& call = actions_[origin.action];
   if (call.kind != Action::kCall)
     throw Refusal{std::string(node.name) + " does more than pass a gradient on"};
@@ -410,6 +438,9 @@ std::unique_ptr<Plan> Outline::finish(const std::vector<Step>& steps,
     described.push_back(output);
   };
   for (ValueId id : outputs) describe(id, describe);
+  for (auto& [index, call] : product_calls_) {
+    if (actions_[index].nodes.empty()) actions_[index] = std::move(call.action);
+  }
   return std::make_unique<Plan>(values_, steps, std::move(actions_), std::move(described),
                                 node_count_);
 }

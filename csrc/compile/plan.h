@@ -67,6 +67,7 @@ class Plan {
   std::vector<Direct> directs_;
   std::vector<char*> direct_inputs_;
   std::deque<FusedRun> runs_;
+  std::deque<AnyProduct> products_;
   std::vector<Task> tasks_;
   std::vector<int32_t> buffer_numbers_;  // by value; negative unless it owns one
   std::vector<Buffer> buffers_;

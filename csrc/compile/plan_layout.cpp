@@ -8,8 +8,10 @@
 namespace rushlight::compile {
 namespace {
 
-// Below this, intermediates stay in the first-level cache by themselves.
-constexpr int64_t kLeastElementsToFuse = 2048;
+// Below this, a call of each kernel costs less than setting up a run.
+constexpr int64_t kLeastElementsToFuse = 128;
+// From this, a lone kernel is a run too, which threads can share.
+constexpr int64_t kLeastElementsToShare = 1 << 14;
 constexpr int64_t kMostStages = 24;
 // A larger one is allocated for each replay, so that a recording holds little.
 constexpr int64_t kLargestInArena = 1 << 15, kLargestArena = 1 << 22;
@@ -256,8 +258,8 @@ class Plan::Layout {
     ++instructions.back().count;
     auto& inputs = plan_.direct_inputs_;
     inputs.resize(inputs.size() + arity);
-    plan_.directs_.push_back(
-        {kernel, nullptr, &inputs.back() + 1 - arity, repeated, static_cast<uint32_t>(count)});
+    plan_.directs_.push_back({kernel, nullptr, inputs.data() + inputs.size() - arity, repeated,
+                              static_cast<uint32_t>(count)});
   }
 
   static ScalarType wanted_by(const Action& action, int64_t k) {
@@ -270,7 +272,7 @@ class Plan::Layout {
     const int64_t count = target.form.numel();
     if (count == 0) return true;
     // The output is dense in some order of its dimensions, and each input follows it or repeats.
-    if (count >= kLeastElementsToFuse * 8 ||
+    if (count >= kLeastElementsToShare ||
         target.form.span() != count * element_size(target.form.dtype))
       return false;
     uint32_t repeated = 0;
@@ -294,16 +296,22 @@ class Plan::Layout {
 
   // What is made and last read in one run waits in a tile, while there is one free.
   void assign_tiles(size_t first, size_t last) {
-    int32_t busy_until[FusedRun::kScratchTiles];
-    std::ranges::fill(busy_until, -1);
+    // A tile keeps to one size of element, since a chain writes its start before reading its end.
+    struct Use {
+      int32_t until = -1;
+      int64_t element_bytes = 0;
+    } uses[FusedRun::kScratchTiles];
     for (int32_t i = first; i + 1 < static_cast<int32_t>(last); ++i) {
       Place& place = place_of(actions_[i].outputs[0]);
       if (actions_[i].writes || place.is_output || place.last >= static_cast<int32_t>(last))
         continue;
-      int32_t* tile = std::ranges::find_if(busy_until, [&](int32_t until) { return until < i; });
-      if (tile == std::end(busy_until)) continue;
-      *tile = place.last;
-      place.tile = tile - busy_until;
+      const int64_t bytes = element_size(values_[actions_[i].outputs[0]].form.dtype);
+      Use* use = std::ranges::find_if(uses, [&](const Use& each) {
+        return each.until < 0 || (each.until < i && each.element_bytes == bytes);
+      });
+      if (use == std::end(uses)) continue;
+      *use = {place.last, bytes};
+      place.tile = use - uses;
     }
   }
 
@@ -340,6 +348,23 @@ class Plan::Layout {
     }
     plan_.instructions_.push_back(
         {Instruction::kFused, static_cast<int32_t>(plan_.runs_.size() - 1)});
+  }
+
+  template <class T>
+  void emit_product(const Action& action, Product<T>& product) {
+    const auto multiply = [](char* description, const char* const*, uint32_t, int64_t) {
+      gemm(*reinterpret_cast<const Product<T>*>(description));
+    };
+    add_direct(multiply, 0, 0, 0);
+    plan_.directs_.back().output = reinterpret_cast<char*>(&product);
+    const auto address = [](auto& matrix) {
+      return static_cast<char**>(static_cast<void*>(&matrix.data));
+    };
+    char** const inputs[] = {address(product.left), address(product.right),
+                             address(product.addend)};
+    for (int64_t k = 0; k < action.inputs.size(); ++k)
+      point(inputs[k], action.inputs[k], action.computed);
+    point(address(product.result), action.outputs[0], 0);
   }
 
   Tensor shell_of(ValueId id) {
@@ -384,7 +409,7 @@ class Plan::Layout {
 
   void emit(size_t first, size_t last) {
     const Action& start = actions_[first];
-    const bool is_kernel = start.kind == Action::kKernel || start.kind == Action::kInitialise;
+    const bool is_kernel = start.kind <= Action::kProduct;
     assign_tiles(first, last);
     for (size_t i = first; i < last; ++i) {
       const Action& action = actions_[i];
@@ -399,6 +424,9 @@ class Plan::Layout {
       add_direct(copying_kernel(1), 1, 0, start.constant.numel());
       *plan_.directs_.back().inputs = start.constant.unchecked_bytes();
       point(&plan_.directs_.back().output, start.outputs[0], 0);
+    } else if (start.product) {
+      std::visit([&](auto& product) { emit_product(start, product); },
+                 plan_.products_.emplace_back(*start.product));
     } else if (!is_kernel) {
       emit_task(first);
     } else if (last > first + 1 || !emit_direct(start)) {

@@ -169,6 +169,8 @@ PyObject* Tape::record(Handler& handler, const Overload& overload, const Argumen
   try {
     const InsideCall inside(is_inside_call_);
     const ObservePasses observing(runs_engine(overload) ? this : nullptr);
+    products_.clear();
+    const NoteProducts noting(products_);
     before.first_node = next_sequence_number();
     result = Object::steal(run_beneath_handlers(overload, arguments));
   } catch (const std::exception&) {
@@ -259,6 +261,7 @@ void Tape::end_step(const Overload& overload, const Arguments& arguments, const 
   const Declaration& declared = *overload.declared;
   Step& step = steps_.back();
   Effects effects;
+  effects.products = std::move(products_);
   step.result = Pattern::of(result, [&](const Tensor& tensor) {
     effects.results.push_back(number_result(tensor, step));
     return effects.results.back();
@@ -330,7 +333,8 @@ void Tape::end_live(Handler& handler) {
 void Tape::ran(const Backward& backward, const Tensor* results) {
   if (backward.node().sequence < first_node_)
     reason_in_pass_ = "backward goes on through a graph from outside";
-  tell_outline([&](Outline& outline) { outline.add_node(backward, results); });
+  tell_outline([&](Outline& outline) { outline.add_node(backward, results, products_); });
+  products_.clear();
 }
 
 void Tape::conformed(const Tensor& gradient, const Tensor& result) {

@@ -49,6 +49,7 @@ class Tape final : PassObserver {
   Values values_;
   std::vector<Step> steps_;
   std::optional<Outline> outline_;
+  std::vector<AnyProduct> products_;  // of the call or the node that is running
   std::string reason_, reason_in_pass_, reason_without_plan_;
   std::vector<std::pair<Object, int64_t>> floats_read_;  // and the step that read each
   const GradState mode_;

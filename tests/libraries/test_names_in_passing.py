@@ -54,12 +54,10 @@ def test_the_arguments_of_to_are_parsed():
     assert parse(memory_format=torch.channels_last) == (None, None, False, torch.channels_last)
 
 
-def test_compiled_and_traced_types_have_no_instances():
-    model = torch.compile(torch.jit.script(torch.nn.ReLU()))
-    for kind in torch.ScriptModule, torch._dynamo.OptimizedModule:
-        assert not isinstance(model, kind)
-        with pytest.raises(NotImplementedError, match=kind.__name__):
-            kind()
+def test_scripted_types_have_no_instances():
+    assert not isinstance(torch.jit.script(torch.nn.ReLU()), torch.ScriptModule)
+    with pytest.raises(NotImplementedError, match="ScriptModule"):
+        torch.ScriptModule()
     assert isinstance(torch.Tensor, torch._C._TensorMeta)
 
 

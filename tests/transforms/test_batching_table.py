@@ -11,7 +11,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 SIZE = 3
 # What has no rule. docs/transforms.md lists the same.
-LOOPED = set()
+LOOPED = {"clone", "linspace", "repeat_interleave_by_counts", "resize_by_taps", "searchsorted"}
 # The composites that select by a sample's elements or fill a tensor of their own,
 # and so run once for each sample.
 BY_SAMPLE = ("masked_scatter", "nonzero_static", "histc", "histogram", "embedding_bag", "logspace")

@@ -7,9 +7,9 @@
 #include "generated/ops/copies.h"
 #include "generated/ops/products.h"
 #include "generated/ops/views.h"
-#include "ops/linalg/gemm.h"
 #include "ops/linalg/half_products.h"
 #include "ops/linalg/matrices.h"
+#include "ops/linalg/noted_products.h"
 
 namespace rushlight {
 namespace {
@@ -45,13 +45,14 @@ RL_INLINE Tensor apply_weight(const Tensor& input, const Tensor& weight, bool tr
   Dims shape(input.sizes());
   shape.back() = columns;
   Tensor result = allocate(shape, input.dtype());
-  gemm<T>({rows.count,
-           columns,
-           input.sizes().back(),
-           rows.matrix,
-           {elements_of<T>(weight), weight.strides()[transposed], weight.strides()[!transposed]},
-           {elements_of<T>(result), columns},
-           {bias.defined() ? elements_of<T>(bias) : nullptr}});
+  noted_gemm<T>(
+      {rows.count,
+       columns,
+       input.sizes().back(),
+       rows.matrix,
+       {elements_of<T>(weight), weight.strides()[transposed], weight.strides()[!transposed]},
+       {elements_of<T>(result), columns},
+       {bias.defined() ? elements_of<T>(bias) : nullptr}});
   return result;
 }
 
@@ -78,18 +79,22 @@ void fused_backward(Backward& backward) {
     const Tensor input = backward.saved(0);
     const int64_t inputs = input.sizes().back();
     Tensor result = allocate({outputs, inputs}, grad.dtype());
-    gemm<T>({outputs,
-             inputs,
-             slopes.count,
-             slopes.matrix.transposed(),
-             Rows<T>(input).matrix,
-             {elements_of<T>(result), inputs}});
+    noted_gemm<T>({outputs,
+                   inputs,
+                   slopes.count,
+                   slopes.matrix.transposed(),
+                   Rows<T>(input).matrix,
+                   {elements_of<T>(result), inputs}});
     backward.set(1, std::move(result));
   }
   if (backward.needs(2)) {
-    const T one = 1;
     Tensor result = allocate(outputs, grad.dtype());
-    gemm<T>({1, outputs, slopes.count, {&one, 0, 0}, slopes.matrix, {elements_of<T>(result)}});
+    noted_gemm<T>({1,
+                   outputs,
+                   slopes.count,
+                   {&kSummingOne<T>, 0, 0},
+                   slopes.matrix,
+                   {elements_of<T>(result)}});
     backward.set(2, std::move(result));
   }
 }

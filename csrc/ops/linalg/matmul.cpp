@@ -9,9 +9,9 @@
 #include "generated/ops/products.h"
 #include "generated/ops/views.h"
 #include "ops/deliver.h"
-#include "ops/linalg/gemm.h"
 #include "ops/linalg/half_products.h"
 #include "ops/linalg/matrices.h"
+#include "ops/linalg/noted_products.h"
 
 namespace rushlight {
 namespace {
@@ -59,7 +59,7 @@ RL_NOINLINE Tensor multiply_batches(const Tensor& left, const Tensor& right, con
   if (int64_t step; right_batch.empty() && find_single_step(left, left.dim() - 1, step)) {
     product.rows *= count;
     product.left.row_step = step;
-    gemm(product);
+    noted_gemm(product);
     return result;
   }
   const auto walks_evenly = [&](const Tensor& factor, IntArrayRef own, int64_t& step) {
@@ -78,7 +78,7 @@ RL_NOINLINE Tensor multiply_batches(const Tensor& left, const Tensor& right, con
     product.right.data =
         elements_of<T>(right) + batch_offset(right, right_batch.size(), batch, index);
     product.result.data = elements_of<T>(result) + index * area;
-    gemm(product);
+    noted_gemm(product);
   }
   return result;
 }
@@ -90,7 +90,7 @@ RL_INLINE Tensor multiply_as(const Tensor& left, const Tensor& right, const char
   const int64_t shape[] = {product.rows, product.columns};
   Tensor result = allocate({shape + (left.dim() == 1), left.dim() + right.dim() - 2}, left.dtype());
   product.result = {elements_of<T>(result), product.columns};
-  gemm(product);
+  noted_gemm(product);
   return result;
 }
 

@@ -8,7 +8,13 @@ namespace rushlight::python {
 namespace {
 
 PyObject* attributes_of(PyObject* object) {
-  PyObject* dict = PyObject_GenericGetDict(object, nullptr);
+  static Imported local_type("_thread", "_local");
+  static Interned name("__dict__");
+  // Each thread has its own attributes in one of these.
+  auto* local = reinterpret_cast<PyTypeObject*>(local_type.get());
+  PyObject* dict = RL_UNLIKELY(Py_TYPE(object)->tp_new == local->tp_new)
+                       ? local->tp_getattro(object, name.get())
+                       : PyObject_GenericGetDict(object, nullptr);
   if (!dict) fail_with_python_error();
   Py_DECREF(dict);  // the object has it
   return dict;

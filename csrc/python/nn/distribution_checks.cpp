@@ -123,7 +123,8 @@ bool sample_holds(PyObject* distribution, PyObject* value) {
 // Takes a tuple of ordinary floating tensors and Python's ints and floats; else returns None. The
 // general path makes the same tensors, by operations that a handler sees.
 Object broadcast_parameters(PyObject* values) {
-  if (!PyTuple_CheckExact(values) || TensorOptions::any_overrides()) return none();
+  if (!PyTuple_CheckExact(values) || TensorOptions::any_overrides() || intercept_all_calls)
+    return none();
   const Py_ssize_t count = PyTuple_GET_SIZE(values);
   const Tensor* first = nullptr;
   bool is_ready = true;

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _operator
 import types
+from _thread import _local
 from typing import Any
 
 from .._C import Tensor
@@ -30,7 +31,7 @@ def _find(kind: type, name: str) -> Any:
 
 
 def _has_dict(value: Any) -> bool:
-    return type(value).__dictoffset__ != 0
+    return type(value).__dictoffset__ != 0 or isinstance(value, _local)
 
 
 class Attributes:

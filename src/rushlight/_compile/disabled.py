@@ -23,7 +23,7 @@ def _wrapped(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def disable(target: Any) -> Any:
-    """`target` itself, or a wrapper if it has no code of its own to mark."""
+    """`target` itself, or a wrapper if it is an object with no code of its own to mark."""
     if isinstance(target, type):
         for name in ("__init__", "__call__", "forward"):
             if inspect.isfunction(method := vars(target).get(name)):
@@ -35,6 +35,6 @@ def disable(target: Any) -> Any:
         DISABLED.add(getattr(inspect.unwrap(target), "__code__", target.__code__))
     elif hasattr(target, "_call_impl"):
         target._compiled_call_impl = _wrapped(target._call_impl)
-    else:
+    elif not isinstance(target, types.BuiltinFunctionType):
         return _wrapped(target)
     return target

@@ -11,6 +11,7 @@ import functools
 import sys
 import types
 import weakref
+from _thread import _local
 from collections import OrderedDict
 from typing import Any, NamedTuple
 
@@ -238,7 +239,8 @@ class Guards:
 
     def attributes(self, value: Any) -> Table:
         """The table of a known object's `__dict__`."""
-        mapping = object.__getattribute__(value, "__dict__")
+        base: Any = _local if isinstance(value, _local) else object
+        mapping = base.__getattribute__(value, "__dict__")
         if isinstance(value, types.ModuleType):
             return self.namespace(mapping)
         if (id(value), "__dict__") in self._members:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _abc
 import _operator
+import _thread
 import builtins
 import cmath
 import collections
@@ -33,11 +34,13 @@ _TRANSPARENT = frozenset([
     object, tuple, list, dict, set, frozenset, slice, int, float, str, collections.OrderedDict,
     collections.defaultdict, types.SimpleNamespace, types.CellType, types.MethodType,
     functools.partial, staticmethod, classmethod, _C.Size, _C.no_grad, _C.enable_grad,
+    _thread._local,
 ])  # fmt: skip
 
+_DICTS: tuple[dict[Any, Any], ...] = ({}, collections.OrderedDict())
 _ITERATORS = [
     *(type(iter(each)) for each in ([], (), "", range(0), set(), {}, {}.values(), {}.items())),
-    *(type(view) for each in ({}, collections.OrderedDict()) for view in (each.keys(), each.values(), each.items())),
+    *(type(view) for each in _DICTS for view in (each.keys(), each.values(), each.items())),
     zip, enumerate, reversed, map, filter, types.GeneratorType,
     *(each for each in vars(itertools).values() if isinstance(each, type)),
 ]  # fmt: skip
@@ -57,11 +60,14 @@ def _named(module: Any, names: str) -> list[Any]:
     return [getattr(module, name) for name in names.split()]
 
 
+def _builtins_of(module: Any) -> set[Any]:
+    return {each for each in vars(module).values() if isinstance(each, types.BuiltinFunctionType)}
+
+
 _PURE_FUNCTIONS = frozenset([
     *_named(builtins, "abs all any ascii bin callable chr divmod format hex isinstance issubclass "
             "iter len max min next oct ord pow repr round sorted sum"),
-    *(each for module in (math, cmath) for each in vars(module).values() if isinstance(each, types.BuiltinFunctionType)),
-    *(each for each in vars(_operator).values() if isinstance(each, types.BuiltinFunctionType) and each.__name__ != "call"),
+    *_builtins_of(math), *_builtins_of(cmath), *_builtins_of(_operator) - {_operator.call},
     functools.reduce, sys.exc_info, _abc._abc_instancecheck, _abc._abc_subclasscheck,
     # These pass the gate, or read what a replay checks.
     *_named(_C, "get_default_dtype is_grad_enabled is_inference_mode_enabled _set_grad_enabled "

@@ -47,6 +47,13 @@ def _is_reordered(table: Table) -> bool:
     return table.is_whole and kept != list(dict.keys(table.mapping))[: len(kept)]
 
 
+def _follows_its_stores(guards: Guards, container: Any) -> bool:
+    """Whether an OrderedDict's new order is only that of the keys that were set and deleted."""
+    if not isinstance(container, OrderedDict) or not _changed_keys(guards.tables[id(container)]):
+        return False
+    return list(OrderedDict.__iter__(container)) == list(dict.keys(container))
+
+
 def changed_containers(guards: Guards) -> list[Any]:
     """The dicts, lists and sets from outside that are no longer as they were."""
     tables = [each.mapping for each in guards.tables.values() if _changed_keys(each)]
@@ -111,9 +118,8 @@ class Stores:
                     _set_item, self._kept(table.register), *map(self._maker, (key, value))
                 )
         for container in _changed_sequences(guards):
-            if isinstance(container, dict) and _changed_keys(guards.tables[id(container)]):
-                if list(OrderedDict.__iter__(container)) == list(dict.keys(container)):  # type: ignore[arg-type]
-                    continue
+            if _follows_its_stores(guards, container):
+                continue
             if not isinstance(container, list):
                 raise Unrecordable(f"it changes a {type(container).__name__} from outside")
             guards.keep_apart_from_its_kind(container)

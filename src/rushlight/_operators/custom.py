@@ -159,9 +159,8 @@ class CustomOverload(OpOverload):
 
     def _backend(self, values: list[Any]) -> str:
         tensors = [*tensors_in(values)]
-        devices = [
-            value for each, value in zip(self._schema.arguments, values, strict=True) if each.base == "Device"
-        ]  # fmt: skip
+        pairs = zip(self._schema.arguments, values, strict=True)
+        devices = [value for each, value in pairs if each.base == "Device"]
         if any(each.is_meta for each in tensors) or (not tensors and "meta" in map(str, devices)):
             return "Meta"
         if any(each.is_sparse or each.is_sparse_csr for each in tensors) and not self.is_opaque:
