@@ -180,11 +180,27 @@ PyObject* clear_gradients(PyObject*, PyObject* parameters) {
   });
 }
 
+// In Python, this would double the cost of clipping a small model's gradients.
+PyObject* list_gradients(PyObject*, PyObject* parameters) {
+  return guarded([&] {
+    const Object items = Object::checked(PySequence_Tuple(parameters));
+    Object grads = Object::checked(PyList_New(0));
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {
+      PyObject* item = PyTuple_GET_ITEM(items.get(), i);
+      const Object grad = is_plain(item) ? Object::steal(wrap(gradient_of(Tensor::in(item))))
+                                         : Object::checked(PyObject_GetAttr(item, key::grad.get()));
+      if (grad.get() != Py_None) check_status(PyList_Append(grads.get(), grad.get()));
+    }
+    return grads.release();
+  });
+}
+
 const Registration kRegistration([](PyObject* module) {
   static PyMethodDef functions[] = {
       {"_step_sgd", as_method(step<step_sgd>), METH_FASTCALL},
       {"_step_adam", as_method(step<step_adam>), METH_FASTCALL},
       {"_step_rmsprop", as_method(step<step_rmsprop>), METH_FASTCALL},
+      {"_gradients", list_gradients, METH_O, "The `.grad` of each tensor that has one."},
       {"_clear_gradients", clear_gradients, METH_O, "Set `.grad` of each tensor to None."},
       {}};
   check_status(PyModule_AddFunctions(module, functions));

@@ -11,7 +11,10 @@ FUSED_DTYPES = (NAMED["float32"], NAMED["float64"])
 def have_fused_dtype(first: Tensor, *others: Tensor | None) -> bool:
     """Whether all are float32, or all are float64."""
     dtype = first.dtype
-    return dtype in FUSED_DTYPES and all(each is None or each.dtype is dtype for each in others)
+    for each in others:
+        if each is not None and each.dtype is not dtype:
+            return False
+    return dtype in FUSED_DTYPES
 
 
 def broadcasts_to(tensor: Tensor, shape: tuple[int, ...]) -> bool:

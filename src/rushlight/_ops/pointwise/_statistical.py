@@ -19,7 +19,7 @@ where = vector.where
 def formula(definition: Callable[..., Any]) -> Any:
     """Declare a real pointwise operation that `_C` has under its name with an underscore."""
     name = definition.__name__
-    forms = dict(public=False, method=False, inplace=False, out=False)
+    forms: dict[str, Any] = dict(public=False, method=False, inplace=False, out=False)
     kinds: dict[str, Any] = dict(categories=FLOATING, integers_to_float=True)
     return pointwise(name=f"_{name}", cpp_name=name, **forms, **kinds)(definition)
 

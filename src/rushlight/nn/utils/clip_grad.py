@@ -23,10 +23,6 @@ def _listed(tensors: Any) -> list[Tensor]:
     return [tensors] if isinstance(tensors, Tensor) else list(tensors)
 
 
-def _gradients(parameters: _Tensors) -> list[Tensor]:
-    return [grad for parameter in _listed(parameters) if (grad := parameter.grad) is not None]
-
-
 def _joint_norm(tensors: list[Tensor], order: float, error_if_nonfinite: bool) -> Tensor:
     """In at least float32, where the norm of half-precision tensors has room."""
     with torch.no_grad():
@@ -69,7 +65,7 @@ def clip_grads_with_norm_(
     """Scale gradients whose norm is `total_norm` down to at most `max_norm`."""
     with torch.no_grad():
         scale = (float(max_norm) / (_widened(total_norm) + 1e-6)).clamp(max=1.0)
-        for grad in _gradients(parameters):
+        for grad in _C._gradients(_listed(parameters)):
             grad.mul_(scale)
 
 
@@ -84,7 +80,7 @@ def clip_grad_norm_(
     listed = _listed(parameters)
     if not listed and isinstance(parameters, GeneratorType):
         warnings.warn("`parameters` is an empty generator, so nothing is clipped", stacklevel=2)
-    grads = _gradients(listed)
+    grads = _C._gradients(listed)
     if (
         norm_type == 2
         and not error_if_nonfinite
@@ -101,7 +97,7 @@ clip_grad_norm = clip_grad_norm_
 
 def clip_grad_value_(parameters: _Tensors, clip_value: float, foreach: bool | None = None) -> None:
     """Clamp every element of the gradients to within `clip_value` of zero."""
-    grads, limit = _gradients(parameters), float(clip_value)
+    grads, limit = _C._gradients(_listed(parameters)), float(clip_value)
     if not _C._clip_gradient_value(grads, limit):
         with torch.no_grad():
             for grad in grads:
