@@ -155,6 +155,8 @@ def test_a_function_hides_from_probes_but_not_from_an_import_with_no_fallback():
     except ImportError:
         found = None
     assert found is None
+    with pytest.raises(RuntimeError, match="_rebuild_qtensor"):
+        torch._utils._rebuild_qtensor()
 
 
 def test_what_pytorch_lacks_is_missing():

@@ -253,3 +253,7 @@ def test_a_package_goes_on_without_its_binary(monkeypatch):
     assert register(len) is len
     torch.library.register_autograd("in_a_binary::overlap", len)
     assert not hasattr(torch.ops.in_a_binary, "overlap")
+
+
+def test_an_operation_written_in_python_shows_its_keywords():
+    assert "indexing" in torch.meshgrid.__kwdefaults__

@@ -78,6 +78,7 @@ _BY_ANSWER: dict[Callable[..., Any], dict[str, str]] = {
         "_subclasses.fake_tensor": "is_fake",
         "_utils": "_is_privateuse1_backend_available",
         "autograd": "kineto_available",
+        "backends": "flags_frozen",
         "backends.cuda": "can_use_cudnn_attention can_use_efficient_attention "
         "can_use_flash_attention is_ck_sdpa_available",
         "backends.cudnn": "is_acceptable",
@@ -120,6 +121,8 @@ _BY_ANSWER: dict[Callable[..., Any], dict[str, str]] = {
         "fx._pytree": "register_pytree_flatten_spec",
         "_guards": "active_fake_mode detect_fake_mode",
         "_logging": "set_logs",
+        "backends.cuda": "allow_fp16_bf16_reduction_math_sdp",
+        "backends.cusparselt": "version",
         "_subclasses.fake_tensor": "maybe_get_fake_mode",
         "_utils": "_get_available_device_type",
         "compiler": "save_cache_artifacts set_enable_guard_collectives",
@@ -151,6 +154,7 @@ _BY_ANSWER: dict[Callable[..., Any], dict[str, str]] = {
     _block: {
         "_dynamo": "error_on_graph_break patch_dynamo_config",
         "_subclasses.fake_tensor": "unset_fake_temporarily",
+        "backends": "__allow_nonbracketed_mutation",
         "backends.mkldnn": "flags",
         "backends.nnpack": "flags",
         "fx.experimental.proxy_tensor": "disable_proxy_modes_tracing",

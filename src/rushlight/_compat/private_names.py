@@ -49,6 +49,11 @@ def _get_accelerator(check: bool = False) -> constants.device:
     return constants.device("cpu")
 
 
+def _get_cudnn_enabled() -> bool:
+    """What `backends.cudnn.enabled` was set to."""
+    return bool(sys.modules["rushlight"].backends.cudnn.enabled)
+
+
 def _get_default_device() -> str:
     """The kind of device of the default tensor type."""
     return "cpu"
@@ -131,6 +136,7 @@ attach(
     _has_xpu=False,
     _are_functorch_transforms_active=_are_functorch_transforms_active,
     _get_accelerator=_get_accelerator,
+    _get_cudnn_enabled=_get_cudnn_enabled,
     _get_default_device=_get_default_device,
     _get_privateuse1_backend_name=_get_privateuse1_backend_name,
     _infer_size=_infer_size,
@@ -151,5 +157,11 @@ def _on_new_node_type(cls: type[_C.Node]) -> None:
         load("rushlight._core.saved_values").show_saved_values(cls)
 
 
+def _keyword_defaults(self: Any) -> dict[str, Any] | None:
+    """As a Python function has them. Libraries learn from these which options exist."""
+    return self.__wrapped__.__kwdefaults__  # type: ignore[no-any-return]
+
+
+attach(_C._Composite, __kwdefaults__=property(_keyword_defaults))
 attach(_C.Tensor, _is_view=_is_view)
 attach(_C.Node, __init_subclass__=classmethod(_on_new_node_type))

@@ -27,6 +27,10 @@ class NoProcessGroup(NotImplementedError, AssertionError, ValueError):
     """Also what PyTorch raises for a collective while there is no process group."""
 
 
+class Hidden(AttributeError, NotImplementedError):
+    """The lookup of a function that we lack, for a `try` that may expect either."""
+
+
 def refusal(name: str) -> NotImplementedError:
     """The error for a use of `torch.<name>`."""
     errors = {"cuda": NoDevice, "xpu": NoDevice, "distributed": NoProcessGroup}

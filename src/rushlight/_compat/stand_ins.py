@@ -18,7 +18,7 @@ from .._loading import name_table
 from .._loading.lazy_modules import TableLoader, load, placeholder
 from . import dispatch_keys
 from .absent import Absent, is_unusable, only_raises, refusing
-from .refusals import excluded_subject, refusal
+from .refusals import Hidden, excluded_subject, refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -160,7 +160,7 @@ def find(namespace: Namespace, name: str) -> object:
     if not can_hide or excluded_subject(module.partition(".")[2]):
         return namespace.setdefault(name, found)
     if _is_probe():
-        raise AttributeError(str(refusal(f"{module}.{name}".partition(".")[2])))
+        raise Hidden(str(refusal(f"{module}.{name}".partition(".")[2])))
     return found
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 from .._compat.absent import is_available
 
@@ -12,6 +13,7 @@ benchmark = False
 benchmark_limit: int | None = None
 deterministic = False
 allow_tf32 = True
+conv = SimpleNamespace(fp32_precision="tf32")
 
 
 def version() -> None:

@@ -3,3 +3,5 @@
 from .._compat.absent import is_available
 
 __all__ = ["is_available"]
+
+enabled = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Callable, Mapping, MutableMapping, MutableSequence, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ default_collate_err_msg_format = (
     "default_collate: batch must contain tensors, or numbers, arrays and containers of them, not {}"
 )
 # The kinds of NumPy dtype that hold text or objects.
-_NOT_NUMBERS = "SUO"
+np_str_obj_array_pattern = re.compile("[SUO]")
 
 
 def _mapping_like(model: Mapping[Any, Any], items: dict[Any, Any]) -> Any:
@@ -53,7 +54,7 @@ def _sequence_like(model: Sequence[Any], items: list[Any]) -> Any:
 def default_convert(data: Any) -> Any:
     """`data`, with the NumPy arrays and numbers anywhere in it as tensors."""
     if isinstance(data, np.ndarray | np.generic):
-        return data if data.dtype.kind in _NOT_NUMBERS else torch.as_tensor(data)
+        return data if np_str_obj_array_pattern.match(data.dtype.kind) else torch.as_tensor(data)
     if isinstance(data, Mapping):
         return _mapping_like(data, {key: default_convert(data[key]) for key in data})
     if isinstance(data, Sequence) and not isinstance(data, str | bytes):
@@ -95,7 +96,7 @@ def collate_tensor_fn(batch: Sequence[Any], *, collate_fn_map: Collators | None 
 
 def collate_numpy_array_fn(batch: Sequence[Any], *, collate_fn_map: Collators | None = None) -> Any:
     """Arrays of numbers, collated as tensors."""
-    if batch[0].dtype.kind in _NOT_NUMBERS:
+    if np_str_obj_array_pattern.match(batch[0].dtype.kind):
         raise TypeError(default_collate_err_msg_format.format(batch[0].dtype))
     return collate([torch.as_tensor(array) for array in batch], collate_fn_map=collate_fn_map)
 
