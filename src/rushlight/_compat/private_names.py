@@ -157,11 +157,5 @@ def _on_new_node_type(cls: type[_C.Node]) -> None:
         load("rushlight._core.saved_values").show_saved_values(cls)
 
 
-def _keyword_defaults(self: Any) -> dict[str, Any] | None:
-    """As a Python function has them. Libraries learn from these which options exist."""
-    return self.__wrapped__.__kwdefaults__  # type: ignore[no-any-return]
-
-
-attach(_C._Composite, __kwdefaults__=property(_keyword_defaults))
 attach(_C.Tensor, _is_view=_is_view)
 attach(_C.Node, __init_subclass__=classmethod(_on_new_node_type))

@@ -95,7 +95,8 @@ def composite(
         operation: Function = _wrap(
             definition, primary, out=out, factory=factory, is_method=method and not function
         )
-        vars(operation)["autocast"] = autocast
+        # Libraries learn from a Python function's defaults which options it has.
+        vars(operation).update(autocast=autocast, __kwdefaults__=definition.__kwdefaults__)
         if not (function or method):
             operation.__module__ = definition.__module__
         for spelling in (primary, *aliases):
