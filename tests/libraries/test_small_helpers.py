@@ -235,6 +235,10 @@ def test_a_float_model_may_carry_marks_for_quantisation():
 
     x = torch.ones(2)
     assert torch.nn.Sequential(QuantStub(), DeQuantStub())(x) is x
+    assert torch.nn.quantized.FloatFunctional().add_relu(x, torch.tensor([-3, 1])).tolist() == [
+        0,
+        2,
+    ]
 
 
 def test_a_traced_einsum_has_its_operands_one_by_one():
