@@ -337,7 +337,7 @@ class CustomOpDef:
         # A definition that runs again, as in a notebook, replaces the first.
         if earlier := _custom_ops.get(self._qualname):
             earlier._lib._destroy()
-        self._lib = Library(namespace, "FRAGMENT")
+        self._lib: Library = Library(namespace, "FRAGMENT")
         self._lib.define(name + schema, tags=tags or ())
         self._opoverload = _overload(self._qualname)
         self._opoverload.is_opaque = True

@@ -275,3 +275,12 @@ def test_operators_are_copied_and_pickled_as_themselves():
 def test_a_binary_of_operators_is_refused():
     with pytest.raises(OSError, match="libtorch"):
         torch.ops.load_library("operators.so")
+
+
+def test_sparse_and_lazy_tensors_work_under_a_mode():
+    matrix, dense = torch.eye(2).to_sparse(), torch.ones(3, 2, 1, requires_grad=True)
+    with BaseTorchDispatchMode():
+        (matrix @ dense).sum().backward()
+        layer = torch.nn.LazyLinear(2).double()
+    assert dense.grad.flatten().tolist() == [1] * 6
+    assert layer.weight.dtype is torch.float64

@@ -137,7 +137,7 @@ def set_autocast_enabled(*args: Any) -> None:
     """Takes a device type, by default "cuda", and a bool. Only the CPU's can be turned on."""
     if len(args) not in (1, 2) or not isinstance(args[-1], bool):
         raise TypeError(f"set_autocast_enabled() takes a device type and a bool, not {args}")
-    device, enabled = ("cuda", *args)[-2:]
+    device, enabled = args[0] if len(args) == 2 else "cuda", args[-1]
     if _kind_of(device) == "cpu":
         _enable_on_cpu(enabled)
     elif enabled:

@@ -52,14 +52,14 @@ class Caster(Handler):
         finally:
             self.casts = True
 
-    def cast_all(self, policy: str | dtype, values: Any) -> Any:
+    def cast_all(self, policy: str | None, values: Any) -> Any:
         if policy == "lower":
             target = self.settings.dtypes["cpu"]
         elif policy == "widest":
             found = {tensor.dtype for tensor in tensors_in(values) if is_castable(tensor)}
             target = found.pop() if len(found) == 1 else FLOAT32
         else:
-            target = FLOAT32 if policy == "float32" else policy
+            target = FLOAT32
         return map_tensors(lambda tensor: self.cast(tensor, target), values)
 
     def cast(self, tensor: Tensor, target: dtype) -> Tensor:

@@ -108,9 +108,8 @@ def _make_wrapper_subclass(
         raise TypeError(f"{cls.__name__} must define __torch_dispatch__")
     if layout not in (None, constants.NAMED["strided"]) or pin_memory:
         raise NotImplementedError(f"a wrapper cannot have layout={layout}, pin_memory={pin_memory}")
-    options = {"dtype": dtype, "device": "meta", "memory_format": memory_format}
     with _C.DisableTorchFunction(), _DisableTorchDispatch():
-        like = _C.empty(size, **options)
+        like = _C.empty(size, dtype=dtype, device="meta", memory_format=memory_format)
         is_meta = _C.empty(0, device=device).is_meta
         geometry = like.shape, like.stride() if strides is None else strides, storage_offset or 0
         wrapper = _C._make_wrapper(cls, *geometry, like.dtype, Subclassed, is_meta)

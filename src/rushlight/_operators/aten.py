@@ -129,4 +129,5 @@ class Aten(Namespace):
         return list(self)
 
 
-aten = NAMESPACES["aten"] = Aten("aten")
+aten: Aten = Aten("aten")
+NAMESPACES["aten"] = aten

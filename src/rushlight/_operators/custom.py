@@ -75,7 +75,7 @@ def _backward(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
     found = found if isinstance(found, tuple) else (found,)
     flat: list[Tensor | None] = []
     for place, outline in enumerate(ctx.inputs):
-        grad = found[place] if place < len(found) else None
+        grad: Any = found[place] if place < len(found) else None
         if isinstance(outline, list) and grad is None:
             grad = [None] * len(outline)
         pairs = zip(outline, grad, strict=True) if isinstance(outline, list) else [(outline, grad)]

@@ -100,7 +100,7 @@ def _convolution_backward(
         wanted = [each for each, is_needed in zip(factors, needs, strict=False) if is_needed]
         found: Any = ()
         if wanted:
-            result = torch.convolution(*factors, None, *geometry)
+            result = torch.convolution(factors[0], factors[1], None, *geometry)
             found = torch.autograd.grad(result, wanted, grad, create_graph=is_recording)
     by_bias = grad.sum([0, *range(2, grad.dim())]) if needs[2] else None
     return found[0] if needs[0] else None, found[-1] if needs[1] else None, by_bias
@@ -108,7 +108,7 @@ def _convolution_backward(
 
 def _upsample(mode: str, has_corners: bool, input: Tensor, size: Any, *rest: Any) -> Tensor:
     corners, scales = (rest[0], rest[1:]) if has_corners else (None, rest)
-    scales = scales[0] if isinstance(scales[0], list | tuple) else scales
+    scales = tuple(scales[0]) if isinstance(scales[0], list | tuple) else scales
     if size is None or all(scales):
         result = F.interpolate(input, None, list(scales), mode, corners)
         if size is None or list(result.shape[2:]) == list(size):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import sys
 from typing import Any
 
 import rushlight as torch
 
+from .. import _C
 from .._C import Tensor, _Primitive
 from .aten import aten
 
@@ -34,6 +36,8 @@ def _items_of(key: Any) -> list[Any] | None:
         if not (
             isinstance(item, Tensor) or type(item) in (int, slice) or item is None or item is ...
         ):
+            return None
+        if type(item) is int and abs(item) > sys.maxsize:
             return None
         items.append(item)
     return items if sum(item is ... for item in items) <= 1 else None
@@ -87,7 +91,8 @@ def _get_item(op: _Primitive, input: Tensor, key: Any) -> Any:
 
 
 def _set_item(op: _Primitive, input: Tensor, key: Any, value: Any) -> Any:
-    is_number = type(value) in (bool, int, float)
+    # An assignment has rules of its own for a number that the dtype may not hold.
+    is_number = type(value) in (bool, int, float) and not 1e38 < abs(value) < math.inf
     if not (is_number or isinstance(value, Tensor)) or (items := _items_of(key)) is None:
         return NotImplemented
     view, indices = _apply_basic(input, items)
@@ -99,7 +104,12 @@ def _set_item(op: _Primitive, input: Tensor, key: Any, value: Any) -> Any:
     surplus = max(value.dim() - view.dim(), 0)
     if surplus and value.shape[:surplus].numel() == 1:
         value = value.view(value.shape[surplus:])
-    _ = view.fill_(value) if is_number else view.copy_(value)
+    if is_number:
+        view.fill_(value)
+    else:
+        # An assignment may broadcast what it overwrites, and `copy_` may not.
+        is_spread = value.shape != view.shape and _C._shares_storage(view, value)
+        view.copy_(value.clone() if is_spread else value)
     return None
 
 

@@ -17,11 +17,11 @@ def _as_rows(input: Tensor) -> Tensor:
 
 
 def _matmul(op: _Primitive, left: Tensor, right: Tensor) -> Tensor:
+    if left.dim() == 2 and right.dim() in (1, 2):
+        return left.mm(right) if right.dim() == 2 else left.mv(right)
     shape = op.run(outline(left), outline(right)).shape
-    if right.dim() <= 2 and left.dim() > 1:
-        rows = _as_rows(left) if left.dim() > 2 else left
-        product = rows.mm(right) if right.dim() == 2 else rows.mv(right)
-        return product if rows is left else aten._unsafe_view.default(product, shape)
+    if right.dim() <= 2 < left.dim():
+        return aten._unsafe_view.default(_as_rows(left) @ right, shape)
     if right.dim() == 1:
         return left.dot(right)
     left = left.unsqueeze(0) if left.dim() == 1 else left

@@ -9,7 +9,10 @@ import rushlight as torch
 from .. import _C
 from .._C import Tensor, _Primitive
 from .._dispatch.primitives import tensors_in
+from .._dispatch.torch_dispatch import dispatches
 from .aten import aten
+
+_NUMBER = _C._make_wrapper(Tensor, (), (), 0, torch.float32, None, True)
 
 
 def outline(input: Tensor) -> Tensor:
@@ -36,7 +39,9 @@ def _permuted(op: _Primitive, input: Tensor, *args: Any) -> Tensor:
     return input.permute(op.run(numbered, *args).stride())
 
 
-def _narrow(op: _Primitive, input: Tensor, dim: int, start: int | Tensor, length: int) -> Tensor:
+def _narrow(op: _Primitive, input: Tensor, dim: int, start: int | Tensor, length: int) -> Any:
+    if isinstance(start, Tensor) and (start.dim() or start.is_floating_point()):
+        return NotImplemented
     first = int(start)
     _C._primitive("narrow").run(outline(input), dim, first, length)
     first += input.size(dim) * (first < 0)
@@ -75,7 +80,7 @@ def _converted(op: _Primitive, input: Tensor, *args: Any) -> Tensor:
     elif op.name == "cpu":
         given["device"] = torch.device("cpu")
     elif op.name != "to":
-        given["dtype"] = op.run(outline(input), *args).dtype
+        given["dtype"] = op.run(_NUMBER, None).dtype
     layout, is_forced = given.get("memory_format"), given.pop("copy", False)
     is_ready = (
         given.get("dtype") in (None, input.dtype)
@@ -87,11 +92,11 @@ def _converted(op: _Primitive, input: Tensor, *args: Any) -> Tensor:
 
 def _from_data(op: _Primitive, *args: Any) -> Any:
     data, dtype, device = (args[op.positions[name]] for name in ("data", "dtype", "device"))
-    if isinstance(data, Tensor):
+    if isinstance(data, Tensor) and (type(data) is Tensor or dispatches(data)):
         like = args[0] if op.name == "new_tensor" else data
         source = data if op.name == "as_tensor" else data.detach()
         return source.to(device or like.device, dtype or like.dtype, copy=source is not data)
-    if any(each._payload is not None for each in tensors_in(data)):
+    if isinstance(data, Tensor) or any(each._payload is not None for each in tensors_in(data)):
         return NotImplemented
     if op.name == "new_tensor":
         return torch.tensor(data, dtype=dtype or args[0].dtype, device=device or args[0].device)

@@ -79,6 +79,10 @@ class ModeHandler(Handler):
             return handle(func, types, args, kwargs)
         run = partial(handle, func, types, args, kwargs)
         # These have a backward that the mode can see.
-        if func.namespace == "aten" and func.__name__ in PRODUCTS:
+        if (
+            func.namespace == "aten"
+            and func.__name__ in PRODUCTS
+            and not translation.has_sparse(args)
+        ):
             return record_by_formulas(PRODUCTS[func.__name__], func, args, kwargs, run)
         return _record_around(func, args, kwargs, run)

@@ -10,7 +10,7 @@ from typing import Any
 from .. import _C
 from .._C import Tensor
 from .._dispatch.primitives import map_tensors
-from ..autograd.function import Function
+from ..autograd.function import Function, FunctionMeta
 from .overloads import OpOverload, interceptors
 from .schema import Kwargs
 
@@ -21,7 +21,7 @@ Args = tuple[Any, ...]
 def function_named(name: str, forward: Any, backward: Any) -> Any:
     """A Function whose nodes are called as PyTorch's are for the operator of this name."""
     members = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
-    function: Any = type(Function)(name.title().replace("_", ""), (Function,), members)
+    function: Any = FunctionMeta(name.title().replace("_", ""), (Function,), members)
     function._backward_cls.__name__ += "0"
     return function
 

@@ -14,7 +14,8 @@ from typing import Any
 
 from .. import return_types
 from .._C import Tensor, _Primitive
-from .._dispatch.primitives import written_by
+from .._core.constants import NAMED
+from .._dispatch.primitives import tensors_in, written_by
 from .._dispatch.torch_dispatch import dispatches
 from . import lower_indexing, lower_layers, lower_products, lower_shaping
 from .matching import Args, Match, match_in_aten, match_in_rushlight
@@ -43,6 +44,11 @@ def dispatchers_among(tensors: Iterable[Tensor]) -> list[Tensor]:
             parents = (place for place, each in enumerate(found) if isinstance(tensor, type(each)))
             found.insert(next(parents, len(found)), tensor)
     return found
+
+
+def has_sparse(args: Args) -> bool:
+    """A call with one is shown whole, since a sparse tensor cannot be viewed or expanded."""
+    return any(tensor.layout is not NAMED["strided"] for tensor in tensors_in(args))
 
 
 def is_shown(op: _Primitive) -> bool:
@@ -87,7 +93,7 @@ def _showing(op: _Primitive) -> Rule:
     return show
 
 
-def _show_operator(viewer: Any, op: _Primitive, *args: Any) -> Any:
+def _show_operator(viewer: Any, op: Any, *args: Any) -> Any:
     schema = op.operator._schema
     values = [each.normalized(value) for each, value in zip(schema.arguments, args, strict=True)]
     return viewer.show(op.operator, *schema.shortest(values))
@@ -106,7 +112,7 @@ def rule_for(op: _Primitive) -> Rule | None:
         if flag is not None and args[flag] is not None:
             result = lower_or_show(viewer, op, *args[:flag], None, *args[flag + 1 :])
             return result.requires_grad_() if args[flag] else result
-        if lowering and (out is None or args[out] is None):
+        if lowering and (out is None or args[out] is None) and not has_sparse(args):
             result = viewer.within(lowering, op, *args[:out])
             if result is not NotImplemented:
                 return result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from _thread import get_ident
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, Self
@@ -142,6 +143,7 @@ class FlopCounterMode(TorchDispatchMode):
 
     def __enter__(self) -> Self:
         self.flop_counts.clear()
+        self._thread = get_ident()
         self._names: dict[Module, str] = {}
         self._hooks = (
             register_module_forward_pre_hook(self._enter_module),
@@ -158,6 +160,8 @@ class FlopCounterMode(TorchDispatchMode):
             print(self.get_table(self.depth))
 
     def _enter_module(self, module: Module, args: Any) -> None:
+        if get_ident() != self._thread:
+            return
         if module not in self._names:
             for name, each in module.named_modules(prefix=type(module).__name__):
                 self._names.setdefault(each, name)
@@ -165,7 +169,7 @@ class FlopCounterMode(TorchDispatchMode):
         self.running.append((module, tuple(names)))
 
     def _leave_module(self, module: Module, args: Any, result: Any) -> None:
-        if self.running[-1][0] is module:
+        if get_ident() == self._thread and self.running[-1][0] is module:
             self.running.pop()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -189,7 +193,7 @@ class FlopCounterMode(TorchDispatchMode):
 
     def get_table(self, depth: int | None = None) -> str:
         """The counts of modules down to `depth`, which is by default the counter's own."""
-        depth = depth or self.depth or math.inf  # type: ignore[assignment]
+        deepest = depth or self.depth or math.inf
         counts, total = self.get_flop_counts(), self.get_total_flops()
         power = max(0, min(4, (len(str(total)) - 2) // 3))
 
@@ -197,7 +201,7 @@ class FlopCounterMode(TorchDispatchMode):
             amount = f"{count / 1000**power:.3f}{' KMBT'[power]}".strip()
             return label, amount, f"{count / (total or 1):.2%}"
 
-        names = sorted(name for name in counts if name != "Global" and name.count(".") < depth)
+        names = sorted(name for name in counts if name != "Global" and name.count(".") < deepest)
         if not any(sum(counts[name].values()) == total for name in names):
             names.insert(0, "Global")
         rows = [("Module", "FLOP", "% Total")]
