@@ -96,7 +96,8 @@ def _from_data(op: _Primitive, *args: Any) -> Any:
         like = args[0] if op.name == "new_tensor" else data
         source = data if op.name == "as_tensor" else data.detach()
         return source.to(device or like.device, dtype or like.dtype, copy=source is not data)
-    if isinstance(data, Tensor) or any(each._payload is not None for each in tensors_in(data)):
+    may_be_same = op.name == "as_tensor" and isinstance(data, Tensor)
+    if may_be_same or any(each._payload is not None for each in tensors_in(data)):
         return NotImplemented
     if op.name == "new_tensor":
         return torch.tensor(data, dtype=dtype or args[0].dtype, device=device or args[0].device)
