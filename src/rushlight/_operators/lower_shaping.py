@@ -139,8 +139,8 @@ def _as_number(op: _Primitive, input: Tensor) -> Any:
     return {"__float__": float, "__int__": int, "__index__": int}.get(op.name, bool)(input.item())
 
 
-def _with_number_first(op: _Primitive, input: Any, other: Any) -> Any:
-    if isinstance(input, Tensor) or not isinstance(other, Tensor):
+def with_number_first(op: _Primitive, input: Any, other: Any) -> Any:
+    if not isinstance(other, Tensor):
         return NotImplemented
     return (
         _shown_whole(aten.rsub.Scalar, other, input) if op.name == "sub" else op(other, input, None)
@@ -193,7 +193,7 @@ LOWERINGS = {
         dim=dim, descending=descending, stable=stable or None
     )[1],
     "square": lambda op, input: input.pow(2),
-    "add sub mul": _with_number_first,
+    "add sub mul": with_number_first,
     "as_float as_int as_index as_bool is_nonzero": _as_number,
     "dropout dropout_": _dropout,
 }

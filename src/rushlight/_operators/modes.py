@@ -73,7 +73,7 @@ class ModeHandler(Handler):
             (*map(type, translation.dispatchers_among(tensors_in(args))),) if has_subclass else ()
         )
         handle = self.mode.__torch_dispatch__
-        if REGISTERED and (rule := REGISTERED.get(func.name(), {}).get(type(self.mode))):
+        if REGISTERED and (rule := REGISTERED.get(func._name, {}).get(type(self.mode))):
             handle = partial(rule, self.mode)
         if not (records and _C.is_grad_enabled()) or func.is_view or func._schema.is_mutable:
             return handle(func, types, args, kwargs)

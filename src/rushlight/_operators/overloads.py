@@ -40,6 +40,7 @@ class OpOverload:
         self.namespace, self._opname = packet._qualified_op_name.split("::")
         self._namespace, self._overloadname = self.namespace, schema.overload_name or "default"
         self.__name__ = f"{self._opname}.{self._overloadname}"
+        self._name = f"{schema.name}.{schema.overload_name}".rstrip(".")
         self.__module__ = packet.__module__
         aliases = [each.alias_info for each in schema.arguments if each.alias_info]
         self.is_view = bool(aliases) and not schema.is_mutable
@@ -78,7 +79,7 @@ class OpOverload:
 
     def name(self) -> str:
         """As in "aten::add.Tensor"."""
-        return f"{self._schema.name}.{self._schema.overload_name}".rstrip(".")
+        return self._name
 
     def __str__(self) -> str:
         return f"{self.namespace}.{self.__name__}"

@@ -118,4 +118,10 @@ def rule_for(op: _Primitive) -> Rule | None:
                 return result
         return show(viewer, op, *args)
 
+    def with_tensor_first(viewer: Any, op: _Primitive, *args: Any) -> Any:
+        return (show if isinstance(args[0], Tensor) else lower_or_show)(viewer, op, *args)
+
+    # The commonest calls of all are spared the search for what does not apply to them.
+    if lowering is lower_shaping.with_number_first:
+        return with_tensor_first
     return lower_or_show if lowering or flag is not None else show
