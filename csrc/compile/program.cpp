@@ -1,6 +1,7 @@
 #include "compile/program.h"
 
 #include "autograd/inspection.h"
+#include "core/empty.h"
 #include "generated/ops/copies.h"
 
 namespace rushlight::compile {
@@ -14,6 +15,22 @@ bool take_ordinary_error() {
   set_python_error();
   if (!PyErr_ExceptionMatches(PyExc_Exception)) return false;
   PyErr_Clear();
+  return true;
+}
+
+// Replaces a tensor by one of this form over the same elements, if there is one.
+RL_COLD bool restride(const Form& form, Object& slot) {
+  const Tensor& tensor = Tensor::in(slot);
+  if (tensor.dtype() != form.dtype || tensor.sizes() != form.sizes() ||
+      (tensor.impl()->flags & Form::kFlags) != form.flags)
+    return false;
+  for (int64_t d = 0; d < tensor.dim(); ++d) {
+    if (form.sizes()[d] != 1 && tensor.strides()[d] != form.strides()[d]) return false;
+  }
+  Tensor alias = tensor_over(tensor.storage(), form.dtype, form.sizes(), form.strides(),
+                             tensor.impl()->byte_offset);
+  if (!form.describes(alias)) return false;
+  slot = Object::steal(alias.release());
   return true;
 }
 
@@ -41,7 +58,7 @@ bool Program::admit(ArrayRef<PyObject*> given, Object* slots) const {
   int64_t count = 0;
   for (; fits && count < given.size(); ++count) {
     PyObject* object = given[count];
-    const auto [id, is_repeat] = inputs[count];
+    const auto [id, is_repeat, may_have_other_unit_strides] = inputs[count];
     if (RL_UNLIKELY(is_repeat)) {
       fits = slots[id].get() == object;
       continue;
@@ -50,15 +67,28 @@ bool Program::admit(ArrayRef<PyObject*> given, Object* slots) const {
     fits = Py_TYPE(object) == reinterpret_cast<PyTypeObject*>(form.type.get());
     if (!fits) break;
     const Tensor& tensor = Tensor::in(object);
-    fits = !tensor.has(kSeen) && form.describes(tensor) &&
-           !(runs_backward && has_gradient_hooks(tensor));
+    const bool is_new = !tensor.has(kSeen);
+    fits = is_new && form.describes(tensor) && !(runs_backward && has_gradient_hooks(tensor));
     tensor.impl()->flags |= kSeen;
     slots[id] = Object::borrow(object);
+    if (RL_UNLIKELY(!fits) && is_new && may_have_other_unit_strides)
+      fits = restride(form, slots[id]);
   }
   for (int64_t i = 0; i < count; ++i) {
-    if (const Object& tensor = slots[inputs[i].value]) Tensor::in(tensor).impl()->flags &= ~kSeen;
+    if (slots[inputs[i].value] && !inputs[i].is_repeat)
+      Tensor::in(given[i]).impl()->flags &= ~kSeen;
   }
   return fits;
+}
+
+void Program::allow_other_unit_strides() {
+  for (Input& input : inputs) {
+    const Form& form = values[input.value].form;
+    const auto shows = [&](ValueId output) { return values[output].owner == input.value; };
+    // From four dimensions, they can decide whether a result is channels-last.
+    input.may_have_other_unit_strides = !is_differentiable(form.dtype) && form.sizes().size() < 4 &&
+                                        std::ranges::none_of(outputs, shows);
+  }
 }
 
 bool Program::run_steps(Object* slots, Undo& undo) const {

@@ -14,12 +14,16 @@ struct Program {
   struct Input {
     ValueId value;
     bool is_repeat;  // the same object as an earlier one
+    bool may_have_other_unit_strides = false;
   };
 
   // A tuple of the outputs. It is null, and nothing has changed, if this call has to run eagerly.
   // A rehearsal changes nothing either way, and also gives each input and its gradient as they
   // ended.
   Object replay(ArrayRef<PyObject*> given, bool is_rehearsal);
+  // Admits indices such as `tokens[:, -1:]`, whose strides differ only where they mean nothing.
+  // Those of floats can choose between kernels that round differently.
+  void allow_other_unit_strides();
   int64_t nbytes() const;
 
   Values values;

@@ -1,6 +1,7 @@
 """What `compile` gives, how it explains itself, and what it keeps."""
 
 import copy
+import functools
 import gc
 import io
 import os
@@ -222,3 +223,36 @@ def test_the_environment_variable(setting, expected):
         [sys.executable, "-c", PROGRAM], env=environment, capture_output=True, text=True
     )
     assert expected in done.stderr
+
+
+@pytest.mark.parametrize("size", [None, 2])
+def test_a_memoised_function_is_replayed_while_its_entry_stays(size):
+    gains = {"a": 2.0, "b": 3.0}
+
+    @functools.lru_cache(size)
+    def looked_up(name, *, shape):
+        return [gains[name], torch.ones(shape)]
+
+    def scale(x):
+        gain, ones = looked_up("a", shape=x.shape)
+        return x * gain * ones
+
+    compiled, x = torch.compile(scale), torch.ones(1)
+    assert warmed(compiled, x)(x).item() == 2 and explain(compiled).replays == 5
+    gains["a"] = 5.0
+    looked_up("b", shape=(1,))
+    assert compiled(x).item() == 2 and explain(compiled).replays == 6
+    looked_up("a", shape=x.shape)[0] = 4.0
+    assert warmed(compiled, x)(x).item() == 4
+    looked_up.cache_clear()
+    assert compiled(x).item() == 5
+
+
+def test_the_last_of_a_growing_row_of_indices_needs_one_recording():
+    table = torch.rand(50, 3)
+
+    def last(call):
+        return [torch.arange(call + 1)[None][:, -1:]]
+
+    assert twins(lambda index: table[index] * 2, last, calls=20).replays == 18
+    assert twins(lambda index: index * index.stride(0), last, calls=20).replays == 0

@@ -139,6 +139,14 @@ void add_program_type(PyObject* module) {
       {"rehearse", as_method(rehearse), METH_FASTCALL,
        "rehearse($self, /, *inputs)\n--\n\nReplay, and take back every effect. After the outputs "
        "come each input and gradient as it was left."},
+      {"allow_other_unit_strides",
+       [](PyObject* self, PyObject*) {
+         program_of(self).allow_other_unit_strides();
+         return none().release();
+       },
+       METH_NOARGS,
+       "allow_other_unit_strides($self, /)\n--\n\nAdmit indices whatever the strides of their "
+       "dimensions of size 1."},
       {}};
   static PyGetSetDef properties[] = {
       {"calls", [](PyObject* self, void*) { return wrap(std::ssize(program_of(self).steps)); }},

@@ -194,11 +194,22 @@ def compile_function(
     return functools.update_wrapper(compiled, own, updated=("__dict__",) * is_function)
 
 
+# The compiled calls of modules that have died, for the next of their class.
+_idle: weakref.WeakKeyDictionary[type, CompiledFunction] = weakref.WeakKeyDictionary()
+
+
+def _retire(address: int, kind: type) -> None:
+    _idle[kind] = _C._forced_calls.pop(address)
+
+
 def compile_outermost_call(module: Any) -> CompiledFunction:
     """For RUSHLIGHT_COMPILE=force. The module is an argument, so it is not kept alive."""
-    compiled = CompiledFunction(_C._call_module, type(module).__qualname__, warm_up=_FORCED_WARM_UP)
+    kind = type(module)
+    compiled = _idle.pop(kind, None) or CompiledFunction(
+        _C._call_module, kind.__qualname__, warm_up=_FORCED_WARM_UP
+    )
     _C._forced_calls[id(module)] = compiled
-    weakref.finalize(module, _C._forced_calls.pop, id(module), None).atexit = False
+    weakref.finalize(module, _retire, id(module), kind).atexit = False
     return compiled
 
 

@@ -202,6 +202,17 @@ class Guards:
             if type(other) is type(container) and other is not container:
                 self.keep_apart(container, other)
 
+    def pin(self, value: object) -> None:
+        self._last.append(Row("Is", self.registers[id(value)], 0, 0, value))
+
+    def entry(self, mapping: dict[Any, Any], key: Any) -> None:
+        """A dict that only C code reads still has the same object under `key`."""
+        table, register = self.namespace(mapping), self._new_registers()
+        table.rows += (
+            Row("Key", table.register, register, True, key),
+            Row("Is", register, 0, 0, mapping[key]),
+        )
+
     def pin_weakly(self, value: object) -> weakref.ref[Any]:
         reference = weakref.ref(value)
         self._last.append(Row("Weak", self.registers[id(value)], 0, 0, reference))

@@ -51,10 +51,13 @@ def _finish(tape: _Tape, tracer: Tracer, result: Any, args: Any, kwargs: Any) ->
     guards = tracer.guards
     if _C._handlers() or _C._function_modes():
         raise Unrecordable("it leaves a mode on")
+    tracer.check_caches()
     stores = Stores(tape, guards, result, tracer.returns_item)
     program = tape.finish(tuple(guards.tensors), tuple(stores.outputs))
     if program is None:
         return None
+    if not tracer.reads_strides:
+        program.allow_other_unit_strides()
     if program.nbytes > _MOST_BYTES:
         raise Unrecordable("its recording would take too much memory")
     rows = guards.rows()

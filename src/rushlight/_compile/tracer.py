@@ -20,6 +20,7 @@ from ..nn.modules.module import Module
 from . import optimizers
 from .attributes import REGISTRIES, Attributes
 from .bytecode import Unrecordable, events_of
+from .caches import guard_hit
 from .disabled import DISABLED
 from .guards import ABSENT, Guards, is_constant
 from .purity import is_numpy_arithmetic, is_pure_builtin, is_pure_type
@@ -44,10 +45,12 @@ class Tracer:
         self.events = 0
         # Whether the last call of `item` was the last thing that the function did.
         self.returns_item = False
+        self.reads_strides = False
         self._plans: dict[tuple[int, int], list[Any]] = {}
         self._entered: dict[int, Any] = {}  # functions, by id
         self._own_code: set[int] = set()
         self._pure: set[Any] = set()
+        self._misses: dict[Any, int] = {}  # of each cache, before the call
 
     def begin(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         self.guards.version(Tensor)
@@ -172,8 +175,8 @@ class Tracer:
             self.call(None, False, callee._function, *args)
         elif kind is _operator.attrgetter:
             self.attributes.read_path(args[0], callee)
-        elif kind is functools._lru_cache_wrapper and _is_ours(callee.__wrapped__):
-            pass
+        elif kind is functools._lru_cache_wrapper:
+            self._call_cached(callee, args)
         elif isinstance(callee, Module) and not self.guards.is_known(callee):
             self.attributes.call_module(callee)
         elif is_numpy_arithmetic(callee):
@@ -183,6 +186,19 @@ class Tracer:
             if method is not ABSENT and method is not _C._module_call_method:
                 self.call(None, False, getattr(method, "__func__", method), callee, *args)
 
+    def _call_cached(self, wrapper: Any, args: tuple[Any, ...]) -> None:
+        # The library's own caches hold only what never changes.
+        home = sys.modules.get(getattr(wrapper, "__module__", ""))
+        if not getattr(home, "__file__", "").startswith(PACKAGE):
+            self._misses.setdefault(wrapper, wrapper.cache_info().misses)
+            guard_hit(self.guards, wrapper, args)
+
+    def check_caches(self) -> None:
+        """After the call."""
+        for wrapper, misses in self._misses.items():
+            if wrapper.cache_info().misses != misses:
+                raise Unrecordable(f"it adds to the cache of {wrapper.__qualname__}")
+
     def _check_numbers(self, callee: Any, args: tuple[Any, ...]) -> None:
         if not all(is_constant(tuple(each) if type(each) is list else each) for each in args):
             raise Unrecordable(f"it calls numpy.{callee.__name__}")
@@ -190,6 +206,7 @@ class Tracer:
     def _call_builtin(self, callee: Any, args: tuple[Any, ...], is_returned: bool) -> None:
         name = callee.__name__
         self.returns_item = is_returned and name == "item"
+        self.reads_strides |= name == "stride"
         if name in _SPECIAL_NAMES:
             bound = getattr(callee, "__self__", None)
             given = args if bound is None or isinstance(bound, types.ModuleType) else (bound, *args)
@@ -269,10 +286,6 @@ class Tracer:
             guards.read(table, name)  # type: ignore[arg-type]
         self.attributes.write(module, name, skips_setattr=True)
         return None
-
-
-def _is_ours(function: Any) -> bool:
-    return isinstance(function, Function) and function.__code__.co_filename.startswith(PACKAGE)
 
 
 _SPECIAL_NAMES = frozenset([
