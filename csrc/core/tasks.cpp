@@ -62,6 +62,17 @@ void share_tasks(int64_t count, double work, function_ref<void(Tasks&)> worker) 
   });
 }
 
+void share_jobs(int64_t count, double work, function_ref<void(int64_t)> job) {
+  const int64_t threads = get_num_threads();
+  if (count == 1 || (count % threads != 0 && count < 4 * threads && threads_for(work) > 1)) {
+    for (int64_t index = 0; index < count; ++index) job(index);
+    return;
+  }
+  share_tasks(count, count * work, [&](Tasks& tasks) {
+    for (int64_t index; tasks.take(index);) job(index);
+  });
+}
+
 Workspace::Workspace(int64_t bytes) {
   Arena& own = arena;
   is_own_ = kCheckedBuild || bytes > kArenaBytes - own.used;

@@ -46,6 +46,10 @@ int64_t threads_for(double work);
 // task, or none.
 void share_tasks(int64_t count, double work, function_ref<void(Tasks&)> worker);
 
+// Calls `job` with each index below `count`. Each is so much work, and can use threads of its own.
+// Threads take whole jobs, unless that would leave some of them idle.
+void share_jobs(int64_t count, double work, function_ref<void(int64_t)> job);
+
 // Unset memory, aligned to a cache line, that a thread keeps for its next kernel. It needs no GIL.
 class Workspace {
  public:

@@ -224,14 +224,12 @@ class Backward {
     fill_with_multiples(neighbours_, kPanelWidth<T>, 1);
   }
 
-  void run(int64_t head) {
-    if (grads_.key)
-      std::memset(of_keys(grads_.key, head, 0, a_.depth), 0, a_.keys * a_.depth * sizeof(T));
-    if (grads_.value) {
-      std::memset(of_keys(grads_.value, head, 0, a_.value_depth), 0,
-                  a_.keys * a_.value_depth * sizeof(T));
-    }
-    for (int64_t first = 0; first < a_.queries; first += q_.width) {
+  // Takes every `shares`th panel of a head. The two gradients are those of its keys and its values.
+  void run(int64_t head, int64_t share, int64_t shares, T* of_keys, T* of_values) {
+    of_keys_ = of_keys, of_values_ = of_values;
+    if (of_keys) std::memset(of_keys, 0, a_.keys * a_.depth * sizeof(T));
+    if (of_values) std::memset(of_values, 0, a_.keys * a_.value_depth * sizeof(T));
+    for (int64_t first = share * q_.width; first < a_.queries; first += shares * q_.width) {
       q_.move_to(head, first);
       load_panel();
       for (int64_t key = 0; key < q_.visible; key += q_.step)
@@ -244,9 +242,6 @@ class Backward {
   using V = Vec<T>;
 
   static T* in(const Workspace& memory) { return static_cast<T*>(memory.data()); }
-  T* of_keys(void* tensor, int64_t head, int64_t key, int64_t columns) const {
-    return static_cast<T*>(tensor) + (head * a_.keys + key) * columns;
-  }
 
   void load_panel() {
     const int64_t depth = a_.value_depth;
@@ -282,21 +277,20 @@ class Backward {
       }
     }
     const T scale = static_cast<T>(a_.scale);
-    if (grads_.value)
-      add_to_keys(grads_.value, a_.value_depth, key, height, weights, in(grad_rows_), grad_step_,
-                  1);
-    if (grads_.key)
-      add_to_keys(grads_.key, a_.depth, key, height, slopes, in(query_rows_), query_step_, scale);
+    if (of_values_)
+      add_to_keys(of_values_, a_.value_depth, key, height, weights, in(grad_rows_), grad_step_, 1);
+    if (of_keys_)
+      add_to_keys(of_keys_, a_.depth, key, height, slopes, in(query_rows_), query_step_, scale);
     if (grads_.query)
       q_.add_transposed(in(sums_), q_.keys, a_.depth, key_rows_, key, height, slopes, scale);
   }
 
   // Adds `tile @ rows` to some keys' rows of a gradient.
-  void add_to_keys(void* tensor, int64_t columns, int64_t key, int64_t height, const T* tile,
+  void add_to_keys(T* gradient, int64_t columns, int64_t key, int64_t height, const T* tile,
                    const T* rows, int64_t step, T scale) const {
     const int64_t panel = even_length(columns, kPanelWidth<T>, kLanes<T>);
     for (int64_t j = 0; j < columns; j += panel) {
-      T* sums = of_keys(tensor, q_.head, key, columns) + j;
+      T* sums = gradient + key * columns + j;
       multiply_panel(PanelProduct<T>{height, smaller(columns - j, panel), q_.count, tile, q_.width,
                                      neighbours_, rows + j, step, sums, columns, sums, columns,
                                      scale});
@@ -309,9 +303,60 @@ class Backward {
   const int64_t query_step_, grad_step_;
   const Workspace query_rows_, grad_rows_, grad_panel_, result_panel_, slopes_, sums_,
       value_columns_;
+  T *of_keys_ = nullptr, *of_values_ = nullptr;
   V means_[kTileVectors];  // of the weights' gradients, under the weights
   int64_t key_rows_[kKeys], neighbours_[kPanelWidth<T>];
 };
+
+// A gradient of all keys or values, of which each share of the queries has its own copy.
+template <class T>
+class SharedGradient {
+ public:
+  SharedGradient(void* total, int64_t heads, int64_t per_head, int64_t shares)
+      : total_(static_cast<T*>(total)),
+        per_head_(per_head),
+        size_(total ? heads * per_head : 0),
+        shares_(shares),
+        others_((shares - 1) * size_ * sizeof(T)) {}
+
+  T* of(int64_t head, int64_t share) const {
+    if (!total_) return nullptr;
+    return (share ? static_cast<T*>(others_.data()) + (share - 1) * size_ : total_) +
+           head * per_head_;
+  }
+  void add_up() const {
+    for (int64_t share = 1; share < shares_; ++share) {
+      for (int64_t i = 0; i < size_; i += kLanes<T>) {
+        const int64_t rest = size_ - i;
+        (Vec<T>::load(total_ + i, rest) + Vec<T>::load(of(0, share) + i, rest))
+            .store(total_ + i, rest);
+      }
+    }
+  }
+
+ private:
+  T* const total_;
+  const int64_t per_head_, size_, shares_;
+  const Workspace others_;
+};
+
+// A few long heads are cut into shares. Their number does not depend on that of the threads.
+template <class T>
+void backward(const TiledAttention& a, const AttentionGradients& grads) {
+  const int64_t heads = a.batch * a.heads;
+  const int64_t shares = larger(1, smaller(pieces_of(8, heads), a.queries / 128));
+  const SharedGradient<T> keys(grads.key, heads, a.keys * a.depth, shares);
+  const SharedGradient<T> values(grads.value, heads, a.keys * a.value_depth, shares);
+  share_tasks(heads * shares, 2 * work_of(a), [&](Tasks& tasks) {
+    Backward<T> worker(a, grads);
+    for (int64_t task; tasks.take(task);) {
+      const int64_t head = task / shares, share = task % shares;
+      worker.run(head, share, shares, keys.of(head, share), values.of(head, share));
+    }
+  });
+  keys.add_up();
+  values.add_up();
+}
 
 }  // namespace
 
@@ -320,12 +365,7 @@ void attend_by_tiles(const TiledAttention& attention) {
 }
 
 void attend_by_tiles_backward(const TiledAttention& attention, const AttentionGradients& grads) {
-  share_tasks(attention.batch * attention.heads, 2 * work_of(attention), [&](Tasks& tasks) {
-    in_precision(attention.query.first.dtype, [&]<class T>() {
-      Backward<T> backward(attention, grads);
-      for (int64_t head; tasks.take(head);) backward.run(head);
-    });
-  });
+  in_precision(attention.query.first.dtype, [&]<class T>() { backward<T>(attention, grads); });
 }
 
 }  // namespace rushlight::kernels::RL_ISA

@@ -75,12 +75,13 @@ RL_NOINLINE void multiply_tile(const LargeProduct& product, int64_t row, int64_t
     }
   };
   int64_t k = 0;
-  for (; k + kLineElements<T> <= depth; k += kLineElements<T>, ahead += pace) {
+  for (; pace && k + kLineElements<T> <= depth; k += kLineElements<T>, ahead += pace) {
     RL_UNROLLED for (int j = 0; j < kColumns; ++j)
         __builtin_prefetch(reinterpret_cast<const void*>(ahead + j * step * sizeof(Stored)), 0, 2);
     RL_UNROLLED for (int i = 0; i < kLineElements<T>; i += kLanes<T>) add(k + i, kLanes<T>);
   }
-  for (; k < depth; k += kLanes<T>) add(k, depth - k);
+  for (; k + kLanes<T> <= depth; k += kLanes<T>) add(k, kLanes<T>);
+  if (k < depth) add(k, depth - k);
   RL_UNROLLED for (int r = 0; r < kRows; ++r)
       write_sums(product, row + r, column, sum_four(sums[r]));
 }
@@ -92,8 +93,10 @@ void multiply_columns(const LargeProduct& product, int64_t first, int64_t last) 
                                     multiply_tile<T, Stored, 3>,
                                     multiply_tile<T, Stored, kMostRows>};
   const int64_t tiles = pieces_of(product.rows, kMostRows), height = pieces_of(product.rows, tiles);
-  const int64_t pace = pieces_of(kLineElements<T> * sizeof(Stored), tiles);
   const int64_t column_bytes = product.depth * sizeof(Stored), share = column_bytes / tiles;
+  // Weights that could be in the cache already are only slowed by fetching them.
+  const bool is_cached = product.columns * column_bytes <= 1 << 18;
+  const int64_t pace = is_cached ? 0 : pieces_of(kLineElements<T> * sizeof(Stored), tiles);
   // Short columns are fetched from further ahead, to cover the same latency.
   const int64_t distance = kColumns * pieces_of(1024, column_bytes);
   for (int64_t column = first; column < last; column += kColumns) {

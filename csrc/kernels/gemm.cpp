@@ -283,7 +283,7 @@ void multiply_tiny(const Product<T>& product) {
 template <class T>
 RL_INLINE bool is_narrow(const Product<T>& product) {
   return product.columns <= kLanes<T> / 2 ||
-         (product.right.column_step != 1 && product.depth < (product.rows <= 4 ? 128 : kLanes<T>));
+         (product.right.column_step != 1 && product.depth < (product.rows <= 4 ? 64 : kLanes<T>));
 }
 
 template <class T>

@@ -21,7 +21,7 @@ constexpr int64_t kBlockBytes = (simd::kHasWideVectors ? 576 : 256) << 10;
 constexpr int64_t kHeight = 48, kMostHeight = 64;
 
 RL_INLINE double work_of(const LargeProduct& product, int64_t depth) {
-  return (product.rows + 16.0) * (product.columns + 8.0) * (depth + 8.0);
+  return product.work() * depth / product.depth;
 }
 
 RL_INLINE bool has_transposed_result(const LargeProduct& product) {
@@ -62,7 +62,7 @@ struct Plan {
   int64_t chunk, slab;   // the depths of a panel and of a block
   int64_t panel, width;  // their widths
   int64_t tasks_down;
-  bool streams, copies, is_transposed;
+  bool streams, copies, is_transposed, reads_in_place;
 
   Plan(const LargeProduct& product, int64_t depth)
       : tasks_down(larger(1, pieces_of(product.rows - (kMostHeight - kHeight), kHeight))),
@@ -71,6 +71,9 @@ struct Plan {
         is_transposed(has_transposed_result(product)) {
     chunk = smaller(depth, streams ? 32 : even_length(depth, kMostChunk, kLineElements<T>));
     panel = streams ? kPanelWidth<T> : even_length(product.columns, kPanelWidth<T>, kLanes<T>);
+    const AnyMatrix& right = product.right;
+    reads_in_place = (streams || product.rows <= 4 * kTileRows) && right.column_step == 1 &&
+                     !right.run && right.dtype == kScalarTypeOf<T>;
     slab = depth;
     width = panel;
     if (streams) {
@@ -122,13 +125,15 @@ class Worker {
     for (int64_t k = start_; k < end_; k += plan_.chunk) {
       part.depth = smaller(end_ - k, plan_.chunk);
       set_left(part, row, k);
-      part.fetches_result = !plan_.is_transposed && !plan_.streams && k == start_;
+      part.fetches_result =
+          !plan_.is_transposed && !plan_.streams && k == start_ && part.depth >= 16;
       for (int64_t j = 0; j < columns; j += plan_.panel) {
         part.columns = smaller(columns - j, plan_.panel);
         set_panel(part, k, column, j, packs);
         set_result(part, row, column, j, k == start_);
         // The processor's own prefetching keeps up with a stream that only a tile or two read.
-        if (!plan_.streams || rows > 8) {
+        part.ahead = {};
+        if (plan_.streams ? rows > 8 : !plan_.reads_in_place && part.depth >= 16) {
           part.ahead = packs ? next_panel(part, k, column, j, columns) : next_rows(part, row, k, j);
           if (plan_.is_transposed && !part.ahead.tiles && k + plan_.chunk >= end_)
             part.ahead = in_pieces(part, transposed(from(product_.result, row, column + j)),
@@ -168,14 +173,17 @@ class Worker {
   RL_INLINE void set_panel(PanelProduct<T>& part, int64_t k, int64_t column, int64_t j,
                            bool packs) {
     const AnyMatrix& right = product_.right;
-    if (plan_.streams && right.dtype == kScalarTypeOf<T> && part.columns % kLanes<T> == 0) {
+    const int64_t step = rounded_up(part.columns, kLanes<T>);
+    // The last vector of a row may run on into later rows, but not beyond the matrix.
+    const int64_t room =
+        (product_.depth - k - part.depth) * right.row_step + product_.columns - column - j;
+    if (plan_.reads_in_place && step <= room) {
       part.panel = static_cast<const T*>(right.data) + k * right.row_step + column + j;
       part.panel_step = right.row_step;
       return;
     }
     T* panel = static_cast<T*>(panels_.data());
     if (keeps_panels_) panel += (k - start_) * plan_.width + j * part.depth;
-    const int64_t step = rounded_up(part.columns, kLanes<T>);
     part.panel = panel;
     part.panel_step = step;
     if (!packs) return;
@@ -287,7 +295,7 @@ void multiply_by_shares(const LargeProduct& product, int64_t shares) {
   const auto sums_of = [&](int64_t share) {
     return static_cast<T*>(others.data()) + (share - 1) * lines * length;
   };
-  share_tasks(shares, work_of(product, product.depth), [&](Tasks& tasks) {
+  share_tasks(shares, product.work(), [&](Tasks& tasks) {
     for (int64_t share; tasks.take(share);) {
       LargeProduct part = product;
       if (share > 0) {

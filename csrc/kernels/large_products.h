@@ -33,6 +33,9 @@ struct LargeProduct {
   double scale = 1;
   // Both or neither. They replace the steps of `left`: an element is at the sum of two offsets.
   const int64_t *row_offsets = nullptr, *depth_offsets = nullptr;
+
+  // In multiply-adds, counting the traffic of a thin product as that of a few more rows or columns.
+  RL_INLINE double work() const { return (rows + 16.0) * (columns + 8.0) * (depth + 8.0); }
 };
 
 namespace kernels {

@@ -26,6 +26,9 @@ CASES = [
     ((2, 24, 17, 18), (30, 24, 1, 1), {"stride": 2}),
     ((4, 24, 1, 1), (30, 24, 1, 1), {}),
     ((2, 24, 3, 3), (30, 24, 1, 1), {"padding": 1}),
+    # Taps that see only padding.
+    ((5, 20, 1, 2), (24, 20, 3, 3), {"padding": 1}),
+    ((70, 4, 2, 3), (6, 4, 5, 3), {"padding": (2, 4), "stride": (2, 1), "dilation": (1, 4)}),
     # Planes: depthwise, several boxes each way, every kind of stride.
     ((2, 85, 12, 12), (85, 1, 3, 3), {"padding": 1, "groups": 85}),
     ((1, 9, 37, 70), (18, 1, 5, 5), {"padding": 2, "stride": 2, "groups": 9}),

@@ -12,7 +12,7 @@ import rushlight as torch
 from rushlight.nn import functional as F
 
 # Queries, keys, and the features of a key and of a value.
-SHAPES = [(8, 1, 1, 1), (9, 20, 5, 3), (70, 200, 16, 70), (131, 97, 80, 8), (300, 300, 8, 8)]
+SHAPES = [(290, 1, 1, 1), (15, 20, 5, 3), (70, 200, 16, 70), (131, 97, 80, 8), (300, 300, 8, 8)]
 
 
 def formula(query, key, value, attn_mask=None, is_causal=False):
@@ -60,8 +60,9 @@ def test_values_and_gradients(shape):
                     assert_close(got, want.numpy())
 
 
-def test_threads_change_no_bit():
-    tensors = [torch.tensor(x) for x in operands(np.random.default_rng(0), *SHAPES[2])]
+@pytest.mark.parametrize("shape", SHAPES[2:])
+def test_threads_change_no_bit(shape):
+    tensors = [torch.tensor(x) for x in operands(np.random.default_rng(0), *shape)]
     attend = F.scaled_dot_product_attention
     assert_same_bits_on_any_threads(lambda: with_gradients(attend, tensors, {"is_causal": True}))
 
@@ -75,7 +76,7 @@ def test_what_is_saved_grows_with_the_length_and_not_its_square():
 
 def test_the_result_can_be_changed_in_place_and_a_mask_has_a_gradient():
     q, k, v = (torch.tensor(x).double() for x in operands(np.random.default_rng(0), *SHAPES[1]))
-    mask = torch.zeros(9, 20, dtype=torch.float64)
+    mask = torch.zeros(15, 20, dtype=torch.float64)
     for leaf in (q, mask):
         leaf.requires_grad_()
         got, want = (

@@ -1,6 +1,7 @@
 #include "ops/linalg/gemm.h"
 
 #include "core/parallel.h"
+#include "core/tasks.h"
 #include "kernels/counts.h"
 #include "kernels/large_products.h"
 
@@ -76,28 +77,31 @@ AnyMatrix any_matrix(const Matrix<T>& matrix, int64_t index) {
   return rushlight::any_matrix(matrix.in_batch(index).data, matrix.row_step, matrix.column_step);
 }
 
-// The small kernels are better at a few long dot products, and at a tiny right factor.
+// The small kernels are better at a few long dot products, at a tiny or narrow right factor, and at
+// one vector with a matrix that stays in cache.
 template <class T>
 bool is_large(const Product<T>& product) {
-  const int64_t elements = product.rows * product.columns;
-  return !detail::is_small_product(elements, product.depth) && elements > 2 &&
-         (product.columns > 4 || product.depth > 4);
+  const int64_t rows = product.rows, columns = product.columns, depth = product.depth;
+  if (detail::is_small_product(rows * columns, depth) || rows * columns <= 2) return false;
+  if (rows == 1 || columns == 1)
+    return depth > 4 && 1.0 * rows * columns * depth * sizeof(T) > 1 << 19;
+  const bool is_narrow = columns * sizeof(T) <= 32 && depth <= 64 && product.right.column_step == 1;
+  return !is_narrow && (columns > 4 || depth > 4);
 }
 
 template <class T>
 void multiply_each_large(const Product<T>& product) {
-  const auto multiply_range = [&](int64_t first, int64_t last) {
-    for (int64_t i = first; i < last; ++i) {
-      kernels::multiply_large(
-          LargeProduct{product.rows, product.columns, product.depth, any_matrix(product.left, i),
-                       any_matrix(product.right, i), any_matrix(product.result, i),
-                       any_matrix(product.addend, i), product.scale});
-    }
+  const auto part = [&](int64_t i) {
+    return LargeProduct{product.rows,
+                        product.columns,
+                        product.depth,
+                        any_matrix(product.left, i),
+                        any_matrix(product.right, i),
+                        any_matrix(product.result, i),
+                        any_matrix(product.addend, i),
+                        product.scale};
   };
-  // Threads take whole matrices, unless that would leave some of them idle.
-  const int64_t threads = get_num_threads();
-  if (product.count % threads != 0 && product.count < 4 * threads) multiply_range(0, product.count);
-  else parallel_for(0, product.count, 1, multiply_range);
+  share_jobs(product.count, part(0).work(), [&](int64_t i) { kernels::multiply_large(part(i)); });
 }
 
 }  // namespace

@@ -27,8 +27,8 @@ struct Attention {
   int64_t grain() const {
     return grain_for((queries + 8) * keys * (depth + value_depth + 32) / 16);
   }
-  // Fewer queries would leave most lanes of a tile empty, and have few scores to hold.
-  bool suits_tiles() const { return queries >= 8; }
+  // The others would leave the lanes of a tile empty, and have few scores to hold.
+  bool suits_tiles() const { return queries >= 14 && queries * keys > 256; }
   // What the tiles keep for backward: a copy of the result, and two statistics of each query.
   int64_t summary_length() const { return batch * heads * queries * (value_depth + 2); }
 };

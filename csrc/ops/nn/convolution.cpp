@@ -9,6 +9,7 @@
 #include "core/dispatch.h"
 #include "core/empty.h"
 #include "core/geometry.h"
+#include "core/grad_mode.h"
 #include "core/parallel.h"
 #include "generated/ops/arithmetic.h"
 #include "generated/ops/copies.h"
@@ -162,6 +163,22 @@ void compute_by_strips(const Convolution& convolution, Role wanted, const Tensor
   });
 }
 
+void compute_quickly(Convolution convolution, Role wanted, const Tensor (&all)[3],
+                     MemoryFormat format, const Tensor& bias) {
+  const NoGradGuard no_grad;
+  const Tensor &images = all[kImages], &responses = all[kResponses];
+  const Tensor weight = trim_taps(convolution, all[kWeight]);
+  if (wanted == kResponses)
+    return find_responses(convolution, responses, format, images, weight, bias);
+  if (wanted == kImages) return find_images(convolution, images, format, weight, responses, bias);
+  if (weight.numel() == all[kWeight].numel())
+    return find_weight(convolution, weight, images, responses);
+  const Tensor used = allocate(weight.sizes(), weight.dtype());
+  find_weight(convolution, used, images, responses);
+  zero_elements(all[kWeight]);
+  copy_elements(weight, used);
+}
+
 // `first` and `second` play the other two roles, in order. Unknown to autograd.
 Tensor compute(const Convolution& convolution, Role wanted, const Tensor& first,
                const Tensor& second, const Tensor& bias) {
@@ -189,9 +206,7 @@ Tensor compute(const Convolution& convolution, Role wanted, const Tensor& first,
   } else if (!is_fast) {
     compute_by_strips(convolution, wanted, all, addends);
   } else if (!result.is_meta()) {
-    if (wanted == kResponses) find_responses(convolution, result, format, first, second, addends);
-    else if (wanted == kImages) find_images(convolution, result, format, first, second, addends);
-    else find_weight(convolution, result, first, second);
+    compute_quickly(convolution, wanted, all, format, addends);
   }
   return contiguous(result, format);
 }

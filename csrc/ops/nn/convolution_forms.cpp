@@ -109,18 +109,12 @@ class GatheredPatches {
   const Workspace positions_, taps_;
 };
 
-// Threads take whole products, unless that would leave some of them idle.
+// The products are described first, while this thread holds the GIL.
 template <class Describe>
 void multiply_each(int64_t count, const Describe& describe) {
   SmallVector<LargeProduct, 2> products;
   for (int64_t i = 0; i < count; ++i) products.push_back(describe(i));
-  const auto multiply_range = [&](int64_t first, int64_t last) {
-    for (int64_t i = first; i < last; ++i) kernels::multiply_large(products[i]);
-  };
-  const int64_t threads = get_num_threads();
-  const LargeProduct& each = products[0];
-  if (count % threads != 0 && count < 4 * threads) return multiply_range(0, count);
-  parallel_for(0, count, grain_for(each.rows * each.columns * each.depth / 32), multiply_range);
+  share_jobs(count, products[0].work(), [&](int64_t i) { kernels::multiply_large(products[i]); });
 }
 
 DenseConvolution describe(const Convolution& c, const Tensor& images, const Tensor& weight,
@@ -298,6 +292,21 @@ MemoryFormat format_of(const Tensor& tensor) {
   return tensor.is_contiguous() ? kContiguous : suggest_memory_format(tensor);
 }
 
+Tensor trim_taps(Convolution& convolution, Tensor weight) {
+  for (int64_t d = 0; d < convolution.patches.rank; ++d) {
+    Axis& axis = convolution.patches.axis(d);
+    const int64_t short_of_image = axis.padding - (axis.positions - 1) * axis.stride;
+    if (short_of_image <= 0 && axis.span() <= axis.padding + axis.image) continue;
+    const int64_t first = short_of_image > 0 ? pieces_of(short_of_image, axis.dilation) : 0;
+    const int64_t end = smaller(axis.kernel, pieces_of(axis.padding + axis.image, axis.dilation));
+    if (first >= end) continue;
+    axis.kernel = end - first;
+    axis.padding -= first * axis.dilation;
+    weight = slice(weight, 2 + d, first, end, 1);
+  }
+  return weight;
+}
+
 bool has_fast_form(const Convolution& convolution, Role wanted) {
   double padded = 1, phases = 1;
   for (const Axis& axis : convolution.patches.axes) {
@@ -307,7 +316,9 @@ bool has_fast_form(const Convolution& convolution, Role wanted) {
   }
   const Patches& patches = convolution.patches;
   const double used = patches.pixels() + 1.0 * patches.positions() * patches.taps();
-  return padded <= 4 * used + 256 && (wanted != kImages || phases <= 16);
+  // Each phase rearranges the weight, which a few responses do not repay.
+  const int64_t most_phases = convolution.samples * patches.positions() > 128 ? 16 : 1;
+  return padded <= 4 * used + 256 && (wanted != kImages || phases <= most_phases);
 }
 
 void find_responses(const Convolution& c, const Tensor& responses, MemoryFormat format,

@@ -18,6 +18,10 @@ struct Convolution {
   Dims shape_of(Role role) const;
 };
 
+// Drops the outer taps that see nothing but padding, as most do in a deep network's last layers on
+// small images. Returns the rest of the weight, as a view.
+Tensor trim_taps(Convolution& convolution, Tensor weight);
+
 // False where a padded copy of the images would be far larger than they are, or where strides would
 // cut the work into crumbs. No tensor is empty.
 bool has_fast_form(const Convolution& convolution, Role wanted);
