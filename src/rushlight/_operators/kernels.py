@@ -13,7 +13,10 @@ import rushlight as torch
 
 from .. import _C
 from .._C import Tensor
-from ..nn import functional as F
+from .._loading.lazy_modules import placeholder
+
+F: Any = placeholder("rushlight.nn.functional")
+linalg: Any = placeholder("rushlight.linalg")
 
 Kernel = Callable[..., Any]
 Ints = Sequence[int]
@@ -140,8 +143,8 @@ def _unique_consecutive(input: Tensor, inverse: bool, counts: bool, dim: int | N
 
 def _svd(input: Tensor, full: bool, computes_uv: bool, *, driver: str | None) -> Any:
     if computes_uv:
-        return torch.linalg.svd(input, full, driver=driver)
-    return input.new_empty(0), torch.linalg.svdvals(input, driver=driver), input.new_empty(0)
+        return linalg.svd(input, full, driver=driver)
+    return input.new_empty(0), linalg.svdvals(input, driver=driver), input.new_empty(0)
 
 
 def _scattered(grad: Tensor, sizes: Ints, view: Kernel, *where: Any) -> Tensor:
@@ -180,7 +183,7 @@ KERNELS: dict[str, Kernel] = {
     "unique_dim": _unique,
     "unique_consecutive": _unique_consecutive,
     "_linalg_svd": _svd,
-    "_linalg_eigh": lambda input, uplo, computes: torch.linalg.eigh(input, uplo),
+    "_linalg_eigh": lambda input, uplo, computes: linalg.eigh(input, uplo),
     "_adaptive_avg_pool2d": F.adaptive_avg_pool2d,
     "_adaptive_avg_pool3d": F.adaptive_avg_pool3d,
     "mse_loss": _loss("mse_loss", 2),
