@@ -127,11 +127,11 @@ def _negate(op: _Primitive, tensor: Tensor) -> Tensor:
 def _of_each_value(op: _Primitive, tensor: Any, *others: Any) -> Tensor:
     if not is_sparse(tensor) or any(isinstance(each, Tensor) and each.dim() for each in others):
         raise unsupported(op.name, " with these operands")
-    if (
-        op.name not in ("div", "floor_divide")
-        and call(op, tensor.new_zeros(1, layout=torch.strided), *others).any()
-    ):
-        raise unsupported(op.name, ", since it would change their zeros")
+    # Division leaves absent elements absent, even by zero.
+    if op.name not in ("div", "floor_divide"):
+        of_zero = call(op, torch.zeros(1, dtype=tensor.dtype), *others)
+        if not isinstance(of_zero, Tensor) or of_zero.any():
+            raise unsupported(op.name, ", since it would change their zeros")
     pattern, values = open_up(tensor, distinct=True)
     result = call(op, values, *others)
     return assemble(pattern.clone(), result.clone() if result is values else result)

@@ -289,11 +289,17 @@ def make_in_layout(factory: Callable[..., Tensor], args: Any, options: dict[str,
     return empty(layout, plain.shape, plain.dim(), plain.dtype).requires_grad_(plain.requires_grad)
 
 
+@rule("as_tensor")
+def _as_tensor(op: _Primitive, data: Any, dtype: Any, device: Any) -> Tensor:
+    if not is_sparse(data):
+        raise unsupported(op.name, " inside a sequence")
+    return data.to(device, dtype)
+
+
 @rule("Factory")
 def _factory(op: _Primitive, like: Any, *args: Any) -> Tensor:
-    if "layout" not in op.positions or not op.name.startswith("new_") | op.name.endswith("_like"):
-        raise unsupported(op.name)
-    if not is_sparse(like):
+    is_like = op.name.startswith("new_") or op.name.endswith("_like")
+    if not (is_like and "layout" in op.positions and is_sparse(like)):
         raise unsupported(op.name)
     arguments = [torch.empty((), dtype=like.dtype).expand(like.shape), *args]
     if arguments[op.positions["layout"]] is not None:
