@@ -70,6 +70,7 @@ x[0]; x[-1]; x[..., 1]; x[None]; x[..., 1:]; x[..., ::2]; x.unsqueeze(-1); x.unb
 x.narrow_copy(-1, 1, 2); x.index_select(-1, torch.tensor([3, 1, 1])); torch.cat([x, x])
 torch.cat([x, x * 2], -1); torch.stack([x, x]); torch.vstack([x, x]); x @ w; x @ w[:, 0]
 x @ torch.stack([w, w * 2]); F.linear(x, w.t(), w[0])
+(x * (1 + 2j)).imag; x.real; F.dropout(x, 0.5, False); torch.as_tensor(x)
 """
 MATRICES = """
 x + y; y - x; x * y; y * x; x * d; d * x; x * torch.stack([d, -d]); d + x; d.t() @ x; w[0, :3] @ x
@@ -129,6 +130,7 @@ def described(tensor):
 
 
 SPARSE_ONLY = """
+torch.hsmm(x, w); torch.tensor(x)
 x.coalesce(); x.to_sparse(); x.to_sparse_coo(); x.to_sparse_csr(); x.to_sparse_csc(); x.values()
 x.coalesce().indices(); x._indices(); x._values(); x.crow_indices(); x.col_indices()
 x.ccol_indices(); x.row_indices()

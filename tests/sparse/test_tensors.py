@@ -133,7 +133,7 @@ def test_order_is_checked_on_request():
     [
         "x + 1", "x.exp()", "x.cos_()", "x == 0", "x ** 0", "1 / x", "x / d", "x.mean()", "x.max()",
         "x.softmax(0)", "x.view(4)", "x.tolist()", "x.numpy()", "x.data_ptr()", "x.storage()",
-        "d.copy_(x)", "x.add_(d)", "torch.cat([x, d])", "d[x.long()]", "torch.tensor(x)",
+        "d.copy_(x)", "x.add_(d)", "torch.cat([x, d])", "d[x.long()]",
         "torch.linalg.inv(x)", "torch.ones_like(x)", "x.__setitem__(0, 1)", "x.to('meta')",
         "torch.ones(2, layout=x.layout)", "d.to_sparse(layout=torch.sparse_bsr)", "x.int().div_(2)",
         "torch.add(x, x, out=d)", "x.mm(d.double())", "x.mm(torch.ones(3, 2))", "x.norm(p=-1)",

@@ -158,3 +158,17 @@ def test_writes_that_would_spoil_a_gradient_are_refused():
     with pytest.raises(RuntimeError, match="leaf Variable"):
         leaf.mul_(2)
     assert leaf._values().tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("masked", [True, False])
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_gradcheck_varies_a_sparse_input(layout, masked):
+    x = torch.tensor([[0.0, 2.0], [3.0, 0.0]]).double().to_sparse(layout=layout).requires_grad_()
+
+    def half_detached(x):
+        return (x * x.detach()).to_dense()
+
+    with torch.autograd.set_detect_anomaly(True):
+        assert torch.autograd.gradcheck(lambda x: (x @ x).to_dense(), x, masked=masked)
+    assert torch.autograd.gradgradcheck(lambda x: x.sin().to_dense(), x, masked=masked)
+    assert not torch.autograd.gradcheck(half_detached, x, masked=masked, raise_exception=False)

@@ -56,11 +56,7 @@ def _remember_origin(node: Node) -> None:
 
 
 def _check_gradient(node: Node, index: int, gradient: Tensor) -> None:
-    if (
-        _mode.is_anomaly_check_nan_enabled()
-        and not gradient.is_meta
-        and (gradient != gradient).any()
-    ):
+    if _mode.is_anomaly_check_nan_enabled() and not gradient.is_meta and gradient.isnan().any():
         raise RuntimeError(f"Function '{node.name()}' returned nan values in its {index}th output.")
 
 

@@ -218,6 +218,30 @@ class _Check:
                         )
 
 
+def _over_values(
+    func: Callable[..., Any], inputs: tuple[Any, ...], masked: bool | None
+) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+    """The same function and inputs, with their values in place of the sparse inputs that vary."""
+    patterns, plain = {}, list(inputs)
+    for index, x in enumerate(inputs):
+        if isinstance(x, Tensor) and x.requires_grad and x.layout is not torch.strided:
+            entries = x.detach().to_sparse_coo().coalesce()
+            if not masked:
+                everywhere = torch.ones(x.shape).to_sparse(dense_dim=x.dense_dim())
+                entries = entries.sparse_mask(everywhere)
+            patterns[index] = entries.indices()
+            plain[index] = entries.values().clone().requires_grad_()
+
+    def of_values(*values: Any) -> Any:
+        arguments = list(values)
+        for index, places in patterns.items():
+            rebuilt = torch.sparse_coo_tensor(places, values[index], inputs[index].shape)
+            arguments[index] = rebuilt.coalesce().to_sparse(layout=inputs[index].layout)
+        return func(*arguments)
+
+    return of_values if patterns else func, tuple(plain)
+
+
 def gradcheck(
     func: Callable[..., Any],
     inputs: Any,
@@ -240,8 +264,8 @@ def gradcheck(
 
     Use double precision. `fast_mode` compares along one random direction, not every element.
     `check_batched_*` compare a derivative under `vmap` with a loop. The engine casts every
-    gradient, so `check_grad_dtypes` always holds. `masked`
-    concerns sparse tensors, of which there are none.
+    gradient, so `check_grad_dtypes` always holds. With `masked`, only the entries of a sparse
+    input are varied, and otherwise all its elements.
     """
     wanted = {"backward": check_backward_ad, "forward": check_forward_ad}
     modes = [mode for mode in wanted if wanted[mode]]
@@ -253,7 +277,7 @@ def gradcheck(
     ):
         if batched and mode not in modes:
             raise AssertionError(f"checking batched {mode} gradients needs check_{mode}_ad")
-    check = _Check(func, _as_tuple(inputs), fast_mode)
+    check = _Check(*_over_values(func, _as_tuple(inputs), masked), fast_mode)
     try:
         check.run(eps, atol, rtol, nondet_tol, modes)
         if check_batched_grad:
@@ -289,7 +313,7 @@ def gradgradcheck(
     masked: bool = False,
 ) -> bool:
     """`gradcheck` of the gradient of `func`, as a function of `inputs` and `grad_outputs`."""
-    arguments = _as_tuple(inputs)
+    func, arguments = _over_values(func, _as_tuple(inputs), masked)
 
     def followed(values: Any) -> list[Tensor]:
         return [x for x in _as_tuple(values) if isinstance(x, Tensor) and x.requires_grad]

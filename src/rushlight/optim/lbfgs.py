@@ -81,7 +81,9 @@ class LBFGS(Optimizer):
 
     def _gather_flat_grad(self) -> Tensor:
         grads = (torch.zeros_like(p) if p.grad is None else p.grad for p in self._params)
-        return torch.cat([_as_real(grad).reshape(-1) for grad in grads])
+        return torch.cat(
+            [_as_real(grad.to_dense() if grad.is_sparse else grad).reshape(-1) for grad in grads]
+        )
 
     def _add_grad(self, step_size: Any, update: Tensor) -> None:
         params = [_as_real(param) for param in self._params]

@@ -105,6 +105,19 @@ def _conjugate(op: _Primitive, tensor: Tensor) -> Tensor:
     return _mapped(tensor, Tensor.conj_physical, Tensor.conj) if tensor.is_complex() else tensor
 
 
+@rule("real imag")
+def _complex_part(op: _Primitive, tensor: Tensor) -> Tensor:
+    pattern, values = open_up(tensor)
+    return assemble(pattern.clone(), op(values))
+
+
+@rule("dropout")
+def _dropout(op: _Primitive, tensor: Tensor, p: float, train: bool) -> Tensor:
+    if train and p:
+        raise unsupported(op.name, " while training")
+    return tensor
+
+
 @rule("copy_")
 def _copy(op: _Primitive, target: Tensor, source: Tensor, non_blocking: bool) -> Tensor:
     if target.layout is not getattr(source, "layout", None):

@@ -289,11 +289,15 @@ def make_in_layout(factory: Callable[..., Tensor], args: Any, options: dict[str,
     return empty(layout, plain.shape, plain.dim(), plain.dtype).requires_grad_(plain.requires_grad)
 
 
-@rule("as_tensor")
-def _as_tensor(op: _Primitive, data: Any, dtype: Any, device: Any) -> Tensor:
+@rule("as_tensor tensor")
+def _as_tensor(op: _Primitive, data: Any, dtype: Any, device: Any, *options: Any) -> Tensor:
     if not is_sparse(data):
         raise unsupported(op.name, " inside a sequence")
-    return data.to(device, dtype)
+    if op.name == "as_tensor":
+        return data.to(device, dtype)
+    # A tensor with no elements shows what the options mean.
+    blank = op(torch.empty(0, dtype=data.dtype), dtype, device, *options)
+    return data.detach().to(blank, copy=True).requires_grad_(blank.requires_grad)
 
 
 @rule("Factory")
