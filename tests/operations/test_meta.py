@@ -14,7 +14,7 @@ LEAVE_META = {"Tensor.cpu", "Tensor.to-1"}
 LEFT_OUT = {
     "from_numpy",  # it has no device but the cpu
     "Tensor.__repr__", "Tensor.__format__",  # they give text
-    "_C._small_qr", "_C._small_fft",  # they leave meta to the general path
+    "_C._small_qr", "_C._fourier_transform",  # they leave meta to the general path
 }  # fmt: skip
 COMPUTED = [sample for sample in SAMPLES if not (sample.bookkeeping or sample.name in LEFT_OUT)]
 

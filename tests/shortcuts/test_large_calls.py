@@ -17,17 +17,6 @@ def recorded(function, input):
     return function(input.clone().requires_grad_()).detach()
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
-@pytest.mark.parametrize("align_corners", [False, True])
-@pytest.mark.parametrize("size", [(301, 211), (7, 5)])
-def test_linear_interpolation(dtype, align_corners, size):
-    def resize(x):
-        return functional.interpolate(x, size, mode="bilinear", align_corners=align_corners)
-
-    image = random(2, 3, 90, 110, dtype=dtype)
-    assert torch.equal(resize(image), recorded(resize, image))
-
-
 @pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])
 @pytest.mark.parametrize("amounts", [(1, 2, 3, 4), (0, 5, 6, 0), (-1, 2, 3, -4)])
 def test_padding(mode, amounts):
@@ -79,3 +68,34 @@ def test_magnitudes_in_complex64(function):
     result = function(z)
     expected = function(z.to(torch.complex128)).to(result.dtype)
     torch.testing.assert_close(result, expected, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16, torch.int64])
+@pytest.mark.parametrize("largest", [False, True])
+def test_topk_is_the_start_of_a_stable_sort(dtype, largest):
+    rising = torch.arange(2001.0)
+    lines = torch.stack([(random(2001) * 300).round(), rising, -rising, rising * 0, -(rising % 7)])
+    if dtype.is_floating_point:
+        lines[0, ::97], lines[0, 1::211], lines[3, 20:] = torch.nan, -torch.inf, torch.nan
+    for x, dim in [(lines.to(dtype), 1), (lines.T.to(dtype), 0)]:
+        order = x.argsort(dim=dim, descending=largest, stable=True)
+        for k in (1, 2, 16, 32, 33, 125, 126):
+            assert torch.equal(x.topk(k, dim, largest).indices, order.narrow(dim, 0, k))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.int64, torch.float16])
+@pytest.mark.parametrize("dim", [0, 1, 2])
+def test_an_expanded_index_acts_as_its_copy(dtype, dim):
+    table, source = ((random(6, 7, 19) * scale).to(dtype) for scale in (5, 3))
+    picks = torch.randint(6, (6, 7, 19), generator=torch.Generator().manual_seed(0))
+    for part in (picks[:, :1, :1], picks[:1], picks[:, :, :1].int(), picks[0, 0, 0]):
+        index = part.expand(6, 7, 19)
+        for call in [
+            lambda i: table.gather(dim, i),
+            lambda i: table.scatter(dim, i, source),
+            lambda i: table.scatter(dim, i, 2),
+            lambda i: table.scatter_add(dim, i, source),
+            lambda i: table.scatter_reduce(dim, i, source, "amax", include_self=False),
+            lambda i: table.scatter_reduce(dim, i, source, "mean"),
+        ]:
+            assert torch.equal(call(index), call(index.contiguous()))

@@ -117,20 +117,6 @@ def test_few_float_normals_are_the_doubles_rounded():
     assert_same(state, torch.get_rng_state())
 
 
-@pytest.mark.parametrize("align_corners", [False, True])
-@pytest.mark.parametrize("size", [(1, 1), (2, 9), (7, 3)])
-@pytest.mark.parametrize("dtype", FLOATS)
-def test_linear_resizing(dtype, size, align_corners):
-    image = torch.randn(2, 2, 4, 5, dtype=dtype).mT
-    direct, general = (
-        torch.nn.functional.interpolate(x, size, mode="bilinear", align_corners=align_corners)
-        for x in (image, tracked(image))
-    )
-    # A compiler may fuse the direct loop's product and sum, which saves one rounding.
-    tolerance = 8 * torch.finfo(dtype).eps
-    torch.testing.assert_close(direct, general, rtol=0, atol=tolerance)
-
-
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.int64, torch.int16])
 def test_tolist(dtype):
     values = (torch.randn(3, 4, 5) * 1000).to(dtype)

@@ -1,4 +1,4 @@
-"""The native QR and Fourier transforms of small inputs agree with NumPy's, behind them."""
+"""The native QR of small inputs and the native Fourier transforms agree with NumPy's."""
 
 import math
 
@@ -30,7 +30,7 @@ def through_numpy(function):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_orthogonal, "_small_qr", lambda *arguments: ())
         for module in (_functions, _transform):
-            patch.setattr(module, "_small_fft", lambda *arguments: ())
+            patch.setattr(module, "_fourier_transform", lambda *arguments: ())
         return function()
 
 
@@ -91,7 +91,7 @@ def signal_for(name, *shape, dtype=rl.float64):
 def test_every_short_length():
     for length in [*range(1, 131), 210, 243, 500, 512, 1000, 1024, 2048]:
         real, spectrum = signal_for("rfft", length), signal_for("fft", length)
-        assert _C._small_fft(real, None, 0, False, False, False, 0)
+        assert _C._fourier_transform(real, None, 0, False, False, False, 0)
         for name, x in [("fft", real), ("fft", spectrum), ("rfft", real), ("irfft", spectrum)]:
             expected = getattr(np.fft, name)(x.numpy(), length)
             np.testing.assert_allclose(getattr(rl.fft, name)(x, length), expected, 0, 1e-12)
@@ -162,8 +162,8 @@ def test_lazy_conjugates_are_transformed_by_value():
 def test_transforms_leave_the_rest_to_numpy():
     one = rl.ones(1)
     others = [one[0], one[:0], one.half(), one.long(), one.cfloat(), one.to("meta")]
-    for x in [*others, one.expand(2**58), one.expand(2**56, 4), one.expand(131)]:
-        assert _C._small_fft(x, None, -1, True, False, False, 0) == ()
+    for x in [*others, one.expand(2**58), one.expand(131)]:
+        assert _C._fourier_transform(x, None, -1, True, False, False, 0) == ()
     for n, dim in [(0, 0), (-1, 0), (2**63 - 1, 0), (4, 1), (4, -2)]:
-        assert _C._small_fft(one, n, dim, True, False, False, 0) == ()
+        assert _C._fourier_transform(one, n, dim, True, False, False, 0) == ()
     assert rl.fft.rfft(one.expand(2**58), 4).tolist() == [4, 0, 0]

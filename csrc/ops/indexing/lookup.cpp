@@ -77,8 +77,9 @@ class Placement {
   void plan(Walk& walk, const Tensor& dense, const int* order = nullptr) const {
     const int64_t ndim = sizes_.size(), missing = ndim - dense.dim(), bytes = dense.element_size();
     int64_t offset_steps[kMaxDims];
-    for (int64_t d = index_sizes_.size() - 1, step = 1; d >= 0; step *= index_sizes_[d--])
-      offset_steps[d] = step;
+    const IntArrayRef listed = offsets_.sizes();
+    for (int64_t d = listed.size() - 1, step = 1; d >= 0; step *= listed[d--])
+      offset_steps[d] = listed[d] == 1 ? 0 : step;
     for (int64_t i = 0; i < ndim; ++i) {
       const int64_t d = order ? order[ndim - 1 - i] : i;
       const bool repeats = d < missing || dense.sizes()[d - missing] == 1;
@@ -135,8 +136,24 @@ class Placement {
     table_strides_.push_back(table_stride);
   }
 
+  // An expanded index has one offset for all of its copies, so whole rows move at once.
+  static Tensor without_repeats(const Tensor& index) {
+    Dims sizes(index.sizes());
+    for (int64_t d = 0; d < index.dim(); ++d) {
+      if (index.strides()[d] == 0) sizes[d] = 1;
+    }
+    return alias(index, sizes, index.strides(), index.impl()->byte_offset);
+  }
+
   void find_offsets(TensorList indices) {
-    offsets_ = allocate(index_sizes_, kLong);
+    if (indices.size() > 1 || indices[0].is_contiguous())
+      return find_offsets(indices, index_sizes_);
+    const Tensor distinct = without_repeats(indices[0]);
+    find_offsets(distinct, distinct.sizes());
+  }
+
+  void find_offsets(TensorList indices, IntArrayRef shape) {
+    offsets_ = allocate(shape, kLong);
     auto* offsets = reinterpret_cast<int64_t*>(offsets_.unchecked_bytes());
     const int64_t count = offsets_.numel();
     const Addressing addressing = addressing_;
@@ -145,8 +162,8 @@ class Placement {
       RL_CHECK(!given.is_meta(), addressing.operation,
                ": the index is a meta tensor, and the indexed tensor is on the cpu");
       Tensor converted;
-      if (!is_plain_index(given) || given.sizes() != index_sizes_)
-        converted = copy_(allocate(index_sizes_, kLong), given);
+      if (!is_plain_index(given) || given.sizes() != shape)
+        converted = copy_(allocate(shape, kLong), given);
       const auto* index =
           reinterpret_cast<const int64_t*>((converted.defined() ? converted : given).bytes());
       const int64_t dim = __builtin_ctzll(dims), size = table_.dim() ? table_.sizes()[dim] : 1;

@@ -19,6 +19,7 @@ struct Choice {
   int64_t count = 1;  // of the elements that each line yields
   bool keepdim = true;
   bool descending = false;
+  int64_t few = 0;  // if set, the chooser gets only so many of the least entries, in order
 };
 
 // Given a line's entries and its length, returns where the chosen entries are.
@@ -26,6 +27,7 @@ using Chooser = function_ref<const Ranked*(Ranked*, int64_t)>;
 
 ValuesAndIndices choose(const Tensor& input, DimSet dims, const Choice& choice, Chooser chooser) {
   const KeyReader read = key_reader(input.dtype(), choice.name);
+  const FewReader read_few = choice.few ? few_reader(input.dtype(), choice.name) : nullptr;
   const Tensor source = packed(input, input.dtype());
   Extents extents;
   find_extents(source.sizes(), dims, extents);
@@ -42,18 +44,21 @@ ValuesAndIndices choose(const Tensor& input, DimSet dims, const Choice& choice, 
   int64_t* places = indices.data_ptr<int64_t>();
   const int64_t size = source.element_size(), length = extents.length, inner = extents.inner;
   // One long line takes its entries from the block cache, and so faults in no fresh pages.
-  const Tensor cached = extents.lines() == 1 && length >= kGrainSize
-                            ? allocate({2 * length, sizeof(Ranked) / 8}, kLong)
+  const int64_t room = 2 * (read_few ? choice.few : length);
+  const Tensor cached = extents.lines() == 1 && room >= 2 * kGrainSize
+                            ? allocate({room, sizeof(Ranked) / 8}, kLong)
                             : Tensor();
   Ranked* const shared = cached.defined() ? reinterpret_cast<Ranked*>(cached.bytes()) : nullptr;
   const auto do_lines = [&](int64_t first, int64_t last) {
-    Scratch<Ranked> workspace(shared ? 0 : 2 * length);
+    Scratch<Ranked> workspace(shared ? 0 : room);
     Ranked* const entries = shared ? shared : workspace.data();
     for (int64_t line = first; line < last; ++line) {
       const int64_t slab = inner == 1 ? line : line / inner, column = line - slab * inner;
       const char* elements = in + (slab * length * inner + column) * size;
       const int64_t start = slab * choice.count * inner + column;
-      read(entries, elements, length, inner, choice.descending ? ~uint64_t{0} : 0);
+      const uint64_t flip = choice.descending ? ~uint64_t{0} : 0;
+      if (read_few) read_few(entries, elements, length, inner, flip, choice.few);
+      else read(entries, elements, length, inner, flip);
       const Ranked* chosen = chooser(entries, length);
       dispatch_by_size(size, [&]<class T>() {
         for (int64_t i = 0; i < choice.count; ++i) {
@@ -68,18 +73,19 @@ ValuesAndIndices choose(const Tensor& input, DimSet dims, const Choice& choice, 
   return {std::move(values), std::move(indices)};
 }
 
-ValuesAndIndices choose_ranks(const Tensor& input, int64_t dim, int64_t first,
-                              const Choice& choice) {
-  const int64_t key_bytes = input.element_size();
-  return choose(input, DimSet::only(dim, input.dim()), choice,
-                [&](Ranked* entries, int64_t length) {
-                  return select_ranks(entries, length, first, choice.count, key_bytes);
-                });
-}
-
 int64_t length_along(const Tensor& input, int64_t dim) {
   dim = wrap_dim(dim, input.dim());
   return input.dim() == 0 ? 1 : input.size(dim);
+}
+
+ValuesAndIndices choose_ranks(const Tensor& input, int64_t dim, int64_t first, Choice choice) {
+  const int64_t key_bytes = input.element_size(), last = first + choice.count;
+  if (last <= length_along(input, dim) / (last <= 16 ? 4 : 16)) choice.few = last;
+  return choose(input, DimSet::only(dim, input.dim()), choice,
+                [&](Ranked* entries, int64_t length) -> const Ranked* {
+                  if (choice.few) return entries + first;
+                  return select_ranks(entries, length, first, choice.count, key_bytes);
+                });
 }
 
 Tensor laid_out_as(const Tensor& input, const Tensor& result) {

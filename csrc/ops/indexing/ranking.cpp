@@ -5,6 +5,7 @@
 
 #include "core/dispatch.h"
 #include "ops/elements.h"
+#include "simd/vec.h"
 
 namespace rushlight {
 namespace {
@@ -23,8 +24,9 @@ uint64_t key_of(T value) {
     using Bits = std::conditional_t<sizeof(T) == 8, uint64_t,
                                     std::conditional_t<sizeof(T) == 4, uint32_t, uint16_t>>;
     const uint64_t bits = bit_cast<Bits>(value), magnitude = bits & ~kSign;
-    // Both zeros get one key.
-    const uint64_t key = bits & kSign ? kSign - magnitude : kSign + magnitude;
+    // Both zeros get one key. A branch on the sign would be mispredicted.
+    const uint64_t negative = -(bits >> (8 * sizeof(T) - 1));
+    const uint64_t key = kSign + ((magnitude ^ negative) - negative);
     return value != value ? kNanKey : key;
   }
 }
@@ -79,24 +81,85 @@ const Ranked* select_by_buckets(Ranked* entries, int64_t length, int64_t rank) {
   return sort_by_counting(entries, entries + length, length) + rank;
 }
 
-// Keeps the `count` least in order at the front. Most elements are turned away by one comparison.
-const Ranked* keep_least(Ranked* entries, int64_t length, int64_t count) {
-  for (int64_t i = 1; i < length; ++i) {
-    const Ranked entry = entries[i];
-    if (i >= count && entry.key >= entries[count - 1].key) continue;
-    int64_t place = std::min(i, count - 1);
-    for (; place > 0 && entry.key < entries[place - 1].key; --place) {
-      entries[place] = entries[place - 1];
+// The least entries of those that it is offered, in order of index.
+class Shortlist {
+ public:
+  Shortlist(Ranked* entries, int64_t wanted) : entries_(entries), wanted_(wanted) {}
+
+  // Once it is full, only what comes before this can enter.
+  bool is_full() const { return size_ >= wanted_; }
+  const Ranked& bar() const { return entries_[wanted_ - 1]; }
+
+  void add(Ranked entry) {
+    if (wanted_ <= kLongestCounted) {
+      int64_t place = is_full() ? wanted_ - 1 : size_++;
+      for (; place > 0 && entry.key < entries_[place - 1].key; --place)
+        entries_[place] = entries_[place - 1];
+      entries_[place] = entry;
+      return;
     }
-    entries[place] = entry;
+    entries_[size_++] = entry;
+    if (size_ == wanted_ || size_ == 2 * wanted_) cut();
   }
-  return entries;
+
+  void finish() {
+    if (wanted_ <= kLongestCounted) return;
+    cut();
+    std::sort(entries_, entries_ + wanted_);
+  }
+
+ private:
+  void cut() {
+    std::nth_element(entries_, entries_ + wanted_ - 1, entries_ + size_);
+    size_ = wanted_;
+  }
+
+  Ranked* entries_;
+  int64_t wanted_, size_ = 0;
+};
+
+constexpr int64_t kSkippedBlock = 16;
+
+// Whether no element of a block comes before `bar`. With a NaN the answer is no.
+template <class T>
+RL_INLINE bool is_behind(const T* block, T bar, bool descends) {
+  using V = simd::Vec<T>;
+  auto all = V::Condition::all_equal_to(true);
+#pragma GCC unroll 8
+  for (int64_t i = 0; i < kSkippedBlock; i += V::size())
+    all = all & (descends ? V::load(block + i) <= bar : V::load(block + i) >= bar);
+  return all.all();
 }
+
+template <class T>
+void read_few(Ranked* entries, const char* elements, int64_t count, int64_t step, uint64_t flip,
+              int64_t wanted) {
+  const T* values = reinterpret_cast<const T*>(elements);
+  Shortlist list(entries, wanted);
+  for (int64_t i = 0; i < count;) {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (step == 1 && list.is_full()) {
+        const T bar = values[list.bar().index];
+        while (i + kSkippedBlock <= count && is_behind(values + i, bar, flip)) i += kSkippedBlock;
+      }
+    }
+    for (const int64_t end = std::min(i + kSkippedBlock, count); i < end; ++i) {
+      const uint64_t key = key_of(value_at(values + i * step)) ^ flip;
+      if (!list.is_full() || key < list.bar().key) list.add({key, i});
+    }
+  }
+  list.finish();
+}
+
+constexpr TypeSet kOrdered = kAllCastableTypes & ~kComplexTypes;
 
 }  // namespace
 
+FewReader few_reader(ScalarType dtype, const char* operation) {
+  return dispatch<kOrdered>(dtype, operation, []<class T>() -> FewReader { return read_few<T>; });
+}
+
 KeyReader key_reader(ScalarType dtype, const char* operation) {
-  constexpr TypeSet kOrdered = kAllCastableTypes & ~kComplexTypes;
   return dispatch<kOrdered>(dtype, operation, []<class T>() -> KeyReader {
     return [](Ranked* entries, const char* elements, int64_t count, int64_t step, uint64_t flip) {
       const T* values = reinterpret_cast<const T*>(elements);
@@ -109,7 +172,6 @@ KeyReader key_reader(ScalarType dtype, const char* operation) {
 const Ranked* select_ranks(Ranked* entries, int64_t length, int64_t first, int64_t count,
                            int64_t key_bytes) {
   const int64_t last = first + count;
-  if (last <= 16 && 4 * last <= length) return keep_least(entries, length, last) + first;
   if (length <= kLongestCounted) return sort_by_counting(entries, entries + length, length) + first;
   if (count == 1) return select_by_buckets(entries, length, first);
   if (4 * count > length && length >= kRadixElementsPerByte * key_bytes) {

@@ -24,6 +24,12 @@ using KeyReader = void (*)(Ranked* entries, const char* elements, int64_t count,
 // Raises for a dtype that has no order.
 KeyReader key_reader(ScalarType dtype, const char* operation);
 
+// Leaves the `wanted` least of the `count` entries that a KeyReader would give at the front, in
+// order. It needs room for twice as many, and turns most elements away by one comparison.
+using FewReader = void (*)(Ranked* entries, const char* elements, int64_t count, int64_t step,
+                           uint64_t flip, int64_t wanted);
+FewReader few_reader(ScalarType dtype, const char* operation);
+
 // Returns where ranks `first` to `first + count` are, in order. `entries` holds `length` of them
 // as they were read from elements of `key_bytes`, and has room for as many again.
 const Ranked* select_ranks(Ranked* entries, int64_t length, int64_t first, int64_t count,

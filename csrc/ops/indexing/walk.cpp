@@ -57,13 +57,13 @@ struct Multiply {
 struct Maximum {
   template <class T>
   static void apply(T& entry, T value) {
-    if (value > entry || value != value) entry = value;
+    entry = (value > entry) | (value != value) ? value : entry;
   }
 };
 struct Minimum {
   template <class T>
   static void apply(T& entry, T value) {
-    if (value < entry || value != value) entry = value;
+    entry = (value < entry) | (value != value) ? value : entry;
   }
 };
 
@@ -95,6 +95,17 @@ RL_NOINLINE void read_listed(T* row, const char* table, const int64_t* offsets, 
   for (int64_t i = 0; i < count; ++i) row[i] = *reinterpret_cast<const T*>(table + offsets[i]);
 }
 
+// Combines a dense row, or with a step of 0 one value, with a run of the table.
+template <class T, class Step, int kValueStep>
+RL_INLINE void write_run(T* __restrict entries, const T* __restrict values, int64_t count) {
+  int64_t i = 0;
+  for (; i + 8 <= count; i += 8) {
+#pragma GCC ivdep
+    for (int j = 0; j < 8; ++j) Step::apply(entries[i + j], values[(i + j) * kValueStep]);
+  }
+  for (; i < count; ++i) Step::apply(entries[i], values[i * kValueStep]);
+}
+
 template <class T, class Step>
 void block_loop(Cursor start, const Axis& rows, const Axis& row_axis) {
   constexpr bool kReads = std::is_same_v<Step, Read>;
@@ -109,6 +120,16 @@ void block_loop(Cursor start, const Axis& rows, const Axis& row_axis) {
       std::memcpy(kReads ? at.dense : entries, kReads ? entries : at.dense,
                   columns.size * sizeof(T));
       continue;
+    }
+    if constexpr (!kReads && std::is_arithmetic_v<T> && sizeof(T) >= 4) {
+      if (columns.offset_step == 0 && columns.table_step == sizeof(T) &&
+          (is_run || columns.dense_step == 0)) {
+        T *entries = reinterpret_cast<T*>(at.table + *at.offsets),
+          *values = reinterpret_cast<T*>(at.dense);
+        if (is_run) write_run<T, Step, 1>(entries, values, columns.size);
+        else write_run<T, Step, 0>(entries, values, columns.size);
+        continue;
+      }
     }
     if (kReads && columns.size >= kLongRow && columns.dense_step == sizeof(T)) {
       T* dense = reinterpret_cast<T*>(at.dense);

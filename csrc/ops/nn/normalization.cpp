@@ -8,6 +8,7 @@
 #include "generated/ops/elementary.h"
 #include "generated/ops/sums.h"
 #include "generated/ops/views.h"
+#include "ops/nn/channels_last.h"
 #include "ops/nn/standardize.h"
 #include "ops/reductions/reduction.h"
 #include "ops/shaping/copy_elements.h"
@@ -19,6 +20,17 @@ enum Slot { kInput, kWeight, kBias, kStatistics = kBias };
 
 Tensor packed_if_defined(const Tensor& tensor, ScalarType dtype) {
   return tensor.defined() ? packed(tensor, dtype) : tensor;
+}
+
+// The input or a gradient, in the plan's layout and of `dtype`.
+Tensor arranged(const Standardization& plan, const Tensor& tensor, ScalarType dtype) {
+  if (RL_LIKELY(!plan.is_interleaved)) return packed(tensor, dtype);
+  const MemoryFormat format =
+      tensor.dim() == 4 ? MemoryFormat::ChannelsLast : MemoryFormat::ChannelsLast3d;
+  if (tensor.dtype() == dtype && tensor.is_contiguous(format)) return tensor;
+  const Tensor copy = allocate(tensor.sizes(), dtype, tensor.device(), format);
+  copy_elements(copy, tensor);
+  return copy;
 }
 
 // The backward pass out of differentiable operations.
@@ -57,15 +69,18 @@ void composed_backward(const Standardization& plan, Backward& backward) {
 void fused_backward(const Standardization& plan, Backward& backward) {
   const Tensor statistics = backward.saved(kStatistics);
   const ScalarType wide = statistics.dtype();
-  const Tensor input = packed(backward.saved(kInput), wide);
+  const Tensor input = arranged(plan, backward.saved(kInput), wide);
   const Tensor weight = packed_if_defined(backward.saved(kWeight), wide);
   const auto wanted = [&](Slot slot) {
-    return backward.needs(slot) ? allocate(backward.input(slot).sizes, wide, input.device())
-                                : Tensor();
+    if (!backward.needs(slot)) return Tensor();
+    return slot == kInput && plan.is_interleaved
+               ? allocate_like(input, wide, input.device())
+               : allocate(backward.input(slot).sizes, wide, input.device());
   };
   StandardizationGradients results{wanted(kInput), wanted(kWeight), wanted(kBias)};
   if (input.numel() > 0 && !input.is_meta()) {
-    standardize_backward(plan, packed(backward.grad(), wide), input, weight, statistics, results);
+    standardize_backward(plan, arranged(plan, backward.grad(), wide), input, weight, statistics,
+                         results);
   } else {
     if (results.weight.defined()) zero_elements(results.weight);
     if (results.bias.defined()) zero_elements(results.bias);
@@ -81,8 +96,9 @@ Tensor normalize(const char* node_name, const Standardization& plan, const Tenso
   const auto compute = [&] {
     if (input.numel() == 0) return allocate(input.sizes(), input.dtype(), input.device());
     const ScalarType wide = statistics.dtype();
-    Tensor result = standardize(plan, packed(input, wide), packed_if_defined(weight, wide),
+    Tensor result = standardize(plan, arranged(plan, input, wide), packed_if_defined(weight, wide),
                                 packed_if_defined(bias, wide), statistics, variances);
+    if (plan.is_interleaved) return arranged(plan, result, input.dtype());
     if (RL_LIKELY(input.is_contiguous()) || plan.is_by_rows()) return packed(result, input.dtype());
     return contiguous(packed(result, input.dtype()), suggest_memory_format(input));
   };
@@ -137,8 +153,10 @@ Standardization plan_channels(const Tensor& input, int64_t groups, double epsilo
              " channels, but one has shape ", parameter->sizes());
     check_dtype(*parameter, input, name);
   }
-  return {input.size(0), groups, groups ? channels / groups : 1, product(input.sizes().slice(2)),
-          epsilon};
+  Standardization plan{input.size(0), groups, groups ? channels / groups : 1,
+                       product(input.sizes().slice(2)), epsilon};
+  plan.is_interleaved = has_packed_channels_last(input);
+  return plan;
 }
 
 // Moves `running` towards `scale` times the mean, over samples, of every `step`-th of `values`.

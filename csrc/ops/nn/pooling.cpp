@@ -9,8 +9,13 @@
 #include "generated/ops/copies.h"
 #include "generated/ops/factories.h"
 #include "generated/ops/indexed.h"
+#include "generated/ops/sums.h"
 #include "generated/ops/views.h"
+#include "kernels/counts.h"
+#include "kernels/pooling.h"
+#include "kernels/slots.h"
 #include "ops/elements.h"
+#include "ops/nn/channels_last.h"
 #include "ops/nn/flat_slopes.h"
 #include "ops/reductions/reduction.h"
 #include "ops/shaping/copy_elements.h"
@@ -23,11 +28,8 @@ constexpr int kAxes = 3;
 // In a window of this many elements, a new maximum is rare enough to branch on.
 constexpr int64_t kLargeWindow = 128;
 
-// The part of a window that lies inside the input, and what it counts for in a mean.
-struct Span {
-  int64_t begin, end, count;
-  bool is_whole = false;  // it has every element of the kernel
-};
+using kernels::Pool;
+using kernels::Span;
 
 struct Axis {
   int64_t input = 1, output = 1;
@@ -130,19 +132,26 @@ Dims whole_window_offsets(const Windows& windows) {
   return offsets;
 }
 
+struct Spans {
+  SmallVector<Span, 16> along[kAxes];
+
+  explicit Spans(const Windows& windows) {
+    run_serially(windows.output_plane(), [&] {
+      for (int axis = 0; axis < kAxes; ++axis) {
+        along[axis].reserve(windows.axes[axis].output);
+        for (int64_t i = 0; i < windows.axes[axis].output; ++i)
+          along[axis].push_back(windows.span(windows.axes[axis], i));
+      }
+    });
+  }
+};
+
 // Calls `body(output_index, window)`. One thread does the whole of a plane.
 template <class Body>
 void for_each_window(const Windows& windows, const Body& body) {
   if (product(windows.output_shape) == 0) return;
-  SmallVector<Span, 16> spans[kAxes];
-  run_serially(windows.output_plane(), [&] {
-    for (int axis = 0; axis < kAxes; ++axis) {
-      spans[axis].reserve(windows.axes[axis].output);
-      for (int64_t i = 0; i < windows.axes[axis].output; ++i) {
-        spans[axis].push_back(windows.span(windows.axes[axis], i));
-      }
-    }
-  });
+  const Spans all(windows);
+  const auto& spans = all.along;
   const Dims offsets = whole_window_offsets(windows);
   const int64_t grain = grain_for(4 * (windows.input_plane() + windows.output_plane()));
   parallel_for(0, windows.planes(), grain, [&](int64_t first, int64_t last) {
@@ -200,6 +209,7 @@ Windows adaptive(const char* name, const Tensor& input, int64_t rank, IntArrayRe
   RL_CHECK(output_size.size() == rank, name, rank, "d: output_size must be ", rank,
            " ints, but got ", output_size);
   for (int64_t d = 0; d < rank; ++d) windows.set_output(kAxes - rank + d, output_size[d]);
+  checked_numel(windows.output_shape);
   windows.is_adaptive = true;
   return windows;
 }
@@ -221,8 +231,61 @@ ScalarType pooled_as(const Tensor& input, const char* name) {
   return accumulator_of(input.dtype(), name);
 }
 
+// Whether there are enough channels of floats to give each a lane. The values are the same.
+bool fills_lanes(const Windows& windows, const Tensor& input) {
+  return input.is_floating_point() && !input.is_meta() && windows.planes() >= 3 &&
+         windows.input_plane() + windows.output_plane() < 1 << 24 && windows.output_plane() > 0;
+}
+
+// The values and, for maxima, their indices.
+std::tuple<Tensor, Tensor> pool_in_lanes(const Windows& windows, const Tensor& input, Pool kind) {
+  const ScalarType wide = pooled_as(input, windows.name);
+  const bool is_interleaved =
+      windows.has_channels_last && wide == input.dtype() && has_packed_channels_last(input);
+  const Tensor source = is_interleaved ? input : packed(input, wide);
+  const Dims& shape = kind == Pool::Spread ? windows.input_shape : windows.output_shape;
+  const MemoryFormat format =
+      is_interleaved ? suggest_memory_format(input) : MemoryFormat::Contiguous;
+  const Tensor values = allocate(shape, wide, kCPU, format);
+  const Tensor indices = kind == Pool::Maximum ? allocate(shape, kLong, kCPU, format) : Tensor();
+  const Spans spans(windows);
+  kernels::Pooling job{kind,
+                       wide,
+                       {},
+                       windows.divisor,
+                       source.bytes(),
+                       values.bytes(),
+                       indices.defined() ? indices.data_ptr<int64_t>() : nullptr};
+  for (int i = 0; i < kAxes; ++i) {
+    const Axis& axis = windows.axes[i];
+    job.axes[i] = {spans.along[i].data(), axis.input, axis.output, axis.dilation};
+  }
+  const int64_t work = windows.input_plane() + 3 * windows.output_plane();
+  if (is_interleaved) {
+    constexpr int64_t kBand = 32;
+    if (kind == Pool::Spread) zero_elements(values);
+    const int64_t channels = shape[1], bands = pieces_of(channels, kBand);
+    parallel_for(0, shape[0] * bands, grain_for(kBand * work), [&](int64_t first, int64_t last) {
+      for (int64_t at = first; at < last; ++at) {
+        const int64_t channel = at % bands * kBand;
+        kernels::pool_channels(job, at / bands, channels, channel,
+                               smaller(channel + kBand, channels));
+      }
+    });
+    return {values, indices};
+  }
+  const int64_t planes = windows.planes();
+  parallel_for(0, pieces_of(planes, 8), grain_for(8 * work), [&](int64_t first, int64_t last) {
+    kernels::Slots slots(work);
+    kernels::pool_planes(job, 8 * first, smaller(8 * last, planes), slots.data());
+  });
+  return {laid_out(values, input.dtype(), windows),
+          indices.defined() ? laid_out(indices, kLong, windows) : indices};
+}
+
 // A window that dilation has left wholly in the padding gives the least value, and index -1.
 std::tuple<Tensor, Tensor> greatest(const Windows& windows, const Tensor& input) {
+  if (fills_lanes(windows, input)) return pool_in_lanes(windows, input, Pool::Maximum);
   const Tensor source = packed(input, pooled_as(input, windows.name));
   const Tensor values = allocate(windows.output_shape, source.dtype(), source.device());
   const Tensor indices = allocate(windows.output_shape, kLong, source.device());
@@ -292,9 +355,18 @@ std::tuple<Tensor, Tensor> record_greatest(const Windows& windows, const Tensor&
 }
 
 // The means of the windows or, if `transposed`, the adjoint of that map.
-Tensor average(const Windows& windows, const Tensor& input, bool transposed) {
-  std::optional<Recording> node;
-  if (should_record(input)) node.emplace("AvgPoolBackward0", input);
+Tensor means_of(const Windows& windows, const Tensor& input, bool transposed) {
+  if (windows.is_adaptive && windows.output_plane() == 1 && !windows.has_channels_last &&
+      input.is_floating_point() && input.numel() > 0) {
+    const int64_t pixels = windows.input_plane();
+    const Tensor planes = reshape(input, {windows.planes(), transposed ? 1 : pixels});
+    const Tensor result = transposed ? contiguous(expand(true_divide(planes, pixels), {-1, pixels}))
+                                     : mean(planes, IntArrayRef{1}, false);
+    const Dims& shape = transposed ? windows.input_shape : windows.output_shape;
+    return alias(result, shape, contiguous_strides(shape), 0);
+  }
+  if (fills_lanes(windows, input))
+    return std::get<0>(pool_in_lanes(windows, input, transposed ? Pool::Spread : Pool::Mean));
   const Tensor source = packed(input, pooled_as(input, windows.name));
   Tensor result = allocate(transposed ? windows.input_shape : windows.output_shape, source.dtype(),
                            source.device());
@@ -319,14 +391,19 @@ Tensor average(const Windows& windows, const Tensor& input, bool transposed) {
       out[at] = static_cast<T>(divisor == -1 ? -total : total / divisor);
     });
   });
-  result = laid_out(result, input.dtype(), windows);
-  if (!node) return result;
-  node->set_backward([windows, transposed](Backward& backward) {
+  return laid_out(result, input.dtype(), windows);
+}
+
+Tensor average(const Windows& windows, const Tensor& input, bool transposed) {
+  if (!should_record(input)) return means_of(windows, input, transposed);
+  Recording node("AvgPoolBackward0", input);
+  Tensor result = means_of(windows, input, transposed);
+  node.set_backward([windows, transposed](Backward& backward) {
     Tensor gradient = average(windows, backward.grad(), !transposed);
     backward.set(0,
                  transposed ? std::move(gradient) : tied_to_input(backward, std::move(gradient)));
   });
-  node->attach(result);
+  node.attach(result);
   return result;
 }
 

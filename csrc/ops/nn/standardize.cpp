@@ -54,7 +54,8 @@ class ChannelLines {
         weight_(reinterpret_cast<T*>(bytes_or_null(weight))),
         statistics_(statistics.data_ptr<T>()),
         // Planes of one element would waste the vectors, so lines then run down the batch.
-        extents_(plan.spans_batch && plan.plane == 1
+        extents_(plan.is_interleaved ? Extents{plan.batch, plan.plane, plan.groups * plan.channels}
+                 : plan.spans_batch && plan.plane == 1
                      ? Extents{1, plan.batch, plan.groups}
                      : Extents{plan.batch * plan.groups * plan.channels, plan.plane, 1}),
         coefficients_(allocate({5, extents_.lines()}, input.dtype())),
@@ -66,34 +67,27 @@ class ChannelLines {
         norm_{input.dtype(), extents_,     input.bytes(),     nullptr,       raw(centers_),
               raw(scales_),  raw(shifts_), raw(grad_scales_), raw(inverses_)} {}
 
-  void find_statistics(T* variances) const {
-    for_each_slab(extents_,
-                  [&](int64_t at, int64_t count) { kernels::line_moments(norm_, at, at + count); });
-    const double length = static_cast<double>(extents_.length),
-                 size = static_cast<double>(plan_.set_size());
-    for (int64_t set = 0; set < plan_.sets(); ++set) {
-      const double origin = centers_[set * plan_.channels];
-      double offset = 0, squares = 0;
-      each_line(set, [&](int64_t line, int64_t) { offset += centers_[line] - origin; });
-      const double mean = origin + offset * length / size;
-      each_line(set, [&](int64_t line, int64_t) {
-        squares += scales_[line] + length * (centers_[line] - mean) * (centers_[line] - mean);
-      });
-      statistics_[2 * set] = static_cast<T>(mean);
-      statistics_[2 * set + 1] = static_cast<T>(1 / __builtin_sqrt(squares / size + plan_.epsilon));
-      if (variances) variances[set] = static_cast<T>(squares / size);
-      if (RL_UNLIKELY(!simd::is_sound_sum(static_cast<T>(squares / size + plan_.epsilon))))
-        find_statistics_carefully(set, variances);
+  void forward(char* output, const T* bias, T* variances) const {
+    if (!plan_.spans_batch && !plan_.is_interleaved) {
+      // A set is still in the cache when it is scaled.
+      return parallel_for(0, plan_.sets(), grain_for(plan_.set_size()),
+                          [&](int64_t first, int64_t last) {
+                            for (int64_t set = first, lines = plan_.channels; set < last; ++set) {
+                              kernels::line_moments(norm_, set * lines, (set + 1) * lines);
+                              join_moments(set, variances);
+                              set_coefficients(set, bias);
+                              kernels::line_affine(norm_, set * lines, (set + 1) * lines, output);
+                            }
+                          });
     }
-  }
-
-  void forward(char* output, const T* bias) const {
-    for (int64_t set = 0; set < plan_.sets(); ++set) {
-      each_line(set, [&](int64_t line, int64_t channel) {
-        centers_[line] = statistics_[2 * set];
-        scales_[line] = statistics_[2 * set + 1] * weight_of(channel);
-        shifts_[line] = bias ? bias[channel] : 0;
+    if (!plan_.is_fixed) {
+      for_each_slab(extents_, [&](int64_t at, int64_t count) {
+        kernels::line_moments(norm_, at, at + count);
       });
+    }
+    for (int64_t set = 0; set < plan_.sets(); ++set) {
+      if (!plan_.is_fixed) join_moments(set, variances);
+      set_coefficients(set, bias);
     }
     apply(output);
   }
@@ -145,13 +139,46 @@ class ChannelLines {
   static char* raw(T* values) { return reinterpret_cast<char*>(values); }
   T weight_of(int64_t channel) const { return weight_ ? weight_[channel] : T(1); }
 
+  void join_moments(int64_t set, T* variances) const {
+    const double length = static_cast<double>(extents_.length),
+                 size = static_cast<double>(plan_.set_size());
+    const double origin = centers_[set * plan_.channels];
+    double offset = 0, squares = 0;
+    each_line(set, [&](int64_t line, int64_t) { offset += centers_[line] - origin; });
+    const double mean = origin + offset * length / size;
+    each_line(set, [&](int64_t line, int64_t) {
+      squares += scales_[line] + length * (centers_[line] - mean) * (centers_[line] - mean);
+    });
+    statistics_[2 * set] = static_cast<T>(mean);
+    statistics_[2 * set + 1] = static_cast<T>(1 / __builtin_sqrt(squares / size + plan_.epsilon));
+    if (variances) variances[set] = static_cast<T>(squares / size);
+    if (RL_UNLIKELY(!simd::is_sound_sum(static_cast<T>(squares / size + plan_.epsilon))))
+      find_statistics_carefully(set, variances);
+  }
+
+  void set_coefficients(int64_t set, const T* bias) const {
+    each_line(set, [&](int64_t line, int64_t channel) {
+      centers_[line] = statistics_[2 * set];
+      scales_[line] = statistics_[2 * set + 1] * weight_of(channel);
+      shifts_[line] = bias ? bias[channel] : 0;
+    });
+  }
+
+  simd::Runs elements_of(int64_t set) const {
+    const int64_t samples = plan_.spans_batch ? plan_.batch : 1, channels = plan_.channels;
+    if (plan_.is_interleaved) {
+      const int64_t start = set / plan_.groups * extents_.slab() + set % plan_.groups * channels;
+      return {norm_.dtype, norm_.input + start * sizeof(T), channels,
+              1,           samples * plan_.plane,           extents_.inner};
+    }
+    const int64_t length = channels * plan_.plane;
+    return {norm_.dtype,          norm_.input + set * length * sizeof(T), length, 1, samples,
+            plan_.groups * length};
+  }
+
   RL_COLD void find_statistics_carefully(int64_t set, T* variances) const {
-    const int64_t length = plan_.channels * plan_.plane;
-    const simd::Runs runs{
-        norm_.dtype, norm_.input + set * length * sizeof(T), length,
-        1,           plan_.spans_batch ? plan_.batch : 1,    plan_.groups * length};
     simd::Moments moments;
-    if (!simd::find_rescaled_moments(runs, true, moments)) return;
+    if (!simd::find_rescaled_moments(elements_of(set), true, moments)) return;
     statistics_[2 * set] = static_cast<T>(moments.mean);
     statistics_[2 * set + 1] = static_cast<T>(moments.inverse_deviation(plan_.epsilon));
     if (variances) variances[set] = static_cast<T>(moments.deviation * moments.deviation);
@@ -177,11 +204,15 @@ class ChannelLines {
     // Going down a whole batch would miss the cache on every row (benchmarks/sweep.py).
     const int64_t rows = extents_.slab() < kGrainSize ? extents_.length : 8;
     const int64_t bands = pieces_of(extents_.length, rows), band_size = rows * extents_.inner;
-    parallel_for(0, bands, grain_for(band_size), [&](int64_t first, int64_t last) {
-      for (int64_t band = first; band < last; ++band) {
-        const int64_t offset = band * band_size * sizeof(T);
+    parallel_for(0, extents_.outer * bands, grain_for(band_size), [&](int64_t first, int64_t last) {
+      for (int64_t at = first; at < last; ++at) {
+        const int64_t slab = at / bands, band = at % bands;
+        const int64_t offset = (slab * extents_.slab() + band * band_size) * sizeof(T);
         kernels::LineNorm part = norm_;
         part.extents.length = smaller(rows, extents_.length - band * rows);
+        for (char** line :
+             {&part.centers, &part.scales, &part.shifts, &part.grad_scales, &part.inverses})
+          *line += slab * extents_.inner * sizeof(T);
         part.input += offset;
         if (part.grad) part.grad += offset;
         kernels::line_affine(part, 0, 1, output + offset);
@@ -202,7 +233,8 @@ class ChannelLines {
 
 Tensor standardize(const Standardization& plan, const Tensor& input, const Tensor& weight,
                    const Tensor& bias, const Tensor& statistics, const Tensor& variances) {
-  Tensor result = allocate_beside(input, input.dtype());
+  Tensor result = plan.is_interleaved ? allocate_like(input, input.dtype(), input.device())
+                                      : allocate_beside(input, input.dtype());
   if (RL_UNLIKELY(result.is_meta())) return result;
   char *output = result.bytes(), *shifts = bytes_or_null(bias);
   if (plan.is_by_rows()) {
@@ -213,9 +245,9 @@ Tensor standardize(const Standardization& plan, const Tensor& input, const Tenso
     return result;
   }
   dispatch<kFloatTypes>(input.dtype(), "standardize", [&]<class T>() {
-    const ChannelLines<T> lines(plan, input, weight, statistics);
-    if (!plan.is_fixed) lines.find_statistics(reinterpret_cast<T*>(bytes_or_null(variances)));
-    lines.forward(output, reinterpret_cast<const T*>(shifts));
+    ChannelLines<T>(plan, input, weight, statistics)
+        .forward(output, reinterpret_cast<const T*>(shifts),
+                 reinterpret_cast<T*>(bytes_or_null(variances)));
   });
   return result;
 }

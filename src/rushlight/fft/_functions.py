@@ -7,7 +7,7 @@ from typing import Any
 
 import rushlight as torch
 
-from .._C import Tensor, _small_fft
+from .._C import Tensor, _fourier_transform
 from .._core.define import composite, submodule_composite
 from ._numpy_transforms import Kind
 from ._transform import POWERS, is_inverse, transform
@@ -29,26 +29,28 @@ def _family(
     ) -> Tensor:
         is_plain = type(dim) is int and (n is None or type(n) is int) and norm in powers
         if is_plain and isinstance(input, Tensor):
-            small = _small_fft(input, n, dim, takes_real, gives_real, inverse, powers[norm])
-            if small:
-                return small[0]
+            native = _fourier_transform(
+                input, n, dim, takes_real, gives_real, inverse, powers[norm]
+            )
+            if native:
+                return native[0]
         if n == -1:
             raise RuntimeError(f"{name}: Invalid number of data points ({n}) specified")
         return transform(name, kind, hermitian, input, n, dim, norm)
 
-    def small_two(input: Tensor, power: float) -> tuple[Tensor, ...]:
+    def native_two(input: Tensor, power: float) -> tuple[Tensor, ...]:
         if gives_real:
-            first = _small_fft(input, None, -2, False, False, inverse, power)
-            return first and _small_fft(first[0], None, -1, False, True, inverse, power)
-        first = _small_fft(input, None, -1, takes_real, False, inverse, power)
-        return first and _small_fft(first[0], None, -2, False, False, inverse, power)
+            first = _fourier_transform(input, None, -2, False, False, inverse, power)
+            return first and _fourier_transform(first[0], None, -1, False, True, inverse, power)
+        first = _fourier_transform(input, None, -1, takes_real, False, inverse, power)
+        return first and _fourier_transform(first[0], None, -2, False, False, inverse, power)
 
     def along_two(
         input: Tensor, s: _Ints = None, dim: _Ints = _LAST_TWO, norm: str | None = None
     ) -> Tensor:
         is_plain = s is None and dim is _LAST_TWO and norm in powers
-        if is_plain and isinstance(input, Tensor) and (small := small_two(input, powers[norm])):
-            return small[0]
+        if is_plain and isinstance(input, Tensor) and (native := native_two(input, powers[norm])):
+            return native[0]
         return transform(f"{name}2", kind, hermitian, input, s, dim, norm)
 
     def along_any(

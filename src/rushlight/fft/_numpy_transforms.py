@@ -1,4 +1,4 @@
-"""The four transforms that NumPy computes. Each one's derivative is another of them."""
+"""The four transforms in NumPy, for lengths that have no kernel. They are each other's adjoints."""
 
 from __future__ import annotations
 

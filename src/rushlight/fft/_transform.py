@@ -8,7 +8,7 @@ from typing import Any
 
 import rushlight as torch
 
-from .._C import Tensor, _small_fft
+from .._C import Tensor, _fourier_transform
 from ._numpy_transforms import OPPOSITE_NORM, Kind, numpy_fft, resized
 
 # For each `norm`, the powers of the length that divide a forward and an inverse transform.
@@ -23,8 +23,10 @@ def is_inverse(kind: Kind, hermitian: bool) -> bool:
 def _along(input: Tensor, kind: Kind, hermitian: bool, dim: int, length: int, norm: str) -> Tensor:
     inverse = is_inverse(kind, hermitian)
     power = POWERS[norm][inverse]
-    if small := _small_fft(input, length, dim, kind == "rfft", kind == "irfft", inverse, power):
-        return small[0]
+    if native := _fourier_transform(
+        input, length, dim, kind == "rfft", kind == "irfft", inverse, power
+    ):
+        return native[0]
     if not hermitian:
         return numpy_fft(input, kind, dim, length, norm)
     return numpy_fft(input.conj(), kind, dim, length, OPPOSITE_NORM[norm]).conj_physical()

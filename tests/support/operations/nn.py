@@ -148,8 +148,11 @@ TABLE = [
     functional("interpolate", call(IMAGE, (3, 7), mode="bilinear", align_corners=True), *(
         call(IMAGE, 3, mode=mode, antialias=True) for mode in ("bilinear", "bicubic", "lanczos")
     )),
-    private("_resize_nearest _resize_linear", call(SIGNAL, 2, 4, 1.5, False)),
-    private("_resize_by_taps", call(SIGNAL, 1, WORDS, constant(real(2, 3)))),
+    private("_resize_nearest", call(SIGNAL, 2, 4, 1.5, False)),
+    private("_resize_filtered", call(SIGNAL, 2, 4, 1.5, 1, False, False),
+            call(SIGNAL, 2, 4, 1.5, 2, False, True)),
+    private("_spread_by_weights", call(real(2, 1, 3), 1, constant(real(4)))),
+    private("_sample_at_points", call(IMAGE, GRID, 0, 1, False), call(IMAGE, GRID, 2, 2, True)),
     functional("grid_sample", call(IMAGE, GRID, align_corners=False),
                call(IMAGE, GRID, "nearest", "border", True),
                call(IMAGE, GRID, "bicubic", "reflection", False),

@@ -8,6 +8,7 @@ from .._declare import Dim, Ints, Kind, Tensor, native
 
 arranging = partial(native, lazy_bits=True)
 private = partial(arranging, public=False, method=False)
+resizing = partial(private, lazy_bits=False, kind=Kind.Along, linear=("input",))
 
 
 @private(name="_meshgrid", cpp_name="meshgrid", kind=Kind.Opaque)
@@ -40,26 +41,27 @@ def pad_with_input(input: Tensor, pad: Ints, mode: str) -> Tensor:
     """`nn.functional.pad` in "reflect", "replicate" or "circular" mode."""
 
 
-@private(name="_resize_nearest", cpp_name="resize_nearest", kind=Kind.Along, linear=("input",))
+@resizing(name="_resize_nearest", cpp_name="resize_nearest")
 def resize_nearest(input: Tensor, dim: Dim, length: int, step: float, exact: bool) -> Tensor:
     """`length` slices along `dim`, each the nearest to a position `step` on from the last."""
 
 
-@private(name="_resize_linear", cpp_name="resize_linear", kind=Kind.Along, linear=("input",))
-def resize_linear(input: Tensor, dim: Dim, length: int, step: float, align_corners: bool) -> Tensor:
-    """`length` slices along `dim` of float32 or float64, each a blend of the nearest two."""
+@resizing(name="_resize_filtered", cpp_name="resize_filtered")
+def resize_filtered(
+    input: Tensor,
+    dim: Dim,
+    length: int,
+    step: float,
+    radius: int,
+    align_corners: bool,
+    antialias: bool,
+) -> Tensor:
+    """The same through a filter: linear for a radius of 1, cubic for 2 and Lanczos's for 3."""
 
 
-@private(
-    name="_resize_by_taps",
-    cpp_name="resize_by_taps",
-    kind=Kind.Along,
-    unmapped=("positions", "weights"),
-    linear=("input",),
-    checks_devices=True,
-)
-def resize_by_taps(input: Tensor, dim: Dim, positions: Tensor, weights: Tensor) -> Tensor:
-    """A slice along `dim` for each row of `positions`: the sum of those slices times `weights`."""
+@resizing(name="_spread_by_weights", cpp_name="spread_by_weights", unmapped=("weights",))
+def spread_by_weights(input: Tensor, dim: Dim, weights: Tensor) -> Tensor:
+    """The one slice along `dim`, times each of the weights, which backward does not ask for."""
 
 
 @private(

@@ -10,7 +10,7 @@ from typing import Any
 
 import rushlight as torch
 from rushlight import Tensor
-from rushlight._C import _resize_by_taps, _resize_linear, _resize_nearest, adaptive_avg_pool
+from rushlight._C import _resize_filtered, _resize_nearest, adaptive_avg_pool
 from rushlight._composite._shared import laid_out_like
 from rushlight._core.define import submodule_composite
 
@@ -32,57 +32,13 @@ _RADII = {"linear": 1, "bilinear": 1, "trilinear": 1, "bicubic": 2, "lanczos": 3
 _Axis = tuple[int, int, float]
 
 
-def cubic_weight(distance: Tensor, slope: float = -0.75) -> Tensor:
-    """Keys's cubic convolution kernel, for distances from 0 to 2."""
-    near = ((slope + 2) * distance - (slope + 3)) * distance * distance + 1
-    far = ((distance - 5) * distance + 8) * distance * slope - 4 * slope
-    return torch.where(distance <= 1, near, far)
-
-
-def _taps(axis: _Axis, mode: str, align_corners: bool, **options: Any) -> tuple[Tensor, Tensor]:
-    """A row of input positions, and one of weights, for each output pixel."""
-    (old, new, step), radius = axis, _RADII[mode]
-    pixels = torch.arange(new, **options)[:, None]
-    centres = pixels * step if align_corners else (pixels + 0.5) * step - 0.5
-    if radius == 1:
-        centres = centres.clamp(0, old - 1)
-    positions = centres.floor() + torch.arange(1 - radius, radius + 1, device=centres.device)
-    distances = (positions - centres).abs()
-    weights = 1 - distances if radius == 1 else cubic_weight(distances)
-    return positions.long().clamp(0, old - 1), weights
-
-
-def _antialiased_taps(axis: _Axis, mode: str, **options: Any) -> tuple[Tensor, Tensor]:
-    """The same, with the filter widened to cover all that a smaller image has to stand for."""
-    old, new, step = axis
-    stretch = max(step, 1.0)
-    reach = _RADII[mode] * stretch
-    centres = ((torch.arange(new, **options) + 0.5) * step)[:, None]
-    first = (centres - reach + 0.5).long().clamp(min=0)
-    end = (centres + reach + 0.5).long().clamp(max=old)
-    positions = first + torch.arange(2 * math.ceil(reach) + 1, device=first.device)
-    distances = ((positions - centres + 0.5) / stretch).abs()
-    if mode == "lanczos":
-        weights = distances.sinc() * (distances / 3).sinc()
-    else:
-        weights = cubic_weight(distances, -0.5) if mode == "bicubic" else 1 - distances
-    weights = weights.masked_fill((positions >= end) | (distances >= _RADII[mode]), 0)
-    totals = weights.sum(1, keepdim=True)
-    return positions.minimum(end - 1), weights / totals.masked_fill(totals == 0, 1)
-
-
-def _weighted_sum_of_bytes(image: Tensor, dim: int, positions: Tensor, weights: Tensor) -> Tensor:
-    """In fixed point, with as many fractional bits as leave the weights in 16."""
-    # Taps that were moved onto the border are merged before they are rounded.
-    slots = positions - positions[:, :1]
-    weights = torch.zeros_like(weights).scatter_add_(1, slots, weights)
-    steps = torch.arange(slots.size(1), device=slots.device)
-    positions = (positions[:, :1] + steps).minimum(positions[:, -1:])
-    largest = 1.0 if weights.is_meta else weights.max().item()
-    bits = next((n for n in range(22) if int(0.5 + largest * 2 ** (n + 1)) >= 2**15), 22)
-    whole_weights = (weights * 2**bits + 0.5 * weights.sign()).int()
-    total = _resize_by_taps(image, dim, positions, whole_weights)
-    return ((total + 2 ** (bits - 1)) // 2**bits).clamp(0, 255).byte()
+def _in_cheapest_order(axes: list[_Axis]) -> list[int]:
+    """The dimensions. The last costs most for each pixel, so it goes when there are fewest."""
+    dims = [len(axes) + 1]
+    for dim in range(len(axes), 1, -1):
+        old, new, _ = axes[dim - 2]
+        dims.insert(0 if new < old else len(dims), dim)
+    return dims
 
 
 def _filter(
@@ -91,21 +47,13 @@ def _filter(
     is_bytes = input.dtype is torch.uint8 and len(axes) == 2
     if not is_bytes and not input.is_floating_point():
         raise NotImplementedError(f"interpolate: {mode} mode is not implemented for {input.dtype}")
-    dtype = torch.float64 if is_bytes or input.dtype is torch.float64 else torch.float32
-    image = input if is_bytes else input.to(dtype)
-    combine = _weighted_sum_of_bytes if is_bytes else _resize_by_taps
-    options = {"dtype": dtype, "device": input.device}
-    is_plain = not (antialias or is_bytes)
-    for dim in range(len(axes) + 1, 1, -1):
-        old, new, step = axis = axes[dim - 2]
-        if new == old and not (mode == "bicubic" and is_plain and step != 1):
-            continue
-        if is_plain and mode != "bicubic":
-            image = _resize_linear(image, dim, new, step, align_corners)
-        elif antialias:
-            image = combine(image, dim, *_antialiased_taps(axis, mode, **options))
-        else:
-            image = combine(image, dim, *_taps(axis, mode, align_corners, **options))
+    image = input if is_bytes or input.dtype is torch.float64 else input.float()
+    always_filters = mode == "bicubic" and not (antialias or is_bytes)
+    # Bytes are rounded after each dimension, so their order is fixed.
+    for dim in (3, 2) if is_bytes else _in_cheapest_order(axes):
+        old, new, step = axes[dim - 2]
+        if new != old or (always_filters and step != 1):
+            image = _resize_filtered(image, dim, new, step, _RADII[mode], align_corners, antialias)
     return image.to(input.dtype, copy=image is input)
 
 
@@ -176,9 +124,9 @@ def interpolate(
         return adaptive_avg_pool(input, len(axes), [new for _, new, _ in axes])
     if mode in _RADII:
         return laid_out_like(_filter(input, axes, mode, bool(align_corners), antialias), input)
-    image, dim = input, input.dim()
-    for _, new, step in reversed(axes):
-        dim -= 1
+    image = input
+    for dim in _in_cheapest_order(axes):
+        _, new, step = axes[dim - 2]
         image = _resize_nearest(image, dim, new, step, mode == "nearest-exact")
     return laid_out_like(image, input)
 

@@ -1,0 +1,149 @@
+// The Fourier transform along one dimension, for lengths without a large prime factor.
+#include "autograd/record.h"
+#include "core/dispatch.h"
+#include "core/empty.h"
+#include "core/parallel.h"
+#include "generated/ops/copies.h"
+#include "generated/ops/fourier.h"
+#include "kernels/counts.h"
+#include "kernels/fourier.h"
+#include "kernels/slots.h"
+#include "ops/fft/roots.h"
+#include "ops/shaping/copy_elements.h"
+
+namespace rushlight {
+namespace {
+
+using kernels::Form;
+
+constexpr int64_t kLongest = int64_t{1} << 40;
+// Lines get a lane each, unless they are too few to fill a vector or too long for the cache.
+constexpr int64_t kFewestLines = 4, kShortestSplit = 64, kLongestInLanes = 2048;
+
+// A linear map along `dim`. A tensor's line is cut, or padded with zeros, to suit its form.
+struct Transform {
+  int64_t dim, length;
+  Form from, to;
+  bool is_inverse;
+  double scale;
+
+  Transform adjoint() const { return {dim, length, to, from, !is_inverse, scale}; }
+  // How many elements of a line of `size` take part.
+  int64_t used(Form form, int64_t size) const {
+    return smaller(form == Form::kReal || form == Form::kComplex ? length : length / 2 + 1, size);
+  }
+};
+
+bool has_kernel(int64_t length) {
+  if (length < 1 || length > kLongest) return false;
+  for (int64_t radix; length > 1; length /= radix) {
+    if ((radix = kernels::next_radix(length)) > kernels::kLargestRadix) return false;
+  }
+  return true;
+}
+
+// The width of the squarest matrix of `count` numbers, or 1 if lines are not to be split.
+int64_t split_width(int64_t count, int64_t lines) {
+  if (count < kShortestSplit || (lines >= kFewestLines && count <= kLongestInLanes)) return 1;
+  auto width = static_cast<int64_t>(__builtin_sqrt(static_cast<double>(count)));
+  while (count % width != 0) --width;
+  return width;
+}
+
+// A tensor's lines, in steps of real numbers.
+struct Side {
+  Dims batch_steps;
+  kernels::FourierLines lines;
+
+  Side(const Transform& transform, Form form, const Tensor& tensor) {
+    const int64_t parts = 1 + tensor.is_complex(), dim = transform.dim;
+    for (int64_t d = 0; d < tensor.dim(); ++d) {
+      if (d != dim && tensor.sizes()[d] != 1) batch_steps.push_back(parts * tensor.strides()[d]);
+    }
+    lines = {tensor.bytes(), form, transform.used(form, tensor.sizes()[dim]),
+             parts * tensor.strides()[dim], batch_steps.data()};
+  }
+};
+
+// The result has `size` elements along the transform's dimension.
+Tensor compute(const Transform& transform, const Tensor& input, int64_t size) {
+  const int64_t length = transform.length, dim = transform.dim;
+  const ScalarType real = to_real(input.dtype());
+  Dims shape(input.sizes()), batch;
+  shape[dim] = size;
+  Tensor result = allocate(shape, transform.to == Form::kReal ? real : to_complex(real));
+  if (transform.used(transform.to, size) < size) zero_elements(result);
+  for (int64_t d = 0; d < shape.size(); ++d) {
+    if (d != dim && shape[d] != 1) batch.push_back(shape[d]);
+  }
+  const bool halves =
+      length % 2 == 0 && (transform.from == Form::kReal || transform.to == Form::kReal);
+  const int64_t count = length >> halves, lines = product(batch);
+  const int64_t width = split_width(count, lines), height = count / width;
+  const RootTable halving = halves ? roots_of_unity(real, length, length / 4 + 1) : nullptr;
+  const RootTable columns = roots_of_unity(real, height, height);
+  const RootTable rows = width > 1 ? roots_of_unity(real, width, width) : nullptr;
+  const RootTable twiddles = width > 1 ? twiddles_of_matrix(real, height, width) : nullptr;
+  const Side from(transform, transform.from, input), to(transform, transform.to, result);
+  const kernels::Fourier job{real,
+                             length,
+                             transform.is_inverse,
+                             transform.scale,
+                             from.lines,
+                             to.lines,
+                             batch.size(),
+                             batch.data(),
+                             halving.get(),
+                             {height, columns.get()},
+                             {width, rows.get()},
+                             twiddles.get()};
+  const int64_t group = width > 1 ? 1 : 8;
+  parallel_for(
+      0, pieces_of(lines, group), grain_for(4 * group * count), [&](int64_t first, int64_t last) {
+        kernels::Slots slots(job.slots());
+        kernels::transform_lines(job, first * group, smaller(last * group, lines), slots.data());
+      });
+  return result;
+}
+
+Tensor compute_and_record(const Transform& transform, const Tensor& input, int64_t size) {
+  if (!should_record(input)) return compute(transform, input, size);
+  Recording node(transform.from == Form::kReal ? "FftR2CBackward0"
+                 : transform.to == Form::kReal ? "FftC2RBackward0"
+                                               : "FftC2CBackward0",
+                 input);
+  Tensor result = compute(transform, input, size);
+  node.set_backward(
+      [adjoint = transform.adjoint(), own = input.size(transform.dim)](Backward& backward) {
+        backward.set(0, compute_and_record(adjoint, backward.grad(), own));
+      });
+  node.attach(result);
+  return result;
+}
+
+}  // namespace
+
+TensorVector fourier_transform(const Tensor& input, std::optional<int64_t> n, int64_t dim,
+                               bool takes_real, bool gives_real, bool is_inverse, double power) {
+  if (!(type_set(input.dtype()) & (kFloatTypes | kComplexTypes)) || input.is_meta() ||
+      input.numel() == 0 || dim < -input.dim() || dim >= input.dim() ||
+      (input.is_complex() && takes_real)) {
+    return {};
+  }
+  const int64_t length = n ? *n : gives_real ? 2 * (input.size(dim) - 1) : input.size(dim);
+  if (!has_kernel(length)) return {};
+  const Form whole = input.is_complex() ? Form::kComplex : Form::kReal;
+  const Transform transform = {wrap_dim(dim, input.dim()),
+                               length,
+                               gives_real ? Form::kDoubledHalf : whole,
+                               gives_real   ? Form::kReal
+                               : takes_real ? Form::kHalf
+                                            : Form::kComplex,
+                               is_inverse,
+                               power == 0 ? 1 : __builtin_pow(length, -power)};
+  const Tensor source =
+      gives_real && !input.is_complex() ? to(input, to_complex(input.dtype())) : input;
+  return {compute_and_record(transform, source, transform.used(transform.to, length))};
+}
+
+}  // namespace rushlight

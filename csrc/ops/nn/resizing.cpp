@@ -1,0 +1,165 @@
+// The filters of `interpolate`, along one dimension.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "autograd/record.h"
+#include "core/dispatch.h"
+#include "core/geometry.h"
+#include "generated/ops/assembling.h"
+#include "generated/ops/indexed.h"
+#include "ops/nn/channels_last.h"
+#include "ops/nn/taps.h"
+#include "ops/reductions/reduction.h"
+
+namespace rushlight {
+namespace {
+
+struct Axis {
+  int64_t old_length, new_length;
+  double step;  // in old pixels, from one new pixel to the next
+
+  Axis(const Tensor& input, int64_t dim, int64_t length, double pixels)
+      : old_length(input.size(dim)), new_length(length), step(pixels) {
+    RL_CHECK(old_length > 0 && length > 0 && step >= 0 && step <= __FLT_MAX__,
+             "interpolate: cannot take ", length, " steps of ", step, " along dimension ", dim,
+             " of shape ", input.sizes());
+    Dims sizes(input.sizes());
+    sizes[wrap_dim(dim, input.dim())] = length;
+    checked_numel(sizes);
+  }
+
+  // Rounded towards zero, and then brought within 0 and `most`.
+  static int64_t within(double position, int64_t most) {
+    return position >= static_cast<double>(most) ? most : position > 0 ? int64_t(position) : 0;
+  }
+  int64_t pixel_at(double position) const { return within(position, old_length - 1); }
+
+  // `add_row(taps, i)` adds about `terms` taps for new pixel `i`.
+  template <class AddRow>
+  SharedTaps taps_for(const Tensor& input, int64_t terms, const AddRow& add_row) const {
+    if (input.numel() == 0 || input.is_meta()) return nullptr;
+    int64_t total;
+    RL_CHECK(!__builtin_mul_overflow(new_length, terms, &total) && total < int64_t{1} << 56,
+             "interpolate: the size ", new_length, " is too large");
+    const auto taps = std::make_shared<Taps>();
+    taps->reserve(new_length, terms);
+    run_serially(total, [&] {
+      for (int64_t i = 0; i < new_length; ++i) add_row(*taps, i), taps->end_row();
+    });
+    return taps;
+  }
+};
+
+// Keys's kernel, for distances from 0 to 2.
+template <class T>
+T cubic_weight(T distance, T slope) {
+  if (distance <= 1) return ((slope + 2) * distance - (slope + 3)) * distance * distance + 1;
+  return ((distance - 5) * distance + 8) * distance * slope - 4 * slope;
+}
+
+template <class T>
+T sinc(T x) {
+  return x == 0 ? 1 : std::sin(x * std::numbers::pi_v<T>) / (x * std::numbers::pi_v<T>);
+}
+
+// A tap beyond the border reads the border. In fixed point it `merges` with the one that is there.
+template <class T>
+SharedTaps plain_taps(const Tensor& input, Axis axis, int64_t radius, bool align_corners,
+                      bool merges) {
+  const T shift = align_corners ? 0 : 0.5, last = static_cast<T>(axis.old_length - 1);
+  return axis.taps_for(input, 2 * radius, [=](Taps& taps, int64_t i) {
+    const T centre = (static_cast<T>(i) + shift) * static_cast<T>(axis.step) - shift;
+    const T kept = radius == 1 ? std::clamp<T>(centre, 0, last) : centre;
+    const T left = radius == 1 ? static_cast<T>(axis.pixel_at(kept)) : std::floor(kept);
+    const T fraction = kept - left;
+    for (int64_t k = 1 - radius; k <= radius; ++k) {
+      const T weight = radius > 1 ? cubic_weight<T>(std::abs(k - fraction), -0.75)
+                       : k == 0   ? 1 - fraction
+                                  : fraction;
+      const int64_t position = axis.pixel_at(static_cast<double>(left) + k);
+      if (merges && k > 1 - radius && taps.positions.back() == position)
+        taps.weights.back() += weight;
+      else taps.add(position, weight);
+    }
+  });
+}
+
+// The filter is widened to cover all that a pixel of a smaller image has to stand for.
+template <class T>
+SharedTaps antialiased_taps(const Tensor& input, Axis axis, int64_t radius) {
+  const T step = static_cast<T>(axis.step), stretch = std::max<T>(step, 1), half = 0.5;
+  const T reach = radius * stretch;
+  const auto filter = [radius](T distance) -> T {
+    if (distance >= radius) return 0;
+    if (radius == 3) return sinc(distance) * sinc(distance / 3);
+    return radius == 2 ? cubic_weight<T>(distance, -0.5) : 1 - distance;
+  };
+  const int64_t terms = Axis::within(2 * reach + 1, axis.old_length);
+  return axis.taps_for(input, terms, [=](Taps& taps, int64_t i) {
+    const T centre = (static_cast<T>(i) + half) * step;
+    const int64_t first = axis.pixel_at(centre - reach + half);
+    const int64_t end = std::max(Axis::within(centre + reach + half, axis.old_length), first + 1);
+    double total = 0;
+    for (int64_t position = first; position < end; ++position) {
+      taps.add(position, filter(std::abs((static_cast<T>(position) - centre + half) / stretch)));
+      total += taps.weights.back();
+    }
+    for (auto weight = taps.weights.end() - (end - first); weight != taps.weights.end(); ++weight)
+      *weight /= total == 0 ? 1 : total;
+  });
+}
+
+// `index_select` that leaves packed channels last, and is unknown to autograd.
+Tensor select_slices(const Tensor& input, int64_t dim, const Tensor& positions) {
+  if (dim < 2 || !has_packed_channels_last(input)) return index_select(input, dim, positions);
+  const auto with_dim_moved = [](const Tensor& tensor, int64_t from, int64_t to) {
+    Dims sizes(tensor.sizes()), strides(tensor.strides());
+    sizes.erase(from), sizes.insert(to, tensor.size(from));
+    strides.erase(from), strides.insert(to, tensor.stride(from));
+    return alias(tensor, sizes, strides, tensor.impl()->byte_offset);
+  };
+  const int64_t last = input.dim() - 1;
+  return with_dim_moved(index_select(with_dim_moved(input, 1, last), dim - 1, positions), last, 1);
+}
+
+}  // namespace
+
+Tensor resize_nearest(const Tensor& input, int64_t dim, int64_t length, double step, bool exact) {
+  const Axis axis(input, dim, length, step);
+  dim = wrap_dim(dim, input.dim());
+  if (input.numel() == 0 || input.is_meta()) return sum_of_taps(input, dim, length, nullptr);
+  // In float32, as PyTorch has it, since rounding decides between neighbours.
+  const auto position = [axis, shift = exact ? 0.5f : 0](int64_t i) {
+    return axis.pixel_at((static_cast<float>(i) + shift) * static_cast<float>(axis.step));
+  };
+  const Tensor positions = allocate(length, kLong);
+  int64_t* places = positions.data_ptr<int64_t>();
+  parallel_for(0, length, kGrainSize, [=](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) places[i] = position(i);
+  });
+  if (!should_record(input)) return select_slices(input, dim, positions);
+  Recording node("UpsampleBackward0", input);
+  Tensor result = select_slices(input, dim, positions);
+  attach_taps(node, dim,
+              axis.taps_for(input, 1, [=](Taps& taps, int64_t i) { taps.add(places[i], 1); }),
+              result);
+  return result;
+}
+
+Tensor resize_filtered(const Tensor& input, int64_t dim, int64_t length, double step,
+                       int64_t radius, bool align_corners, bool antialias) {
+  const Axis axis(input, dim, length, step);
+  const ScalarType dtype = input.dtype();
+  if (dtype != kFloat && dtype != kDouble && dtype != kByte)
+    fail_unsupported_dtype("interpolate", dtype);
+  RL_CHECK(radius >= 1 && radius <= 2 + antialias, "interpolate: no filter has radius ", radius);
+  const auto taps = [&]<class T>(T) {
+    return antialias ? antialiased_taps<T>(input, axis, radius)
+                     : plain_taps<T>(input, axis, radius, align_corners, dtype == kByte);
+  };
+  return sum_of_taps(input, wrap_dim(dim, input.dim()), length,
+                     dtype == kFloat ? taps(float{}) : taps(double{}));
+}
+
+}  // namespace rushlight
