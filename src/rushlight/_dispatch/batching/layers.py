@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._C import Tensor, _Primitive
-from .samples import Samples, rule
+from .samples import Samples, rewrite, rule
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +35,11 @@ def _pad(level: Samples, op: _Primitive, input: Tensor, pad: tuple[int, ...], mo
 @rule("im2col col2im")
 def _patches(level: Samples, op: _Primitive, *args: Any) -> Any:
     return _as_images(level, op, 3 if op.name == "im2col" else 2, *args)
+
+
+@rewrite("spread_by_weights")
+def _spread(input: Tensor, dim: int, weights: Tensor) -> Tensor:
+    return (input.movedim(dim, -1) * weights).movedim(-1, dim).to(input.dtype)
 
 
 def _as_channels(level: Samples, images: Tensor) -> Tensor:
