@@ -304,3 +304,17 @@ def test_grad_is_read_and_set_through_the_gate():
 def test_a_formula_takes_a_batch_of_gradients(function):
     a = torch.tensor([[2.0, 1.0, 0.5], [0.3, -1.0, 0.2], [0.1, 0.7, 4.0]], dtype=torch.float64)
     torch.testing.assert_close(jacrev(function)(a), torch.autograd.functional.jacobian(function, a))
+
+
+def test_a_norm_that_overflows_is_clipped_under_a_dispatch_mode():
+    from rushlight.utils._python_dispatch import TorchDispatchMode
+
+    class Passing(TorchDispatchMode):
+        def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+            return func(*args, **(kwargs or {}))
+
+    weight = torch.zeros(4, requires_grad=True)
+    weight.grad = torch.full((4,), 3e38)
+    with Passing():
+        torch.nn.utils.clip_grad_norm_([weight], 1)
+    assert weight.grad.tolist() == [0.5] * 4

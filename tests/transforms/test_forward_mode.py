@@ -262,3 +262,45 @@ def test_functional_derivatives_by_forward_mode(vectorize):
         function, inputs, vectorize=vectorize, outer_jacobian_strategy="forward-mode"
     )
     assert_close(found, functional.hessian(function, inputs))
+
+
+def test_a_dirichlet_draw_has_one_jacobian_in_every_mode():
+    def draw(concentration):
+        torch.manual_seed(0)
+        return torch.distributions.Dirichlet(concentration).rsample()
+
+    concentration, direction = torch.tensor([[1.0, 2.0, 3.0], [0.5, -1.0, 2.0]]).double()
+    expected = torch.autograd.functional.jacobian(draw, concentration)
+    found = torch.func.jvp(draw, (concentration,), (direction,))[1]
+    torch.testing.assert_close(found, expected @ direction)
+    first = torch.func.vmap(torch.func.grad(lambda each: draw(each)[0]), randomness="different")
+    torch.testing.assert_close(first(concentration[None])[0], expected[0])
+
+
+def test_a_module_with_a_backward_hook_is_mapped_and_has_tangents():
+    layer, x = torch.nn.Linear(3, 2), torch.rand(4, 3)
+    layer.register_full_backward_hook(lambda module, inputs, outputs: (inputs[0] * 2,))
+    torch.testing.assert_close(torch.func.jvp(layer, (x,), (x,))[1], x @ layer.weight.T)
+    slopes = torch.func.vmap(torch.func.grad(lambda row: layer(row).sum()))(x)
+    torch.testing.assert_close(slopes, 2 * layer.weight.sum(0).expand(4, 3))
+
+
+def seeded_draw(kind):
+    return lambda x: (torch.manual_seed(0), kind(x).rsample())[1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        seeded_draw(lambda x: torch.distributions.Beta(x, 2 * x)),
+        seeded_draw(torch.distributions.ContinuousBernoulli),
+        lambda x: torch.cdist(x[:, None], x[:, None], compute_mode="use_mm_for_euclid_dist"),
+        lambda x: torch.distributions.ExponentialFamily.entropy(torch.distributions.Gamma(x, x)),
+        torch.unique,
+    ],
+)
+def test_shortcuts_for_tensors_with_no_gradient_keep_tangents(function):
+    x = torch.tensor([0.25, 0.5, 0.75], dtype=torch.float64)
+    expected = torch.autograd.functional.jacobian(function, x) @ x
+    assert expected.any()
+    torch.testing.assert_close(torch.func.jvp(function, (x,), (x,))[1], expected)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import rushlight as torch
 from rushlight import Tensor
 from rushlight._C import _gamma_entropy, _small_dirichlet_log_prob
+from rushlight._dispatch.conditions import may_be_differentiated
 from rushlight._dispatch.decompositions.statistics import (
     small_dirichlet_log_prob as _decomposed_log_prob,
 )
@@ -26,11 +27,22 @@ def _Dirichlet_backward(x: Tensor, concentration: Tensor, grad_output: Tensor) -
 class _Dirichlet(torch.autograd.Function):
     """A Dirichlet draw with its implicit gradient."""
 
+    generate_vmap_rule = True
+
     @staticmethod
-    def forward(ctx: Any, concentration: Tensor) -> Tensor:
-        draw = torch._sample_dirichlet(concentration)
-        ctx.save_for_backward(draw, concentration)
-        return draw
+    def forward(concentration: Tensor) -> Tensor:
+        return torch._sample_dirichlet(concentration)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor], output: Tensor) -> None:
+        ctx.save_for_backward(output, *inputs)
+        ctx.save_for_forward(output, *inputs)
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor) -> Tensor:
+        draw, concentration = ctx.saved_tensors
+        moves = torch._dirichlet_grad(draw, concentration, concentration.sum(-1, True)) * tangent
+        return moves - draw * moves.sum(-1, True)
 
     @staticmethod
     def backward(ctx: Any, grad_output: Tensor) -> Tensor:
@@ -75,7 +87,7 @@ class Dirichlet(ExponentialFamily):
 
     def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         concentration = self.concentration.expand(self._extended_shape(sample_shape))
-        if concentration.requires_grad and torch.is_grad_enabled():
+        if may_be_differentiated(concentration):
             return _Dirichlet.apply(concentration)
         return torch._sample_dirichlet(concentration)
 

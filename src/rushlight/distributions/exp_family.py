@@ -44,7 +44,7 @@ def _normalizer_and_slopes(family: ExponentialFamily) -> tuple[list[Tensor], Ten
         free = [
             param.clone()
             if is_recorded and param.requires_grad
-            else param.detach().requires_grad_()
+            else param + torch.zeros_like(param, requires_grad=True)
             for param in params
         ]
         normalizer = family._log_normalizer(*free)

@@ -6,6 +6,7 @@ from ... import _C
 from ..._C import Tensor, _distinct
 from ..._core.constants import DTYPES
 from ..._core.define import exported
+from ..._dispatch.conditions import may_be_differentiated
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def unique(
 
     On request, a tuple that adds where each input is among them, and how often each occurs.
     """
-    if dim is None and not input.requires_grad:
+    if dim is None and not may_be_differentiated(input):
         results = _distinct(input, True, bool(return_inverse), bool(return_counts))
         return results if len(results) > 1 else results[0]
     items = _items("unique", input, dim)
@@ -83,7 +84,7 @@ def unique_consecutive(
     input: Tensor, return_inverse: bool = False, return_counts: bool = False, dim: int | None = None
 ) -> Any:
     """`unique`, except that only neighbours are merged and nothing is reordered."""
-    if dim is None and not input.requires_grad:
+    if dim is None and not may_be_differentiated(input):
         results = _distinct(input, False, bool(return_inverse), bool(return_counts))
         return results if len(results) > 1 else results[0]
     items = _items("unique_consecutive", input, dim)

@@ -7,6 +7,7 @@ from ..._C import Tensor
 from ..._core.constants import NAMED
 from ..._core.define import composite
 from ..._core.queries import finfo
+from ..._dispatch.conditions import may_be_differentiated
 from ..shaping.shapes import broadcast_shapes
 
 _BY_PRODUCT, _BY_EITHER = "use_mm_for_euclid_dist", "use_mm_for_euclid_dist_if_necessary"
@@ -45,7 +46,7 @@ def check_room(like: Tensor, shape: tuple[int, ...]) -> None:
 
 def _euclidean_by_product(x1: Tensor, x2: Tensor) -> Tensor:
     squares = (x1 * x1).sum(-1, keepdim=True) + (x2 * x2).sum(-1).unsqueeze(-2) - 2 * x1 @ x2.mT
-    if not squares.requires_grad:
+    if not may_be_differentiated(squares):
         return squares.clamp_(min=0).sqrt_()
     # The root's slope is infinite at zero, where the distance's gradient is taken to be zero.
     coincide = squares <= 0

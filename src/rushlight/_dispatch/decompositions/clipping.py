@@ -13,11 +13,15 @@ def clip_gradient_norm(grads: Sequence[Tensor], max_norm: float) -> Tensor | Non
     if not (grads and have_fused_dtype(*grads)):
         return None
     with _C.no_grad():
-        total = _C.stack([grad.norm() for grad in grads]).norm()
-        scale = (max_norm / (total + 1e-6)).clamp(max=1)
+        # In units of the largest element, since the squares, and even the norm, may overflow.
+        peaks = [grad.abs().amax() if grad.numel() else grad.new_zeros(()) for grad in grads]
+        peak = _C.stack(peaks).amax().double()
+        unit = _C.where(peak.isfinite() & (peak > 0), peak, 1.0)
+        multiple = _C.stack([(grad.double() / unit).norm() for grad in grads]).norm()
+        scale = (max_norm / unit / (multiple + 1e-6 / unit)).clamp(max=1)
         for grad in grads:
-            grad.mul_(scale)
-    return total
+            grad.copy_(grad.double() * scale)
+    return (unit * multiple).to(grads[0].dtype)
 
 
 def clip_gradient_value(grads: Sequence[Tensor], limit: float) -> bool:

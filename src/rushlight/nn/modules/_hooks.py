@@ -145,13 +145,23 @@ def _gate() -> Any:
     class BackwardHookFunction(torch.autograd.Function):
         """The identity, so that one node sees the gradients of several tensors together."""
 
+        generate_vmap_rule = True
+
         @staticmethod
-        def forward(ctx: Any, *tensors: Tensor) -> tuple[Tensor, ...]:
+        def forward(*tensors: Tensor) -> tuple[Tensor, ...]:
             return tensors
+
+        @staticmethod
+        def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+            """It saves nothing."""
 
         @staticmethod
         def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, ...]:
             return grads
+
+        @staticmethod
+        def jvp(ctx: Any, *tangents: Tensor) -> tuple[Tensor, ...]:
+            return tuple(tangent.view_as(tangent) for tangent in tangents)
 
     return BackwardHookFunction
 
