@@ -6,20 +6,12 @@ speak for the whole batch, and nothing holds of a meta tensor.
 
 from __future__ import annotations
 
-from .._C import Tensor, _broadcast_tensors, _DualLevel, _handlers
+from .._C import Tensor, _broadcast_tensors
 from .primitives import primitive
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-
-def may_be_differentiated(tensor: Tensor) -> bool:
-    """In either mode. Forward mode does not show in `requires_grad`."""
-    if tensor.requires_grad:
-        return True
-    handlers = _handlers()
-    return bool(handlers) and any(isinstance(each, _DualLevel) for each in handlers)
 
 
 @primitive("Elementwise")

@@ -7,7 +7,7 @@ from typing import Any, Self
 import rushlight as torch
 from rushlight import Size, Tensor
 from rushlight._C import _continuous_bernoulli_log_prob, _log_exprel
-from rushlight._dispatch.conditions import may_be_differentiated
+from rushlight._core.derivatives import may_be_differentiated
 
 from . import constraints
 from ._shared import (

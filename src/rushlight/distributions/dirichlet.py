@@ -7,7 +7,7 @@ from typing import Any, Self
 import rushlight as torch
 from rushlight import Tensor
 from rushlight._C import _gamma_entropy, _small_dirichlet_log_prob
-from rushlight._dispatch.conditions import may_be_differentiated
+from rushlight._core.derivatives import may_be_differentiated
 from rushlight._dispatch.decompositions.statistics import (
     small_dirichlet_log_prob as _decomposed_log_prob,
 )

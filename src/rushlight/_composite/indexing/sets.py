@@ -6,7 +6,7 @@ from ... import _C
 from ..._C import Tensor, _distinct
 from ..._core.constants import DTYPES
 from ..._core.define import exported
-from ..._dispatch.conditions import may_be_differentiated
+from ..._core.derivatives import may_be_differentiated
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

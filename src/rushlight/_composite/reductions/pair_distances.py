@@ -6,8 +6,8 @@ from ... import _C
 from ..._C import Tensor
 from ..._core.constants import NAMED
 from ..._core.define import composite
+from ..._core.derivatives import may_be_differentiated
 from ..._core.queries import finfo
-from ..._dispatch.conditions import may_be_differentiated
 from ..shaping.shapes import broadcast_shapes
 
 _BY_PRODUCT, _BY_EITHER = "use_mm_for_euclid_dist", "use_mm_for_euclid_dist_if_necessary"
