@@ -99,11 +99,15 @@ set(wide_kernels
   chains
   dot_products
   gemm
+  general_eigenvalues
   large_products
+  matrix_exponential
   normalize
   panels
   plane_convolutions
+  singular_values
   softmax
+  symmetric_eigenvalues
   winograd
 )
 list(TRANSFORM wide_kernels REPLACE ".+" "csrc/kernels/\\0.cpp")

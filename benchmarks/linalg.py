@@ -12,12 +12,15 @@ import numpy
 from timing import best_seconds
 
 # A shape for `a`, a positive-definite matrix, and the statements to time with it. `v` is a vector
-# and `b` a column that fit it, and `w` a 64 x 64 weight.
+# and `b` a column that fit it, and `w` a 64 x 64 weight. `r` is any matrix, and `s` symmetric.
 SOLVERS = ["linalg.solve(a, b)", "linalg.inv(a)", "linalg.cholesky(a)", "linalg.det(a)"]
+SPECTRA = [f"linalg.{name}(r)" for name in ("svd", "svdvals", "eig", "eigvals", "pinv")]
+SPECTRA += ["linalg.eigh(s)", "linalg.eigvalsh(s)", "linalg.matrix_exp(r)"]
 CASES = [
     ((4, 4), [*SOLVERS, "a @ v", "xp.einsum('ij,jk->ik', a, a)", "xp.einsum('i,ij,j', v, a, v)"]),
     ((1000, 4, 4), SOLVERS),
     ((512, 512), SOLVERS),
+    *[(shape, SPECTRA) for shape in [(3, 3), (8, 8), (32, 32), (1000, 3, 3), (100, 16, 16)]],
     ((8, 8), ["a @ a", "a @ a.T"]),
     ((1000, 3, 3), ["a @ a"]),
     ((64, 64), ["a @ a", "F.linear(v, w, v)", "F.linear(a, w, v)", "a.T @ a"]),
@@ -32,6 +35,8 @@ def operands(shape: tuple[int, ...], dtype: str) -> dict[str, Any]:
     root = rng.standard_normal(shape) / size
     arrays = {
         "a": root + root.swapaxes(-1, -2) + numpy.eye(size) * (1 if size > 8 else 4),
+        "r": root,
+        "s": root + root.swapaxes(-1, -2),
         "b": rng.standard_normal((*shape[:-1], 1)),
         "v": rng.standard_normal(size),
         "w": rng.standard_normal((64, 64)),
@@ -43,7 +48,7 @@ def operands(shape: tuple[int, ...], dtype: str) -> dict[str, Any]:
 def microseconds(library: Any, statement: str, arrays: dict[str, Any]) -> float:
     names = {"xp": library, "linalg": importlib.import_module(f"{library.__name__}.linalg")}
     if library is numpy:
-        if statement.startswith("F."):
+        if statement.startswith(("F.", "linalg.matrix_exp")):
             return float("nan")
         names |= arrays
     else:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rushlight as rl
-from rushlight.linalg import _least_squares
+from rushlight.linalg import _least_squares, _spectral
 from rushlight.testing import assert_close
 
 
@@ -153,7 +153,8 @@ def test_only_values_that_are_read_must_be_finite(size):
 
 
 @pytest.mark.parametrize("name", ["eigh", "eig", "svd"])
-def test_widening_for_numpy_changes_no_result(name):
+def test_widening_for_numpy_changes_no_result(name, monkeypatch):
+    monkeypatch.setattr(_spectral, f"_small_{name}", lambda *arguments: ())
     A = rl.randn(3, 5, 5)
     expected = getattr(np.linalg, name)(A.numpy())
     for part, array in zip(getattr(rl.linalg, name)(A), expected, strict=True):
@@ -176,10 +177,10 @@ def test_least_squares_with_and_without_singular_values(shape, dtype, weakest, r
             found += rl.linalg.lstsq(A, b, rcond, driver=driver)
         return found + [rl.autograd.grad(found[i].sum(), A)[0] for i in (0, 2)]
 
-    if weakest == 1 and shape[-2] >= shape[-1] and rcond is None:
-        assert _least_squares._full_rank_qr(A, None, rcond)
+    if weakest == 1:
+        assert _least_squares._small_least_squares(A, b, 0.0, 1e-3)
     ours = results()
-    monkeypatch.setattr(_least_squares, "_small_qr", lambda *arguments: ())
+    monkeypatch.setattr(_least_squares, "_small_least_squares", lambda *arguments: ())
     for part, expected in zip(ours, results(), strict=True):
         scale = max([1, *expected.abs().flatten().tolist()])
         assert_close(part, expected, rtol=0, atol=1000 * rl.finfo(dtype).eps * scale)

@@ -27,6 +27,12 @@ RL_INLINE int64_t check_square(const Tensor& input, const char* name) {
   return input.sizes().back();
 }
 
+// What the shortcuts for small matrices take.
+RL_INLINE bool has_real_matrices(const Tensor& input) {
+  return input.dim() >= 2 && input.numel() > 0 && !input.is_meta() &&
+         (type_set(input.dtype()) & kFloatTypes);
+}
+
 // The matrix at `index` of the batch that `tensor` broadcasts to.
 template <class T>
 RL_INLINE Matrix<const T> matrix_at(const Tensor& tensor, IntArrayRef batch, int64_t index) {

@@ -18,6 +18,7 @@ from .._C import (
 )
 from .._dispatch.conditions import anywhere
 from .._dispatch.formulas import formula
+from ._functions import matrix_exp
 from ._least_squares import pinv
 from ._spectral import svd
 from ._support import diagonal_of, identity_like
@@ -319,6 +320,14 @@ def _least_squares(
     if A.is_meta or not ((P.mT * A).sum((-2, -1)).real > A.shape[-1] - 0.5).all():
         grad_A = grad_A + P.mH @ X @ (grad.mH - grad_B.mH @ A)
     return grad_A, grad_B
+
+
+@formula("LinalgMatrixExpBackward0")
+def _exponential(needs: Needs, grad: Tensor, A: Tensor) -> Gradients:
+    # The corner of the exponential of this block is linear in `grad`, whose size should not count.
+    size, unit = A.size(-1), _unit_of(grad)
+    rows = torch.cat([A.mH, grad / unit], -1), torch.cat([torch.zeros_like(A), A.mH], -1)
+    return (matrix_exp(torch.cat(rows, -2))[..., :size, size:] * unit,)
 
 
 @formula("GeqrfBackward0")

@@ -9,9 +9,11 @@ from operator import index, matmul
 
 import rushlight as torch
 
-from .._C import Tensor, linalg_inv, linalg_solve, linalg_solve_ex
+from .._C import Tensor, _small_matrix_exp, linalg_inv, linalg_solve, linalg_solve_ex
 from .._core.define import submodule_composite
 from .._dispatch.conditions import greatest
+from .._dispatch.formulas import with_derivative
+from .._dispatch.primitives import primitive
 from ._support import check_matrices, check_same_dtype, identity_like
 
 # The Padé approximant of degree 13, and the 1-norm up to which it is exact in float64
@@ -59,22 +61,27 @@ def _pade_exponential(A: Tensor) -> Tensor:
     return linalg_solve_ex(even - odd, even + odd)[0]
 
 
+def _scaled_and_squared(input: Tensor) -> Tensor:
+    wide = input.to(torch.promote_types(input.dtype, torch.float64))
+    norms = wide.abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
+    halvings = (norms / _PADE_REACH).log2().ceil().nan_to_num(0, 0, 0).clamp(min=0)
+    result = _pade_exponential(wide * 0.5**halvings)
+    for step in range(greatest(halvings, 0)):
+        result = torch.where(halvings > step, result @ result, result)
+    return result.to(input.dtype)
+
+
+@primitive("Leading", rank=2)
+def _matrix_exp(input: Tensor) -> Tensor:
+    results = _small_matrix_exp(input) or (_scaled_and_squared(input.detach()),)
+    return with_derivative("LinalgMatrixExpBackward0", [input], results, [input])[0]
+
+
 @submodule_composite()
 def matrix_exp(input: Tensor) -> Tensor:
     """The exponential of a square matrix."""
     check_matrices("linalg.matrix_exp", input, square=True, half=True)
-    if input.numel() == 0 or input.shape[-1] == 1:
-        return input.exp()
-    wide = input.to(torch.promote_types(input.dtype, torch.float64))
-    norms = wide.detach().abs().sum(-2, keepdim=True).amax(-1, keepdim=True)
-    halvings = (norms / _PADE_REACH).log2().ceil().nan_to_num(0, 0, 0).clamp(min=0)
-    result = _pade_exponential(wide * 0.5**halvings)
-    for step in range(greatest(halvings, 0)):
-        is_due = halvings > step
-        # A finished matrix is left out of the product, where it could overflow.
-        due = torch.where(is_due, result, 0)
-        result = torch.where(is_due, due @ due, result)
-    return result.to(input.dtype)
+    return input.exp() if input.size(-1) <= 1 else _matrix_exp(input)
 
 
 def _cheapest_splits(sides: list[int]) -> dict[tuple[int, int], int]:

@@ -7,25 +7,25 @@ from typing import TypeAlias
 import rushlight as torch
 
 from .. import return_types
-from .._C import Tensor, _small_qr, linalg_solve_triangular, linalg_vector_norm
+from .._C import Tensor, _small_least_squares
 from .._core.define import submodule_composite
 from .._dispatch.conditions import anywhere
 from .._dispatch.formulas import with_derivative
 from .._dispatch.primitives import primitive
 from ._spectral import eigh, eigvalsh, svd, svdvals
-from ._support import check_matrices, check_same_dtype, identity_like, named
+from ._support import FULL_PRECISION, check_matrices, check_same_dtype, named
 
 Operand: TypeAlias = float | Tensor
 Tolerance: TypeAlias = Operand | None
 
 _Lstsq = return_types._define("linalg_lstsq", "solution residuals rank singular_values")
 _DRIVERS = ("gels", "gelsy", "gelsd", "gelss")
-_EPSILONS = {dtype: torch.finfo(dtype).eps for dtype in (torch.float32, torch.float64)}
+_EPSILONS = {dtype: torch.finfo(dtype).eps for dtype in FULL_PRECISION}
 _PLAIN_TOLERANCES = (float, type(None))
 
 
 def _rounding_level(A: Tensor) -> float:
-    return _EPSILONS[A.dtype.to_real()] * max(A.size(-2), A.size(-1))
+    return _EPSILONS[A.dtype] * max(A.size(-2), A.size(-1))
 
 
 def _per_matrix(A: Tensor, tolerance: Operand) -> Tensor:
@@ -53,25 +53,6 @@ def _above_tolerance(A: Tensor, values: Tensor, atol: Tolerance, rtol: Tolerance
     return sizes > torch.maximum(absolute, relative * largest)
 
 
-def _full_rank_qr(A: Tensor, atol: Tolerance, rtol: Tolerance) -> tuple[Tensor, ...]:
-    """`Q` and `R` in float64, if `A` is small and tall, and its rank is clearly full. Else none.
-
-    A norm of `R` bounds the singular values from above, and one of its inverse from below.
-    """
-    if not (isinstance(atol, _PLAIN_TOLERANCES) and isinstance(rtol, _PLAIN_TOLERANCES)):
-        return ()
-    if A.is_complex() or A.size(-2) < A.size(-1):
-        return ()
-    factors = _small_qr(A.detach().double(), "reduced")
-    if not factors:
-        return ()
-    R = factors[1]
-    inverse = linalg_solve_triangular(R, identity_like(R, R.size(-1)), upper=True)
-    largest = linalg_vector_norm(R).item()
-    tolerance = abs(atol or 0.0) + largest * (abs(rtol or 0.0) + _rounding_level(A))
-    return factors if tolerance * linalg_vector_norm(inverse).item() < 0.5 else ()
-
-
 def _reciprocals(values: Tensor, is_kept: Tensor) -> Tensor:
     return torch.where(is_kept, values.reciprocal(), 0).unsqueeze(-2)
 
@@ -90,32 +71,31 @@ def _pinv(input: Tensor, hermitian: bool, atol: Operand | None, rtol: Operand | 
     """A tolerance that is a tensor holds a matrix of one element for each of the input's."""
     atol = atol[..., 0, 0] if isinstance(atol, Tensor) else atol
     rtol = rtol[..., 0, 0] if isinstance(rtol, Tensor) else rtol
-    is_wide = input.size(-2) < input.size(-1)
-    factors = () if hermitian else _full_rank_qr(input.mT if is_wide else input, atol, rtol)
-    if factors:
-        inverse = linalg_solve_triangular(factors[1], factors[0].mT, upper=True).to(input.dtype)
-        inverse = inverse.mT.clone(memory_format=torch.contiguous_format) if is_wide else inverse
-    else:
-        inverse = _inverse_within_rank(input.detach(), hermitian, atol, rtol)
+    found: tuple[Tensor, ...] = ()
+    if not (hermitian or isinstance(atol, Tensor) or isinstance(rtol, Tensor)):
+        share = abs(rtol or 0.0) + _rounding_level(input)
+        found = _small_least_squares(input, None, abs(atol or 0.0), share)
+    inverse = found[0] if found else _inverse_within_rank(input.detach(), hermitian, atol, rtol)
     return with_derivative("LinalgPinvBackward0", [input], [inverse], [input, inverse])[0]
 
 
 @primitive("Leading", rank=2)
 def _lstsq(input: Tensor, targets: Tensor, cutoff: float, has_values: bool) -> tuple[Tensor, ...]:
     """The solution, and for each of its matrices the rank and any singular values."""
-    if not has_values and (factors := _full_rank_qr(input, None, cutoff)):
-        projected = factors[0].mT @ targets.detach().double()
-        X = linalg_solve_triangular(factors[1], projected, upper=True).to(input.dtype)
-        values, rank = X.new_empty(0), X.new_full((), input.size(-1), dtype=torch.int64)
+    share = cutoff + _rounding_level(input)
+    if not has_values and (found := _small_least_squares(input, targets, 0.0, share)):
+        (X,), batch = found, found[0].shape[:-2]
+        rank = X.new_full(batch, min(input.size(-2), input.size(-1)), dtype=torch.int64)
+        values = X.new_empty(*batch, 0)
     else:
         U, values, Vh = svd(input.detach(), False)
         is_kept = _above_tolerance(input, values, None, cutoff)
         X = (Vh.mH * _reciprocals(values, is_kept)) @ (U.mH @ targets.detach())
-        rank = is_kept.sum(-1)
+        rank, values = is_kept.sum(-1).expand(X.shape[:-2]), values.expand(*X.shape[:-2], -1)
     if input.requires_grad or targets.requires_grad:
         saved = [input, targets, X, input.new_full((), cutoff, dtype=torch.float64)]
         (X,) = with_derivative("LinalgLstsqBackward0", [input, targets], [X], saved)
-    return X, rank.expand(X.shape[:-2]), values.expand(*X.shape[:-2], -1)
+    return X, rank, values
 
 
 @submodule_composite(out=True, autocast="float32")
@@ -181,7 +161,7 @@ def lstsq(
         raise RuntimeError(f"{name}: driver should be one of {_DRIVERS}, but got {driver!r}")
     is_vector = b.dim() == input.dim() - 1
     targets = b.unsqueeze(-1) if is_vector else b
-    if targets.dim() != input.dim() or targets.shape[-2] != input.shape[-2]:
+    if targets.dim() != input.dim() or targets.size(-2) != input.size(-2):
         raise RuntimeError(
             f"{name}: incompatible shapes of input and b ({list(input.shape)} and {list(b.shape)})"
         )

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from .. import return_types
-from .._C import Tensor
+from .._C import Tensor, _small_eig, _small_eigh, _small_svd, is_grad_enabled
 from .._core.define import submodule_composite
 from .._dispatch.formulas import with_derivative
 from .._dispatch.primitives import primitive
 from ._lapack import check_finite, run_lapack
-from ._support import check_matrices, is_recorded, named
+from ._support import check_matrices, named
 
 _Svd = return_types._define("linalg_svd", "U S Vh")
 _Eig = return_types._define("linalg_eig", "eigenvalues eigenvectors")
@@ -22,33 +22,42 @@ _Eigh = return_types._define("linalg_eigh", "eigenvalues eigenvectors")
 
 @primitive("Leading", rank=2)
 def _svd(A: Tensor, name: str, vectors: bool, full_matrices: bool) -> Sequence[Tensor]:
-    check_finite(name, A)
-    if not (vectors or is_recorded(A)):
-        return tuple(run_lapack(name, "svd", A, False, False))
-    parts = run_lapack(name, "svd", A, full_matrices, True)
-    results = with_derivative("LinalgSvdBackward0", [A], parts, parts)
-    return results if vectors else results[1:2]
+    records = A.requires_grad and is_grad_enabled()
+    parts = _small_svd(A, vectors or records, full_matrices)
+    if not parts:
+        check_finite(name, A)
+        parts = tuple(run_lapack(name, "svd", A, full_matrices, vectors or records))
+    if not records:
+        return parts
+    parts = with_derivative("LinalgSvdBackward0", [A], parts, parts)
+    return parts if vectors else parts[1:2]
 
 
 @primitive("Leading", rank=2)
 def _eigh(A: Tensor, name: str, vectors: bool, UPLO: str) -> Sequence[Tensor]:
-    check_finite(name, A, UPLO)
-    if not (vectors or is_recorded(A)):
-        return tuple(run_lapack(name, "eigvalsh", A, UPLO))
-    parts = run_lapack(name, "eigh", A, UPLO)
+    records = A.requires_grad and is_grad_enabled()
+    parts = _small_eigh(A, vectors or records, UPLO in "Uu")
+    if not parts:
+        check_finite(name, A, UPLO)
+        parts = tuple(run_lapack(name, "eigh" if vectors or records else "eigvalsh", A, UPLO))
+    if not records:
+        return parts
     return with_derivative("LinalgEighBackward0", [A], parts, parts)[: 1 + vectors]
 
 
 @primitive("Leading", rank=2)
 def _eig(A: Tensor, name: str, vectors: bool) -> Sequence[Tensor]:
-    check_finite(name, A)
-    parts = run_lapack(name, "eig" if vectors or is_recorded(A) else "eigvals", A)
-    # NumPy's results are real when all of the eigenvalues are.
-    if not parts[0].is_complex():
-        parts = [part.to(A.dtype.to_complex()) for part in parts]
-    return with_derivative("LinalgEigBackward0", [A], parts, parts, int(A.is_complex()))[
-        : 1 + vectors
-    ]
+    records = A.requires_grad and is_grad_enabled()
+    parts = _small_eig(A, vectors or records)
+    if not parts:
+        check_finite(name, A)
+        found = run_lapack(name, "eig" if vectors or records else "eigvals", A)
+        # NumPy's results are real when all of the eigenvalues are.
+        parts = tuple(part.to(A.dtype.to_complex()) for part in found)
+    if not records:
+        return parts
+    parts = with_derivative("LinalgEigBackward0", [A], parts, parts, int(A.is_complex()))
+    return parts[: 1 + vectors]
 
 
 def _check_for_svd(name: str, A: Tensor, driver: str | None) -> None:

@@ -9,7 +9,7 @@ import rushlight as torch
 
 from .._C import Tensor
 
-_FULL_PRECISION = (torch.float32, torch.float64, torch.complex64, torch.complex128)
+FULL_PRECISION = (torch.float32, torch.float64, torch.complex64, torch.complex128)
 
 # Makes a named result from a sequence of the right length, without its constructor's check.
 named: Callable[[Any, Sequence[Tensor]], Any] = tuple.__new__
@@ -27,7 +27,7 @@ def check_matrices(name: str, A: Tensor, *, square: bool = False, half: bool = F
         raise RuntimeError(
             f"{name}: the input must be batches of square matrices, but has shape {list(A.shape)}"
         )
-    if A.dtype not in _FULL_PRECISION and not (half and A.is_floating_point()):
+    if A.dtype not in FULL_PRECISION and not (half and A.is_floating_point()):
         raise NotImplementedError(
             f"{name}: expected a floating point or complex tensor"
             f"{'' if half else ' of at least 32 bits'}, but got {A.dtype}"
@@ -40,11 +40,6 @@ def check_same_dtype(name: str, first: Tensor, second: Tensor) -> None:
         raise RuntimeError(
             f"{name}: expected operands of the same dtype, but got {first.dtype}, {second.dtype}"
         )
-
-
-def is_recorded(A: Tensor) -> bool:
-    """Whether a function of `A` will need a derivative."""
-    return bool(A.requires_grad and torch.is_grad_enabled())
 
 
 def identity_like(A: Tensor, rows: int, columns: int | None = None) -> Tensor:
