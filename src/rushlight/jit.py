@@ -85,7 +85,7 @@ def script(obj: _Same, optimize: bool | None = None, example_inputs: Any = None)
     An `fx.GraphModule` comes back as a `ScriptModule`.
     """
     with_base = getattr(obj, "_with_base", None) if builtins.isinstance(obj, Module) else None
-    return _compiled(with_base(RecursiveScriptModule) if with_base else obj)  # type: ignore[no-any-return]
+    return _compiled(with_base(RecursiveScriptModule) if with_base else obj)
 
 
 def trace(
@@ -105,7 +105,7 @@ def trace(
         func(*example_inputs)
     else:
         func(example_inputs)
-    return _compiled(func)  # type: ignore[no-any-return]
+    return _compiled(func)
 
 
 def trace_module(mod: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:

@@ -69,7 +69,7 @@ def _yes(*args: object, **kwargs: object) -> bool:
 
 _SHAPES = "fx.experimental.symbolic_shapes"
 
-_BY_ANSWER: dict[Callable[..., Any], dict[str, str]] = {
+_BY_ANSWER: dict[Any, dict[str, str]] = {
     _no: {
         "_C._autograd": "_profiler_enabled",
         "_dynamo": "is_dynamo_supported is_inductor_supported",

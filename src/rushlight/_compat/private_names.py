@@ -71,7 +71,7 @@ def _is_alias_of(first: _C.Tensor, second: _C.Tensor, /) -> bool:
 
 def _infer_size(first: _C.Size, second: _C.Size, /) -> _C.Size:
     """The shape to which two shapes broadcast."""
-    return sys.modules["rushlight"].broadcast_shapes(first, second)  # type: ignore[no-any-return]
+    return sys.modules["rushlight"].broadcast_shapes(first, second)
 
 
 def _tune_torchscript(enabled: bool = False, /) -> bool:

@@ -14,12 +14,11 @@ DISABLED: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
 
 
 def _wrapped(function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function, updated=())
     def disabled(*args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
 
     DISABLED.add(disabled.__code__)
-    return disabled
+    return functools.update_wrapper(disabled, function, updated=())
 
 
 def disable(target: Any) -> Any:

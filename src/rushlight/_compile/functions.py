@@ -157,12 +157,15 @@ class CompiledFunction(_C._Compiled):
 
     def _explain(self) -> Explanation:
         reasons = [each.program.reason_without_plan for each in self._recordings]
+        reason, filename, line = self._refusal or (None, None, None)
         return Explanation(
             self._name,
             self._replays(),
             self._eager_calls,
             len(self._recordings),
-            *(self._refusal or (None, None, None)),
+            reason,
+            filename,
+            line,
             next(filter(None, reasons), None),
         )
 
@@ -178,7 +181,7 @@ class CompiledFunction(_C._Compiled):
         owner = getattr(
             sys.modules.get(getattr(self, "__module__", "")), getattr(self, "__name__", ""), None
         )
-        return self.__name__ if owner is self else (compile_function, (self._function,))  # type: ignore[attr-defined]
+        return self.__name__ if owner is self else (compile_function, (self._function,))
 
     def __repr__(self) -> str:
         return f"<compiled {self._name}>"

@@ -147,7 +147,7 @@ class Guards:
             self.tensors.append(value)
         elif kind is types.FunctionType and not is_pinned:
             self._parts.append(Row("Code", register, 0, 0, value.__code__))
-            self.member(value, types.FunctionType.__globals__, expects=value.__globals__)  # type: ignore[arg-type]
+            self.member(value, types.FunctionType.__globals__, expects=value.__globals__)
         elif isinstance(value, STATELESS_TYPES):
             self._unpinned.discard(id(value))
             rows.append(Row("Is", register, 0, 0, value))
@@ -351,7 +351,7 @@ class Guards:
     def closure(self, function: types.FunctionType) -> None:
         """Know the cells of a known function."""
         if id(function) in self._unpinned:
-            self.member(function, types.FunctionType.__closure__)  # type: ignore[arg-type]
+            self.member(function, types.FunctionType.__closure__)
         for cell in function.__closure__ or ():
             self.root(cell)
 

@@ -60,7 +60,7 @@ class OptimizedModule(Module):
         return sorted({*dir(self._orig_mod), *super().__dir__()})
 
     def __len__(self) -> int:
-        return len(self._orig_mod)  # type: ignore[arg-type]
+        return len(self._orig_mod)
 
     def __bool__(self) -> bool:
         return bool(self._orig_mod)

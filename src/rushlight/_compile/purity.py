@@ -26,7 +26,7 @@ STATELESS_TYPES = (
     types.MemberDescriptorType, types.GetSetDescriptorType, types.UnionType, types.GenericAlias,
     property, re.Pattern, _operator.attrgetter, _operator.itemgetter, functools._lru_cache_wrapper,
     type(collections.namedtuple("Pair", "first").first), type(_C._module_call_method),  # type: ignore[attr-defined]
-    type(math.isqrt.__call__), _C._Composite, _C._Primitive, _C._Compiled, _C.Generator,
+    types.MethodWrapperType, _C._Composite, _C._Primitive, _C._Compiled, _C.Generator,
 )  # fmt: skip
 
 # All of their state is in their items, their attributes and their slots.
@@ -38,8 +38,9 @@ _TRANSPARENT = frozenset([
 ])  # fmt: skip
 
 _DICTS: tuple[dict[Any, Any], ...] = ({}, collections.OrderedDict())
+_ITERABLES: tuple[Any, ...] = ([], (), "", range(0), set(), {}, {}.values(), {}.items())
 _ITERATORS = [
-    *(type(iter(each)) for each in ([], (), "", range(0), set(), {}, {}.values(), {}.items())),
+    *(type(iter(each)) for each in _ITERABLES),
     *(type(view) for each in _DICTS for view in (each.keys(), each.values(), each.items())),
     zip, enumerate, reversed, map, filter, types.GeneratorType,
     *(each for each in vars(itertools).values() if isinstance(each, type)),

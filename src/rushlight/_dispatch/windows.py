@@ -42,7 +42,9 @@ class Window:
             for *shape, offset in geometries
         )
         addresses = _C.arange(end - start, device="cpu")
-        whole, part = (addresses.as_strided(*shape, at - start) for *shape, at in geometries)
+        whole, part = (
+            addresses.as_strided(sizes, steps, at - start) for sizes, steps, at in geometries
+        )
         self.count = whole.numel()
         self.covers = root.is_contiguous() and self.count == end - start
         if not self.covers:

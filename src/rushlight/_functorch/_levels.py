@@ -86,7 +86,8 @@ def get_interpreter_stack() -> list[CInterpreter] | None:
 
 def peek_interpreter_stack() -> CInterpreter | None:
     """The innermost running transform."""
-    return (get_interpreter_stack() or [None])[-1]
+    stack = get_interpreter_stack()
+    return stack[-1] if stack else None
 
 
 def get_dynamic_layer_stack_depth() -> int:
@@ -135,9 +136,9 @@ def get_unwrapped(tensor: Tensor) -> Tensor:
     """The batch for which the tensor stands, or its value without the innermost tangent."""
     for level in reversed(_running()):
         if type(level) is DualLevel and level.tangent_of(tensor) is not None:
-            return level.beneath(level.dual, tensor, None)  # type: ignore[no-any-return]
+            return level.beneath(level.dual, tensor, None)
         if type(level) is BatchLevel and level.holds(tensor):
-            return tensor._payload  # type: ignore[no-any-return]
+            return tensor._payload
     raise RuntimeError("get_unwrapped: no running transform has wrapped this tensor")
 
 
@@ -158,7 +159,7 @@ def _add_batch_dim(tensor: Tensor, batch_dim: int, level: int) -> Tensor:
     batch = found.beneath(tensor.movedim, batch_dim, 0) if batch_dim else tensor
     if batch.shape[:1] != (found.batch_size,):
         raise ValueError(f"vmap: a batch of {found.batch_size} is not in {list(tensor.shape)}")
-    return found.wrap(batch)  # type: ignore[no-any-return]
+    return found.wrap(batch)
 
 
 def _remove_batch_dim(tensor: Tensor, level: int, batch_size: int, out_dim: int) -> Tensor:
@@ -166,7 +167,7 @@ def _remove_batch_dim(tensor: Tensor, level: int, batch_size: int, out_dim: int)
     found = _batch_level(level)
     if batch_size != found.batch_size:
         raise ValueError(f"vmap: the batch has {found.batch_size} samples, not {batch_size}")
-    return found.beneath(lambda: found.batch_of(tensor).movedim(0, out_dim))  # type: ignore[no-any-return]
+    return found.beneath(lambda: found.batch_of(tensor).movedim(0, out_dim))
 
 
 def _unwrap_batched(tensor: Tensor, level: int) -> tuple[Tensor, int | None]:

@@ -98,8 +98,7 @@ def _rows(
     output: Tensor, inputs: Sequence[Any], create: bool, start: int, stop: int
 ) -> Sequence[Tensor | None]:
     """Those rows of the Jacobian, for each input."""
-    count, options = output.numel(), {"dtype": output.dtype, "device": output.device}
-    seeds = _C.zeros(stop - start, count, **options)
+    seeds = _C.zeros(stop - start, output.numel(), dtype=output.dtype, device=output.device)
     seeds.diagonal(start).fill_(1)
     batch = seeds.view(stop - start, *output.shape)
     return _C._run_engine(output, batch, inputs, True, create, False, stop - start)

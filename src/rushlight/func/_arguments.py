@@ -65,7 +65,7 @@ def matching(tree: Any, like: list[Tensor], spec: TreeSpec, caller: str) -> list
     return vectors
 
 
-def rebuilt(leaves: list[Any], spec: TreeSpec) -> Any:
+def rebuilt(leaves: Sequence[Any], spec: TreeSpec) -> Any:
     """`spec.unflatten`, which is slower for the commonest trees."""
     if spec is _LEAF:
         return leaves[0]

@@ -110,7 +110,7 @@ def _entry_point(module: ModuleType, model: str) -> Callable[..., Any]:
         raise RuntimeError(f"Missing dependencies: {', '.join(absent)}")
     if not callable(found := getattr(module, model, None)):
         raise RuntimeError(f"Cannot find callable {model} in hubconf")
-    return found  # type: ignore[no-any-return]
+    return found
 
 
 def load(

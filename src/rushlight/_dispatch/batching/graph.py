@@ -153,18 +153,20 @@ def _run_engine(level: Samples, op: _Primitive, *args: Any) -> Any:
     of_own: list[Any] = [None] * len(own)
     of_others: list[Any] = [None] * len(others)
     if samples:
+        sample_roots, sample_seeds = samples
         spreads = level.spreads_after(others) if others else None
         if others and spreads is None:
             with _C.enable_grad():
-                of_others = run.one_at_a_time(*samples, others) or of_others
+                of_others = run.one_at_a_time(sample_roots, sample_seeds, others) or of_others
         if stops := own + (spreads.batches if spreads else []):
             # A level above may go on through nodes that lie between its stops and ours.
-            of_own = run.through_samples(*samples, stops, retain or bool(spreads))
+            of_own = run.through_samples(sample_roots, sample_seeds, stops, retain or bool(spreads))
         if spreads:
             reached = zip(spreads.sources, of_own[len(own) :], strict=True)
             starts += [pair for pair in reached if pair[1] is not None]
     if starts and others:
-        more = run.through_others(*zip(*starts, strict=True), others, retain)
+        other_roots, other_seeds = zip(*starts, strict=True)
+        more = run.through_others(other_roots, other_seeds, others, retain)
         of_others = [
             level.within(passes.total, *pair) for pair in zip(of_others, more, strict=True)
         ]

@@ -26,7 +26,7 @@ def _items(key: Any) -> list[Any] | None:
     items = []
     for item in key if isinstance(key, tuple) else (key,):
         if isinstance(item, list | tuple | range) or (
-            not isinstance(item, Tensor) and getattr(item, "ndim", 0)
+            not isinstance(item, Tensor) and getattr(item, "ndim", 0) != 0
         ):
             item = _C.as_tensor(item) if len(item) else _C.arange(0)
         if isinstance(item, bool) or (_is_mask(item) and not item.ndim):

@@ -53,7 +53,7 @@ def write_in_place(level: Samples, op: _Primitive, target: Tensor, *rest: Any) -
     """For an operation that has a form that returns a new tensor."""
     # What the operation saves must outlive the write.
     source = level.within(_C.clone, target) if _C.is_grad_enabled() else target
-    result = level.within(_C._primitive(op.functional), source, *rest)
+    result = level.within(_C._primitive(str(op.functional)), source, *rest)
     return level.within(_C._deliver_in_place, result, target, op.name)
 
 

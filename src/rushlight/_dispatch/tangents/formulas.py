@@ -210,7 +210,7 @@ def _scatter(level: Table, op: _Primitive, input: Tensor, *rest: Any) -> Any:
     if how == "multiply" and isinstance(source, Tensor):
         return NotImplemented
     if isinstance(source, Tensor):
-        change = level.tangent_or_zeros(source)
+        change: Any = level.tangent_or_zeros(source)
     else:
         change = source if how == "multiply" else 0
     return level.give(op(input, *rest), op(level.tangent_or_zeros(input), dim, index, change, how))

@@ -24,7 +24,7 @@ class FloatFunctional(Module):
         raise RuntimeError("FloatFunctional is not called; use a method such as add")
 
     def _observed(self, result: Tensor) -> Tensor:
-        return self.activation_post_process(result)  # type: ignore[no-any-return]
+        return self.activation_post_process(result)
 
     def add(self, x: Tensor, y: Tensor) -> Tensor:
         """`x + y`."""
