@@ -98,6 +98,7 @@ set(wide_kernels
   cells
   chains
   dot_products
+  fourier
   gemm
   general_eigenvalues
   large_products
@@ -105,7 +106,11 @@ set(wide_kernels
   normalize
   panels
   plane_convolutions
+<<<<<<< HEAD
   singular_values
+=======
+  pooling
+>>>>>>> ddf1db5 (Transform any length natively, and speed up the sweep's slowest cases)
   softmax
   symmetric_eigenvalues
   winograd

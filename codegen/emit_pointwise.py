@@ -16,7 +16,8 @@ KERNEL_TYPES = [
 SERIES = {
     "exp", "exp2", "expm1", "log", "log2", "log1p", "sigmoid", "tanh", "sinh", "cosh", "asinh",
     "acosh", "atanh", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "erf", "erfc", "erfcx",
-    "erfinv", "ndtr", "ndtri", "quick_ndtr",
+    "erfinv", "ndtr", "ndtri", "quick_ndtr", "power", "lgamma", "digamma", "trigamma", "i0", "i0e",
+    "i1", "i1e",
 }  # fmt: skip
 
 

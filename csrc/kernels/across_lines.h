@@ -55,11 +55,11 @@ RL_NOINLINE void load_across(V* slots, Element* const* lines, int64_t length) {
   for (int64_t next = 0; next < length; next += kLanes) {
     const int64_t k = smaller(next, length - kLanes);
     Shuffled<V> square[kLanes];
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i)
       square[i] = (typename Shuffled<V>::Raw)load_widened<V>(lines[i] + k).raw;
     simd::transpose_square(square);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i) slots[k + i] = (typename V::Raw)square[i].raw;
   }
 }
@@ -79,10 +79,10 @@ RL_NOINLINE void store_across(const V* slots, Element* const* lines, int64_t len
   for (int64_t next = 0; next < length; next += kLanes) {
     const int64_t k = smaller(next, length - kLanes);
     Shuffled<V> square[kLanes];
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i) square[i] = (typename Shuffled<V>::Raw)slots[k + i].raw;
     simd::transpose_square(square);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (int i = 0; i < kLanes; ++i)
       store_narrowed(V((typename V::Raw)square[i].raw), lines[i] + k);
   }

@@ -80,7 +80,7 @@ struct Strands {
         for (int i = 0; i < kParts; ++i)
           copy(slot + i * kLanes, lines[0] + at + i * kLanes, sizeof(V));
       } else {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
         for (int i = 0; i < kLanes; ++i) copy(slot + i * kParts, lines[i] + at, kParts * sizeof(T));
       }
     }
@@ -92,8 +92,7 @@ template <class T>
 RL_NOINLINE void run_split(const Fourier& job, T* values, T* result, char* slots) {
   using V = Vec<T>;
   const int64_t height = job.columns.length, width = job.rows.length;
-  auto *first = reinterpret_cast<Number<V>*>(slots),
-       *second = first + (height > width ? height : width);
+  auto *first = reinterpret_cast<Number<V>*>(slots), *second = first + job.longer_side();
   for (int64_t column = 0; column < width; column += V::size()) {
     const EvenLines<V, T> from(values + 2 * column, 2, width - column);
     Strands<V, 2>{from.starts, height, 2 * width}.load(&first->re);
@@ -122,10 +121,9 @@ class Transformer {
   static constexpr int kLanes = V::size();
 
   Transformer(const Fourier& job, char* slots) : job_(job), length_(job.length), slots_(slots) {
-    const int64_t longer =
-        job.columns.length > job.rows.length ? job.columns.length : job.rows.length;
-    values_ = reinterpret_cast<N*>(slots + (kLanes == 1 ? 2 * longer * sizeof(Number<Vec<T>>) : 0));
-    spare_ = values_ + length_ + 1;
+    values_ = reinterpret_cast<N*>(
+        slots + (kLanes == 1 ? 2 * job.longer_side() * sizeof(Number<Vec<T>>) : 0));
+    spare_ = values_ + job.capacity();
   }
 
   void run(int64_t first, int64_t last) {
@@ -167,7 +165,25 @@ class Transformer {
     }
   }
 
+  // Every product j * k is (j^2 + k^2 - (k - j)^2) / 2, which makes the sums a convolution.
   void transform() {
+    const char* const chirp = job_.chirp;
+    if (!chirp) return run_factored();
+    const int64_t count = job_.halving_roots ? length_ / 2 : length_;
+    const int64_t padded = job_.columns.length * job_.rows.length;
+    N* numbers = values_;
+    for (int64_t k = 0; k < count; ++k) numbers[k] = numbers[k] * N::root(chirp, k);
+    for (int64_t k = count; k < padded; ++k) numbers[k] = {0, 0};
+    run_factored();
+    numbers = values_;
+    for (int64_t k = 0; k < padded; ++k)
+      numbers[k] = (numbers[k] * N::root(chirp, count + k)).conjugate();
+    run_factored();
+    numbers = values_;
+    for (int64_t k = 0; k < count; ++k) numbers[k] = numbers[k].conjugate() * N::root(chirp, k);
+  }
+
+  void run_factored() {
     if constexpr (kLanes == 1) {
       run_split(job_, reinterpret_cast<T*>(values_), reinterpret_cast<T*>(spare_), slots_);
       swap_buffers();
@@ -184,7 +200,9 @@ class Transformer {
     const char* const roots = job_.halving_roots;
     if (!roots) {
       for (int64_t k = length_ - 1; k >= 0; --k) values_[k] = {samples[k], 0};
-      return transform();
+      transform();
+      values_[0].im = 0;
+      return;
     }
     transform();
     N* const bins = values_;
@@ -243,7 +261,8 @@ class Transformer {
       for (int64_t k = 1; 2 * k < length_; ++k) values_[k] = values_[k] + values_[k];
     }
     // Adding zero drops the sign of a zero, which would make the angle of a real bin -pi.
-    scale_reals(2 * job_.to.used, job_.scale, job_.is_inverse ? -job_.scale : job_.scale, 0);
+    if (job_.scale != 1 || job_.is_inverse)
+      scale_reals(2 * job_.to.used, job_.scale, job_.is_inverse ? -job_.scale : job_.scale, 0);
     Strands<V, 2>{lines, job_.to.used, job_.to.step}.store(reals());
   }
 
@@ -272,6 +291,11 @@ class Transformer {
 }  // namespace
 
 void transform_lines(const Fourier& job, int64_t first, int64_t last, char* slots) {
+  if constexpr (simd::kHasWideVectors) {
+    const int64_t lanes = job.rows.length == 1 ? last - first : job.rows.length;
+    if (lanes <= (job.dtype == kFloat ? 8 : 4))
+      return avx2::transform_lines(job, first, last, slots);
+  }
   in_precision(job.dtype, [&]<class T>() {
     if (job.rows.length == 1) Transformer<Vec<T>>(job, slots).run(first, last);
     else Transformer<Vec<T, 1>>(job, slots).run(first, last);

@@ -6,13 +6,14 @@
 
 namespace rushlight::kernels {
 
-// A length with a greater prime factor has no kernel.
+// A length with a greater prime factor goes by way of a convolution.
 inline constexpr int64_t kLargestRadix = 127;
 // The twiddles of a split transform are laid out for so many columns at a time.
-inline constexpr int64_t kTwiddleColumns = 8;
+inline constexpr int64_t kTwiddleColumns = 16;
 
 // What the next pass splits a sequence of `count` into.
 RL_INLINE constexpr int64_t next_radix(int64_t count) {
+  if (count % 8 == 0 && count % 32 != 16) return 8;
   if (count % 2 == 0) return count % 4 == 0 ? 4 : 2;
   for (int64_t radix = 3; radix * radix <= count && radix <= kLargestRadix; radix += 2) {
     if (count % radix == 0) return radix;
@@ -60,15 +61,27 @@ struct Fourier {
   // For each group of columns and each row, the real parts and then the imaginary ones.
   const char* twiddles;
 
-  // How many vectors of working memory it takes.
+  // Null, unless the complex transform is Bluestein's convolution, which takes two longer ones as
+  // above. Then it is the chirp, followed by the spectrum of the filter.
+  const char* chirp;
+
+  // How many numbers a buffer of one line holds.
+  RL_INLINE int64_t capacity() const {
+    const int64_t count = columns.length * rows.length;
+    return count > length ? count : length + 1;
+  }
+  RL_INLINE int64_t longer_side() const {
+    return columns.length > rows.length ? columns.length : rows.length;
+  }
+  // How many of the widest vectors its working memory takes.
   RL_INLINE int64_t slots() const {
-    const int64_t longer = columns.length > rows.length ? columns.length : rows.length;
-    if (rows.length == 1) return 4 * (length + 1);
-    return 4 * longer + (length + 1) / (dtype == kFloat ? 2 : 1) + 1;
+    if (rows.length == 1) return 4 * capacity();
+    return 4 * longer_side() + capacity() / (dtype == kFloat ? 4 : 2) + 1;
   }
 };
 
 // Transforms the lines from `first` to `last`. No line's values depend on another's.
-RL_KERNEL(void, transform_lines, (const Fourier& job, int64_t first, int64_t last, char* slots))
+RL_WIDE_KERNEL(void, transform_lines,
+               (const Fourier& job, int64_t first, int64_t last, char* slots))
 
 }  // namespace rushlight::kernels

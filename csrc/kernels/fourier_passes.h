@@ -25,10 +25,22 @@ struct Number {
   RL_INLINE Number plus_scaled(Number other, V factor) const {
     return {multiply_add(other.re, factor, re), multiply_add(other.im, factor, im)};
   }
-  RL_INLINE Number conjugate() const { return {re, -im}; }
+  // It makes no negative zero.
+  RL_INLINE Number conjugate() const { return {re, 0 - im}; }
   RL_INLINE Number plus_i_times(Number z) const { return {re - z.im, im + z.re}; }
   RL_INLINE Number minus_i_times(Number z) const { return {re + z.im, im - z.re}; }
 };
+
+template <class N>
+RL_INLINE auto of_four(const N* in, int64_t step) {
+  struct Bins {
+    N zeroth, first, second, third;
+  };
+  const N even_sum = in[0] + in[2 * step], even_gap = in[0] - in[2 * step];
+  const N odd_sum = in[step] + in[3 * step], odd_gap = in[step] - in[3 * step];
+  return Bins{even_sum + odd_sum, even_gap.minus_i_times(odd_gap), even_sum - odd_sum,
+              even_gap.plus_i_times(odd_gap)};
+}
 
 // Calls `set(k, value)` with the transform of `radix` numbers that are `step` apart. kRadix is the
 // same, or 0 for any odd number.
@@ -36,15 +48,23 @@ template <int kRadix, class V, class Set>
 RL_INLINE void butterfly(const Number<V>* in, int64_t step, int64_t radix, const char* roots,
                          int64_t root_step, const Set& set) {
   using N = Number<V>;
-  const N first = in[0];
+  [[maybe_unused]] const N first = in[0];
   if constexpr (kRadix == 2) {
     const N second = in[step];
     set(0, first + second), set(1, first - second);
   } else if constexpr (kRadix == 4) {
-    const N even_sum = first + in[2 * step], even_gap = first - in[2 * step];
-    const N odd_sum = in[step] + in[3 * step], odd_gap = in[step] - in[3 * step];
-    set(0, even_sum + odd_sum), set(1, even_gap.minus_i_times(odd_gap));
-    set(2, even_sum - odd_sum), set(3, even_gap.plus_i_times(odd_gap));
+    const auto [a, b, c, d] = of_four(in, step);
+    set(0, a), set(1, b), set(2, c), set(3, d);
+  } else if constexpr (kRadix == 8) {
+    const auto [a, b, c, d] = of_four(in, 2 * step);
+    const auto [e, f, g, h] = of_four(in + step, 2 * step);
+    const N eighth = f.minus_i_times(f), three_eighths = h.plus_i_times(h);
+    const V half_root = 0.7071067811865476;
+    set(0, a + e), set(4, a - e);
+    set(1, b.plus_scaled(eighth, half_root)), set(5, b.plus_scaled(eighth, -half_root));
+    set(2, c.minus_i_times(g)), set(6, c.plus_i_times(g));
+    set(3, d.plus_scaled(three_eighths, -half_root)),
+        set(7, d.plus_scaled(three_eighths, half_root));
   } else {
     // Opposite inputs share a cosine and a sine, as do opposite outputs.
     constexpr int kMostPairs = (kRadix ? kRadix : kLargestRadix) / 2;
@@ -74,8 +94,9 @@ RL_INLINE void butterfly(const Number<V>* in, int64_t step, int64_t radix, const
 
 // There are `interleaved` sequences, and each is split into `radix` of `count` numbers.
 template <int kRadix, class V>
-RL_NOINLINE void run_pass(const Number<V>* from, Number<V>* to, int64_t any_radix, int64_t count,
-                          int64_t interleaved, const char* roots) {
+RL_NOINLINE void run_pass(const Number<V>* __restrict from, Number<V>* __restrict to,
+                          int64_t any_radix, int64_t count, int64_t interleaved,
+                          const char* roots) {
   using N = Number<V>;
   const int64_t radix = kRadix ? kRadix : any_radix, step = count * interleaved;
   const auto sweep = [&](const auto& turned) __attribute__((always_inline)) {
@@ -99,8 +120,9 @@ template <class V>
 Number<V>* run_passes(const Passes& passes, Number<V>* values, Number<V>* spare) {
   for (int64_t count = passes.length, interleaved = 1; count > 1;) {
     const int64_t radix = next_radix(count);
-    count = radix == 4 ? count >> 2 : count / radix;
-    const auto pass = radix == 4   ? run_pass<4, V>
+    count /= radix;
+    const auto pass = radix == 8   ? run_pass<8, V>
+                      : radix == 4 ? run_pass<4, V>
                       : radix == 2 ? run_pass<2, V>
                       : radix == 3 ? run_pass<3, V>
                       : radix == 5 ? run_pass<5, V>

@@ -20,18 +20,12 @@ struct Tap {
   Vec<T> weight;
 
   RL_INLINE Vec<T> read(const T* plane) const {
-#ifdef __AVX2__
-    if constexpr (sizeof(T) == 4) {
-      return _mm256_mask_i32gather_ps(__m256{}, plane, (__m256i)offset.raw, (__m256)is_inside.raw,
-                                      4);
-    } else {
-      return _mm256_mask_i64gather_pd(__m256d{}, plane, (__m256i)offset.raw, (__m256d)is_inside.raw,
-                                      8);
-    }
-#endif
-    typename Vec<T>::Raw values{};
-#pragma GCC unroll 4
-    for (int i = 0; i < kLanes; ++i) values[i] = plane[offset[i]];
+    // The gather instructions are slower on many processors.
+    const auto* places = reinterpret_cast<const simd::BitsOf<T>*>(&offset);
+    const auto values = [&]<size_t... kLane>(std::index_sequence<kLane...>)
+                            __attribute__((always_inline)) {
+                              return typename Vec<T>::Raw{plane[places[kLane]]...};
+                            }(std::make_index_sequence<kLanes>());
     return where(is_inside, Vec<T>(values), Vec<T>(0));
   }
 };

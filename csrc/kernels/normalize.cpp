@@ -122,6 +122,10 @@ void affine_as(const LineNorm& norm, int64_t first, int64_t last, T* out) {
   });
 }
 
+RL_INLINE bool wastes_wide_vectors(const Extents& extents) {
+  return extents.inner == 1 ? extents.length < 128 : extents.inner < 16;
+}
+
 }  // namespace
 
 void normalize_rows(const RowNorm& norm, int64_t first, int64_t last, char* output,
@@ -139,14 +143,23 @@ void normalize_rows_backward(const RowNorm& norm, int64_t first, int64_t last, c
 }
 
 void line_moments(const LineNorm& norm, int64_t first, int64_t last) {
+  if constexpr (simd::kHasWideVectors) {
+    if (wastes_wide_vectors(norm.extents)) return avx2::line_moments(norm, first, last);
+  }
   in_precision(norm.dtype, [&]<class T>() { moments_as<T>(norm, first, last); });
 }
 
 void line_gradient_sums(const LineNorm& norm, int64_t first, int64_t last) {
+  if constexpr (simd::kHasWideVectors) {
+    if (wastes_wide_vectors(norm.extents)) return avx2::line_gradient_sums(norm, first, last);
+  }
   in_precision(norm.dtype, [&]<class T>() { gradient_sums_as<T>(norm, first, last); });
 }
 
 void line_affine(const LineNorm& norm, int64_t first, int64_t last, char* output) {
+  if constexpr (simd::kHasWideVectors) {
+    if (wastes_wide_vectors(norm.extents)) return avx2::line_affine(norm, first, last, output);
+  }
   in_precision(norm.dtype, [&]<class T>() { affine_as(norm, first, last, as<T>(output)); });
 }
 

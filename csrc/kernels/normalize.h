@@ -36,11 +36,11 @@ struct LineNorm {
 // These three take the outer positions from `first` to `last`.
 
 // Sets `centers` to the means, and `scales` to the sums of squared deviations.
-RL_KERNEL(void, line_moments, (const LineNorm& norm, int64_t first, int64_t last))
+RL_WIDE_KERNEL(void, line_moments, (const LineNorm& norm, int64_t first, int64_t last))
 // With a gradient, deviations are first standardised, as `(input - centers) * inverses`.
 // Sets `shifts` to the sums of `grad`, and `scales` to those of `grad` times the deviations.
-RL_KERNEL(void, line_gradient_sums, (const LineNorm& norm, int64_t first, int64_t last))
+RL_WIDE_KERNEL(void, line_gradient_sums, (const LineNorm& norm, int64_t first, int64_t last))
 // The deviations times `scales`, plus `shifts`, plus `grad * grad_scales` if there is a gradient.
-RL_KERNEL(void, line_affine, (const LineNorm& norm, int64_t first, int64_t last, char* output))
+RL_WIDE_KERNEL(void, line_affine, (const LineNorm& norm, int64_t first, int64_t last, char* output))
 
 }  // namespace rushlight::kernels

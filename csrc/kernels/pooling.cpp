@@ -2,20 +2,12 @@
 
 #include "kernels/across_lines.h"
 #include "kernels/lanes.h"
+#include "simd/in_float64.h"
 
 namespace rushlight::kernels::RL_ISA {
 namespace {
 
 using simd::Vec;
-
-template <class T, int N>
-RL_INLINE Vec<double, N> widened(Vec<T, N> x) {
-#ifdef __AVX2__
-  // GCC 12 would convert each half and join them.
-  if constexpr (sizeof(T) == 4 && N == 4) return _mm256_cvtps_pd(x.raw);
-#endif
-  return simd::convert_lanes<double>(x);
-}
 
 // Pixels and windows each hold `count` channels, and are `step` elements apart.
 template <Pool kKind, class T, class Index>
@@ -142,6 +134,9 @@ void planes_as(const Pooling& job, int64_t first, int64_t last, char* slots) {
 }  // namespace
 
 void pool_planes(const Pooling& job, int64_t first, int64_t last, char* slots) {
+  if constexpr (simd::kHasWideVectors) {
+    if (last - first <= 8) return avx2::pool_planes(job, first, last, slots);
+  }
   in_precision(job.dtype, [&]<class T>() { planes_as<T>(job, first, last, slots); });
 }
 

@@ -31,10 +31,10 @@ struct Pooling {
 
 // The contiguous planes from `first` to `last`. `slots` has a vector for each pixel of a plane, and
 // three for each window.
-RL_KERNEL(void, pool_planes, (const Pooling& job, int64_t first, int64_t last, char* slots))
+RL_WIDE_KERNEL(void, pool_planes, (const Pooling& job, int64_t first, int64_t last, char* slots))
 // The channels from `first` to `last` of one image that has its `channels` last. For Spread, the
 // output starts as zeros.
-RL_KERNEL(void, pool_channels,
-          (const Pooling& job, int64_t image, int64_t channels, int64_t first, int64_t last))
+RL_WIDE_KERNEL(void, pool_channels,
+               (const Pooling& job, int64_t image, int64_t channels, int64_t first, int64_t last))
 
 }  // namespace rushlight::kernels

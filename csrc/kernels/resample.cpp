@@ -10,6 +10,16 @@ using simd::Vec;
 template <class Element>
 using Weight = std::conditional_t<std::is_integral_v<Element>, int32_t, Element>;
 
+template <class V>
+RL_INLINE V add_weighted(V total, V x, typename V::value_type weight) {
+#ifdef __AVX2__
+  // Bytes and their weights fit in 16 bits, whose products are quicker.
+  if constexpr (std::is_same_v<V, Vec<int32_t>>)
+    return total + (typename V::Raw)_mm256_madd_epi16((__m256i)x.raw, _mm256_set1_epi32(weight));
+#endif
+  return multiply_add(x, weight, total);
+}
+
 // The taps of one new slice.
 template <class T>
 struct Terms {
@@ -35,7 +45,7 @@ struct Terms {
       const From* slice = from + positions[k] * step;
 #pragma GCC unroll 4
       for (int i = 0; i < kCount; ++i)
-        totals[i] = multiply_add(load_widened<V>(slice + i * V::size()), weights[k], totals[i]);
+        totals[i] = add_weighted(totals[i], load_widened<V>(slice + i * V::size()), weights[k]);
     }
 #pragma GCC unroll 4
     for (int i = 0; i < kCount; ++i) {

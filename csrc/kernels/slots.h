@@ -5,8 +5,8 @@
 
 namespace rushlight::kernels {
 
-// No such kernel's vector is wider.
-inline constexpr int64_t kSlotBytes = 32;
+// No vector is wider. Threads take lines in groups that fill one.
+inline constexpr int64_t kSlotBytes = 64, kMostLanes = 16;
 
 // Room for `count` aligned vectors, made by the kernel's caller. It needs no GIL.
 class Slots {
@@ -17,7 +17,7 @@ class Slots {
   }
 
  private:
-  SmallVector<char, 256 * kSlotBytes> memory_;
+  SmallVector<char, 128 * kSlotBytes> memory_;
 };
 
 }  // namespace rushlight::kernels

@@ -1,6 +1,7 @@
 // Modified Bessel functions of float32 and float64 vectors, computed in float64.
 #pragma once
 
+#include "simd/in_float64.h"
 #include "simd/math.h"
 #include "simd/special_functions.h"
 
@@ -32,18 +33,10 @@ RL_NOINLINE Vec<double, N> bessel_by_series(Vec<double, N> x, bool is_scaled) {
 
 template <int kOrder, class T, int N>
 RL_INLINE Vec<T, N> modified_bessel(Vec<T, N> x, bool is_scaled, double (&general)(double)) {
-  Vec<T, N> usual;
-  if constexpr (sizeof(T) == 8) {
-    usual = bessel_by_series<kOrder, 36>(x, is_scaled);
-  } else {
-    float lanes[N];
-    x.store(lanes);
-    for (int i = 0; i < N; i += N / 2) {
-      const auto wide = convert_lanes<double>(Vec<float, N / 2>::load(lanes + i));
-      convert_lanes<float>(bessel_by_series<kOrder, 27>(wide, is_scaled)).store(lanes + i);
-    }
-    usual = Vec<T, N>::load(lanes);
-  }
+  const auto by_series = [=](auto wide) {
+    return bessel_by_series<kOrder, sizeof(T) == 8 ? 36 : 27>(wide, is_scaled);
+  };
+  const Vec<T, N> usual = in_float64(by_series, x);
   return except_where(abs(x) >= kLargestSeriesArgument, usual, general, x);
 }
 

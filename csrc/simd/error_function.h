@@ -37,24 +37,40 @@ RL_NOINLINE Vec<T, N> exp_of_square(Vec<T, N> x, T factor) {
   return exp(square * factor) * multiply_add(lost, factor, 1);
 }
 
+// erfinv(y) / y in -log(1 - y^2) - 2.5, up to 2.5, interpolated at Chebyshev nodes.
+template <class T>
+struct InverseErf;
+template <>
+struct InverseErf<float> {
+  static constexpr float kTerms[] = {
+      -8.931926e-09f, 2.3335968e-08f, 4.6813136e-07f, -3.4639852e-06f, -4.97242e-06f,
+      0.00021834939f, -0.0012527264f, -0.004177393f,  0.24664028f,     1.5014094f};
+};
+template <>
+struct InverseErf<double> {
+  static constexpr double kTerms[] = {
+      1.64533799430872e-19,    2.538203868845463e-18,  -2.6645648809770092e-17,
+      -1.0138086192836234e-16, 1.8941456297431503e-15, -3.177077584174987e-15,
+      -7.610626530191807e-14,  5.3717803411669e-13,    9.114669783363668e-13,
+      -3.110795974484731e-11,  1.1960729171935375e-10, 9.073147838739175e-10,
+      -1.0861169521763927e-08, 1.3416788811913557e-08, 4.78725219198754e-07,
+      -3.416619584862394e-06,  -4.996079599279791e-06, 0.00021825026433935945,
+      -0.0012527079078109066,  -0.004177317724382887,  0.246640276744167,
+      1.501409351110792};
+};
+
 // The x >= 0 with erf(x) = y and erfc(x) = complement, from whichever is the more precise.
-// Each of Halley's steps triples the digits of a first guess.
 template <class T, int N>
 RL_NOINLINE Vec<T, N> inverse_erf(Vec<T, N> y, Vec<T, N> complement) {
   using V = Vec<T, N>;
   constexpr T kHalfSqrtPi = T(0.886226925452758);
   constexpr int kSteps = sizeof(T) == 4 ? 2 : 3;
-  constexpr T kSeries[] = {T(0.12), T(0.1439317308492198), T(0.2617993877991494), 1};
-  V near = y * kHalfSqrtPi * polynomial(y * y, kSeries);
-  const auto is_far = y > T(0.8);
-#pragma GCC unroll 1
-  for (int step = 0; step < kSteps; ++step) {
-    const V excess =
-        (erf_near_zero(near) - y) * Exponential<T, N>(near * near).value() * kHalfSqrtPi;
-    near -= excess / multiply_add(near, excess, 1);
-  }
+  const V offset = T(-2.5) - log(where(y < T(0.5), multiply_add(y, -y, 1),
+                                       multiply_add(complement, y, complement)));
+  const V near = y * polynomial(offset, InverseErf<T>::kTerms);
+  const auto is_far = offset > T(2.5);
   if (!is_far.any()) return near;
-  // Winitzki's estimate, refined on log(erfc(x)), which is nearly a parabola.
+  // Winitzki's estimate, refined by Halley's steps on log(erfc(x)), which is nearly a parabola.
   const V target = log(complement), scaled = (target + log(2 - complement)) * T(1 / 0.147);
   const V middle = multiply_add(scaled, T(0.147 / 2), T(4.330746750799873));
   V far = sqrt(sqrt(middle * middle - scaled) - middle);

@@ -26,6 +26,10 @@ RL_INLINE Vec<T, 1> gcd(Vec<T, 1> x, Vec<T, 1> y) {
   // Unsigned, so that the lowest integer has a magnitude.
   std::make_unsigned_t<T> a = abs(x)[0], b = abs(y)[0];
   while (b != 0) {
+    // A narrower division is quicker.
+    if constexpr (sizeof(T) == 8) {
+      if ((a | b) <= INT32_MAX) return gcd<int32_t>(a, b)[0];
+    }
     const auto rest = a % b;
     a = b;
     b = rest;

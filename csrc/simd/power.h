@@ -1,6 +1,7 @@
 // Powers with any exponent.
 #pragma once
 
+#include "simd/in_float64.h"
 #include "simd/math.h"
 
 namespace rushlight::simd {
@@ -26,17 +27,10 @@ RL_NOINLINE Vec<T, N> power(Vec<T, N> base, Vec<T, N> exponent) {
     return lanewise(by_library, base, exponent);
   } else {
     // float64 has the digits to spare that the product with the logarithm loses.
-    using Half = Vec<float, N / 2>;
-    float sizes[N], exponents[N];
-    abs(base).store(sizes);
-    exponent.store(exponents);
-#pragma GCC unroll 2
-    for (int i = 0; i < N; i += N / 2) {
-      const auto size = convert_lanes<double>(Half::load(sizes + i));
-      const auto times = convert_lanes<double>(Half::load(exponents + i));
-      convert_lanes<float>(exp(times * log(size))).store(sizes + i);
-    }
-    const auto usual = where(exponent == 0, Vec<T, N>(1), Vec<T, N>::load(sizes));
+    const auto by_logarithm = [](auto size, auto times)
+                                  __attribute__((always_inline)) { return exp(times * log(size)); };
+    const auto usual =
+        where(exponent == 0, Vec<T, N>(1), in_float64(by_logarithm, abs(base), exponent));
     return except_where(signbit(base) | (usual != usual), usual, by_library, base, exponent);
   }
 }

@@ -141,13 +141,52 @@ template <class T, int N>
 RL_INLINE Vec<T, N> atan(Vec<T, N> x) {
   return atan2(x, Vec<T, N>(1));
 }
+
+namespace math_detail {
+
+// (asin(s) / s - 1) / s^2 in s^2, for |s| <= 1 / 2, interpolated at Chebyshev nodes.
+template <class T>
+struct Arcsine;
+template <>
+struct Arcsine<float> {
+  static constexpr float kTerms[] = {0.033690847f, 0.017149238f, 0.031100662f,
+                                     0.044599403f, 0.07500094f,  0.16666666f};
+};
+template <>
+struct Arcsine<double> {
+  static constexpr double kTerms[] = {
+      0.028757851367421566, -0.014851887071247204, 0.01740087944269402,  0.005457506718640358,
+      0.01032281435018578,  0.011479177415184906,  0.013971212973552933, 0.017352392720869973,
+      0.02237217294214989,  0.030381944138531247,  0.04464285714635543,  0.07499999999998433,
+      0.16666666666666669};
+};
+
+// asin(|x|), or where it `is_steep`, acos(|x|) by way of half of that angle.
+template <class T, int N>
+RL_INLINE Vec<T, N> angle_to_nearer_axis(Vec<T, N> x, Mask<BitsOf<T>, N> is_steep) {
+  const Vec<T, N> square = where(is_steep, multiply_add(abs(x), T(-0.5), T(0.5)), x * x);
+  const Vec<T, N> root = sqrt(square), size = where(is_steep, root + root, abs(x));
+  return multiply_add(size * square, polynomial(square, Arcsine<T>::kTerms), size);
+}
+
+}  // namespace math_detail
+
 template <class T, int N>
 RL_INLINE Vec<T, N> asin(Vec<T, N> x) {
-  return atan2(x, sqrt((1 - x) * (1 + x)));
+  constexpr auto& kHalfPi = Coefficients<T>::kHalfPi;
+  const auto is_steep = abs(x) > T(0.5);
+  const Vec<T, N> angle = math_detail::angle_to_nearer_axis(x, is_steep);
+  return copysign(where(is_steep, (kHalfPi[0] - angle) + kHalfPi[1], angle), x);
 }
 template <class T, int N>
 RL_INLINE Vec<T, N> acos(Vec<T, N> x) {
-  return atan2(sqrt((1 - x) * (1 + x)), x);
+  using V = Vec<T, N>;
+  constexpr auto& kHalfPi = Coefficients<T>::kHalfPi;
+  const auto is_steep = abs(x) > T(0.5);
+  const V angle = copysign(math_detail::angle_to_nearer_axis(x, is_steep), x);
+  const V right_angles = where(is_steep, where(x < 0, V(2), V(0)), V(1));
+  return multiply_add(right_angles, kHalfPi[0],
+                      multiply_add(right_angles, kHalfPi[1], where(is_steep, angle, -angle)));
 }
 
 template <class T, int N>

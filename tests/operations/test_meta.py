@@ -15,7 +15,7 @@ LEFT_OUT = {
     "from_numpy",  # it has no device but the cpu
     "Tensor.__repr__", "Tensor.__format__",  # they give text
     # They leave meta to the general path.
-    "_C._small_qr", "_C._fourier_transform", "_C._small_svd", "_C._small_eigh", "_C._small_eig",
+    "_C._small_qr", "_C._small_svd", "_C._small_eigh", "_C._small_eig",
     "_C._small_matrix_exp", "_C._small_least_squares",
 }  # fmt: skip
 COMPUTED = [sample for sample in SAMPLES if not (sample.bookkeeping or sample.name in LEFT_OUT)]

@@ -99,3 +99,41 @@ def test_an_expanded_index_acts_as_its_copy(dtype, dim):
             lambda i: table.scatter_reduce(dim, i, source, "mean"),
         ]:
             assert torch.equal(call(index), call(index.contiguous()))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("shape", [(300, 301), (2, 3, 70_001)])
+def test_reductions_of_evenly_spaced_elements(dtype, shape):
+    spaced = random(*shape, 3, dtype=dtype)[..., 1]
+    for reduce in (torch.sum, torch.mean, torch.amax):
+        for dim in (0, 1, -1, (-2, -1), ()):
+            assert torch.equal(reduce(spaced, dim), reduce(spaced.contiguous(), dim))
+
+
+@pytest.mark.parametrize("wrong", [-1, 300, -(2**63), 2**63 - 1])
+def test_an_index_within_rows(wrong):
+    table, source = random(250, 300), random(250, 280)
+    index = torch.randint(300, (250, 280), generator=torch.Generator().manual_seed(0))
+    for call in [
+        lambda i: table.gather(1, i),
+        lambda i: table.scatter(1, i, source),
+        lambda i: table.scatter_add(1, i, source),
+        lambda i: table[0][i],
+    ]:
+        assert torch.equal(call(index), call(index.int()))
+    index[-1, -1], before = wrong, table.clone()
+    for call in (lambda: table.gather(1, index), lambda: table.scatter_add_(1, index, source)):
+        with pytest.raises(RuntimeError, match="out of bounds"):
+            call()
+    assert torch.equal(table, before)
+
+
+@pytest.mark.parametrize("dim", [(), (0,), (1,)])
+def test_the_gradient_of_a_product_with_zeros(dim):
+    x = torch.tensor([[2.0, 0, 3], [0, 5, 0], [1, 7, 4]])
+    x = (x if dim else x[::2]).requires_grad_()
+    product = x.prod(*dim)
+    seed = random(*product.shape) if dim else torch.tensor(3.0)
+    composed, direct = (torch.autograd.grad(product, x, seed, True, c)[0] for c in (True, False))
+    torch.testing.assert_close(direct, composed)
+    assert direct.any()

@@ -14,5 +14,7 @@ using RootTable = std::shared_ptr<const char[]>;
 RootTable roots_of_unity(ScalarType dtype, int64_t length, int64_t count);
 // `kernels::Fourier::twiddles`. Columns beyond the last repeat it.
 RootTable twiddles_of_matrix(ScalarType dtype, int64_t height, int64_t width);
+// `kernels::Fourier::chirp`, for a transform of `count` by way of ones of `padded`.
+RootTable chirp_and_filter(ScalarType dtype, int64_t count, int64_t padded);
 
 }  // namespace rushlight

@@ -1,4 +1,6 @@
-// The Fourier transform along one dimension, for lengths without a large prime factor.
+// The Fourier transform along one dimension.
+#include <bit>
+
 #include "autograd/record.h"
 #include "core/dispatch.h"
 #include "core/empty.h"
@@ -34,12 +36,14 @@ struct Transform {
   }
 };
 
-bool has_kernel(int64_t length) {
-  if (length < 1 || length > kLongest) return false;
-  for (int64_t radix; length > 1; length /= radix) {
-    if ((radix = kernels::next_radix(length)) > kernels::kLargestRadix) return false;
+// The length of the transforms that compute one of `count`.
+int64_t factored_length(int64_t count) {
+  for (int64_t rest = count, radix; rest > 1; rest /= radix) {
+    if ((radix = kernels::next_radix(rest)) <= kernels::kLargestRadix) continue;
+    const int64_t least = 2 * count - 1, eighth = std::bit_ceil<uint64_t>(least) / 8;
+    return eighth * (5 * eighth >= least ? 5 : 6 * eighth >= least ? 6 : 8);
   }
-  return true;
+  return count;
 }
 
 // The width of the squarest matrix of `count` numbers, or 1 if lines are not to be split.
@@ -71,19 +75,25 @@ Tensor compute(const Transform& transform, const Tensor& input, int64_t size) {
   const ScalarType real = to_real(input.dtype());
   Dims shape(input.sizes()), batch;
   shape[dim] = size;
-  Tensor result = allocate(shape, transform.to == Form::kReal ? real : to_complex(real));
-  if (transform.used(transform.to, size) < size) zero_elements(result);
+  Tensor result =
+      allocate(shape, transform.to == Form::kReal ? real : to_complex(real), input.device());
+  if (result.numel() == 0 || result.is_meta()) return result;
+  if (input.numel() == 0 || transform.used(transform.to, size) < size) zero_elements(result);
+  if (input.numel() == 0) return result;
+  RL_CHECK(length <= kLongest, "fft: the length ", length, " is too large");
   for (int64_t d = 0; d < shape.size(); ++d) {
     if (d != dim && shape[d] != 1) batch.push_back(shape[d]);
   }
   const bool halves =
       length % 2 == 0 && (transform.from == Form::kReal || transform.to == Form::kReal);
-  const int64_t count = length >> halves, lines = product(batch);
+  const int64_t count = factored_length(length >> halves), lines = product(batch);
   const int64_t width = split_width(count, lines), height = count / width;
   const RootTable halving = halves ? roots_of_unity(real, length, length / 4 + 1) : nullptr;
   const RootTable columns = roots_of_unity(real, height, height);
   const RootTable rows = width > 1 ? roots_of_unity(real, width, width) : nullptr;
   const RootTable twiddles = width > 1 ? twiddles_of_matrix(real, height, width) : nullptr;
+  const RootTable chirp =
+      count != length >> halves ? chirp_and_filter(real, length >> halves, count) : nullptr;
   const Side from(transform, transform.from, input), to(transform, transform.to, result);
   const kernels::Fourier job{real,
                              length,
@@ -96,10 +106,11 @@ Tensor compute(const Transform& transform, const Tensor& input, int64_t size) {
                              halving.get(),
                              {height, columns.get()},
                              {width, rows.get()},
-                             twiddles.get()};
-  const int64_t group = width > 1 ? 1 : 8;
+                             twiddles.get(),
+                             chirp.get()};
+  const int64_t group = width > 1 ? 1 : kernels::kMostLanes;
   parallel_for(
-      0, pieces_of(lines, group), grain_for(4 * group * count), [&](int64_t first, int64_t last) {
+      0, pieces_of(lines, group), grain_for(2 * group * count), [&](int64_t first, int64_t last) {
         kernels::Slots slots(job.slots());
         kernels::transform_lines(job, first * group, smaller(last * group, lines), slots.data());
       });
@@ -125,13 +136,12 @@ Tensor compute_and_record(const Transform& transform, const Tensor& input, int64
 
 TensorVector fourier_transform(const Tensor& input, std::optional<int64_t> n, int64_t dim,
                                bool takes_real, bool gives_real, bool is_inverse, double power) {
-  if (!(type_set(input.dtype()) & (kFloatTypes | kComplexTypes)) || input.is_meta() ||
-      input.numel() == 0 || dim < -input.dim() || dim >= input.dim() ||
-      (input.is_complex() && takes_real)) {
+  if (!(type_set(input.dtype()) & (kFloatTypes | kComplexTypes)) || dim < -input.dim() ||
+      dim >= input.dim() || (input.is_complex() && takes_real)) {
     return {};
   }
   const int64_t length = n ? *n : gives_real ? 2 * (input.size(dim) - 1) : input.size(dim);
-  if (!has_kernel(length)) return {};
+  if (length < 1) return {};
   const Form whole = input.is_complex() ? Form::kComplex : Form::kReal;
   const Transform transform = {wrap_dim(dim, input.dim()),
                                length,

@@ -4,6 +4,7 @@
 #include "generated/ops/copies.h"
 #include "generated/ops/indexed.h"
 #include "generated/ops/ordering.h"
+#include "kernels/counts.h"
 #include "ops/elements.h"
 #include "ops/reductions/reduction.h"
 #include "ops/scratch.h"
@@ -78,6 +79,25 @@ Tensor bincount(const Tensor& input, const Tensor& weights, int64_t minlength) {
   return result;
 }
 
+Tensor count_in_bins(const Tensor& input, int64_t bins, double low, double high) {
+  RL_CHECK(bins > 0, "histc: bins must be > 0, but got ", bins);
+  return dispatch<kFloatTypes>(input.dtype(), "histc", [&]<class T>() {
+    const T least = static_cast<T>(low), most = static_cast<T>(high), count = static_cast<T>(bins);
+    RL_CHECK(least < most && __builtin_isfinite((most - least) * count), "histc: ", input.dtype(),
+             " cannot cut the range [", low, ", ", high, "] into ", bins, " bins");
+    if (input.is_meta()) return allocate(bins, kLong, kMeta);
+    const Tensor source = packed(input, input.dtype()), result = zeroed(bins, kLong);
+    const ArrayRef<T> values(source.data_ptr<T>(), source.numel());
+    run_serially(values.size(), [=, last = bins - 1, counts = result.data_ptr<int64_t>()] {
+      for (const T value : values) {
+        if (value >= least && value <= most)
+          ++counts[smaller(static_cast<int64_t>((value - least) * count / (most - least)), last)];
+      }
+    });
+    return result;
+  });
+}
+
 TensorVector distinct(const Tensor& input, bool sorts, bool return_inverse, bool return_counts) {
   if (input.is_complex())
     fail_unsupported_dtype(sorts ? "unique" : "unique_consecutive", input.dtype());
@@ -93,11 +113,10 @@ TensorVector distinct(const Tensor& input, bool sorts, bool return_inverse, bool
   dispatch_by_size(elements.element_size(), [&]<class T>() {
     const T* from = reinterpret_cast<const T*>(elements.bytes());
     T* const first = reinterpret_cast<T*>(results[0].bytes());
-    run_serially(count, [=] {
+    run_serially(count, [=, end = first + runs] {
+      // Every element is written and only some are kept, which needs no branch.
       T* to = first;
-      for (int64_t i = 0; i < count; ++i) {
-        if (is_first[i]) *to++ = from[i];
-      }
+      for (int64_t i = 0; to < end; to += is_first[i++]) *to = from[i];
     });
   });
   if (return_inverse) {

@@ -13,6 +13,7 @@
 #include "generated/ops/views.h"
 #include "kernels/reduce.h"
 #include "ops/elements.h"
+#include "ops/indexing/within_rows.h"
 
 namespace rushlight {
 namespace {
@@ -220,6 +221,7 @@ bool may_be_permuted(const Tensor& table, Addressing addressing, TensorList indi
 }
 
 RL_NOINLINE Tensor read_placed(const Tensor& table, Addressing addressing, TensorList indices) {
+  if (Tensor result = read_within_rows(table, addressing, indices); result.defined()) return result;
   const Placement placement(table, addressing, indices);
   const IntArrayRef sizes = placement.sizes();
   Tensor result =
@@ -258,6 +260,7 @@ void write_elements(const Tensor& table, Addressing addressing, TensorList indic
     if (RL_UNLIKELY(may_share_memory(table.impl(), index.impl())) && shares_elements(table, index))
       fail_overlap(addressing.operation);
   }
+  if (write_within_rows(table, addressing, indices, values, combine)) return;
   const Placement placement(table, addressing, indices);
   RL_CHECK(is_expandable_to(values.sizes(), placement.sizes()), addressing.operation,
            ": shape mismatch: value tensor of shape ", values.sizes(),

@@ -28,6 +28,7 @@ constexpr int kAxes = 3;
 // In a window of this many elements, a new maximum is rare enough to branch on.
 constexpr int64_t kLargeWindow = 128;
 
+using kernels::kMostLanes;
 using kernels::Pool;
 using kernels::Span;
 
@@ -262,7 +263,7 @@ std::tuple<Tensor, Tensor> pool_in_lanes(const Windows& windows, const Tensor& i
   }
   const int64_t work = windows.input_plane() + 3 * windows.output_plane();
   if (is_interleaved) {
-    constexpr int64_t kBand = 32;
+    constexpr int64_t kBand = 64;
     if (kind == Pool::Spread) zero_elements(values);
     const int64_t channels = shape[1], bands = pieces_of(channels, kBand);
     parallel_for(0, shape[0] * bands, grain_for(kBand * work), [&](int64_t first, int64_t last) {
@@ -275,10 +276,12 @@ std::tuple<Tensor, Tensor> pool_in_lanes(const Windows& windows, const Tensor& i
     return {values, indices};
   }
   const int64_t planes = windows.planes();
-  parallel_for(0, pieces_of(planes, 8), grain_for(8 * work), [&](int64_t first, int64_t last) {
-    kernels::Slots slots(work);
-    kernels::pool_planes(job, 8 * first, smaller(8 * last, planes), slots.data());
-  });
+  parallel_for(0, pieces_of(planes, kMostLanes), grain_for(kMostLanes * work / 2),
+               [&](int64_t first, int64_t last) {
+                 kernels::Slots slots(work);
+                 kernels::pool_planes(job, kMostLanes * first, smaller(kMostLanes * last, planes),
+                                      slots.data());
+               });
   return {laid_out(values, input.dtype(), windows),
           indices.defined() ? laid_out(indices, kLong, windows) : indices};
 }

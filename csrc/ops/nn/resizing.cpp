@@ -10,6 +10,7 @@
 #include "generated/ops/indexed.h"
 #include "ops/nn/channels_last.h"
 #include "ops/nn/taps.h"
+#include "ops/recent_tables.h"
 #include "ops/reductions/reduction.h"
 
 namespace rushlight {
@@ -37,8 +38,7 @@ struct Axis {
 
   // `add_row(taps, i)` adds about `terms` taps for new pixel `i`.
   template <class AddRow>
-  SharedTaps taps_for(const Tensor& input, int64_t terms, const AddRow& add_row) const {
-    if (input.numel() == 0 || input.is_meta()) return nullptr;
+  SharedTaps taps_for(int64_t terms, const AddRow& add_row) const {
     int64_t total;
     RL_CHECK(!__builtin_mul_overflow(new_length, terms, &total) && total < int64_t{1} << 56,
              "interpolate: the size ", new_length, " is too large");
@@ -65,10 +65,9 @@ T sinc(T x) {
 
 // A tap beyond the border reads the border. In fixed point it `merges` with the one that is there.
 template <class T>
-SharedTaps plain_taps(const Tensor& input, Axis axis, int64_t radius, bool align_corners,
-                      bool merges) {
+SharedTaps plain_taps(Axis axis, int64_t radius, bool align_corners, bool merges) {
   const T shift = align_corners ? 0 : 0.5, last = static_cast<T>(axis.old_length - 1);
-  return axis.taps_for(input, 2 * radius, [=](Taps& taps, int64_t i) {
+  return axis.taps_for(2 * radius, [=](Taps& taps, int64_t i) {
     const T centre = (static_cast<T>(i) + shift) * static_cast<T>(axis.step) - shift;
     const T kept = radius == 1 ? std::clamp<T>(centre, 0, last) : centre;
     const T left = radius == 1 ? static_cast<T>(axis.pixel_at(kept)) : std::floor(kept);
@@ -87,7 +86,7 @@ SharedTaps plain_taps(const Tensor& input, Axis axis, int64_t radius, bool align
 
 // The filter is widened to cover all that a pixel of a smaller image has to stand for.
 template <class T>
-SharedTaps antialiased_taps(const Tensor& input, Axis axis, int64_t radius) {
+SharedTaps antialiased_taps(Axis axis, int64_t radius) {
   const T step = static_cast<T>(axis.step), stretch = std::max<T>(step, 1), half = 0.5;
   const T reach = radius * stretch;
   const auto filter = [radius](T distance) -> T {
@@ -96,7 +95,7 @@ SharedTaps antialiased_taps(const Tensor& input, Axis axis, int64_t radius) {
     return radius == 2 ? cubic_weight<T>(distance, -0.5) : 1 - distance;
   };
   const int64_t terms = Axis::within(2 * reach + 1, axis.old_length);
-  return axis.taps_for(input, terms, [=](Taps& taps, int64_t i) {
+  return axis.taps_for(terms, [=](Taps& taps, int64_t i) {
     const T centre = (static_cast<T>(i) + half) * step;
     const int64_t first = axis.pixel_at(centre - reach + half);
     const int64_t end = std::max(Axis::within(centre + reach + half, axis.old_length), first + 1);
@@ -141,8 +140,7 @@ Tensor resize_nearest(const Tensor& input, int64_t dim, int64_t length, double s
   if (!should_record(input)) return select_slices(input, dim, positions);
   Recording node("UpsampleBackward0", input);
   Tensor result = select_slices(input, dim, positions);
-  attach_taps(node, dim,
-              axis.taps_for(input, 1, [=](Taps& taps, int64_t i) { taps.add(places[i], 1); }),
+  attach_taps(node, dim, axis.taps_for(1, [=](Taps& taps, int64_t i) { taps.add(places[i], 1); }),
               result);
   return result;
 }
@@ -155,11 +153,18 @@ Tensor resize_filtered(const Tensor& input, int64_t dim, int64_t length, double 
     fail_unsupported_dtype("interpolate", dtype);
   RL_CHECK(radius >= 1 && radius <= 2 + antialias, "interpolate: no filter has radius ", radius);
   const auto taps = [&]<class T>(T) {
-    return antialias ? antialiased_taps<T>(input, axis, radius)
-                     : plain_taps<T>(input, axis, radius, align_corners, dtype == kByte);
+    return antialias ? antialiased_taps<T>(axis, radius)
+                     : plain_taps<T>(axis, radius, align_corners, dtype == kByte);
   };
-  return sum_of_taps(input, wrap_dim(dim, input.dim()), length,
-                     dtype == kFloat ? taps(float{}) : taps(double{}));
+  dim = wrap_dim(dim, input.dim());
+  if (input.numel() == 0 || input.is_meta()) return sum_of_taps(input, dim, length, nullptr);
+  const std::tuple key{axis.old_length, length, step, radius, align_corners, antialias, dtype};
+  static auto& recent = *new RecentTables<std::remove_const_t<decltype(key)>, SharedTaps>;
+  const double most_taps = 2 * radius * (antialias ? std::max(step, 1.0) : 1) + antialias;
+  const int64_t bytes = Axis::within((16 * most_taps + 8) * length, INT32_MAX);
+  return sum_of_taps(input, dim, length, recent.get(key, bytes, [&] {
+    return dtype == kFloat ? taps(float{}) : taps(double{});
+  }));
 }
 
 }  // namespace rushlight

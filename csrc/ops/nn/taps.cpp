@@ -14,6 +14,8 @@
 namespace rushlight {
 namespace {
 
+using kernels::kMostLanes;
+
 // Slabs share vectors if there are this many, and their slices are narrower than this.
 constexpr int64_t kFewestSlabs = 4, kNarrowSlice = 8;
 
@@ -60,10 +62,12 @@ void run(kernels::Resampling job, int64_t slabs, const Taps& taps) {
     return parallel_for(0, slabs * job.new_length, grain_for(work / job.new_length / 2),
                         [&](int64_t at, int64_t end) { kernels::resample_slices(job, at, end); });
   }
-  parallel_for(0, pieces_of(slabs, 8), grain_for(8 * work), [&](int64_t first, int64_t last) {
-    kernels::Slots slots((job.old_length + job.new_length) * job.slice);
-    kernels::resample_slabs(job, 8 * first, smaller(8 * last, slabs), slots.data());
-  });
+  parallel_for(0, pieces_of(slabs, kMostLanes), grain_for(kMostLanes * work / 2),
+               [&](int64_t first, int64_t last) {
+                 kernels::Slots slots((job.old_length + job.new_length) * job.slice);
+                 kernels::resample_slabs(job, kMostLanes * first, smaller(kMostLanes * last, slabs),
+                                         slots.data());
+               });
 }
 
 Tensor compute(const Tensor& input, int64_t dim, int64_t length, const Taps* taps) {

@@ -30,7 +30,8 @@ RL_INLINE ScalarType compared_as(const Tensor& input, DimSet dims, const char* o
 Tensor extreme(const Tensor& input, Reducer reducer, DimSet dims, bool keepdim, const char* name) {
   const ScalarType wide = compared_as(input, dims, name);
   if (RL_UNLIKELY(input.is_meta())) return reduced_on_meta(input, dims, input.dtype(), keepdim);
-  if (RL_LIKELY(wide == input.dtype())) return Lines(input, dims, wide).reduce(reducer, keepdim);
+  if (RL_LIKELY(wide == input.dtype() && input.is_contiguous()))
+    return Lines(input, dims, wide).reduce(reducer, keepdim);
   return packed(reduce_as(input, dims, wide, wide, reducer, keepdim), input.dtype());
 }
 

@@ -26,6 +26,17 @@ bool find_extents_in_memory(const Tensor& input, DimSet dims, Extents& extents) 
   return input.numel() > 0;
 }
 
+// How far apart the elements are, if they all are equally far and in order. Otherwise 0.
+int64_t even_step(const Tensor& input) {
+  int64_t step = -1, count = 1;
+  for (int64_t d = input.dim() - 1; d >= 0; count *= input.sizes()[d--]) {
+    if (input.sizes()[d] == 1) continue;
+    if (step < 0) step = input.strides()[d];
+    if (input.strides()[d] != step * count) return 0;
+  }
+  return step;
+}
+
 template <class T>
 void multiply_lines(const kernels::Reduce& job) {
   const auto [outer, length, inner] = job.extents;
@@ -43,6 +54,9 @@ constexpr int64_t kColumns = 4096;
 // The dtypes that elements pass through before the one that they are reduced in.
 struct Casts {
   ScalarType stored, rounded;
+  int64_t step = 1;  // from one stored element to the next; if it is not 1, nothing is cast
+
+  int64_t step_bytes() const { return step * element_size(stored); }
 };
 
 // Casts one piece of the input at a time, so that the whole is never held in a wider dtype.
@@ -56,14 +70,14 @@ class Widener {
     char* to = reinterpret_cast<char*>(widened_.data());
     if (columns == step) columns *= std::exchange(rows, 1);
     for (int64_t row = 0; row < rows; ++row) {
-      cast(to + row * width * element_size(wide_), from + row * step * element_size(casts_.stored),
+      cast(to + row * width * element_size(wide_), from + row * step * casts_.step_bytes(),
            columns);
     }
     return to;
   }
 
   void reduce(kernels::Reduce piece) {
-    if (casts_.stored != wide_ || casts_.rounded != wide_) {
+    if (casts_.stored != wide_ || casts_.rounded != wide_ || casts_.step != 1) {
       Extents& extents = piece.extents;
       // The last tile is as wide as the others, or the kernel would round it another way.
       const int64_t width = piece.columns < extents.inner ? kColumns : extents.inner;
@@ -76,6 +90,12 @@ class Widener {
 
  private:
   void cast(char* to, const char* from, int64_t count) {
+    if (casts_.step != 1) {
+      const int64_t bytes = element_size(wide_);
+      return kernels::copy_block(kernels::Block{to, bytes, 0},
+                                 kernels::Block{const_cast<char*>(from), casts_.step_bytes(), 0},
+                                 count, 1, bytes);
+    }
     if (casts_.rounded == wide_ || casts_.rounded == casts_.stored)
       return kernels::cast_elements(to, wide_, from, casts_.stored, count);
     rounded_.reserve(count);
@@ -89,12 +109,12 @@ class Widener {
   SmallVector<int64_t, 1> widened_, rounded_;
 };
 
-// The part of `job`, whose input is of dtype `stored`, that starts at this place.
-kernels::Reduce starting_at(kernels::Reduce job, ScalarType stored, int64_t slab, int64_t row,
+// The part of `job`, whose input is as `casts` has it, that starts at this place.
+kernels::Reduce starting_at(kernels::Reduce job, Casts casts, int64_t slab, int64_t row,
                             int64_t column) {
   const int64_t size = element_size(job.dtype), line = slab * job.extents.inner + column;
   job.input +=
-      ((slab * job.extents.length + row) * job.extents.inner + column) * element_size(stored);
+      ((slab * job.extents.length + row) * job.extents.inner + column) * casts.step_bytes();
   job.results += line * size;
   if (job.centers) job.centers += line * size;
   return job;
@@ -115,7 +135,7 @@ void reduce_in_pieces(const kernels::Reduce& job, Casts casts) {
     for (int64_t task = first; task < last; ++task) {
       const int64_t band = task / tiles, row = band % bands * rows,
                     column = task % tiles * kColumns;
-      kernels::Reduce piece = starting_at(job, casts.stored, band / bands, row, column);
+      kernels::Reduce piece = starting_at(job, casts, band / bands, row, column);
       piece.results = target + (band * extents.inner + column) * element_size(job.dtype);
       piece.extents = {1, smaller(rows, extents.length - row), extents.inner};
       piece.columns = smaller(kColumns, extents.inner - column);
@@ -220,16 +240,16 @@ void Lines::reduce_large_or_complex(kernels::Reduce job) {
   }
   if (job.extents.slab() >= 2 * kGrainSize) return reduce_in_pieces(job, {job.dtype, job.dtype});
   for_each_slab(job.extents, [&](int64_t first, int64_t count) {
-    kernels::Reduce piece = starting_at(job, job.dtype, first, 0, 0);
+    kernels::Reduce piece = starting_at(job, {job.dtype, job.dtype}, first, 0, 0);
     piece.extents.outer = count;
     kernels::reduce(piece);
   });
 }
 
 Tensor Lines::reduce_widened(ScalarType rounded, ScalarType wide, Reducer reducer, bool keepdim,
-                             double divisor) const {
+                             double divisor, int64_t step) const {
   Tensor results = allocate_results(wide, keepdim);
-  const Casts casts{elements().dtype(), rounded};
+  const Casts casts{elements().dtype(), rounded, step};
   const kernels::Reduce job{reducer, wide,    results.bytes(), elements().bytes(),
                             nullptr, extents, extents.inner,   divisor};
   if (extents.slab() >= 2 * kGrainSize) {
@@ -240,7 +260,7 @@ Tensor Lines::reduce_widened(ScalarType rounded, ScalarType wide, Reducer reduce
   parallel_for(0, extents.outer, together, [&](int64_t first, int64_t last) {
     Widener widener(casts, wide);
     for (int64_t slab = first; slab < last; slab += together) {
-      kernels::Reduce piece = starting_at(job, casts.stored, slab, 0, 0);
+      kernels::Reduce piece = starting_at(job, casts, slab, 0, 0);
       piece.extents.outer = smaller(together, last - slab);
       widener.reduce(piece);
     }
@@ -281,6 +301,12 @@ Tensor reduce_as(const Tensor& input, DimSet dims, ScalarType rounded, ScalarTyp
   if ((is_rounded || input.dtype() != wide) && is_widened_in_pieces(input) && !is_complex(wide))
     return Lines(input, dims, input.dtype())
         .reduce_widened(rounded, wide, reducer, keepdim, divisor);
+  if (!is_rounded && input.dtype() == wide && is_widened_in_pieces(input)) {
+    const int64_t step = even_step(input);
+    if (Extents extents; step > 1 && find_extents(input.sizes(), dims, extents))
+      return Lines(input, dims, extents)
+          .reduce_widened(wide, wide, reducer, keepdim, divisor, step);
+  }
   return Lines(is_rounded ? packed(input, rounded) : input, dims, wide)
       .reduce(reducer, keepdim, divisor);
 }

@@ -79,6 +79,10 @@ class Lines {
     arrange(dtype);
   }
 
+  // For `reduce_widened` alone, which can read evenly spaced elements where they are.
+  Lines(const Tensor& input, DimSet dims, Extents found)
+      : extents(found), input_(input), dims_(dims) {}
+
   const Tensor& elements() const { return copy_.defined() ? copy_ : input_; }
   // A tensor with one unset element for each line.
   RL_INLINE Tensor allocate_results(ScalarType dtype, bool keepdim) const {
@@ -107,7 +111,7 @@ class Lines {
   }
   // The same in `wide`, for many real elements, which are cast through `rounded` a piece at a time.
   Tensor reduce_widened(ScalarType rounded, ScalarType wide, Reducer reducer, bool keepdim,
-                        double divisor = 1) const;
+                        double divisor = 1, int64_t step = 1) const;
   // The first place in each line of what that gave for Max or Min.
   Tensor locate_widened(const Tensor& targets) const;
 

@@ -69,12 +69,34 @@ RL_INLINE Tensor accumulate(const Tensor& input, Reducer reducer, DimSet dims, b
   const uint64_t bits = dims.bits();
   const bool is_one_run = ((bits + (bits & -bits)) & bits) == 0;
   if (RL_LIKELY((own == kFloat || own == kDouble) && wanted.value_or(own) == own && is_one_run &&
-                !input.is_meta())) {
+                input.is_contiguous() && !input.is_meta())) {
     const Lines lines(input, dims, own);
     return lines.reduce(reducer, keepdim, averages ? static_cast<double>(lines.extents.length) : 1);
   }
   const ScalarType dtype = wanted.value_or(is_integral(own) ? kLong : own);
   return accumulate_generally(input, reducer, dims, keepdim, dtype, averages, operation);
+}
+
+bool has_zero(const Tensor& values) { return !*all(values).bytes(); }
+
+// For each element of a row, that row's `factor` times all its other elements, with no division.
+Tensor products_of_others(const Tensor& input, const Tensor& factors, Extents extents) {
+  const Tensor source = packed(input, input.dtype()), scales = packed(factors, input.dtype());
+  const Tensor result = allocate_beside(source, source.dtype());
+  dispatch<kFloatTypes>(source.dtype(), "prod", [&]<class T>() {
+    const T *in = source.data_ptr<T>(), *scale = scales.data_ptr<T>();
+    T* out = result.data_ptr<T>();
+    for_each_slab(extents, [=, length = extents.length](int64_t first, int64_t count) {
+      for (int64_t row = first; row < first + count; ++row) {
+        const int64_t start = row * length, end = start + length;
+        T before = 1, after = 1;
+        for (int64_t i = start; i < end; before *= in[i++]) out[i] = before;
+        for (int64_t i = end - 1; i >= start; after *= in[i--])
+          out[i] = out[i] * after * scale[row];
+      }
+    });
+  });
+  return result;
 }
 
 Tensor repeated(const Tensor& grad, IntArrayRef sizes, DimSet dims, int64_t divisor) {
@@ -175,6 +197,13 @@ Tensor mean_backward(const Tensor& grad, IntArrayRef sizes, OptionalIntArrayRef 
 
 Tensor prod_backward(const Tensor& grad, const Tensor& input, const Tensor& result,
                      std::optional<int64_t> dim) {
+  if (!is_grad_enabled() && !input.is_meta() && input.numel() > 0 &&
+      grad.dtype() == input.dtype() && (type_set(input.dtype()) & kFloatTypes) &&
+      has_zero(result)) {
+    const DimSet dims = dim ? DimSet::only(*dim, input.dim()) : DimSet::all();
+    if (Extents extents; find_extents(input.sizes(), dims, extents) && extents.inner == 1)
+      return products_of_others(input, grad, extents);
+  }
   if (!dim || input.dim() == 0) {
     const Tensor flat = reshape(input, input.numel());
     // A copy, since Python code could reshape the input.

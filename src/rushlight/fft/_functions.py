@@ -9,8 +9,7 @@ import rushlight as torch
 
 from .._C import Tensor, _fourier_transform
 from .._core.define import composite, submodule_composite
-from ._numpy_transforms import Kind
-from ._transform import POWERS, is_inverse, transform
+from ._transform import POWERS, Kind, is_inverse, transform
 
 _Ints = int | Sequence[int] | None
 _Transform = Callable[..., Tensor]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import rushlight as torch
 
 from .._C import Tensor, _fourier_transform
-from ._numpy_transforms import OPPOSITE_NORM, Kind, numpy_fft, resized
+
+Kind = Literal["fft", "ifft", "rfft", "irfft"]
 
 # For each `norm`, the powers of the length that divide a forward and an inverse transform.
 POWERS = {None: (0.0, 1.0), "backward": (0.0, 1.0), "forward": (1.0, 0.0), "ortho": (0.5, 0.5)}
@@ -20,16 +21,12 @@ def is_inverse(kind: Kind, hermitian: bool) -> bool:
     return (kind in ("ifft", "irfft")) != hermitian
 
 
-def _along(input: Tensor, kind: Kind, hermitian: bool, dim: int, length: int, norm: str) -> Tensor:
+def _along(
+    input: Tensor, kind: Kind, hermitian: bool, dim: int, length: int, norm: str | None
+) -> Tensor:
     inverse = is_inverse(kind, hermitian)
-    power = POWERS[norm][inverse]
-    if native := _fourier_transform(
-        input, length, dim, kind == "rfft", kind == "irfft", inverse, power
-    ):
-        return native[0]
-    if not hermitian:
-        return numpy_fft(input, kind, dim, length, norm)
-    return numpy_fft(input.conj(), kind, dim, length, OPPOSITE_NORM[norm]).conj_physical()
+    sides = kind == "rfft", kind == "irfft"
+    return _fourier_transform(input, length, dim, *sides, inverse, POWERS[norm][inverse])[0]
 
 
 def _as_list(values: Any) -> list[int]:
@@ -63,9 +60,8 @@ def transform(
     """Check the arguments and run `kind`, or its mirror image if the signal is `hermitian`."""
     if not isinstance(input, Tensor):
         raise TypeError(f"{name}(): argument 'input' must be Tensor, not {type(input).__name__}")
-    norm = "backward" if norm is None else norm
-    if norm not in OPPOSITE_NORM:
-        raise RuntimeError(f"{name}: norm must be one of {list(OPPOSITE_NORM)}, not {norm!r}")
+    if norm not in POWERS:
+        raise RuntimeError(f"{name}: norm must be one of {list(POWERS)}, not {norm!r}")
     if not (input.is_floating_point() or input.is_complex()):
         input = input.to(torch.get_default_dtype())
     if input.dtype.to_real().itemsize < 4 or (kind == "rfft" and input.is_complex()):
@@ -82,12 +78,11 @@ def transform(
         length = lengths[place]
         if length < 1:
             raise RuntimeError(f"{name}: Invalid number of data points ({length}) specified")
-        input = resized(input, d, length // 2 + 1 if is_half else length)
     # The last dimension is the one that is halved, so it comes next to the real side.
     last_dim, last_length = dims.pop(), lengths.pop()
     if kind != "irfft":
         input = _along(input, kind, hermitian, last_dim, last_length, norm)
-    for d in dims:
+    for d, length in zip(dims, lengths, strict=True):
         other: Kind = "ifft" if is_inverse(kind, hermitian) else "fft"
-        input = _along(input, other, False, d, input.size(d), norm)
+        input = _along(input, other, False, d, length, norm)
     return _along(input, kind, hermitian, last_dim, last_length, norm) if kind == "irfft" else input

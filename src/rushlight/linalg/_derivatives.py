@@ -129,6 +129,8 @@ def _determinant(needs: Needs, grad: Tensor, A: Tensor, det: Tensor) -> Gradient
         return (_per_matrix(grad * det.conj()) * linalg_inv_ex(A)[0].mH,)
     is_singular, identity = _per_matrix(magnitude < least), identity_like(A, A.shape[-1])
     regular = _cofactors_by_inverse(torch.where(is_singular, identity, A), det)
+    if not is_singular.any():
+        return (_per_matrix(grad) * regular.conj(),)
     singular = _cofactors(torch.where(is_singular, A, identity))
     return (_per_matrix(grad) * torch.where(is_singular, singular, regular).conj(),)
 

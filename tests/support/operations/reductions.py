@@ -90,6 +90,7 @@ TABLE = [
     every_form("unique unique_consecutive", call(REPEATED),
                call(REPEATED, return_inverse=True, return_counts=True),
                call(integers(6, 1, high=4), dim=0), data_dependent=True, differentiable=False),
+    private("_count_in_bins", call(MATRIX, 4, -1.0, 2.0), differentiable=False),
     private("_distinct", call(REPEATED, True, True, True), data_dependent=True,
             differentiable=False),
     every_form("bincount", call(integers(4, high=9)), call(integers(4, high=9), VECTOR, 3),

@@ -49,11 +49,13 @@ def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Ten
     if not input.is_floating_point():
         raise NotImplementedError(f"histc: not implemented for {input.dtype}")
     _check_bin_count("histc", bins)
-    values = input.detach().reshape(-1)
+    values = input.detach().reshape(-1).contiguous()
     bounds = _bounds("histc", values, None if min == max else (min, max), 1)
     if input.is_meta:
         return values.new_empty(bins)
     low, high = values.new_tensor(bounds)
+    if values.itemsize >= 4 and 0 < ((high - low) * bins).item() < inf:
+        return _C._count_in_bins(values, bins, *bounds).to(input.dtype)
     values = values[(values >= low) & (values <= high)]
     if low == high:  # a margin of 1 was lost to rounding
         places = _C.full_like(values, bins // 2)

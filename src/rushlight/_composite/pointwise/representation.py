@@ -72,7 +72,7 @@ def ldexp(input: Tensor, other: Tensor) -> Tensor:
     """`input * 2 ** other`."""
     check_tensors("ldexp", input, other)
     if input.is_complex() or other.is_floating_point() or other.is_complex():
-        return input * _C.pow(2.0, other.to((input.new_empty(()) * as_inexact(other)).dtype))
+        return input * other.to((input.new_empty(()) * as_inexact(other)).dtype).exp2()
     return _C._ldexp(input, other)
 
 

@@ -125,6 +125,12 @@ def _are_alike_and_unrecorded(tensors: Sequence[Tensor]) -> bool:
     return len({(tensor.dtype, tensor.device) for tensor in tensors}) == 1
 
 
+def _between_zeros(block: Tensor, widths: tuple[int, int]) -> Tensor:
+    """Padding whose gradient is a view."""
+    left, right = (block.new_zeros(()).expand(len(block), width) for width in widths)
+    return _C.cat([left, block, right], 1)
+
+
 def _blocks_in_place(blocks: Sequence[Tensor]) -> Tensor:
     shapes = [block.shape for block in blocks]
     result = blocks[0].new_zeros([sum(sizes) for sizes in zip(*shapes, strict=True)])
@@ -146,14 +152,15 @@ def block_diag(*tensors: Tensor) -> Tensor:
         shapes = [list(tensor.shape) for tensor in tensors]
         raise RuntimeError(f"block_diag: blocks have at most 2 dimensions, but got shapes {shapes}")
     blocks = [_as_2d(tensor) for tensor in tensors]
-    if sum(map(Tensor.numel, blocks)) >= _MANY_ELEMENTS and _are_alike_and_unrecorded(blocks):
+    is_large = sum(map(Tensor.numel, blocks)) >= _MANY_ELEMENTS
+    if is_large and _are_alike_and_unrecorded(blocks):
         return _blocks_in_place(blocks)
     # The derivative of each write in place would cost a pass over the whole result.
     left, right = 0, sum(block.size(1) for block in blocks)
     bands = []
     for block in blocks:
         right -= block.size(1)
-        bands.append(_C.constant_pad_nd(block, (left, right)))
+        bands.append((_between_zeros if is_large else _C.constant_pad_nd)(block, (left, right)))
         left += block.size(1)
     return _C.cat(bands)
 

@@ -9,6 +9,7 @@ from .._declare import Dim, Kind, Tensor, native
     name="_fourier_transform",
     cpp_name="fourier_transform",
     kind=Kind.Along,
+    linear=("input",),
     public=False,
     method=False,
 )
@@ -23,6 +24,6 @@ def fourier_transform(
 ) -> tuple[Tensor, ...]:
     """The Fourier transform along `dim`, divided by its length to the `power`.
 
-    If one side is real, the other is half of a Hermitian sequence. It gives no results for a length
-    with a prime factor over 127, a tensor without data or bad arguments.
+    If one side is real, the other is half of a Hermitian sequence. It gives no results for
+    arguments that its caller has yet to convert or refuse.
     """

@@ -15,3 +15,10 @@ def distinct(
     input: Tensor, sorts: bool, return_inverse: bool, return_counts: bool
 ) -> tuple[Tensor, ...]:
     """The first of each run of equal elements, then what else is asked for. It has no gradient."""
+
+
+@native(
+    name="_count_in_bins", cpp_name="count_in_bins", public=False, method=False, kind=Kind.Opaque
+)
+def count_in_bins(input: Tensor, bins: int, low: float, high: float) -> Tensor:
+    """How many elements of float32 or float64 are in each of equal bins from `low` to `high`."""

@@ -14,6 +14,7 @@ from .._symbols import declared, lanewise, pick, vector
 from ._pointwise_kinds import choosing, internal, slope
 
 KERNEL_HEADERS = ["simd/complex_math.h", "simd/power.h"]
+WIDE_KERNELS = True
 
 fixed_power = partial(internal, name="pow", categories=INEXACT)
 

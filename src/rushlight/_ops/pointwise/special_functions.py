@@ -9,25 +9,32 @@ from .._symbols import declared, lanewise, vector
 from ._pointwise_kinds import EITHER, private, real_slope, real_valued
 from .higher_derivatives import I0E, I1, I1E
 
-KERNEL_HEADERS = ["simd/bessel.h", "simd/higher_derivatives.h", "simd/special_functions.h"]
+KERNEL_HEADERS = ["simd/bessel.h", "simd/gamma.h", "simd/higher_derivatives.h"]
+WIDE_KERNELS = True
 
 
 @real_valued(inplace_function=False)
 def lgamma(input: Tensor) -> Tensor:
     """The logarithm of the absolute value of the gamma function."""
-    return lanewise.lgamma(input)
+    return vector.lgamma(input)
 
 
-lgamma.derivative(input=lambda grad, input: grad * lanewise.digamma(input))
+lgamma.derivative(input=lambda grad, input: grad * vector.digamma(input))
 
 
 @real_valued(inplace_function=False)
 def digamma(input: Tensor) -> Tensor:
     """The derivative of `lgamma`."""
-    return lanewise.digamma(input)
+    return vector.digamma(input)
 
 
-digamma.derivative(input=lambda grad, input: grad * lanewise.digamma_derivative(input, 1))
+@real_slope()
+def trigamma(input: Tensor) -> Tensor:
+    return vector.trigamma(input)
+
+
+digamma.derivative(input=lambda grad, input: grad * declared.trigamma(input))
+trigamma.derivative(input=lambda grad, input: grad * lanewise.digamma_derivative(input, 2))
 
 
 @private(name="_polygamma", node_name="PolygammaBackward0")
