@@ -106,11 +106,8 @@ set(wide_kernels
   normalize
   panels
   plane_convolutions
-<<<<<<< HEAD
-  singular_values
-=======
   pooling
->>>>>>> ddf1db5 (Transform any length natively, and speed up the sweep's slowest cases)
+  singular_values
   softmax
   symmetric_eigenvalues
   winograd
