@@ -10,7 +10,7 @@ python := $(VENV)/bin/python
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 quick_tests := tests/core tests/cpp tests/fuzz tests/indexing tests/shaping tests/shortcuts \
-  tests/views tests/nn/test_resampling.py \
+  tests/views tests/nn/test_resampling.py tests/compile \
   $(wildcard tests/robustness/test_meddling*) tests/robustness/test_sanitizers.py
 thread_tests := tests/core/test_thread_counts.py tests/core/test_paths.py \
   tests/robustness/test_thread_pool.py tests/robustness/test_sanitizers.py

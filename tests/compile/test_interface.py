@@ -256,3 +256,17 @@ def test_the_last_of_a_growing_row_of_indices_needs_one_recording():
 
     assert twins(lambda index: table[index] * 2, last, calls=20).replays == 18
     assert twins(lambda index: index * index.stride(0), last, calls=20).replays == 0
+
+
+def test_clipping_and_a_rebound_buffer_replay():
+    model = network()
+    model.register_buffer("total", torch.zeros(()))
+
+    @torch.compile
+    def step(x):
+        model.zero_grad()
+        model(x).sum().backward()
+        model.total = model.total + nn.utils.clip_grad_norm_(model.parameters(), 0.1)
+
+    found = explain(warmed(step))
+    assert (found.replays, found.reason_without_plan) == (4, None), str(found)

@@ -10,6 +10,8 @@ __all__ = ["DispatchKeySet", "_ExcludeDispatchKeyGuard"]
 class DispatchKeySet:
     """An immutable set of `DispatchKey`s, which starts with one."""
 
+    _keys: frozenset[object]
+
     def __init__(self, key: object) -> None:
         self._keys = key._keys if isinstance(key, DispatchKeySet) else frozenset({key})
 

@@ -14,13 +14,13 @@ class Unrecordable(Exception):
 
 
 class Event(NamedTuple):
-    """`count` slots of the frame, from `first`, hold the operands of the instruction at `place`."""
+    """`width` slots of the frame, from `first`, hold the operands of the instruction at `place`."""
 
     place: int
     kind: str
     detail: Any
     first: int
-    count: int
+    width: int
 
 
 # The kind of event, and how many operands are on top of the stack.
@@ -30,7 +30,7 @@ _WATCHED = {
     "LOAD_METHOD": ("load_attribute", 1), "IMPORT_FROM": ("load_attribute", 1),
     "LOAD_SUPER_ATTR": ("load_from_super", 3), "STORE_ATTR": ("store_attribute", 1),
     "DELETE_ATTR": ("store_attribute", 1), "MAKE_FUNCTION": ("make_function", 1),
-    "IMPORT_NAME": ("import_name", 2),
+    "IMPORT_NAME": ("import_name", 2), "FORMAT_SIMPLE": ("format", 1), "CONVERT_VALUE": ("format", 1),
 }  # fmt: skip
 _OF_CELLS = {"LOAD_DEREF": "load_cell", "STORE_DEREF": "store_cell", "DELETE_DEREF": "store_cell"}
 # These read or change only their operands, of which containers are guarded whole. An operand's
@@ -116,6 +116,8 @@ def events_of(code: CodeType) -> tuple[Event, ...]:
                 continue
         elif name in _WATCHED:
             kind, count = _WATCHED[name]
+        elif name == "FORMAT_VALUE":
+            kind, count = "format", 1 + bool(argument & 4)
         elif name in ("CALL", "CALL_KW"):
             kind, top, count = "call", top - (name == "CALL_KW"), argument + 2
             detail = _is_only_returned(instructions, place)

@@ -167,6 +167,8 @@ class Guards:
         elif kind is set and all(map(is_constant, value)):
             self.copies.append((value, set(value)))
             self._parts.append(Row("Equal", register, 0, 0, set(value)))
+        elif kind is frozenset and all(isinstance(each, type) for each in value):
+            rows.append(Row("Is", register, 0, 0, value))
         elif isinstance(value, set | frozenset):
             raise Unrecordable("it reads a set of objects")
         elif kind is not types.CellType:
@@ -182,7 +184,10 @@ class Guards:
             for name in _MEMBERS[kind]:
                 self.member(value, vars(kind)[name])
             return
-        if is_pinned:
+        if isinstance(value, int | float | str):
+            # Such as a member of an IntEnum, whose value is in no attribute.
+            rows.append(Row("Is", register, 0, 0, value))
+        elif is_pinned:
             rows.append(Row("Address", register, 0, id(value)))
         # What is one object now may be two later, and the other way round.
         others = (
@@ -204,6 +209,12 @@ class Guards:
 
     def pin(self, value: object) -> None:
         self._last.append(Row("Is", self.registers[id(value)], 0, 0, value))
+
+    def pin_addresses(self) -> None:
+        """For text, in which an object may show its address."""
+        for value in self._objects:
+            if id(value) in self._unpinned and not isinstance(value, Tensor | tuple | list | dict):
+                self._last.append(Row("Address", self.registers[id(value)], 0, id(value)))
 
     def entry(self, mapping: dict[Any, Any], key: Any) -> None:
         """A dict that only C code reads still has the same object under `key`."""

@@ -52,6 +52,8 @@ def _finish(tape: _Tape, tracer: Tracer, result: Any, args: Any, kwargs: Any) ->
     if _C._handlers() or _C._function_modes():
         raise Unrecordable("it leaves a mode on")
     tracer.check_caches()
+    if tracer.formats_objects:
+        guards.pin_addresses()
     stores = Stores(tape, guards, result, tracer.returns_item)
     program = tape.finish(tuple(guards.tensors), tuple(stores.outputs))
     if program is None:

@@ -45,7 +45,7 @@ class Tracer:
         self.events = 0
         # Whether the last call of `item` was the last thing that the function did.
         self.returns_item = False
-        self.reads_strides = False
+        self.reads_strides = self.formats_objects = False
         self._plans: dict[tuple[int, int], list[Any]] = {}
         self._entered: dict[int, Any] = {}  # functions, by id
         self._own_code: set[int] = set()
@@ -110,7 +110,7 @@ class Tracer:
     def refuse(self, _: Function, reason: str) -> None:
         raise Unrecordable(reason)
 
-    def load_global(self, function: Function, name: str) -> bool:
+    def load_global(self, function: Any, name: str) -> bool:
         guards = self.guards
         if guards.read(guards.namespace(function.__globals__), name) is ABSENT:
             guards.read(guards.namespace(function.__builtins__), name)
@@ -135,6 +135,9 @@ class Tracer:
 
     def store_attribute(self, _: Function, name: str, owner: Any) -> None:
         self.attributes.write(owner, name)
+
+    def format(self, _: Function | None, detail: Any, *values: Any) -> None:
+        self.formats_objects |= not all(is_constant(each) or isinstance(each, Tensor) for each in values)
 
     def make_function(self, _: Function, flags: Any, code: types.CodeType) -> bool:
         self._own_code.add(id(code))
@@ -163,6 +166,8 @@ class Tracer:
         kind = type(callee)
         if kind is Function:
             return
+        if callee is str or callee is repr or callee is ascii:
+            self.format(None, None, *args)
         if isinstance(callee, _BUILTINS):
             self._call_builtin(callee, args, is_returned)
         elif kind is types.MethodType:
