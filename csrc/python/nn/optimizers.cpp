@@ -187,8 +187,9 @@ PyObject* list_gradients(PyObject*, PyObject* parameters) {
     Object grads = Object::checked(PyList_New(0));
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(items.get()); ++i) {
       PyObject* item = PyTuple_GET_ITEM(items.get(), i);
-      const Object grad = is_plain(item) && is_ordinary(Tensor::in(item)) ? Object::steal(wrap(gradient_of(Tensor::in(item))))
-                                         : Object::checked(PyObject_GetAttr(item, key::grad.get()));
+      const Object grad = is_plain(item) && is_ordinary(Tensor::in(item))
+                              ? Object::steal(wrap(gradient_of(Tensor::in(item))))
+                              : Object::checked(PyObject_GetAttr(item, key::grad.get()));
       if (grad.get() != Py_None) check_status(PyList_Append(grads.get(), grad.get()));
     }
     return grads.release();

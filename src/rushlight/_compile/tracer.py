@@ -137,7 +137,9 @@ class Tracer:
         self.attributes.write(owner, name)
 
     def format(self, _: Function | None, detail: Any, *values: Any) -> None:
-        self.formats_objects |= not all(is_constant(each) or isinstance(each, Tensor) for each in values)
+        self.formats_objects |= not all(
+            is_constant(each) or isinstance(each, Tensor) for each in values
+        )
 
     def make_function(self, _: Function, flags: Any, code: types.CodeType) -> bool:
         self._own_code.add(id(code))
