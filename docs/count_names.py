@@ -9,6 +9,7 @@ from types import ModuleType
 import torch
 
 import rushlight
+from rushlight._compat.absent import is_unusable
 
 PAGE = Path(__file__).with_name("compatibility.md")
 NAMESPACES = [
@@ -37,6 +38,10 @@ def is_own(value: object) -> bool:
     return owner.startswith("torch") and not is_compiler_type and not is_constant
 
 
+def has(owner: object, name: str) -> bool:
+    return hasattr(owner, name) and not is_unusable(getattr(owner, name))
+
+
 def row(path: str) -> str:
     theirs, ours = lookup(torch, path), lookup(rushlight, path)
     names = [
@@ -44,8 +49,8 @@ def row(path: str) -> str:
         for name in dir(theirs)
         if not name.startswith("_") and is_own(getattr(theirs, name, None))
     ]
-    missing = [name for name in names if not hasattr(ours, name) and not OUT_OF_SCOPE.search(name)]
-    present = sum(hasattr(ours, name) for name in names)
+    missing = [name for name in names if not has(ours, name) and not OUT_OF_SCOPE.search(name)]
+    present = sum(has(ours, name) for name in names)
     listed = ", ".join(f"`{name}`" for name in missing)
     title = f"torch.{path}".rstrip(".")
     return f"| `{title}` | {present} of {present + len(missing)} | {listed} |\n"

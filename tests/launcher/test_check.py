@@ -252,3 +252,18 @@ def test_a_script_that_python_cannot_decode_is_named(tmp_path, capsys, encoding)
     (tmp_path / "script.py").write_text("\n\n'naïve'", encoding)
     assert check([str(tmp_path)]) == 2
     assert "save it as UTF-8" in capsys.readouterr().err
+
+
+def test_what_only_the_table_of_names_has_is_missing(tmp_path, capsys):
+    from rushlight._launcher.check import check
+
+    (tmp_path / "uses.py").write_text(
+        "import torch.distributed.elastic\n"
+        "from torch.distributed.fsdp import FullyShardedDataParallel\n"
+        "from torch.utils._triton import has_triton\n"
+    )
+    assert check([str(tmp_path / "uses.py")]) == 1
+    assert [line.partition(": ")[2] for line in capsys.readouterr().out.splitlines()[:-1]] == [
+        "torch.distributed.elastic imports, but is not implemented",
+        "torch.distributed.fsdp.FullyShardedDataParallel exists, but raises when it is used",
+    ]
