@@ -31,13 +31,14 @@ PointwiseKernel copying_kernel(int64_t element_bytes) {
 }
 
 int FusedRun::add_memory(ScalarType dtype, IntArrayRef strides) {
-  ports_.push_back({nullptr, dtype, -1, strides});
+  ports_.push_back({dtype, -1, strides});
   for (int64_t& step : ports_.back().steps) step *= element_size(dtype);
   return ports_.size() - 1;
 }
 
 int FusedRun::add_scratch(ScalarType dtype, int tile) {
-  ports_.push_back({nullptr, dtype, tile, Dims(sizes_.size(), 0)});
+  scratch_ports_.push_back(ports_.size());
+  ports_.push_back({dtype, tile, Dims(sizes_.size(), 0)});
   return ports_.size() - 1;
 }
 
@@ -98,6 +99,12 @@ void FusedRun::finish() {
   tiles_down_ = (rows + shape.rows - 1) / shape.rows;
   tile_count_ =
       tiles_across_ * tiles_down_ * product(IntArrayRef(sizes_).slice(0, sizes_.size() - 2));
+  for (const Port& port : ports_) {
+    const int64_t bytes = element_size(port.dtype), count = port.steps.size();
+    origins_.push_back(port.tile >= 0
+                           ? Block{nullptr, bytes, tile_columns_ * bytes}
+                           : Block{nullptr, port.steps[count - 1], port.steps[count - 2]});
+  }
   if (tile_columns_ >= kLongRow) link_stages();
 }
 
@@ -176,40 +183,44 @@ RL_INLINE void FusedRun::run_stage(const Stage& stage, const Block* blocks, int6
   }
 }
 
-void FusedRun::run_tile(int64_t index) const {
-  const int64_t last = sizes_.size() - 1;
-  int64_t column = 0, row = 0;
-  if (tile_count_ > 1) {
-    column = index % tiles_across_ * tile_columns_;
-    index /= tiles_across_;
-    row = index % tiles_down_ * tile_rows_;
-    index /= tiles_down_;
-  }
-  const int64_t columns = std::min(tile_columns_, sizes_[last] - column);
-  const int64_t rows = std::min(tile_rows_, sizes_[last - 1] - row);
-  Tile scratch[kScratchTiles];
-  SmallVector<Block, 64> blocks;
-  for (const Port& port : ports_) {
-    const int64_t bytes = element_size(port.dtype), *steps = port.steps.data();
-    blocks.push_back(port.tile >= 0
-                         ? Block{scratch[port.tile].data, bytes, columns * bytes}
-                         : offset(Block{port.data, steps[last], steps[last - 1]}, column, row));
-  }
-  for (int64_t d = last - 2; index > 0; index /= sizes_[d--]) {
-    const int64_t position = index % sizes_[d];
-    for (int64_t p = 0; p < blocks.size(); ++p) blocks[p].data += position * ports_[p].steps[d];
-  }
+RL_INLINE void FusedRun::run_stages(const Block* blocks, int64_t columns, int64_t rows) const {
   for (const Stage& stage : stages_) {
     const Link* links = stage.links.data();
-    const kernels::Chain chain{links, links + stage.links.size(), blocks.data(), columns, rows};
-    if (stage.links.empty()) run_stage(stage, blocks.data(), columns, rows);
+    const kernels::Chain chain{links, links + stage.links.size(), blocks, columns, rows};
+    if (stage.links.empty()) run_stage(stage, blocks, columns, rows);
     else if (stage.computed == kFloat) kernels::run_float_chain(chain);
     else kernels::run_double_chain(chain);
   }
 }
 
-void FusedRun::run() const {
-  if (tile_count_ == 1) return run_tile(0);
+void FusedRun::run_tile(int64_t index) const {
+  const int64_t last = sizes_.size() - 1, column = index % tiles_across_ * tile_columns_;
+  index /= tiles_across_;
+  const int64_t row = index % tiles_down_ * tile_rows_;
+  index /= tiles_down_;
+  const int64_t columns = std::min(tile_columns_, sizes_[last] - column);
+  const int64_t rows = std::min(tile_rows_, sizes_[last - 1] - row);
+  Tile scratch[kScratchTiles];
+  SmallVector<Block, 64> blocks;
+  for (size_t p = 0; p < ports_.size(); ++p) {
+    const int64_t bytes = origins_[p].column_step;
+    blocks.push_back(ports_[p].tile >= 0
+                         ? Block{scratch[ports_[p].tile].data, bytes, columns * bytes}
+                         : offset(origins_[p], column, row));
+  }
+  for (int64_t d = last - 2; index > 0; index /= sizes_[d--]) {
+    const int64_t position = index % sizes_[d];
+    for (int64_t p = 0; p < blocks.size(); ++p) blocks[p].data += position * ports_[p].steps[d];
+  }
+  run_stages(blocks.data(), columns, rows);
+}
+
+void FusedRun::run() {
+  if (tile_count_ == 1) {
+    Tile scratch[kScratchTiles];
+    for (int port : scratch_ports_) origins_[port].data = scratch[ports_[port].tile].data;
+    return run_stages(origins_.data(), tile_columns_, tile_rows_);
+  }
   const int64_t work = tile_columns_ * tile_rows_ * std::ssize(stages_);
   parallel_for(0, tile_count_, grain_for(work), [this](int64_t first, int64_t last) {
     for (int64_t index = first; index < last; ++index) run_tile(index);

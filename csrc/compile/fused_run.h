@@ -25,12 +25,11 @@ class FusedRun {
   void finish();
 
   // Where to put the address of a port's first element, from then on.
-  char** address_of(int port) { return &ports_[port].data; }
-  void run() const;
+  char** address_of(int port) { return &origins_[port].data; }
+  void run();
 
  private:
   struct Port {
-    char* data;
     ScalarType dtype;
     int tile;    // negative for memory
     Dims steps;  // in bytes
@@ -49,10 +48,13 @@ class FusedRun {
   void link_stages();
 
   void run_tile(int64_t index) const;
+  void run_stages(const Block* blocks, int64_t columns, int64_t rows) const;
   void run_stage(const Stage& stage, const Block* blocks, int64_t columns, int64_t rows) const;
 
   Dims sizes_;
   std::vector<Port> ports_;
+  std::vector<Block> origins_;  // each port's first tile
+  std::vector<int> scratch_ports_;
   std::vector<Stage> stages_;
   int64_t tile_columns_, tile_rows_, tiles_across_, tiles_down_, tile_count_;
 };

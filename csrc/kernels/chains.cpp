@@ -6,17 +6,24 @@ namespace rushlight::kernels::RL_ISA {
 namespace {
 
 // Half of AVX2's registers.
-constexpr int kVectors = 8;
+constexpr int kMostVectors = 8;
 
-// `kVectors` vectors of one row, or with `kPartial`, what is left of the row.
-template <class T, bool kPartial>
+// How a strip of a row lies in vectors.
+enum class Fit {
+  kWhole,
+  kOverlapping,  // the last ones are moved back to end with it, and so compute some elements twice
+  kPartial,      // one vector is more than enough
+};
+
+template <class T, Fit kFit>
 class Strip {
  public:
+  static constexpr int kVectors = kFit == Fit::kPartial ? 1 : kMostVectors;
   using V = simd::Vec<T>;
   using Mask = typename V::Condition;
 
-  RL_INLINE Strip(const Chain& chain, int64_t row, int64_t column)
-      : blocks_(chain.blocks), row_(row), column_(column), left_(chain.columns - column) {}
+  RL_INLINE Strip(const Chain& chain, int64_t row, int64_t column, int64_t width)
+      : blocks_(chain.blocks), row_(row), column_(column), width_(width) {}
 
   RL_INLINE void run(const Link* link, const Link* end) const {
     V x[kVectors];
@@ -51,24 +58,20 @@ class Strip {
           break;
         case Link::kStore: {
           char* to = start_of(link->a);
-          each([&](int v) {
-            if (lanes(v) > 0) x[v].store(to + v * sizeof(V), lanes(v));
-          });
+          each([&](int v) { x[v].store(to + place(v) * sizeof(T), lanes()); });
           break;
         }
         case Link::kStoreFlags: {
           char* to = start_of(link->a);
-          each([&](int v) {
-            if (lanes(v) > 0) as_mask(x[v]).store(to + v * V::size(), lanes(v));
-          });
+          each([&](int v) { as_mask(x[v]).store(to + place(v), lanes()); });
           break;
         }
         case Link::kLoadFlags: {
           const char* from = start_of(link->a);
           const bool repeats = blocks_[link->a].column_step == 0;
           each([&](int v) {
-            x[v] = as_value(repeats || lanes(v) <= 0 ? Mask::all_equal_to(*from != 0)
-                                                     : Mask::load(from + v * V::size(), lanes(v)));
+            x[v] = as_value(repeats ? Mask::all_equal_to(*from != 0)
+                                    : Mask::load(from + place(v), lanes()));
           });
           break;
         }
@@ -85,7 +88,11 @@ class Strip {
   RL_INLINE static V as_value(Mask mask) { return (typename V::Raw)mask.raw; }
   RL_INLINE static Mask as_mask(V value) { return {(typename Mask::Raw)value.raw}; }
 
-  RL_INLINE int64_t lanes(int v) const { return kPartial ? left_ - v * V::size() : V::size(); }
+  RL_INLINE int64_t lanes() const { return kFit == Fit::kPartial ? width_ : V::size(); }
+  RL_INLINE int64_t place(int v) const {
+    const int64_t even = v * V::size(), last = width_ - V::size();
+    return kFit == Fit::kOverlapping && last < even ? last : even;
+  }
   RL_INLINE char* start_of(int port) const {
     const Block& block = blocks_[port];
     return block.data + row_ * block.row_step + column_ * block.column_step;
@@ -99,22 +106,25 @@ class Strip {
       const V spread = *reinterpret_cast<const T*>(from);
       use([spread](int) { return spread; });
     } else {
-      use([&](int v) { return lanes(v) > 0 ? V::load(from + v * sizeof(V), lanes(v)) : V(T(1)); });
+      use([&](int v) { return V::load(from + place(v) * sizeof(T), lanes()); });
     }
   }
 
   const Block* blocks_;
-  int64_t row_, column_, left_;
+  int64_t row_, column_, width_;
 };
 
 template <class T>
 [[gnu::flatten]] void run_chain(const Chain& chain) {
-  constexpr int64_t kWidth = kVectors * simd::Vec<T>::size();
+  constexpr int64_t kLanes = simd::Vec<T>::size(), kWidth = kMostVectors * kLanes;
   for (int64_t row = 0; row < chain.rows; ++row) {
     int64_t column = 0;
     for (; column + kWidth <= chain.columns; column += kWidth)
-      Strip<T, false>(chain, row, column).run(chain.begin, chain.end);
-    if (column < chain.columns) Strip<T, true>(chain, row, column).run(chain.begin, chain.end);
+      Strip<T, Fit::kWhole>(chain, row, column, kWidth).run(chain.begin, chain.end);
+    if (const int64_t left = chain.columns - column; left > kLanes)
+      Strip<T, Fit::kOverlapping>(chain, row, column, left).run(chain.begin, chain.end);
+    else if (left > 0)
+      Strip<T, Fit::kPartial>(chain, row, column, left).run(chain.begin, chain.end);
   }
 }
 

@@ -68,10 +68,9 @@ def test_operators_and_protocols_read_an_objects_state(compile):
     class Box:
         value = 1
         __len__ = __index__ = __hash__ = lambda self: self.value
-        __float__ = lambda self: float(self.value)
-        __bool__ = lambda self: self.value > 1
-        __rmul__ = lambda self, x: x * self.value
-        __iter__ = lambda self: iter(range(self.value))
+        __float__ = lambda self: float(self.value)  # noqa: E731
+        __bool__ = lambda self: self.value > 1  # noqa: E731
+        __iter__ = lambda self: iter(range(self.value))  # noqa: E731
 
     box = Box()
     for function in (
@@ -189,7 +188,7 @@ def test_other_optimizers_and_a_scheduler_inside(compile):
         optimizer = make(model.parameters())
         scheduler, train = optim.lr_scheduler.StepLR(optimizer, 5), training_step(model, optimizer)
         yield from calls(compile(train))
-        yield from calls(compile(lambda x: (train(x), scheduler.step())))
+        yield from calls(compile(lambda x, f, s: (f(x), s.step())), train, scheduler)
         yield model.state_dict()
 
 

@@ -30,7 +30,8 @@ _WATCHED = {
     "LOAD_METHOD": ("load_attribute", 1), "IMPORT_FROM": ("load_attribute", 1),
     "LOAD_SUPER_ATTR": ("load_from_super", 3), "STORE_ATTR": ("store_attribute", 1),
     "DELETE_ATTR": ("store_attribute", 1), "MAKE_FUNCTION": ("make_function", 1),
-    "IMPORT_NAME": ("import_name", 2), "FORMAT_SIMPLE": ("format", 1), "CONVERT_VALUE": ("format", 1),
+    "IMPORT_NAME": ("import_name", 2), "FORMAT_SIMPLE": ("format", 1),
+    "CONVERT_VALUE": ("format", 1),
 }  # fmt: skip
 _OF_CELLS = {"LOAD_DEREF": "load_cell", "STORE_DEREF": "store_cell", "DELETE_DEREF": "store_cell"}
 # These read or change only their operands, of which containers are guarded whole. An operand's

@@ -7,7 +7,7 @@ from typing import Any, Self
 import rushlight as torch
 from rushlight import Size, Tensor
 from rushlight._C import _continuous_bernoulli_log_prob, _log_exprel
-from rushlight._core.derivatives import may_be_differentiated
+from rushlight._core.derivatives import may_be_differentiated as _may_be_differentiated
 
 from . import constraints
 from ._shared import (
@@ -91,7 +91,7 @@ class ContinuousBernoulli(ExponentialFamily):
     def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         uniform = self.probs.new_empty(self._extended_shape(sample_shape)).uniform_()
         draw = self.icdf(uniform)
-        if may_be_differentiated(draw):
+        if _may_be_differentiated(draw):
             uniform = uniform + (draw - draw.detach())
         return torch.where(self._outside_unstable_region(), draw, uniform)
 

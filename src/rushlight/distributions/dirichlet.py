@@ -7,7 +7,7 @@ from typing import Any, Self
 import rushlight as torch
 from rushlight import Tensor
 from rushlight._C import _gamma_entropy, _small_dirichlet_log_prob
-from rushlight._core.derivatives import may_be_differentiated
+from rushlight._core.derivatives import may_be_differentiated as _may_be_differentiated
 from rushlight._dispatch.decompositions.statistics import (
     small_dirichlet_log_prob as _decomposed_log_prob,
 )
@@ -87,7 +87,7 @@ class Dirichlet(ExponentialFamily):
 
     def rsample(self, sample_shape: _Shape = _NO_SHAPE) -> Tensor:
         concentration = self.concentration.expand(self._extended_shape(sample_shape))
-        if may_be_differentiated(concentration):
+        if _may_be_differentiated(concentration):
             return _Dirichlet.apply(concentration)
         return torch._sample_dirichlet(concentration)
 

@@ -29,3 +29,4 @@ __all__ = [
 
 # Where PyTorch's pickles look for it. It needs the tracer, which needs that module.
 vars(graph_module)["reduce_graph_module"] = _reduce_graph_module
+_reduce_graph_module.__module__ = graph_module.__name__
