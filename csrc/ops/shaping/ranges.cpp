@@ -1,5 +1,6 @@
 #include "generated/ops/ranges.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/dispatch.h"
@@ -116,6 +117,36 @@ Tensor linspace(Operand first, Operand last, int64_t steps, TensorOptions option
 
 Tensor scalar_tensor(Scalar s, TensorOptions options) {
   return full(IntArrayRef(), s, options.dtype(options.dtype()));
+}
+
+Tensor triangle_indices(int64_t row, int64_t col, int64_t offset, bool upper,
+                        TensorOptions options) {
+  const char* name = upper ? "triu_indices" : "tril_indices";
+  RL_CHECK(row >= 0 && col >= 0, name, ": row and col must be non-negative, not ", row, " and ",
+           col);
+  if (!options.has_dtype()) options = options.dtype(kLong);
+  using Wide = __int128;
+  // In row `i`, the columns before `i + edge` are on one side and the rest on the other.
+  const Wide edge = std::clamp<Wide>(Wide{offset} + !upper, -row, col);
+  const Wide first_cut = std::clamp<Wide>(1 - edge, 0, row);
+  const Wide first_full = std::clamp<Wide>(col - edge, first_cut, row),
+             cut = first_full - first_cut;
+  const Wide before = cut * (first_cut + edge) + cut * (cut - 1) / 2 + (row - first_full) * col;
+  const Wide count = upper ? Wide{row} * col - before : before;
+  RL_CHECK(count <= INT64_MAX, name, ": a matrix of ", row, " by ", col, " has too many elements");
+  Tensor result = empty({2, static_cast<int64_t>(count)}, options);
+  dispatch<type_set(kInt, kLong)>(result.dtype(), name, [&]<class T>() {
+    if (result.is_meta()) return;
+    run_serially(result.numel(), [=, end = result.data_ptr<T>() + count] {
+      T *rows = end - count, *columns = end;
+      for (int64_t i = upper ? 0 : first_cut; rows < end; ++i) {
+        const int64_t split = std::clamp<Wide>(i + edge, 0, col);
+        for (int64_t j = upper ? split : 0; j < (upper ? col : split); ++j)
+          *rows++ = static_cast<T>(i), *columns++ = static_cast<T>(j);
+      }
+    });
+  });
+  return result;
 }
 
 Tensor eye(int64_t n, TensorOptions options) { return eye(n, n, options); }

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .sample import alone, call, methods
+from .sample import alone, call, methods, private
 from .values import DTYPE, MATRIX, NUMBER, constant, fresh
 
 # fmt: off
@@ -30,6 +30,7 @@ _GROUPS = [
     alone("linspace logspace", call(0.1, 1.3, 6), call(-1, 1, 4, dtype=DTYPE)),
     alone("linspace logspace", call(constant(NUMBER), 3.0, 6), differentiable=False),
     alone("eye", call(3), call(2, 3, dtype=DTYPE)),
+    private("_triangle_indices", call(3, 4, 1, True)),
     alone("tril_indices triu_indices", call(3, 4), call(4, 3, -1)),
     alone("bartlett_window blackman_window hamming_window hann_window kaiser_window",
           call(6), call(5, False, dtype=DTYPE)),

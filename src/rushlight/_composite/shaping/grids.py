@@ -15,10 +15,8 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-_BOOL, _INT32, _INT64 = NAMED["bool"], NAMED["int32"], NAMED["int64"]
+_BOOL, _INT64 = NAMED["bool"], NAMED["int64"]
 _POSITIONS_AT_A_TIME = 1 << 16
-# Up to this side, it is quickest to find a triangle's elements by looking at every one.
-_LONGEST_SCANNED = 32
 
 
 @composite(method=False)
@@ -98,45 +96,16 @@ def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, 
     return tuple(reversed(coordinates))
 
 
-def _triangle_indices(
-    operation: str, row: int, col: int, offset: int, upper: bool, options: dict[str, Any]
-) -> Tensor:
-    if row < 0 or col < 0:
-        raise RuntimeError(f"{operation}: row and col must be non-negative, not {row} and {col}")
-    options["dtype"] = options.get("dtype") or _INT64
-    if options["dtype"] not in (_INT32, _INT64):
-        raise NotImplementedError(f"{operation} gives int32 or int64, not {options['dtype']}")
-    if row <= _LONGEST_SCANNED and -row <= offset <= col <= _LONGEST_SCANNED:
-        mask = _C.ones(row, col, dtype=_BOOL, device="cpu")
-        places = (mask.triu(offset) if upper else mask.tril(offset)).nonzero()
-        return _C.empty(2, places.size(0), **options).copy_(places.t())
-    counting: dict[str, Any] = {"device": "cpu", "dtype": _INT64}
-    # Only the rows that have an element are visited, as there may be very many others.
-    offset = min(max(offset, -row), col)
-    top, bottom = (0, min(row, col - offset)) if upper else (max(-offset, 0), row)
-    edges = _C.arange(top, bottom if col else top, **counting) + (offset + (not upper))
-    edges = edges.clamp(0, col)
-    counts = col - edges if upper else edges
-    result = _C.empty(2, int(counts.sum()), **options)
-    if result.is_meta:
-        return result
-    rows = _C.repeat_interleave(counts)
-    # How far each row's first entry is into the result, less the column that it starts at.
-    shifts = counts.cumsum(0) - (col if upper else counts)
-    columns = _C.arange(len(rows), **counting) - shifts[rows]
-    return result.copy_(_C.stack([rows + top, columns]))
-
-
 @composite(method=False, factory=True)
 def tril_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
     """The rows and the columns of the elements that `tril` keeps."""
-    return _triangle_indices("tril_indices", row, col, offset, False, options)
+    return _C._triangle_indices(row, col, offset, False, **options)
 
 
 @composite(method=False, factory=True)
 def triu_indices(row: int, col: int, offset: int = 0, **options: Any) -> Tensor:
     """The rows and the columns of the elements that `triu` keeps."""
-    return _triangle_indices("triu_indices", row, col, offset, True, options)
+    return _C._triangle_indices(row, col, offset, True, **options)
 
 
 def _made_from(values: Tensor, options: dict[str, Any]) -> Tensor:

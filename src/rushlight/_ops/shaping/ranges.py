@@ -42,3 +42,8 @@ def square_eye(n: int, **options: Options) -> Tensor:
 
 @factory(out="sets_dtype")
 def eye(n: int, m: int, **options: Options) -> Tensor: ...
+
+
+@factory(name="_triangle_indices", cpp_name="triangle_indices", public=False, out=False)
+def triangle_indices(row: int, col: int, offset: int, upper: bool, **options: Options) -> Tensor:
+    """`triu_indices` or `tril_indices`."""
