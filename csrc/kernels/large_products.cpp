@@ -11,8 +11,11 @@
 namespace rushlight::kernels::RL_ISA {
 namespace {
 
-// A panel this deep fits the first-level cache. It is also the longest chain of multiply-adds.
-constexpr int64_t kMostChunk = simd::kHasWideVectors ? 128 : 384;
+// The longest chain of multiply-adds, which also bounds their rounding error.
+constexpr int64_t kMostChunk = 384;
+// A panel this deep fits the first-level cache. That matters where one has just been packed, or
+// where the left factor is scattered: see `benchmarks/layers.py`.
+constexpr int64_t kShortChunk = simd::kHasWideVectors ? 128 : kMostChunk;
 // The result is read and written once for each slab, and a copied left factor once for each block.
 constexpr int64_t kLeastSlab = 768, kLeastSlabWithCopies = 384;
 // Processors with AVX-512 have at least 1 MB of second-level cache.
@@ -69,7 +72,9 @@ struct Plan {
         streams(streams_right<T>(product)),
         copies(copies_left<T>(product)),
         is_transposed(has_transposed_result(product)) {
-    chunk = smaller(depth, streams ? 32 : even_length(depth, kMostChunk, kLineElements<T>));
+    const int64_t longest =
+        product.row_offsets || copies || product.rows <= 192 ? kShortChunk : kMostChunk;
+    chunk = smaller(depth, streams ? 32 : even_length(depth, longest, kLineElements<T>));
     panel = streams ? kPanelWidth<T> : even_length(product.columns, kPanelWidth<T>, kLanes<T>);
     const AnyMatrix& right = product.right;
     reads_in_place = (streams || product.rows <= 4 * kTileRows) && right.column_step == 1 &&

@@ -14,7 +14,7 @@ namespace {
 
 using V = Vec<float>;
 
-// These give a quarter of the error of the usual 1 and 2, and their powers are exact.
+// These give under half the error of the usual 1 and 2, and their powers are exact.
 constexpr float kA = 0.625f, kB = 1.5f, kA2 = kA * kA, kB2 = kB * kB;
 // For each point, the product of its distances from the other finite ones.
 constexpr double kWeights[] = {kA2 * kB2,
