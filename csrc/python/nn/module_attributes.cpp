@@ -24,6 +24,13 @@ PyObject* ask_python(PyObject* module, PyObject* name) {
   return PyObject_CallMethodOneArg(module, fallback.get(), name);
 }
 
+// As `Module.__getattr__` does. Libraries probe modules with `hasattr` at every step.
+PyObject* refuse(PyObject* module, PyObject* name) {
+  const Object type_name = Object::checked(PyType_GetName(Py_TYPE(module)));
+  return PyErr_Format(PyExc_AttributeError, "'%U' object has no attribute '%U'", type_name.get(),
+                      name);
+}
+
 RL_NOINLINE PyObject* find_in_class(PyObject* module, PyObject* name) {
   PyObject* value = PyObject_GenericGetAttr(module, name);
   if (value || !PyErr_ExceptionMatches(PyExc_AttributeError)) return value;
@@ -40,7 +47,7 @@ RL_NOINLINE PyObject* search(PyObject* module, PyObject* name, Finding& kept) {
     Object dicts[Finding::kMostDicts] = {dict_of(module)};
     bool can_keep = found.type_version != 0;
     for (int& i = found.searched; !found.value; ++i) {
-      if (i == Finding::kMostDicts) return ask_python(module, name);
+      if (i == Finding::kMostDicts) return refuse(module, name);
       if (i > 0) dicts[i] = item_of(dicts[0].get(), *registries[i - 1]);
       PyObject* dict = found.dicts[i] = dicts[i].get();
       if (!dict || (i > 0 && !PyDict_CheckExact(dict))) return ask_python(module, name);

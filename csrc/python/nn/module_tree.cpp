@@ -111,12 +111,17 @@ Interned training_name("training");
 // Whether assigning `training` on an instance does no more than write to its dict.
 bool stores_training_plainly(PyTypeObject* type) {
   static Interned setattr_name("__setattr__");
-  // Module's `__setattr__` passes the value on to the next base, which has to be `object`.
-  const Py_ssize_t bases = PyTuple_GET_SIZE(type->tp_mro);
-  return bases >= 2 &&
-         PyTuple_GET_ITEM(type->tp_mro, bases - 2) ==
-             reinterpret_cast<PyObject*>(setup.module_type) &&
-         class_inherits(type, setattr_name) && !_PyType_Lookup(type, training_name.get());
+  if (!class_inherits(type, setattr_name) || _PyType_Lookup(type, training_name.get()))
+    return false;
+  // Module's `__setattr__` passes the value on, so the bases before `object` must have none.
+  const Object bases = Object::borrow(type->tp_mro);
+  for (Py_ssize_t i = PyTuple_GET_SIZE(bases.get()) - 2; i >= 0; --i) {
+    auto* base = reinterpret_cast<PyTypeObject*>(PyTuple_GET_ITEM(bases.get(), i));
+    if (base == setup.module_type) return true;
+    if (!PyType_HasFeature(base, Py_TPFLAGS_HEAPTYPE) || item_of(base->tp_dict, setattr_name))
+      break;
+  }
+  return false;
 }
 
 // The body of `Module.train`. False, with nothing done, if this module needs the one in Python.

@@ -1,4 +1,4 @@
-// `rushlight.Size`. Its less common methods are added in _size.py.
+// `rushlight.Size`. Its less common methods are added in _core/size.py.
 #include "python/binding/registration.h"
 #include "python/binding/results.h"
 
@@ -38,15 +38,64 @@ PyObject* subscript(PyObject* self, PyObject* key) {
   });
 }
 
+PyObject* concatenate(PyObject* first, PyObject* second) {
+  return guarded([&] {
+    return size_from_tuple(Object::checked(PyTuple_Type.tp_as_sequence->sq_concat(first, second)))
+        .release();
+  });
+}
+
+PyObject* add(PyObject* first, PyObject* second) {
+  if (!PyTuple_Check(first) || !PyTuple_Check(second)) Py_RETURN_NOTIMPLEMENTED;
+  return concatenate(first, second);
+}
+
+// False unless `shape` is a plain tuple of sizes that fits `sizes`, which it then widens.
+bool broadcast_into(Dims& sizes, PyObject* shape) {
+  if (!PyTuple_CheckExact(shape) && Py_TYPE(shape) != size_type) return false;
+  const int64_t rank = PyTuple_GET_SIZE(shape);
+  if (rank > sizes.size()) {
+    Dims longer(rank - sizes.size(), 1);
+    longer.append(sizes);
+    sizes = std::move(longer);
+  }
+  for (int64_t d = 0, size; d < rank; ++d) {
+    if (!read_small_int(PyTuple_GET_ITEM(shape, d), size) || size < 0) return false;
+    int64_t& known = sizes[sizes.size() - rank + d];
+    if (known == 1) known = size;
+    else if (size != 1 && size != known) return false;
+  }
+  return true;
+}
+
+PyObject* broadcast_sizes(PyObject*, PyObject* shapes) {
+  return guarded([&] {
+    RL_CHECK_TYPE(PyTuple_Check(shapes), "expected a tuple of shapes");
+    Dims sizes;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(shapes); ++i) {
+      if (!broadcast_into(sizes, PyTuple_GET_ITEM(shapes, i))) return none().release();
+    }
+    return size_object(sizes).release();
+  });
+}
+
 const Registration kRegistration([](PyObject* module) {
   static PyType_Slot slots[] = {
       {Py_tp_doc, const_cast<char*>("Size(iterable=(), /)\n--\n\n"
                                     "The sizes of a tensor's dimensions, as a tuple of ints.")},
       {Py_tp_new, slot(make_size)},
       {Py_mp_subscript, slot(subscript)},
+      {Py_nb_add, slot(add)},
+      {Py_sq_concat, slot(concatenate)},
       {}};
   static PyType_Spec spec = {"rushlight.Size", 0, 0, Py_TPFLAGS_DEFAULT, slots};
   size_type = add_type(module, spec, &PyTuple_Type);
+  static PyMethodDef functions[] = {
+      {"_broadcast_sizes", broadcast_sizes, METH_O,
+       "_broadcast_sizes(shapes, /)\n--\n\n"
+       "What tuples of sizes broadcast to, or None for anything else."},
+      {}};
+  check_status(PyModule_AddFunctions(module, functions));
 });
 
 }  // namespace

@@ -74,7 +74,8 @@ _PURE_FUNCTIONS = frozenset([
     *_named(_C, "get_default_dtype is_grad_enabled is_inference_mode_enabled _set_grad_enabled "
             "_next_node_number _has_torch_function _has_torch_function_variadic _handlers "
             "_function_modes _root_of_view _shares_storage _broadcast_parameters _clear_gradients "
-            "_gradients _call_module _call_in_turn _apply_function _tune_module_class"),
+            "_gradients _call_module _call_in_turn _apply_function _tune_module_class "
+            "_broadcast_sizes"),
 ])  # fmt: skip
 _OF_NUMPY = frozenset(["prod", "sum", "mean", "clip", "round", "isscalar"])
 # A tensor's form does not settle these.

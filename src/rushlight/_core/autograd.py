@@ -63,10 +63,15 @@ for _context in (enable_grad, inference_mode, no_grad, set_grad_enabled):
     _context.__module__ = "rushlight.autograd.grad_mode"
 
 
-def _hooks() -> Any:
-    from . import hooks
+_hooks_module: Any = None
 
-    return hooks
+
+def _hooks() -> Any:
+    # An import statement costs more than the rest of registering a hook.
+    global _hooks_module
+    if _hooks_module is None:
+        from . import hooks as _hooks_module
+    return _hooks_module
 
 
 @composite(function=False)

@@ -176,6 +176,8 @@ class device(_C._Constant):
         )
 
     def __eq__(self, other: object) -> bool:
+        if self is other:
+            return True
         if not isinstance(other, device):
             return NotImplemented
         return self._type == other._type and self._index == other._index

@@ -29,9 +29,9 @@ this_thread = _ThreadState()
 
 
 def _checked(hook: Hook, old: Tensor | None, new: Any) -> Tensor | None:
+    if new is None or new is old:
+        return new
     name = getattr(hook, "__name__", type(hook).__name__)
-    if new is None:
-        return None
     if not isinstance(new, Tensor):
         raise TypeError(f"hook '{name}' must return a Tensor or None, not {type(new).__name__}")
     if old is None:
@@ -47,7 +47,7 @@ def _checked(hook: Hook, old: Tensor | None, new: Any) -> Tensor | None:
 def _run_node_hooks(table: Table, grads: Gradients, *context: Gradients) -> Gradients:
     for hook in tuple(table.values()):
         result = hook(grads, *context)
-        if result is None:
+        if result is None or result is grads:
             continue
         if not isinstance(result, tuple):
             raise TypeError(f"a node's hook must return a tuple, not {type(result).__name__}")

@@ -18,12 +18,6 @@ def numel(self: Size) -> int:
     return int(math.prod(self))
 
 
-def _joined(first: object, second: object) -> object:
-    if not (isinstance(first, tuple) and isinstance(second, tuple)):
-        return NotImplemented
-    return Size((*first, *second))
-
-
 def _repeated(self: Size, count: SupportsIndex) -> object:
     try:
         count = operator.index(count)
@@ -37,8 +31,6 @@ attach(
     numel=numel,
     __repr__=lambda self: f"torch.Size({list(self)})",
     __reduce__=lambda self: (Size, (tuple(self),)),
-    __add__=_joined,
-    __radd__=lambda self, other: _joined(other, self),
     __mul__=_repeated,
     __rmul__=_repeated,
 )

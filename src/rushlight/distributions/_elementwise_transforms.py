@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import rushlight as torch
-from rushlight import Size, Tensor
+from rushlight import Tensor
 from rushlight._C import _bernoulli_log_prob, _log_ratio
 
 from . import constraints
@@ -40,8 +40,7 @@ def _same_values(a: _Parameter, b: _Parameter) -> bool:
 
 
 def _broadcast_with(shape: _Shape, *parameters: _Parameter) -> _Shape:
-    others = {getattr(each, "shape", ()) for each in parameters} - {(), tuple(shape)}
-    return torch.broadcast_shapes(shape, *others) if others else Size(shape)
+    return torch.broadcast_shapes(shape, *[getattr(each, "shape", ()) for each in parameters])
 
 
 class PowerTransform(Transform):
@@ -178,7 +177,8 @@ class AffineTransform(Transform):
     @constraints.dependent_property(is_discrete=False)
     def domain(self) -> Constraint:
         """The constraint on inputs, and on outputs."""
-        return _with_event_dims(constraints.real, self.event_dim)
+        dims = self.event_dim
+        return _with_event_dims(constraints.real, dims) if dims else constraints.real
 
     codomain = domain
 

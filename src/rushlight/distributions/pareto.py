@@ -6,7 +6,7 @@ from math import inf
 from typing import Any, Self
 
 from rushlight import Tensor
-from rushlight._C import _log_ratio
+from rushlight._C import _log_ratio, _pareto_log_prob
 
 from . import constraints
 from ._shared import _expanded, _forwarded, _Parameter, _Shape
@@ -44,19 +44,17 @@ class Pareto(TransformedDistribution):
         return constraints.greater_than_eq(self.scale)
 
     def log_prob(self, value: Tensor) -> Tensor:
-        # The hazard is alpha / x, and the density is that times the chance of getting to x.
-        return self._log_survival(value) + _log_ratio(self.alpha, value)
+        if self._validate_args:
+            self._validate_sample(value)
+        return _pareto_log_prob(value, self.scale, self.alpha)
 
     def cdf(self, value: Tensor) -> Tensor:
-        return -self._log_survival(value).expm1()
+        if self._validate_args:
+            self._validate_sample(value)
+        return -(-self.alpha * _log_ratio(value, self.scale)).expm1()
 
     def icdf(self, value: Tensor) -> Tensor:
         return self.scale / ((-value).log1p() / self.alpha).exp()
-
-    def _log_survival(self, value: Tensor) -> Tensor:
-        if self._validate_args:
-            self._validate_sample(value)
-        return -self.alpha * _log_ratio(value, self.scale)
 
     @property
     def mean(self) -> Tensor:

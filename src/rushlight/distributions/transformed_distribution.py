@@ -19,9 +19,12 @@ from .utils import _sum_rightmost
 __all__ = ["TransformedDistribution"]
 
 
-def _is_plainly_elementwise(transform: Transform) -> bool:
-    keeps_shape = type(transform).forward_shape is Transform.forward_shape
-    return keeps_shape and transform.domain.event_dim == 0 == transform.codomain.event_dim
+def _keeps_shapes(transform: Transform, shape: Size) -> bool:
+    """Whether it works on single elements, and does not broadcast `shape`."""
+    return transform.domain.event_dim == 0 == transform.codomain.event_dim and (
+        type(transform).forward_shape is Transform.forward_shape
+        or transform.forward_shape(shape) == shape == transform.inverse_shape(shape)
+    )
 
 
 def _fit(base: Distribution, transform: Transform) -> tuple[Distribution, Size, Size]:
@@ -56,18 +59,17 @@ class TransformedDistribution(Distribution):
         validate_args: bool | None = None,
     ) -> None:
         parts = transforms if isinstance(transforms, list) else [transforms]
-        is_elementwise = True
+        base = base_distribution
+        batch_shape, event_shape = base.batch_shape, base.event_shape
+        shape, is_elementwise = Size(batch_shape) + tuple(event_shape), True
         for part in parts:
             if not isinstance(part, Transform):
                 raise ValueError(
                     f"transforms must be a Transform or a list of them, but was {transforms}"
                 )
-            is_elementwise = is_elementwise and _is_plainly_elementwise(part)
+            is_elementwise = is_elementwise and _keeps_shapes(part, shape)
         self.transforms = parts
-        base = base_distribution
-        if is_elementwise:
-            batch_shape, event_shape = base.batch_shape, base.event_shape
-        else:
+        if not is_elementwise:
             base, batch_shape, event_shape = _fit(base, ComposeTransform(parts))
         self.base_dist = base
         super().__init__(batch_shape, event_shape, validate_args=validate_args)

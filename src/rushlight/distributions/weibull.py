@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import rushlight as torch
 from rushlight import Tensor
-from rushlight._C import _hazard_cdf, _log_ratio, _weighted_log
+from rushlight._C import _hazard_cdf, _log_ratio, _weibull_log_prob, _weighted_log
 
 from . import constraints
 from ._shared import _expanded, _Parameter, _Shape
@@ -39,10 +39,7 @@ class Weibull(TransformedDistribution):
     def log_prob(self, value: Tensor) -> Tensor:
         if self._validate_args:
             self._validate_sample(value)
-        # The hazard at that age, times the chance of reaching it.
-        shape, log_age = self.concentration, _log_ratio(value, self.scale)
-        log_hazard = _log_ratio(shape, self.scale) + _weighted_log(shape - 1, log_age)
-        return log_hazard - _weighted_log(shape, log_age).exp()
+        return _weibull_log_prob(value, self.scale, self.concentration)
 
     def cdf(self, value: Tensor) -> Tensor:
         # Zero is outside the support, but has a probability below it.

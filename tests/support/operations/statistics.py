@@ -37,6 +37,7 @@ TABLE = [
             call(POSITIVE, TOTAL, LOGARITHM)),
     private("_binomial_log_prob_of_probs _negative_binomial_log_prob_of_probs",
             call(POSITIVE, TOTAL, CHANCE)),
+    private("_pareto_log_prob _weibull_log_prob", call(POSITIVE, POSITIVE, SCALE)),
     private("_student_log_prob", call(MATRIX, POSITIVE, SCALE, VECTOR)),
     private("_gamma_log_prob _inverse_gamma_log_prob", call(POSITIVE, POSITIVE, SCALE, VECTOR)),
     private("_beta_log_prob", call(CHANCE, POSITIVE, SCALE, VECTOR), around=_with_complement),

@@ -25,6 +25,8 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
 @composite(method=False)
 def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
     """The shape that tensors of these shapes would broadcast to."""
+    if (usual := _C._broadcast_sizes(shapes)) is not None:
+        return usual
     result: list[int] = []
     for shape in shapes:
         sizes = (shape,) if isinstance(shape, int) else shape

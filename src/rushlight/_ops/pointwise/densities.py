@@ -190,6 +190,48 @@ exponential_log_prob.derivative(
 
 
 @formula
+def pareto_log_prob(value: Operand, scale: Tensor, alpha: Tensor) -> Tensor:
+    """The log-density of a Pareto distribution: its hazard, times the chance of getting so far."""
+    return vector.log_ratio(alpha, value) - alpha * vector.log_ratio(value, scale)
+
+
+pareto_log_prob.derivative(
+    value=lambda grad, value, alpha: -grad * (alpha + 1) / value,
+    scale=lambda grad, scale, alpha: grad * alpha / scale,
+    alpha=lambda grad, value, scale, alpha: grad * (1 / alpha - vector.log_ratio(value, scale)),
+)
+
+
+@formula
+def weibull_log_prob(value: Operand, scale: Tensor, shape: Tensor) -> Tensor:
+    """The same for a Weibull distribution."""
+    log_age = vector.log_ratio(value, scale)
+    return vector.log_ratio(shape, scale) + times(shape - 1, log_age) - (shape * log_age).exp()
+
+
+def _weibull_pull(grad: Tensor, value: Tensor, scale: Tensor, shape: Tensor) -> Tensor:
+    """`grad` times how far the cumulative hazard is above one."""
+    return times(grad, (shape * vector.log_ratio(value, scale)).expm1())
+
+
+weibull_log_prob.derivative(
+    value=lambda grad, value, scale, shape: (
+        -over(shape * _weibull_pull(grad, value, scale, shape) + grad, value)
+    ),
+    scale=lambda grad, value, scale, shape: (
+        shape * _weibull_pull(grad, value, scale, shape) / scale
+    ),
+    shape=lambda grad, value, scale, shape: (
+        grad / shape
+        - times(
+            _weibull_pull(grad, value, scale, shape),
+            where((value == 0) & (shape == 1), 0, vector.log_ratio(value, scale)),
+        )
+    ),
+)
+
+
+@formula
 def gamma_log_prob(value: Operand, shape: Tensor, rate: Tensor, remainder: Tensor) -> Tensor:
     """The log-density of a gamma distribution, given the `gamma_remainder` of `shape`."""
     mean = shape / rate

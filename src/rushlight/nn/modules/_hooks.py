@@ -181,16 +181,20 @@ class _BackwardWatch:
         if not places or not torch.is_grad_enabled():
             return values
         count = len(values)
+        if len(places) == count:
+            gated = _gate().apply(*values)
+            gated[0].grad_fn.register_hook(lambda grads, _: change(grads))
+            return gated
 
         def on_gradients(grads: tuple[Any, ...], _: object) -> tuple[Any, ...]:
             by_place = dict(zip(places, grads, strict=True))
-            changed = change(tuple(by_place.get(i) for i in range(count)))
-            return tuple(changed[i] for i in places)
+            changed = change(tuple([by_place.get(i) for i in range(count)]))
+            return tuple([changed[i] for i in places])
 
-        gated = _gate().apply(*(values[i] for i in places))
+        gated = _gate().apply(*[values[i] for i in places])
         gated[0].grad_fn.register_hook(on_gradients)
         replaced = dict(zip(places, gated, strict=True))
-        return tuple(replaced.get(i, value) for i, value in enumerate(values))
+        return tuple([replaced.get(i, value) for i, value in enumerate(values)])
 
     def _run(self, hooks: list[Hook], grads: tuple[Any, ...], *rest: Any) -> tuple[Any, ...]:
         for hook in hooks:
@@ -258,36 +262,41 @@ def _run_pre_hooks(module: Any, args: Any, kwargs: Any) -> tuple[Any, Any]:
     return args, kwargs
 
 
+def _run_forward_hook(
+    module: Any, key: int, hook: Hook, args: Any, kwargs: Any, result: Any
+) -> Any:
+    if key in module._forward_hooks_with_kwargs or key in _global_forward_hooks_with_kwargs:
+        return hook(module, args, kwargs, result)
+    return hook(module, args, result)
+
+
 def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Run `forward` inside the module's hooks and the global ones."""
-    result, started = None, set()
-
-    def forward_hooks() -> list[tuple[int, Hook]]:
-        return [*_global_forward_hooks.items(), *module._forward_hooks.items()]
-
-    def run_forward_hook(key: int, hook: Hook) -> Any:
-        started.add(key)
-        if key in module._forward_hooks_with_kwargs or key in _global_forward_hooks_with_kwargs:
-            return hook(module, args, kwargs, result)
-        return hook(module, args, result)
-
+    result = watch = node_hooks = None
+    started = []
     try:
-        args, kwargs = _run_pre_hooks(module, args, kwargs)
-        full_hooks, node_hooks = module._get_backward_hooks()
-        pre_hooks = module._get_backward_pre_hooks()
-        watch = _BackwardWatch(module, full_hooks, pre_hooks) if full_hooks or pre_hooks else None
-        if watch:
-            args = watch.watch_inputs(args)
+        if module._forward_pre_hooks or _global_forward_pre_hooks:
+            args, kwargs = _run_pre_hooks(module, args, kwargs)
+        if (
+            module._backward_hooks or module._backward_pre_hooks
+            or _global_backward_hooks or _global_backward_pre_hooks
+        ):  # fmt: skip
+            full_hooks, node_hooks = module._get_backward_hooks()
+            pre_hooks = module._get_backward_pre_hooks()
+            if full_hooks or pre_hooks:
+                watch = _BackwardWatch(module, full_hooks, pre_hooks)
+                args = watch.watch_inputs(args)
         result = module.forward(*args, **kwargs)
-        for key, hook in forward_hooks():
-            if (changed := run_forward_hook(key, hook)) is not None:
+        for key, hook in [*_global_forward_hooks.items(), *module._forward_hooks.items()]:
+            started.append(key)
+            if (changed := _run_forward_hook(module, key, hook, args, kwargs, result)) is not None:
                 result = changed
     except Exception:
         always = {**_global_forward_hooks_always_called, **module._forward_hooks_always_called}
-        for key, hook in forward_hooks():
+        for key, hook in [*_global_forward_hooks.items(), *module._forward_hooks.items()]:
             if key in always and key not in started:
                 try:
-                    run_forward_hook(key, hook)
+                    _run_forward_hook(module, key, hook, args, kwargs, result)
                 except Exception as error:
                     warnings.warn(
                         f"an always_call forward hook raised while handling another error: {error}",

@@ -7,6 +7,8 @@ from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from .module import Module
 
 REGISTRIES = ("_parameters", "_buffers", "_modules")
@@ -39,6 +41,14 @@ def _registry(module: Module, registry: str, kind: str) -> dict[str, Any]:
         raise AttributeError(f"cannot assign {kind} before Module.__init__() call")
     members: dict[str, Any] = module.__dict__[registry]
     return members
+
+
+def _own_parameters(module: Module) -> Iterable[tuple[str, Any]]:
+    return module._parameters.items()
+
+
+def _own_buffers(module: Module) -> Iterable[tuple[str, Any]]:
+    return module._buffers.items()
 
 
 def _check_name(module: Module, members: dict[str, Any], kind: str, name: str) -> None:

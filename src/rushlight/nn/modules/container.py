@@ -152,7 +152,10 @@ class ModuleList(Module):
     def __getitem__(self, idx: int | slice) -> Any:
         if isinstance(idx, slice):
             return type(self)(list(self)[idx])
-        return self._modules[self._get_abs_string_index(idx)]
+        children = self._modules
+        if type(idx) is int and 0 <= idx < len(children):
+            return children[str(idx)]
+        return children[self._get_abs_string_index(idx)]
 
     def __setitem__(self, idx: int, module: Module) -> None:
         setattr(self, self._get_abs_string_index(idx), module)

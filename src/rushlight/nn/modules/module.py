@@ -37,6 +37,8 @@ from ._members import (
     _check_member,
     _check_name,
     _is_marked,
+    _own_buffers,
+    _own_parameters,
     _registry,
     _vacate,
 )
@@ -163,8 +165,8 @@ class Module:
     def __getattr__(self, name: str) -> Any:
         attributes = self.__dict__
         for registry in _REGISTRIES:
-            if name in attributes.get(registry, ()):
-                return attributes[registry][name]
+            if name in (members := attributes.get(registry, ())):
+                return members[name]
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -176,7 +178,7 @@ class Module:
             _check_member(value, Parameter, "parameter", name)
             _vacate(self, name, _registry(self, "_parameters", "parameters"))
             self.register_parameter(name, value)
-        elif name in attributes.get("_modules", ()) or isinstance(value, Module):
+        elif name in attributes.get("_modules", ()) or (not plain and isinstance(value, Module)):
             _check_member(value, Module, "child module", name)
             _vacate(self, name, children := _registry(self, "_modules", "module"))
             children[name] = _hooks.filtered(_global_module_registration_hooks, self, name, value)
@@ -294,10 +296,10 @@ class Module:
 
     def named_children(self) -> Iterator[tuple[str, Module]]:
         """The distinct modules directly inside this one, with their names."""
-        seen = {id(None)}
+        seen = set()
         for name, child in self._modules.items():
-            if id(child) not in seen:
-                seen.add(id(child))
+            if child is not None and (key := id(child)) not in seen:
+                seen.add(key)
                 yield name, child
 
     def children(self) -> Iterator[Module]:
@@ -325,9 +327,7 @@ class Module:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters with their dotted names."""
-        yield from self._named_members(
-            lambda owner: owner._parameters.items(), prefix, recurse, remove_duplicate
-        )
+        return self._named_members(_own_parameters, prefix, recurse, remove_duplicate)
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         """The distinct parameters of this module and, if `recurse`, its descendants."""
@@ -340,9 +340,7 @@ class Module:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """The buffers with their dotted names."""
-        yield from self._named_members(
-            lambda owner: owner._buffers.items(), prefix, recurse, remove_duplicate
-        )
+        return self._named_members(_own_buffers, prefix, recurse, remove_duplicate)
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
         """The distinct buffers of this module and, if `recurse`, its descendants."""
