@@ -161,6 +161,18 @@ bool normalise(Rows<V>& a, V& unit) {
   return true;
 }
 
+template <class V>
+void reverse(V* elements, int64_t step, int64_t count, int lane) {
+  for (int64_t i = 0, j = count - 1; i < j; ++i, --j)
+    std::swap(in_lane(elements[i * step], lane), in_lane(elements[j * step], lane));
+}
+
+// If the matrix has any.
+template <class V>
+void reverse_rows(Rows<V>& a, int64_t first, int64_t count, int lane) {
+  for (int64_t j = 0; a.rows > 0 && j < a.columns; ++j) reverse(&a(first, j), a.step, count, lane);
+}
+
 // The matrices that are solved together. Spare lanes repeat the last.
 struct Group {
   int64_t first;

@@ -7,14 +7,15 @@ namespace rushlight::kernels::RL_ISA {
 namespace matrix_lanes {
 namespace {
 
+// The same for float32, whose vectors would otherwise often have other signs than float64's.
+constexpr double kTolerance = 8 * kRounding;
+
 template <class V>
 class SingularSolver {
  public:
   explicit SingularSolver(const SingularProblem& problem)
       : problem_(problem),
         size_(problem.columns),
-        tolerance_(problem.input.is_float ? 0x1p-30 : 8 * kRounding),
-        worst_condition_(problem.input.is_float ? 0x1p22 : 32.0 * size_),
         is_tall_(problem.rows >= 32 && problem.rows >= 2 * size_),
         left_count_(problem.left.data ? problem.left_columns : 0),
         a_(is_tall_ ? size_ : problem.rows, size_),
@@ -39,13 +40,15 @@ class SingularSolver {
     if (!normalise(input, unit)) return false;
     if (is_tall_) reduce_to_square();
     bidiagonalise();
+    put_large_end_first();
     for (int64_t last = size_ - 1; last > 0; --last) {
       if (!split_off(last)) return false;
     }
     for (int64_t k = 0; k < size_; ++k) {
-      const V sign = with_sign_of(V(1), diagonal_[k]);
-      for (int64_t j = 0; right_.rows > 0 && j < size_; j += right_.kInPiece)
-        right_.piece(k, j) *= sign;
+      // Either sign would do for a pair of vectors. This one is nearly always LAPACK's.
+      const V of_pair = k == 1 ? 1 - 2 * is_reversed_ : V(1);
+      multiply_row(left_, k, of_pair);
+      multiply_row(right_, k, with_sign_of(of_pair, diagonal_[k]));
       diagonal_[k] = -abs(diagonal_[k]);
     }
     Rows<V>& places = above_;
@@ -58,6 +61,10 @@ class SingularSolver {
   }
 
  private:
+  static void multiply_row(Rows<V>& a, int64_t k, V factor) {
+    for (int64_t j = 0; a.rows > 0 && j < a.columns; j += a.kInPiece) a.piece(k, j) *= factor;
+  }
+
   // A tall matrix has the singular values of its R, and its columns are better held as rows.
   void reduce_to_square() {
     a_.clear();
@@ -89,12 +96,34 @@ class SingularSolver {
     from_right_.multiply_out(right_);
   }
 
+  // Steps converge sooner that way. Reversing transposes, so left and right change places.
+  void put_large_end_first() {
+    is_reversed_ = where(abs(diagonal_[0]) < abs(diagonal_[size_ - 1]), V(1), V(0));
+    for (int lane = 0; lane < kLanes<V>; ++lane) {
+      if (in_lane(is_reversed_, lane) == 0) continue;
+      reverse(&diagonal_[0], 1, size_, lane);
+      reverse(&above_[0], 1, size_ - 1, lane);
+      reverse_rows(left_, 0, size_, lane);
+      reverse_rows(right_, 0, size_, lane);
+    }
+  }
+
+  RL_INLINE void turn_vectors(int64_t k, Rotation<V> of_rows, Rotation<V> of_columns) {
+    const auto exchange = [is_reversed = is_reversed_ != 0](V& a, V& b) {
+      a = where(is_reversed, std::exchange(b, where(is_reversed, a, b)), a);
+    };
+    exchange(of_rows.cosine, of_columns.cosine);
+    exchange(of_rows.sine, of_columns.sine);
+    of_rows.turn_rows(left_, k);
+    of_columns.turn_rows(right_, k);
+  }
+
   // Steps until the element above `last` is zero. A step works on the rows from `start` to `last`,
   // which have no zero between them, so a lane that starts at `last` is idle.
   bool split_off(int64_t last) {
     V *d = &diagonal_[0], *e = &above_[0];
     for (int64_t steps = 0; steps < 200 * size_; ++steps) {
-      const auto is_done = abs(e[last - 1]) <= tolerance_ * abs(d[last]);
+      const auto is_done = abs(e[last - 1]) <= kTolerance * abs(d[last]);
       e[last - 1] = where(is_done, V(0), e[last - 1]);
       if (!any(is_not(is_done))) return true;
 
@@ -102,7 +131,7 @@ class SingularSolver {
       V start = 0, norm = abs(d[0]), inverse = 1 / norm, inverse_norm = inverse;
       for (int64_t k = 0; k < last; ++k) {
         const V next = abs(d[k + 1]), coupling = abs(e[k]), share = coupling * inverse;
-        const auto splits = (share <= tolerance_) | (coupling <= 4 * kNegligible);
+        const auto splits = (share <= kTolerance) | (coupling <= 4 * kNegligible);
         e[k] = where(splits, V(0), e[k]);
         start = where(splits, V(k + 1), start);
         inverse = where(splits, V(1), 1 + share) * (1 / next);
@@ -110,7 +139,8 @@ class SingularSolver {
         norm = where(splits, next, larger(norm, larger(next, coupling)));
       }
       if (!any(start < last)) return true;
-      const auto can_shift = norm * inverse_norm < worst_condition_;
+      // A shift costs the least value as many roundings as the condition number.
+      const auto can_shift = norm * inverse_norm < 32 * size_;
       step_with_shift(where(can_shift, start, V(last)), last);
       step_without_shift(where(can_shift, V(last), start), last);
     }
@@ -143,8 +173,7 @@ class SingularSolver {
         bulge = of_rows.sine * e[k + 1];
         e[k + 1] *= of_rows.cosine;
       }
-      of_columns.turn_rows(right_, k);
-      of_rows.turn_rows(left_, k);
+      turn_vectors(k, of_rows, of_columns);
     }
   }
 
@@ -160,8 +189,7 @@ class SingularSolver {
       const Rotation<V> of_rows(row_cosine * of_columns.length, d[k + 1] * of_columns.sine);
       d[k] = of_rows.length;
       column_cosine = of_columns.cosine, row_cosine = of_rows.cosine, row_sine = of_rows.sine;
-      of_columns.turn_rows(right_, k);
-      of_rows.turn_rows(left_, k);
+      turn_vectors(k, of_rows, of_columns);
     }
     const V corner = d[last] * column_cosine;
     d[last] = corner * row_cosine;
@@ -170,10 +198,9 @@ class SingularSolver {
 
   const SingularProblem& problem_;
   const int64_t size_;
-  // A shift costs the least value as many roundings as the condition number.
-  const double tolerance_, worst_condition_;
   const bool is_tall_;
   const int64_t left_count_;
+  V is_reversed_;
   Rows<V> a_, left_, right_, diagonal_, above_, tall_;
   Reflections<V> from_left_, from_right_, to_square_;
 };

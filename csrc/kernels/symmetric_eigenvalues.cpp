@@ -15,7 +15,6 @@ class SymmetricSolver {
   explicit SymmetricSolver(const SquareProblem& problem)
       : problem_(problem),
         size_(problem.size),
-        tolerance_(problem.input.is_float ? 0x1p-30 : kRounding),
         a_(size_, size_),
         vectors_(problem.matrix.data ? size_ : 0, size_),
         diagonal_(1, size_),
@@ -44,11 +43,6 @@ class SymmetricSolver {
   }
 
  private:
-  static void reverse(V* elements, int64_t step, int64_t count, int lane) {
-    for (int64_t i = 0, j = count - 1; i < j; ++i, --j)
-      std::swap(in_lane(elements[i * step], lane), in_lane(elements[j * step], lane));
-  }
-
   // Returns whether that reversed the rows and columns.
   bool load_large_end_first(int lane, int64_t index) {
     const RealMatrices input = problem_.input;
@@ -100,7 +94,7 @@ class SymmetricSolver {
   V find_start(int64_t last) {
     V *d = &diagonal_[0], *e = &beside_[0], start = 0;
     for (int64_t k = last - 1; k >= 0 && any(start == 0); --k) {
-      const V limit = multiply_add(abs(d[k] * d[k + 1]), V(tolerance_ * tolerance_),
+      const V limit = multiply_add(abs(d[k] * d[k + 1]), V(kRounding * kRounding),
                                    V(16 * kNegligible * kNegligible));
       const auto splits = (start == 0) & (e[k] * e[k] <= limit);
       e[k] = where(splits, V(0), e[k]);
@@ -128,8 +122,7 @@ class SymmetricSolver {
     if (first == last || size_at(last, last - 1) <= kSteep * size_at(first, first)) return;
     reverse(&diagonal_[first], 1, last - first + 1, lane);
     reverse(&beside_[first], 1, last - first, lane);
-    for (int64_t j = 0; j < vectors_.rows; ++j)
-      reverse(&vectors_(first, j), vectors_.step, last - first + 1, lane);
+    reverse_rows(vectors_, first, last - first + 1, lane);
   }
 
   // The shifted matrix is factored as it goes, as by Pal, Walker and Kahan. Chasing a bulge instead
@@ -160,7 +153,6 @@ class SymmetricSolver {
 
   const SquareProblem& problem_;
   const int64_t size_;
-  const double tolerance_;
   Rows<V> a_, vectors_, diagonal_, beside_, pull_;
   Reflections<V> reflections_;
 };

@@ -239,6 +239,13 @@ def test_a_result_does_not_depend_on_threads_or_layout(kernel):
         assert_close(kernel(moved), expected, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("name", ["svd", "eigh", "eig"])
+def test_float32_gives_the_rounded_results_of_float64(name):
+    A = hard_matrices(5, 5).float()
+    for single, double in zip(KERNELS[name](A), KERNELS[name](A.double()), strict=True):
+        assert torch.equal(single, double.to(single.dtype))
+
+
 @pytest.mark.parametrize("function", [linalg.svdvals, linalg.eigvalsh, linalg.eigvals])
 @pytest.mark.parametrize("power", [-1070, -1000, -520, 520, 1018])
 def test_values_follow_the_scale_of_their_matrix(function, power):
