@@ -54,18 +54,26 @@ int64_t split_width(int64_t count, int64_t lines) {
   return width;
 }
 
-// A tensor's lines, in steps of real numbers.
-struct Side {
-  Dims batch_steps;
-  kernels::FourierLines lines;
+// The other dimensions, with neighbours joined where both tensors allow. Steps count real numbers.
+struct Batch {
+  Dims sizes, from_steps, to_steps;
 
-  Side(const Transform& transform, Form form, const Tensor& tensor) {
-    const int64_t parts = 1 + tensor.is_complex(), dim = transform.dim;
-    for (int64_t d = 0; d < tensor.dim(); ++d) {
-      if (d != dim && tensor.sizes()[d] != 1) batch_steps.push_back(parts * tensor.strides()[d]);
+  Batch(const Tensor& from, const Tensor& to, int64_t dim) {
+    for (int64_t d = 0; d < to.dim(); ++d) {
+      int64_t size = to.sizes()[d];
+      if (d == dim || size == 1) continue;
+      const int64_t from_step = step_of(from, d), to_step = step_of(to, d);
+      if (!sizes.empty() && from_steps.back() == size * from_step &&
+          to_steps.back() == size * to_step) {
+        size *= sizes.back();
+        sizes.pop_back(), from_steps.pop_back(), to_steps.pop_back();
+      }
+      sizes.push_back(size), from_steps.push_back(from_step), to_steps.push_back(to_step);
     }
-    lines = {tensor.bytes(), form, transform.used(form, tensor.sizes()[dim]),
-             parts * tensor.strides()[dim], batch_steps.data()};
+  }
+
+  static int64_t step_of(const Tensor& tensor, int64_t dim) {
+    return tensor.strides()[dim] << tensor.is_complex();
   }
 };
 
@@ -73,7 +81,7 @@ struct Side {
 Tensor compute(const Transform& transform, const Tensor& input, int64_t size) {
   const int64_t length = transform.length, dim = transform.dim;
   const ScalarType real = to_real(input.dtype());
-  Dims shape(input.sizes()), batch;
+  Dims shape(input.sizes());
   shape[dim] = size;
   Tensor result =
       allocate(shape, transform.to == Form::kReal ? real : to_complex(real), input.device());
@@ -81,12 +89,14 @@ Tensor compute(const Transform& transform, const Tensor& input, int64_t size) {
   if (input.numel() == 0 || transform.used(transform.to, size) < size) zero_elements(result);
   if (input.numel() == 0) return result;
   RL_CHECK(length <= kLongest, "fft: the length ", length, " is too large");
-  for (int64_t d = 0; d < shape.size(); ++d) {
-    if (d != dim && shape[d] != 1) batch.push_back(shape[d]);
-  }
+  const Batch batch(input, result, dim);
+  const auto lines_of = [&](const Tensor& tensor, Form form, const Dims& steps) {
+    return kernels::FourierLines{tensor.bytes(), form, transform.used(form, tensor.sizes()[dim]),
+                                 Batch::step_of(tensor, dim), steps.data()};
+  };
   const bool halves =
       length % 2 == 0 && (transform.from == Form::kReal || transform.to == Form::kReal);
-  const int64_t count = factored_length(length >> halves), lines = product(batch);
+  const int64_t count = factored_length(length >> halves), lines = product(batch.sizes);
   const int64_t width = split_width(count, lines), height = count / width;
   const RootTable halving = halves ? roots_of_unity(real, length, length / 4 + 1) : nullptr;
   const RootTable columns = roots_of_unity(real, height, height);
@@ -94,15 +104,14 @@ Tensor compute(const Transform& transform, const Tensor& input, int64_t size) {
   const RootTable twiddles = width > 1 ? twiddles_of_matrix(real, height, width) : nullptr;
   const RootTable chirp =
       count != length >> halves ? chirp_and_filter(real, length >> halves, count) : nullptr;
-  const Side from(transform, transform.from, input), to(transform, transform.to, result);
   const kernels::Fourier job{real,
                              length,
                              transform.is_inverse,
                              transform.scale,
-                             from.lines,
-                             to.lines,
-                             batch.size(),
-                             batch.data(),
+                             lines_of(input, transform.from, batch.from_steps),
+                             lines_of(result, transform.to, batch.to_steps),
+                             batch.sizes.size(),
+                             batch.sizes.data(),
                              halving.get(),
                              {height, columns.get()},
                              {width, rows.get()},

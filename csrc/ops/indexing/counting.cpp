@@ -20,10 +20,20 @@ int64_t mark_run_starts(const Tensor& elements, bool* is_first) {
   const auto mark = [&]<class T>() {
     const T* values = reinterpret_cast<const T*>(elements.bytes());
     run_serially(count, [=, &runs] {
-      int64_t starts = 0;
-      for (int64_t i = 0; i < count; ++i)
-        starts += is_first[i] = i == 0 || value_at(values + i) != value_at(values + i - 1);
-      runs = starts;
+      if (count == 0) return;
+      const auto differs = [=](int64_t i) {
+        return value_at(values + i) != value_at(values + i - 1);
+      };
+      is_first[0] = true;
+      int64_t i = 1;
+      // A fixed count is what lets the compiler vectorise at -O2.
+      for (; i + 16 <= count; i += 16) {
+        bool block[16];
+        for (int j = 0; j < 16; ++j) block[j] = differs(i + j);
+        std::memcpy(is_first + i, block, sizeof block);
+      }
+      for (; i < count; ++i) is_first[i] = differs(i);
+      kernels::count_true(&runs, reinterpret_cast<const char*>(is_first), 1, count);
     });
   };
   dispatch<kAllCastableTypes & ~kComplexTypes>(elements.dtype(), "unique", mark);

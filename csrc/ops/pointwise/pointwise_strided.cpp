@@ -14,6 +14,8 @@ namespace {
 
 // Below this many columns, gathering rows into one kernel call beats a call for each row.
 constexpr int64_t kShortRow = 16;
+// So many do not stay in the cache.
+constexpr int64_t kStreamedElements = 1 << 16;
 
 // The dtype that all of the tensors have, if no operand needs promotion or a closer look.
 ScalarType shared_type(const PointwiseOp& op, const Operand* inputs) {
@@ -102,7 +104,7 @@ class Feeder {
     const bool joins_rows = columns < kShortRow && rows > 1;
     Block blocks[kMaxOperands];
     uint32_t staged = 0, repeated = 0;
-    bool transposed = false;
+    bool transposed = false, has_gaps = false;
     for (int k = 0; k <= arity_; ++k) {
       const Port& port = ports_[k];
       Block& block = blocks[k];
@@ -117,11 +119,14 @@ class Feeder {
       } else {
         staged |= 1u << k;
         transposed |= block.row_step == bytes && block.column_step > bytes;
+        has_gaps |= block.column_step > bytes;
       }
     }
     if (!staged) return run(blocks, repeated, columns, rows, joins_rows);
+    // Memory serves several streams at once, if they take short turns (benchmarks/sweep.py).
+    const bool takes_turns = has_gaps && !transposed && columns * rows >= kStreamedElements;
     run_in_tiles(blocks, staged, repeated, columns, rows, joins_rows,
-                 TileShape(columns, rows, widest_, transposed));
+                 TileShape(columns, rows, takes_turns ? 4 * widest_ : widest_, transposed));
   }
 
  private:

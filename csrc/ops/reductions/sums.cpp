@@ -139,7 +139,7 @@ Tensor native::sum_of_numbers(const Tensor& input, OptionalIntArrayRef dim, bool
     fail_unsupported_dtype("nansum", input.dtype());
   const DimSet dims = DimSet::of(dim, input.dim());
   if (RL_UNLIKELY(input.is_meta())) return reduced_on_meta(input, dims, input.dtype(), keepdim);
-  return Lines(input, dims, input.dtype()).reduce(Reducer::Numbers, keepdim);
+  return reduce_as(input, dims, input.dtype(), input.dtype(), Reducer::Numbers, keepdim);
 }
 
 Tensor native::mean(const Tensor& input, OptionalIntArrayRef dim, bool keepdim,

@@ -94,6 +94,7 @@ TABLE = [
     every_form("_C._logit", call(CHANCE)),
     every_form("_C._polygamma", call(POSITIVE, 2)),
     every_form("_C._angle_of_real", call(MATRIX)),
+    every_form("_C._heaviside", call(MATRIX, MATRIX)),
     every_form("_C._binary_exponent", call(MATRIX), differentiable=False),
     every_form("_C._ldexp", call(MATRIX, constant(MATRIX.then(torch.round)))),
     every_form("_C._orthogonal_polynomial", call(CHANCE, BITS, 0), differentiable=False),

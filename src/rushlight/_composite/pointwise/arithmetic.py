@@ -30,7 +30,7 @@ def heaviside(input: Tensor, values: Tensor) -> Tensor:
     check_real("heaviside", input, values)
     if input.dtype != values.dtype:
         raise RuntimeError(f"heaviside: the dtypes {input.dtype} and {values.dtype} differ")
-    return _C.where(input == 0, values, input > 0)
+    return _C._heaviside(input, values)
 
 
 def _is_complex(value: Tensor | complex) -> bool:

@@ -64,7 +64,8 @@ def frexp(input: Tensor) -> tuple[Tensor, Tensor]:
     if not input.is_floating_point():
         raise RuntimeError(f"frexp only supports floating-point dtypes, but got {input.dtype}")
     exponent = _C._binary_exponent(input.detach())
-    return _Frexp((_C._ldexp(input, -exponent), exponent.int()))
+    whole = exponent.int()
+    return _Frexp((_C._ldexp(input, exponent.neg_()), whole))
 
 
 @composite(inplace=True, out=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._declare import Kind, Tensor, native
+from .._declare import DECOMPOSITIONS, Kind, Tensor, native
 
 
 @native(kind=Kind.ReadsData)
@@ -18,7 +18,12 @@ def distinct(
 
 
 @native(
-    name="_count_in_bins", cpp_name="count_in_bins", public=False, method=False, kind=Kind.Opaque
+    name="_count_in_bins",
+    cpp_name="count_in_bins",
+    public=False,
+    method=False,
+    kind=Kind.Opaque,
+    decomposition=f"{DECOMPOSITIONS}.statistics",
 )
 def count_in_bins(input: Tensor, bins: int, low: float, high: float) -> Tensor:
     """How many elements of float32 or float64 are in each of equal bins from `low` to `high`."""

@@ -12,7 +12,7 @@ from .._declare import (
     Tensor,
     pointwise,
 )
-from .._symbols import declared, pick, vector
+from .._symbols import declared, pick, seldom, vector
 from ._pointwise_kinds import EITHER, analytic, private, real_slope, real_valued, slope
 
 KERNEL_HEADERS = ["simd/complex_math.h", "simd/math.h", "simd/representation.h"]
@@ -141,7 +141,7 @@ def log_odds(input: Tensor) -> Tensor:
     # log1p of the odds less one is accurate near even odds, and each half has its own sign.
     centred = input + input - 1
     size = (centred.abs() / input.minimum(1 - input)).log1p()
-    return where(input < 1e-20, input.log(), size.copysign(centred))
+    return seldom(input < 1e-20, input.log(), size.copysign(centred))
 
 
 @real_slope()

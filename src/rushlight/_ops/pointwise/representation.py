@@ -129,6 +129,15 @@ def angle_of_real(input: Tensor) -> Tensor:
 angle_of_real.derivative(input=lambda: 0)
 
 
+@private(name="_heaviside", categories=REAL, integers_to_float=False)
+def step_through(input: Tensor, values: Tensor) -> Tensor:
+    """0 below zero, 1 above it, and `values` at it."""
+    return where(input == 0, values, where(input > 0, 1, 0))
+
+
+step_through.derivative(input=lambda: 0, values=lambda grad, input: where(input == 0, grad, 0))
+
+
 def _is_kept(beats: Tensor, other: Tensor) -> Tensor:
     return beats | (other != other)
 
