@@ -36,12 +36,19 @@ PyObject* slot_of(PyFrameObject* frame, int64_t index) {
   return frame->f_frame->localsplus[index];
 }
 
+// From Python 3.12, any thread that runs some code can turn off `f_trace_opcodes` for all its
+// frames. So there `_compile/monitoring.py` asks for the instructions.
+constexpr bool kUsesMonitoring = PY_VERSION_HEX >= 0x030C0000;
+
 class Tracer {
  public:
+  static inline thread_local Tracer* running = nullptr;
+
   Tracer(PyObject* tape, PyObject* on_call) : tape_(as_tape(tape)), on_call_(on_call) {}
 
-  static int trace(PyObject* capsule, PyFrameObject* frame, int event, PyObject*) {
-    auto& self = *static_cast<Tracer*>(PyCapsule_GetPointer(capsule, nullptr));
+  static int trace(PyObject*, PyFrameObject* frame, int event, PyObject*) {
+    if (!running) return 0;
+    Tracer& self = *running;
     if (guarded([&] { return self.handle(frame, event), 0; }) == 0) return 0;
     if (!PyErr_ExceptionMatches(PyExc_Exception)) return -1;
     return guarded([&] { return self.refuse(), 0; });
@@ -52,6 +59,7 @@ class Tracer {
   struct Level {
     PyFrameObject* frame;
     Object plan;
+    bool has_reported = false;
   };
 
   bool is_watching() const { return tape_.tape->reason().empty() && !tape_.tape->is_inside_call(); }
@@ -61,16 +69,25 @@ class Tracer {
     if (levels_.empty() || levels_.back().frame != frame) return;
     const Object plan = levels_.back().plan;
     if (event == PyTrace_RETURN) {
+      const bool has_reported = levels_.back().has_reported;
       levels_.pop_back();
-      if (PyList_CheckExact(plan.get())) set_flag(frame, "f_trace_opcodes", Py_False);
+      if (PyList_CheckExact(plan.get())) report_instructions(frame, Py_False);
       else if (plan.get() != Py_None) call(plan.get());
+      // A generator that is closed runs none.
+      const Ref<PyCodeObject> code = Ref<PyCodeObject>::steal(PyFrame_GetCode(frame));
+      RL_CHECK(has_reported || !PyList_CheckExact(plan.get()) || code->co_flags & CO_GENERATOR ||
+                   !is_watching(),
+               "Python does not report its instructions");
     } else if (event == PyTrace_OPCODE && PyList_CheckExact(plan.get()) && is_watching()) {
+      levels_.back().has_reported = true;
       show_operands(frame, plan.get());
     }
   }
 
-  static void set_flag(PyFrameObject* frame, const char* name, PyObject* value) {
-    check_status(PyObject_SetAttrString(reinterpret_cast<PyObject*>(frame), name, value));
+  static void report_instructions(PyFrameObject* frame, PyObject* flag) {
+    if (kUsesMonitoring) return;
+    check_status(
+        PyObject_SetAttrString(reinterpret_cast<PyObject*>(frame), "f_trace_opcodes", flag));
   }
 
   void enter(PyFrameObject* frame) {
@@ -82,7 +99,7 @@ class Tracer {
       values.push_back(slot_of(frame, i) ? slot_of(frame, i) : Py_None);
     Object plan =
         Object::checked(PyObject_Vectorcall(on_call_, values.data(), values.size(), nullptr));
-    if (PyList_CheckExact(plan.get())) set_flag(frame, "f_trace_opcodes", Py_True);
+    if (PyList_CheckExact(plan.get())) report_instructions(frame, Py_True);
     levels_.back().plan = std::move(plan);
   }
 
@@ -130,9 +147,10 @@ PyObject* call_traced(PyObject*, PyObject* arguments) {
   }
   return guarded([&] {
     Tracer tracer(tape, on_call);
-    const Object capsule = Object::checked(PyCapsule_New(&tracer, nullptr, nullptr));
-    PyEval_SetTrace(Tracer::trace, capsule.get());
+    Tracer* const outer = std::exchange(Tracer::running, &tracer);
+    PyEval_SetTrace(Tracer::trace, nullptr);
     PyObject* result = PyObject_Call(function, positional, named);
+    Tracer::running = outer;
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     // A debugger that the function started stays.
@@ -142,7 +160,15 @@ PyObject* call_traced(PyObject*, PyObject* arguments) {
   });
 }
 
+PyObject* on_instruction(PyObject*, PyObject* const*, Py_ssize_t) {
+  if (Tracer::running && Tracer::trace(nullptr, PyEval_GetFrame(), PyTrace_OPCODE, nullptr) != 0)
+    return nullptr;
+  return none().release();
+}
+
 #else
+
+PyObject* on_instruction(PyObject*, PyObject* const*, Py_ssize_t) { return none().release(); }
 
 PyObject* call_traced(PyObject*, PyObject*) {
   return guarded(
@@ -156,6 +182,9 @@ const Registration kRegistration([](PyObject* module) {
       {"_call_traced", call_traced, METH_VARARGS,
        "_call_traced(tape, on_call, function, args, kwargs, /)\n--\n\n"
        "Call `function`, and ask `on_call` what to watch in each frame that it enters."},
+      {"_on_instruction", as_method(on_instruction), METH_FASTCALL,
+       "_on_instruction(code, offset, /)\n--\n\nThe callback of `sys.monitoring` for "
+       "`_call_traced`."},
       {}};
   check_status(PyModule_AddFunctions(module, functions));
 });

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .. import _C
 from .._C import Tensor
 from .bytecode import Unrecordable
+from .monitoring import watching
 from .stores import Stores
 from .tracer import PACKAGE, Tracer
 
@@ -96,9 +97,7 @@ def record(
         tape.refuse(str(refusal))
     if tape.reason is not None:
         return function(*args, **kwargs), Refusal(tape.reason)
-    # From Python 3.12, no frame reports instructions unless one asked before tracing began.
-    sys._getframe().f_trace_opcodes = True
-    with tape:
+    with watching(), tape:
         result = _C._call_traced(tape, tracer.enter, function, args, kwargs)
     recording = None
     if tape.reason is None:

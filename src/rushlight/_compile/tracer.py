@@ -23,6 +23,7 @@ from .bytecode import Unrecordable, events_of
 from .caches import guard_hit
 from .disabled import DISABLED
 from .guards import ABSENT, Guards, is_constant
+from .monitoring import watch
 from .purity import is_numpy_arithmetic, is_pure_builtin, is_pure_type
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -80,6 +81,7 @@ class Tracer:
             self._know_function(function)
         key = id(code), id(function.__globals__)
         if key not in self._plans:
+            watch(code)
             self._plans[key] = plan = [None] * (len(code.co_code) // 2)
             for place, kind, *rest in events_of(code):
                 plan[place] = getattr(self, kind), *rest
