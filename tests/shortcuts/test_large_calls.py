@@ -137,3 +137,16 @@ def test_the_gradient_of_a_product_with_zeros(dim):
     composed, direct = (torch.autograd.grad(product, x, seed, True, c)[0] for c in (True, False))
     torch.testing.assert_close(direct, composed)
     assert direct.any()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16, torch.int32])
+@pytest.mark.parametrize("length", [100, 9000])
+def test_a_radix_sort_is_stable(dtype, length):
+    line = ((random(length) - 0.5) * 300).round(decimals=1).to(dtype)
+    if dtype.is_floating_point:
+        line[::3], line[1::11], line[2::13] = torch.nan, torch.inf, -torch.inf
+    keys = [(value != value, 0 if value != value else value) for value in line.tolist()]
+    for descending in (False, True):
+        expected = sorted(range(length), key=keys.__getitem__, reverse=descending)
+        assert line.argsort(descending=descending).tolist() == expected
+    assert not line.mode().values.isnan()

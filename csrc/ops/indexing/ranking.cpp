@@ -13,7 +13,9 @@ namespace {
 // Counting each key's rank is quadratic, but has no branch to mispredict.
 constexpr int64_t kLongestCounted = 32;
 // A radix sort pays for its tables from about this many elements for each byte of the key.
-constexpr int64_t kRadixElementsPerByte = 32;
+constexpr int64_t kRadixElementsPerByte = 24;
+// From this length, fewer passes make up for larger tables.
+constexpr int64_t kWideDigitLength = 8192;
 
 template <class T>
 uint64_t key_of(T value) {
@@ -42,20 +44,42 @@ const Ranked* sort_by_counting(const Ranked* entries, Ranked* sorted, int64_t le
   return sorted;
 }
 
-const Ranked* sort_by_radix(Ranked* from, Ranked* to, int64_t length, int64_t key_bytes) {
+// Sorts by the lowest `key_bits` of `key_in(item)`, and returns the buffer that holds the result.
+template <int kDigitBits, class Item, class KeyIn>
+Item* sort_by_digits(Item* from, Item* to, int64_t length, int key_bits, const KeyIn& key_in) {
+  constexpr uint64_t kLastDigit = (1 << kDigitBits) - 1;
   uint64_t varying = 0;
-  for (int64_t i = 0; i < length; ++i) varying |= from[i].key ^ from[0].key;
-  for (int shift = 0; shift < 8 * key_bytes; shift += 8) {
-    if ((varying >> shift & 255) == 0) continue;
-    int64_t starts[256] = {};
-    for (int64_t i = 0; i < length; ++i) ++starts[from[i].key >> shift & 255];
-    for (int64_t digit = 0, total = 0; digit < 256; ++digit) {
-      total += std::exchange(starts[digit], total);
-    }
-    for (int64_t i = 0; i < length; ++i) to[starts[from[i].key >> shift & 255]++] = from[i];
+  for (int64_t i = 0; i < length; ++i) varying |= key_in(from[i]) ^ key_in(from[0]);
+  for (int shift = 0; shift < key_bits; shift += kDigitBits) {
+    if ((varying >> shift & kLastDigit) == 0) continue;
+    int64_t starts[kLastDigit + 1] = {}, total = 0;
+    for (int64_t i = 0; i < length; ++i) ++starts[key_in(from[i]) >> shift & kLastDigit];
+    for (int64_t& start : starts) total += std::exchange(start, total);
+    for (int64_t i = 0; i < length; ++i)
+      to[starts[key_in(from[i]) >> shift & kLastDigit]++] = from[i];
     std::swap(from, to);
   }
   return from;
+}
+
+const Ranked* sort_by_radix(Ranked* entries, Ranked* spare, int64_t length, int64_t key_bytes) {
+  const int key_bits = static_cast<int>(8 * key_bytes);
+  const auto sort = [=](auto* from, auto* to, const auto& key_in) {
+    return length >= kWideDigitLength && key_bytes >= 4
+               ? sort_by_digits<11>(from, to, length, key_bits, key_in)
+               : sort_by_digits<8>(from, to, length, key_bits, key_in);
+  };
+  if (key_bytes > 4 || length > UINT32_MAX)
+    return sort(entries, spare, [](const Ranked& entry) { return entry.key; });
+  // A short key and its index move as one word.
+  uint64_t* const words = reinterpret_cast<uint64_t*>(spare);
+  for (int64_t i = 0; i < length; ++i) words[i] = entries[i].key << 32 | entries[i].index;
+  const uint64_t* sorted = sort(words, words + length, [](uint64_t word) { return word >> 32; });
+  // Extending the sign keeps equal keys equal, and restores kNanKey.
+  for (int64_t i = 0; i < length; ++i)
+    entries[i] = {static_cast<uint64_t>(static_cast<int64_t>(sorted[i]) >> 32),
+                  static_cast<uint32_t>(sorted[i])};
+  return entries;
 }
 
 // Cuts the range of the keys into buckets, and keeps the one that holds `rank`, until few are left.

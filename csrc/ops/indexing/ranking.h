@@ -32,6 +32,7 @@ FewReader few_reader(ScalarType dtype, const char* operation);
 
 // Returns where ranks `first` to `first + count` are, in order. `entries` holds `length` of them
 // as they were read from elements of `key_bytes`, and has room for as many again.
+// Afterwards, keys only tell which entries are equal and which are NaN.
 const Ranked* select_ranks(Ranked* entries, int64_t length, int64_t first, int64_t count,
                            int64_t key_bytes);
 
