@@ -234,8 +234,10 @@ ScalarType pooled_as(const Tensor& input, const char* name) {
 
 // Whether there are enough channels of floats to give each a lane. The values are the same.
 bool fills_lanes(const Windows& windows, const Tensor& input) {
+  // A few large planes would need working memory of several times their size.
+  const int64_t most = windows.planes() >= kMostLanes ? 1 << 24 : 1 << 21;
   return input.is_floating_point() && !input.is_meta() && windows.planes() >= 3 &&
-         windows.input_plane() + windows.output_plane() < 1 << 24 && windows.output_plane() > 0;
+         windows.output_plane() > 0 && windows.output_plane() < most - windows.input_plane();
 }
 
 // The values and, for maxima, their indices.
