@@ -227,9 +227,9 @@ def main() -> None:
             groups[group].append(text)
         texts = (" ".join([group, *sorted(groups[group])]) for group in sorted(groups))
         rows.append("\t".join([module, *texts]) + "\n")
-        index.append(f" {module}={offset}")
+        index.append(f"{module} {offset}{'.' if 'module' in groups else ''}")
         offset += len(rows[-1])
-    TABLE.write_bytes("".join([*index, " \n", *rows]).encode("ascii"))
+    TABLE.write_bytes("".join([" ".join(index), "\n", *rows]).encode("ascii"))
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def test_no_spelling_of_what_we_have_gives_a_stand_in():
 
 
 def test_start_up_does_not_read_the_table():
-    source = "import rushlight._loading.name_table as table; assert not table._index"
+    source = "import rushlight._loading.name_table as table; assert not table._offsets"
     subprocess.run([sys.executable, "-c", source], check=True)
 
 

@@ -12,7 +12,6 @@ from __future__ import annotations
 
 import builtins
 import sys
-from types import ModuleType
 
 from .._loading import name_table
 from .._loading.lazy_modules import TableLoader, load, placeholder
@@ -156,7 +155,7 @@ def find(namespace: Namespace, name: str) -> object:
     if name not in entries and name not in namespace:
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
     found = _resolve(namespace, name)
-    can_hide = not isinstance(found, type | ModuleType) and is_unusable(found)
+    can_hide = not isinstance(found, type | type(sys)) and is_unusable(found)
     if not can_hide or excluded_subject(module.partition(".")[2]):
         return namespace.setdefault(name, found)
     if _is_probe():
@@ -167,7 +166,7 @@ def find(namespace: Namespace, name: str) -> object:
 def add_types_and_modules(namespace: Namespace) -> None:
     """Complete a module that has no `__getattr__`, but for its functions."""
     module, package = namespace["__name__"], vars(sys.modules["rushlight"])
-    for name, (kind, detail) in name_table.names_in(module).items():
+    for name, (kind, detail) in name_table.read_row(module, ("function", "object")).items():
         if name in namespace:
             continue
         if kind == "module":
