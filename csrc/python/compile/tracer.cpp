@@ -8,11 +8,14 @@
 #include "python/binding/results.h"
 #include "python/compile/tape_type.h"
 
-#define RL_CAN_TRACE (PY_VERSION_HEX < 0x030E0000)
+#define RL_CAN_TRACE (PY_VERSION_HEX < 0x03100000)
 #if RL_CAN_TRACE
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define Py_BUILD_CORE
 #include <internal/pycore_frame.h>
+#if PY_VERSION_HEX >= 0x030E0000
+#include <internal/pycore_interpframe_structs.h>
+#endif
 #endif
 
 namespace rushlight::python {
@@ -20,11 +23,20 @@ namespace {
 
 #if RL_CAN_TRACE
 
+#if PY_VERSION_HEX < 0x030E0000
+PyObject* object_in(PyObject* slot) { return slot; }
+#else
+// The lowest bit says that a reference is not counted. With the next one too, it is an integer.
+PyObject* object_in(_PyStackRef slot) {
+  return (slot.bits & 3) == 3 ? nullptr : reinterpret_cast<PyObject*>(slot.bits & ~uintptr_t{1});
+}
+#endif
+
 PyObject* function_of(PyFrameObject* frame) {
 #if PY_VERSION_HEX < 0x030C0000
   return reinterpret_cast<PyObject*>(frame->f_frame->f_func);
 #else
-  return frame->f_frame->f_funcobj;
+  return object_in(frame->f_frame->f_funcobj);
 #endif
 }
 
@@ -33,7 +45,7 @@ PyObject* slot_of(PyFrameObject* frame, int64_t index) {
 #if PY_VERSION_HEX < 0x030C0000
   RL_CHECK(index < frame->f_frame->stacktop, "an operand is not on the stack");
 #endif
-  return frame->f_frame->localsplus[index];
+  return object_in(frame->f_frame->localsplus[index]);
 }
 
 // From Python 3.12, any thread that runs some code can turn off `f_trace_opcodes` for all its

@@ -46,7 +46,7 @@ _HARMLESS = (
     "RERAISE", "RESUME", "RETURN_", "SEND",
     "SET_ADD", "SET_FUNCTION_ATTRIBUTE", "SET_UPDATE", "STORE_FAST",
     "STORE_SLICE", "STORE_SUBSCR", "SWAP", "TO_BOOL", "UNARY_", "UNPACK_", "WITH_EXCEPT_START",
-    "YIELD_VALUE",
+    "YIELD_VALUE", "NOT_TAKEN", "LOAD_COMMON_CONSTANT", "LOAD_SMALL_INT", "LOAD_SPECIAL",
 )  # fmt: skip
 _NEVER_GO_ON = (
     "RETURN_VALUE",
@@ -123,7 +123,7 @@ def events_of(code: CodeType) -> tuple[Event, ...]:
             kind, top, count = "call", top - (name == "CALL_KW"), argument + 2
             detail = _is_only_returned(instructions, place)
         elif name == "CALL_FUNCTION_EX":
-            kind, count = "call_unpacking", 3 + (argument & 1)
+            kind, count = "call_unpacking", 3 + (sys.version_info >= (3, 14) or argument & 1)
         elif name.startswith(_HARMLESS):
             continue
         else:

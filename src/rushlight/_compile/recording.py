@@ -13,7 +13,7 @@ from .monitoring import watching
 from .stores import Stores
 from .tracer import PACKAGE, Tracer
 
-NEWEST_PYTHON = (3, 13)
+NEWEST_PYTHON = (3, 15)
 _MOST_BYTES = 64 << 20
 
 
