@@ -36,6 +36,7 @@ class SymmetricSolver {
     for (int64_t last = size_ - 1; last > 0; --last) {
       if (!split_off(last)) return false;
     }
+    for (int lane = 0; size_ == 2 && vectors_.rows && lane < kLanes<V>; ++lane) give_usual_signs(lane, group.index(lane));
     Rows<V>& places = beside_;
     store_sorted(problem_.values, diagonal_, unit, places, group);
     store_vectors(problem_.matrix, vectors_, places, group);
@@ -59,6 +60,21 @@ class SymmetricSolver {
       }
     }
     return is_reversed;
+  }
+
+  // At 2 x 2, every LAPACK gives the same signs, so programs come to rely on them.
+  void give_usual_signs(int lane, int64_t index) {
+    const RealMatrices input = problem_.input;
+    const double a = input.get(index, 0, 0), b = input.get(index, 1, 0), c = input.get(index, 1, 1);
+    if (b == 0) return;
+    const bool first_is_larger = in_lane(diagonal_[0], lane) >= in_lane(diagonal_[1], lane);
+    for (int axis = 0; axis < 2; ++axis) {
+      // The vector that lies nearer to this axis.
+      V* vector = &vectors_(axis ^ (first_is_larger != (a >= c)), 0);
+      const bool is_positive = (axis == 1 && (a + c >= 0) != (a >= c)) != (a == c && b > 0);
+      const double sign = (in_lane(vector[axis], lane) > 0) == is_positive ? 1 : -1;
+      in_lane(vector[0], lane) *= sign, in_lane(vector[1], lane) *= sign;
+    }
   }
 
   void tridiagonalise() {
