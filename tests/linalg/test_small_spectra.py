@@ -300,3 +300,10 @@ def test_the_derivatives_of_the_exponential(dtype):
         for scale in (1e-200, 1, 1e200)
     )
     assert_close((small, large), (plain, plain), rtol=1e-13, atol=0)
+
+
+def test_eigenvectors_of_two_by_two_have_lapacks_signs():
+    entries = torch.cartesian_prod(*[torch.tensor([-2.0, -0.7, 0.0, 0.7, 3.0]).double()] * 3)
+    matrices = entries[:, [0, 1, 1, 2]].view(-1, 2, 2)
+    expected = torch.from_numpy(np.linalg.eigh(matrices.numpy())[1])
+    torch.testing.assert_close(torch.linalg.eigh(matrices).eigenvectors, expected)
