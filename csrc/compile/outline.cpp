@@ -246,7 +246,9 @@ void Outline::add_call(int32_t index, const Step& step, const Overload& overload
     action->writes = !effects.written.empty();
     action->records = !effects.nodes.empty();
     action->is_view = is_view;
+    // A node may hold, without saving them, the elements of an argument that has no gradient.
     action->keeps_nodes = action->records && declared.linear && !step.may_fail &&
+                          std::ranges::all_of(effects.took_gradients, std::identity()) &&
                           std::ranges::all_of(effects.nodes, [](const MadeNode& made) {
                             return made.node->saved.empty();
                           });

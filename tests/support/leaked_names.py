@@ -10,7 +10,10 @@ import pytest
 from support.public_modules import importable_public_modules
 
 # What the manual adds to PyTorch's names.
-OUR_OWN = {"rushlight": {"TensorOptions", "get_include", "install"}, "rushlight.compiler": {"explain"}}
+OUR_OWN = {
+    "rushlight": {"TensorOptions", "get_include", "install"},
+    "rushlight.compiler": {"explain"},
+}
 
 
 def _counterpart(name):
