@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rushlight.bench._measure import instructions_per_call
+from rushlight.bench.measure import instructions_per_call
 from rushlight.utils.benchmark import TaskSpec
 from rushlight.utils.benchmark._cpp_loops import compile_loops
 from rushlight.utils.benchmark._jobs import Job

@@ -5,7 +5,7 @@ import pytest
 from support.isolation import CAN_COUNT_INSTRUCTIONS
 
 import rushlight as torch
-from rushlight.bench import _measure as measure
+from rushlight.bench import measure
 from rushlight.bench.__main__ import describe_change, read_baseline
 from rushlight.utils.benchmark import Compare, FunctionCounts, Measurement, TaskSpec, Timer
 from rushlight.utils.benchmark._callgrind import parse_profile

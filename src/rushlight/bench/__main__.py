@@ -10,8 +10,8 @@ from pathlib import Path
 
 import rushlight
 
-from . import _measure
-from ._measure import Figures
+from . import measure
+from .measure import Figures
 
 FORMAT_VERSION = 1
 
@@ -70,23 +70,23 @@ def print_table(cases: dict[str, Figures], baseline: dict[str, Figures] | None) 
 
 def collect(options: argparse.Namespace) -> dict[str, Figures]:
     rushlight.set_num_threads(1)
-    timed = _measure.time_python()
+    timed = measure.time_python()
     try:
-        timed |= _measure.time_cpp()
+        timed |= measure.time_cpp()
     except RuntimeError as error:
         print(f"No C++ cases: {error}", file=sys.stderr)
     cases = {name: figures for name, (figures, _) in timed.items()}
     if options.instructions:
-        counts = _measure.instructions_per_call([job for _, job in timed.values()])
+        counts = measure.instructions_per_call([job for _, job in timed.values()])
         for figures, count in zip(cases.values(), counts, strict=True):
             figures["callgrind"] = count
     try:
         for figures, job in timed.values() if options.perf else ():
-            figures |= _measure.counters_per_call(job, figures["median"])
+            figures |= measure.counters_per_call(job, figures["median"])
     except OSError as error:
         print(f"No counters: {error}")
     if options.against:
-        for name, figures in _measure.time_peer(options.against).items():
+        for name, figures in measure.time_peer(options.against).items():
             ours = cases["python:" + name.partition(":")[2]]
             ours["speed-up"] = figures["median"] / ours["median"]
             cases[name] = figures
