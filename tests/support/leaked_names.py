@@ -46,8 +46,6 @@ def _imported_from_outside(module):
 
 def leaks(name):
     """The module's names that are neither PyTorch's nor ordinary imports of public things."""
-    if name.startswith("rushlight.bench."):  # all of it is ours
-        return []
     module, theirs = importlib.import_module(name), _counterpart(name)
     allowed = {"TYPE_CHECKING", *_imported_from_outside(module), *OUR_OWN.get(name, ())}
 
