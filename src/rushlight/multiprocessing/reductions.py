@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-# Sending would import the first three on a queue's thread, and a process forked meanwhile would hang
-# on their locks. A fork waits for what this package imports.
+# Sending would import the first three on a queue's thread, and a process forked meanwhile would
+# hang on their locks. A fork waits for what this package imports.
 import contextvars  # noqa: F401
 import hmac  # noqa: F401
 import multiprocessing.resource_sharer  # noqa: F401
