@@ -36,7 +36,8 @@ class SymmetricSolver {
     for (int64_t last = size_ - 1; last > 0; --last) {
       if (!split_off(last)) return false;
     }
-    for (int lane = 0; size_ == 2 && vectors_.rows && lane < kLanes<V>; ++lane) give_usual_signs(lane, group.index(lane));
+    for (int lane = 0; size_ == 2 && vectors_.rows && lane < kLanes<V>; ++lane)
+      give_usual_signs(lane, group.index(lane));
     Rows<V>& places = beside_;
     store_sorted(problem_.values, diagonal_, unit, places, group);
     store_vectors(problem_.matrix, vectors_, places, group);

@@ -78,8 +78,10 @@ const Registration kRegistration([](PyObject* module) {
       {"_snapshot", snapshot, METH_VARARGS,
        "_snapshot($self, start, stop, /)\n--\n\nA copy of a range of the bytes."},
       {}};
-  static char doc[] = "StorageBase()\n--\n\nThe native base of `UntypedStorage`, which holds the memory.";
-  static PyType_Slot slots[] = {{Py_tp_doc, doc}, {Py_tp_dealloc, slot(deallocate)}, {Py_tp_methods, methods}, {}};
+  static char doc[] =
+      "StorageBase()\n--\n\nThe native base of `UntypedStorage`, which holds the memory.";
+  static PyType_Slot slots[] = {
+      {Py_tp_doc, doc}, {Py_tp_dealloc, slot(deallocate)}, {Py_tp_methods, methods}, {}};
   static PyType_Spec spec = {"rushlight._C.StorageBase", sizeof(StorageObject), 0,
                              Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE |
                                  Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE,
