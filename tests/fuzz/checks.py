@@ -105,6 +105,8 @@ def tensors_in(result):
 
 
 def check_geometry(tensor):
+    if tensor.layout is not torch.strided:
+        return check_geometry(tensor._values() if tensor.is_sparse else tensor.values())
     sizes, strides = tensor.shape, tensor.stride()
     if min((*sizes, *strides, tensor.storage_offset())) < 0:
         raise Finding(f"negative geometry: {describe(tensor)}")
