@@ -9,6 +9,7 @@ import sys
 import types
 import warnings
 import weakref
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -197,22 +198,21 @@ def compile_function(
     return functools.update_wrapper(compiled, own, updated=("__dict__",) * is_function)
 
 
-# The compiled calls of modules that have died, for the next of their class.
-_idle: weakref.WeakKeyDictionary[type, CompiledFunction] = weakref.WeakKeyDictionary()
-
-
-def _retire(address: int, kind: type) -> None:
-    _idle[kind] = _C._forced_calls.pop(address)
+# Modules that look alike share their recordings, since a solver may make a new one for each solve.
+_shared: weakref.WeakValueDictionary[Any, CompiledFunction] = weakref.WeakValueDictionary()
+_latest: deque[CompiledFunction] = deque(maxlen=16)
 
 
 def compile_outermost_call(module: Any) -> CompiledFunction:
     """For RUSHLIGHT_COMPILE=force. The module is an argument, so it is not kept alive."""
     kind = type(module)
-    compiled = _idle.pop(kind, None) or CompiledFunction(
-        _C._call_module, kind.__qualname__, warm_up=_FORCED_WARM_UP
-    )
+    look = kind, *map(type, getattr(module, "_modules", {}).values())
+    if (compiled := _shared.get(look)) is None:
+        compiled = CompiledFunction(_C._call_module, kind.__qualname__, warm_up=_FORCED_WARM_UP)
+        _shared[look] = compiled
+        _latest.append(compiled)
     _C._forced_calls[id(module)] = compiled
-    weakref.finalize(module, _retire, id(module), kind).atexit = False
+    weakref.finalize(module, _C._forced_calls.pop, id(module), None).atexit = False
     return compiled
 
 

@@ -116,13 +116,23 @@ def map_file(filename: str | os.PathLike[str], nbytes: int, *, shared: bool) -> 
         os.close(descriptor)
 
 
+_held: set[int] = set()
+
+
+def _release(descriptor: int) -> None:
+    _held.discard(descriptor)
+    os.close(descriptor)
+
+
 def hold_descriptor(mapping: Mapping, descriptor: int) -> None:
     """Keep a copy of the descriptor for as long as the mapping, which has no name to go by."""
     if mapping.descriptor is not None:
         return
     mapping.descriptor = os.dup(descriptor)
-    weakref.finalize(mapping, os.close, mapping.descriptor).atexit = False
+    _held.add(mapping.descriptor)
+    weakref.finalize(mapping, _release, mapping.descriptor).atexit = False
     # The usual soft limit of 1,024 is fewer than the tensors that one `Pool.map` may send.
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if soft // 2 < mapping.descriptor and soft < hard:
+    # Each may also be in transit. A number alone says little, since low ones are used again.
+    if soft < min(hard, max(2 * mapping.descriptor, 4 * len(_held))):
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(2 * soft, hard), hard))

@@ -8,7 +8,7 @@ import linecache
 import textwrap
 import weakref
 from collections.abc import Callable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .._C import Tensor
 from ..nn import Module, Parameter
@@ -209,3 +209,8 @@ class GraphModule(Module):
             return self
         members = {"__qualname__": f"<{own.__name__} and {base.__name__}>"}
         return self._copy_as(type(own)(own.__name__, (own, base), members))
+
+
+if TYPE_CHECKING:
+    # The package puts it here.
+    from ._pytorch_pickles import reduce_graph_module as reduce_graph_module
