@@ -9,7 +9,9 @@ options, such as -u, go before `-m rushlight`.
   --version        show the build, the instruction set and the number of threads
 """
 
+import os
 import sys
+from importlib import import_module
 
 import rushlight
 from rushlight._launcher import RELEASE
@@ -54,6 +56,9 @@ def main(arguments: list[str]) -> None:
         provide_torch()
     elif program := as_program(arguments):
         rushlight.install()
+        if "force" in os.environ.get("RUSHLIGHT_COMPILE", ""):
+            # With the rest of start-up, and not in the middle of the first call.
+            import_module("rushlight._compile.functions")
         run_as_main(program)
     else:
         print(__doc__, end="", file=sys.stderr)

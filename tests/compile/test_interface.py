@@ -202,7 +202,7 @@ def test_distributions_and_recurrent_cells_replay_with_their_gradients():
 PROGRAM = """
 import rushlight as torch
 model, compiled = torch.nn.Linear(2, 2), torch.compile(lambda x: x + 1)
-for _ in range(50):
+for _ in range(150):
     model(compiled(torch.rand(2)))
 """
 
@@ -210,10 +210,10 @@ for _ in range(50):
 @pytest.mark.parametrize(
     "setting, expected",
     [
-        ("report", "<lambda>: 48 of 50"),
-        ("report,compare", "<lambda>: 48 of 50"),
+        ("report", "<lambda>: 148 of 150"),
+        ("report,compare", "<lambda>: 148 of 150"),
         ("report,off", "<lambda>: 0 of"),
-        ("report,force", "Linear: 17 of 50"),
+        ("report,force", "Linear: 49 of 150"),
         ("fast", "RUSHLIGHT_COMPILE takes"),
     ],
 )

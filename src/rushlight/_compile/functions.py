@@ -11,8 +11,7 @@ import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import _C
 from .comparison import compare
@@ -24,7 +23,7 @@ _REPLAYS_TO_PAY = 32
 _MOST_ATTEMPTS_IN_VAIN = 6
 _FOR_GOOD = 1 << 62
 # The calls of a module before it is worth recording unasked.
-_FORCED_WARM_UP = 32
+_FORCED_WARM_UP = 100
 
 
 def _read_settings() -> frozenset[str]:
@@ -52,8 +51,7 @@ def take_stance(stance: str) -> str:
     return earlier
 
 
-@dataclass
-class Explanation:
+class Explanation(NamedTuple):
     """What has become of the calls of a compiled function."""
 
     name: str

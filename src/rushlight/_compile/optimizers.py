@@ -5,7 +5,6 @@ A replay calls their `step` itself, so it reads the learning rate, and all else,
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -14,10 +13,11 @@ from .._C import Tensor
 from ..optim._per_parameter import _PerParameterOptimizer
 from ..optim.optimizer import Optimizer
 from .bytecode import Unrecordable
+from .disabled import innermost
 from .guards import Guards
 from .stores import changed_containers
 
-STEP = inspect.unwrap(_PerParameterOptimizer.step)
+STEP = innermost(_PerParameterOptimizer.step)
 ZERO_GRAD = Optimizer.zero_grad
 
 
