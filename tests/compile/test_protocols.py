@@ -307,6 +307,7 @@ def test_arguments_that_differ_only_in_identity(compile):
         lambda x, key: x * (key is first),
         lambda x, key: x * (repr(key) == name),
         lambda x, key: x * (f"{key}" == name),
+        lambda x, key: x * ("%s" % key == name),  # noqa: UP031
     ):
         f = compile(function)
         for key in (second, first, Key(), second):

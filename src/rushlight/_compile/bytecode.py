@@ -119,6 +119,8 @@ def events_of(code: CodeType) -> tuple[Event, ...]:
             kind, count = _WATCHED[name]
         elif name == "FORMAT_VALUE":
             kind, count = "format", 1 + bool(argument & 4)
+        elif name == "BINARY_OP" and instruction.argrepr in ("%", "%="):
+            kind, count = "format", 2
         elif name in ("CALL", "CALL_KW"):
             kind, top, count = "call", top - (name == "CALL_KW"), argument + 2
             detail = _is_only_returned(instructions, place)
