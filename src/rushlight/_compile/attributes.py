@@ -19,7 +19,7 @@ _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backw
 # Attributes of functions and classes that say only what they are.
 _LABELS = frozenset([
     "__class__", "__name__", "__qualname__", "__module__", "__doc__", "__mro__", "__bases__",
-    "__code__", "__annotations__", "__func__", "__self__", "__wrapped__", "__weakref__",
+    "__code__", "__annotations__", "__weakref__",
 ])  # fmt: skip
 
 
@@ -113,7 +113,7 @@ class Attributes:
         guards = self.guards
         if isinstance(descriptor, property) and isinstance(descriptor.fget, _operator.attrgetter):
             return self.read_path(owner, descriptor.fget)
-        if isinstance(owner, Tensor) or name in _LABELS - {"__func__", "__self__", "__wrapped__"}:
+        if isinstance(owner, Tensor) or name in _LABELS:
             return ABSENT
         if name == "__dict__":
             table = guards.attributes(owner)

@@ -169,12 +169,9 @@ class CompiledFunction(_C._Compiled):
         )
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
-        is_method = instance is not None and hasattr(type(self._function), "__get__")
-        return (
-            types.MethodType(self, instance)
-            if is_method and not isinstance(self._function, types.MethodType)
-            else self
-        )
+        function = self._function
+        binds = hasattr(type(function), "__get__") and not isinstance(function, types.MethodType)
+        return types.MethodType(self, instance) if binds and instance is not None else self
 
     def __reduce__(self) -> Any:
         owner = getattr(
@@ -198,6 +195,7 @@ def compile_function(
 
 # Modules that look alike share their recordings, since a solver may make a new one for each solve.
 _shared: weakref.WeakValueDictionary[Any, CompiledFunction] = weakref.WeakValueDictionary()
+# These outlive their modules, and so are there for the next.
 _latest: deque[CompiledFunction] = deque(maxlen=16)
 
 

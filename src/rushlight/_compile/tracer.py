@@ -263,9 +263,8 @@ class Tracer:
     def _check_callbacks(self, args: tuple[Any, ...]) -> None:
         """C code that calls its argument shows no instruction for that."""
         for each in args:
-            if (isinstance(each, _BUILTINS) and each.__name__ in _SPECIAL_NAMES) or type(
-                each
-            ) is _operator.attrgetter:
+            is_special = isinstance(each, _BUILTINS) and each.__name__ in _SPECIAL_NAMES
+            if is_special or type(each) is _operator.attrgetter:
                 raise Unrecordable("it hands a reader of attributes to a builtin")
             if callable(each) and not isinstance(each, Tensor):
                 self.call(None, False, each, ABSENT)
