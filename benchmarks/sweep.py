@@ -15,11 +15,12 @@ from typing import Any
 
 import torch
 from sweep_cases import SETUP, SMALL_ONLY, STATEMENTS
-from timing import best_seconds
+from timing import time_rounds
 
 import rushlight
 
 SIDES = {"10": 3, "10k": 100, "1M": 1000}
+CLOSE_CALL = 1.5
 
 Names = dict[str, Any]
 
@@ -49,8 +50,13 @@ def timer_for(statement: str, names: Names) -> timeit.Timer | None:
     )
 
 
-def seconds(timer: timeit.Timer) -> float:
-    return best_seconds(timer, rounds=2, block_seconds=2e-4)
+def seconds(theirs: timeit.Timer, ours: timeit.Timer) -> tuple[float, float]:
+    """Each one's quickest round. A close call is timed afresh, for longer."""
+    for rounds in (2, 7):
+        their_best, our_best = map(min, time_rounds([theirs, ours], rounds, block_seconds=2e-4))
+        if their_best > CLOSE_CALL * our_best:
+            break
+    return their_best, our_best
 
 
 def speed_ups(statements: list[str], side: int, quick: bool) -> Iterator[tuple[str, str, float]]:
@@ -66,11 +72,13 @@ def speed_ups(statements: list[str], side: int, quick: bool) -> Iterator[tuple[s
         for statement in statements:
             try:
                 reference = timer_for(statement, theirs)
-                their_seconds = reference and seconds(reference)
+                if reference:
+                    reference.timeit(1)
             except RuntimeError:
                 continue  # PyTorch has no such derivative
-            if their_seconds and (timer := timer_for(statement, ours)):
-                yield statement, variant, their_seconds / seconds(timer)
+            if reference and (timer := timer_for(statement, ours)):
+                their_seconds, our_seconds = seconds(reference, timer)
+                yield statement, variant, their_seconds / our_seconds
 
 
 def main() -> None:
@@ -101,7 +109,8 @@ def main() -> None:
         print(
             f"{size} elements: {len(worst)} operations, {len(ratios)} cases; median "
             f"{statistics.median(ratios):.2f}x, geometric mean {mean:.2f}x; "
-            f"{sum(r < 1 for r in ratios)} below 1, {sum(r < 0.5 for r in ratios)} below 0.5\n",
+            + ", ".join(f"{sum(r < bar for r in ratios)} below {bar}" for bar in (1, 0.95, 0.7)),
+            end="\n\n",
             flush=True,
         )
 
