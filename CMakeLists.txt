@@ -102,6 +102,7 @@ set(wide_kernels
   gemm
   general_eigenvalues
   large_products
+  losses
   matrix_exponential
   normalize
   panels
@@ -110,6 +111,7 @@ set(wide_kernels
   singular_values
   softmax
   symmetric_eigenvalues
+  thin_products
   winograd
 )
 list(TRANSFORM wide_kernels REPLACE ".+" "csrc/kernels/\\0.cpp")

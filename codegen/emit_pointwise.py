@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from .model import Family, Op, cpp_literal, symbols, trace
@@ -64,6 +65,15 @@ def spell(node: Any, values: dict[Any, str], statements: list[str]) -> str:
     return values[node]
 
 
+@cache
+def always_read(node: Any) -> frozenset[str]:
+    """The inputs that are read outside the rare branches of `seldom`."""
+    if node.kind == "input":
+        return frozenset([node.name])
+    parts = node.arguments[::2] if node.kind == "seldom" else node.arguments
+    return frozenset().union(*map(always_read, parts))
+
+
 def cpp_number(text: str) -> str:
     return text if text.lstrip("-").isdigit() else cpp_literal(float(text))
 
@@ -83,15 +93,19 @@ class Kernel:
     categories: tuple[str, ...]
 
     def functor(self, category: str) -> str:
+        expression = specialise(self.expression, category)
+        seldom_read = expression.inputs() - always_read(expression)
         values = {
-            symbols.Expression("input", name): f"x{index}" for index, name in enumerate(self.inputs)
+            symbols.Expression("input", name): f"x{index}{'()' * (name in seldom_read)}"
+            for index, name in enumerate(self.inputs)
         }
-        parameters = ", ".join(f"[[maybe_unused]] auto {name}" for name in values.values())
+        parameters = ", ".join(f"[[maybe_unused]] auto x{index}" for index in range(len(values)))
         steps: list[str] = []
-        result = spell(specialise(self.expression, category), values, steps)
+        result = spell(expression, values, steps)
         return (
             f"  static constexpr int kArity = {len(self.inputs)}, "
-            f"kConditions = {self.conditions};\n"
+            f"kConditions = {self.conditions}, "
+            f"kSeldomRead = {bits([name in seldom_read for name in self.inputs])};\n"
             f"  template <class V> static auto apply({parameters}) {{\n"
             f"{''.join(steps)}    return {result};\n  }}"
         )

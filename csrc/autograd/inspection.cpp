@@ -43,14 +43,14 @@ void apply_watching(Node& node, Backward& backward, const Tensor* results, const
     }
   } catch (const std::exception&) {
     set_python_error();
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
-    // The first error matters more than a failure to explain it, which restoring discards.
-    Object::steal(guarded([&] {
-      call(end.get(), handlers.get(), &node.header, Py_None);
-      return detects_anomalies ? call(report.get(), &node.header).release() : nullptr;
-    }));
-    PyErr_Restore(type, value, traceback);
+    {
+      // The first error matters more than a failure to explain it.
+      const ErrorSetAside first_error;
+      Object::steal(guarded([&] {
+        call(end.get(), handlers.get(), &node.header, Py_None);
+        return detects_anomalies ? call(report.get(), &node.header).release() : nullptr;
+      }));
+    }
     fail_with_python_error();
   }
   call(end.get(), handlers.get(), &node.header, tuple_of({results, node.edges.size()}).get());

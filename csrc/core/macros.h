@@ -6,6 +6,8 @@
 #define RL_COLD [[gnu::cold, gnu::noinline]]
 #define RL_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
 #define RL_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
+// Before a loop of a fixed length, so that an array that it indexes can stay in registers.
+#define RL_UNROLLED _Pragma("GCC unroll 16")
 
 namespace rushlight {
 

@@ -132,4 +132,15 @@ PyObject* allocate_collectable(PyTypeObject* type);
 // Drops a reference without recursing deeply, however long the chain of objects behind it.
 void release_iteratively(Object object);
 
+// Sets aside any pending exception for a scope. It then replaces whatever the scope left pending.
+class ErrorSetAside {
+ public:
+  ErrorSetAside() { PyErr_Fetch(&type_, &value_, &traceback_); }
+  ErrorSetAside(const ErrorSetAside&) = delete;
+  ~ErrorSetAside() { PyErr_Restore(type_, value_, traceback_); }
+
+ private:
+  PyObject *type_, *value_, *traceback_;
+};
+
 }  // namespace rushlight

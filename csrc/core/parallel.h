@@ -20,6 +20,7 @@ namespace detail {
 
 void run_in_parallel(int64_t begin, int64_t end, int64_t grain,
                      function_ref<void(int64_t, int64_t)> body);
+void run_as_pass(int64_t length, int64_t grain, function_ref<void(int64_t, int64_t)> body);
 void wait_until_no_kernel_runs();
 // Threads that gave up the GIL in the middle of an operation, and reasons for none to do so.
 extern int running_kernels, interpreter_lock_holds;
@@ -35,6 +36,18 @@ RL_INLINE void parallel_for(int64_t begin, int64_t end, int64_t grain, const Bod
     if (begin < end) body(begin, end);
   } else {
     detail::run_in_parallel(begin, end, grain, body);
+  }
+}
+
+// The same from 0 to `length`, for a body that memory bounds and that costs nothing to start.
+// Pieces are `grain` long, except the last. Passes take turns to go from the last piece to the
+// first, so each starts on what the one before left in the cache (benchmarks/passes.py).
+template <class Body>
+RL_INLINE void parallel_pass(int64_t length, int64_t grain, const Body& body) {
+  if (RL_LIKELY(length / 2 < grain)) {
+    if (length > 0) body(int64_t{0}, length);
+  } else {
+    detail::run_as_pass(length, grain, body);
   }
 }
 

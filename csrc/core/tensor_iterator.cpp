@@ -204,7 +204,15 @@ void TensorIterator::walk(Loop2d loop, int64_t grain) const {
     std::memcpy(data, data_, sizeof data);
     return loop(data, strides_, shape_[0], shape_[1]);
   }
-  parallel_for(0, numel_, grain, [&](int64_t begin, int64_t end) { walk_range(loop, begin, end); });
+  const auto walk_part = [&](int64_t begin, int64_t end) { walk_range(loop, begin, end); };
+  if (ndim_ == 1) return parallel_pass(numel_, grain, walk_part);
+  // A piece is whole bands of rows, since an operand that is transposed is read a band at a time.
+  constexpr int64_t kBandRows = 16;
+  if (grain < numel_ && numel_ / shape_[0] >= 4 * kBandRows * get_num_threads()) {
+    const int64_t band = kBandRows * shape_[0], piece = (grain + band - 1) / band * band;
+    return parallel_pass(numel_, piece, walk_part);
+  }
+  parallel_for(0, numel_, grain, walk_part);
 }
 
 void TensorIterator::walk_range(Loop2d loop, int64_t begin, int64_t end) const {

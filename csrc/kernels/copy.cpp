@@ -40,7 +40,7 @@ int64_t copy_every(char* to, const char* from, int64_t count) {
   int64_t done = 0;
   for (; done + kWidth < count; done += kWidth) {
     // Operands are gathered in turn, so each fetches ahead to keep several streams in flight.
-    __builtin_prefetch(from + done * kEvery * sizeof(T) + 2048);
+    fetch_ahead(from + done * kEvery * sizeof(T), 2048);
     pick_lanes<kEvery, T>(from + done * kEvery * sizeof(T), std::make_index_sequence<kWidth>())
         .store(to + done * sizeof(T));
   }
@@ -187,7 +187,7 @@ void copy_elements(Block to, Block from, int64_t columns, int64_t rows) {
 
 // The conversions of core/numbers.h, with every case computed and the right one selected.
 template <class Narrow>
-RL_INLINE Vec<int32_t> narrowed(Vec<float> x) {
+RL_INLINE Vec<int32_t> narrowed_bits(Vec<float> x) {
   using Words = Vec<int32_t>;
   const Words size = abs(x).bits(), sign = x.bits() >> 16 & 0x8000;
   if constexpr (std::is_same_v<Narrow, BFloat16>) {
@@ -199,6 +199,19 @@ RL_INLINE Vec<int32_t> narrowed(Vec<float> x) {
     const Words huge = where(x != x, Words(0x7e00), Words(0x7c00));
     return where(size > 0x477fffff, huge, where(size < 0x38800000, subnormal, normal)) | sign;
   }
+}
+
+template <class Narrow>
+RL_INLINE Vec<uint16_t, Vec<float>::size()> narrowed(Vec<float> x) {
+#ifdef __AVX2__
+  if constexpr (std::is_same_v<Narrow, Half>) {
+    // The instruction would keep some of a NaN's bits, which one element alone does not.
+    const Vec<float> plain =
+        where(x != x, Vec<float>::from_bits((x.bits() & ~0x7fffff) | 0x400000), x);
+    return (Vec<uint16_t, 8>::Raw)_mm256_cvtps_ph(plain.raw, _MM_FROUND_TO_NEAREST_INT);
+  }
+#endif
+  return simd::convert_lanes<uint16_t>(narrowed_bits<Narrow>(x));
 }
 
 template <class To, class From>
@@ -214,14 +227,9 @@ void cast_loop(To* __restrict to, const From* __restrict from, int64_t count) {
   }
   constexpr int kWidth = Vec<float>::size();
   if constexpr (kIsHalfPrecision<To> && std::is_same_v<From, float>) {
-    for (; i + kWidth <= count; i += kWidth) {
-      simd::convert_lanes<uint16_t>(narrowed<To>(Vec<float>::load(from + i))).store(to + i);
-    }
+    for (; i + kWidth <= count; i += kWidth) narrowed<To>(Vec<float>::load(from + i)).store(to + i);
   } else if constexpr (kIsHalfPrecision<From> && std::is_same_v<To, float>) {
-    for (; i + kWidth <= count; i += kWidth) {
-      const auto bits = simd::convert_lanes<int32_t>(Vec<uint16_t, kWidth>::load(from + i));
-      widened<From>(bits).store(to + i);
-    }
+    for (; i + kWidth <= count; i += kWidth) load_as<float>(from + i).store(to + i);
   }
   if constexpr ((kIsHalfPrecision<To> && std::is_same_v<From, double>) ||
                 (kIsHalfPrecision<From> && std::is_same_v<To, double>)) {

@@ -5,8 +5,6 @@
 #include "simd/rescaled.h"
 #include "simd/transpose.h"
 
-#define RL_UNROLLED _Pragma("GCC unroll 8")
-
 namespace rushlight::kernels::RL_ISA {
 namespace {
 

@@ -5,8 +5,6 @@
 #include "kernels/counts.h"
 #include "simd/transpose.h"
 
-#define RL_UNROLLED _Pragma("GCC unroll 16")
-
 namespace rushlight::kernels::RL_ISA {
 namespace {
 
@@ -251,6 +249,34 @@ void multiply_few_elements(const Product<T>& product) {
   }
 }
 
+// One dot product, of factors with any steps.
+template <class T>
+T spaced_dot(const T* left, int64_t left_step, const T* right, int64_t right_step, int64_t length) {
+  if (length > 1024) {
+    const int64_t half = length / 128 * 64;
+    return spaced_dot(left, left_step, right, right_step, half) +
+           spaced_dot(left + half * left_step, left_step, right + half * right_step, right_step,
+                      length - half);
+  }
+  Vec<T, 1> sums[4] = {0, 0, 0, 0};
+  int64_t k = 0;
+  const auto add = [&](Vec<T, 1>& sum) {
+    sum = multiply_add(Vec<T, 1>(left[k * left_step]), right[k * right_step], sum), ++k;
+  };
+  while (k + 4 <= length) {
+    RL_UNROLLED for (auto& sum : sums) add(sum);
+  }
+  while (k < length) add(sums[0]);
+  return ((sums[0] + sums[1]) + (sums[2] + sums[3]))[0];
+}
+
+template <class T>
+void multiply_one_element(const Product<T>& product) {
+  write_element(product, 0, 0,
+                spaced_dot(product.left.data, product.left.column_step, product.right.data,
+                           product.right.row_step, product.depth));
+}
+
 // A right factor of at most 4 x 4 stays in registers, whatever its strides.
 template <class T, int kDepth, int kColumns>
 void multiply_tiny(const Product<T>& product) {
@@ -317,7 +343,8 @@ RL_INLINE Method<T> choose_method(const Product<T>& product) {
       product.right.column_step == 1) {
     return multiply_panel<T>;
   }
-  return multiply_by_panels<T>;
+  return product.rows == 1 && product.columns == 1 ? multiply_one_element<T>
+                                                   : multiply_by_panels<T>;
 }
 
 template <class T>

@@ -54,8 +54,9 @@ template <class T>
 bool copies_left(const LargeProduct& product) {
   if (product.row_offsets) return false;
   return product.left.dtype != kScalarTypeOf<T> ||
-         (product.left.row_step == 1 && std::abs(product.left.column_step) > 64 &&
-          product.rows > 16 && product.columns > kPanelWidth<T>);
+         (std::abs(product.left.row_step) < kLineElements<T> &&
+          std::abs(product.left.column_step) > 64 && product.rows > 16 &&
+          product.columns > kPanelWidth<T>);
 }
 
 // How a product is cut up. Only `width` may depend on the number of threads: the depths decide how
@@ -375,8 +376,9 @@ void multiply_large(const LargeProduct& product) {
   in_precision(product.result.dtype, [&]<class T>() {
     if (product.row_offsets || product.right.run || product.result.run)
       return multiply_as_given<T>(product);
-    if (suits_dots<T>(product)) return multiply_by_dots(product);
     const LargeProduct other = transpose_of(product);
+    if (multiply_if_thin(product) || multiply_if_thin(other)) return;
+    if (suits_dots<T>(product)) return multiply_by_dots(product);
     if (suits_dots<T>(other)) return multiply_by_dots(other);
     const int64_t addend_step = other.addend.data ? other.addend.column_step : 0;
     const bool can_turn = has_transposed_result(other) || addend_step == 0 || addend_step == 1;

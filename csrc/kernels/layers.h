@@ -22,24 +22,24 @@ struct Pairs {
   const void* target;
 };
 
-// The sum of the losses in a range. Each is also stored, unless `losses` is null.
-RL_KERNEL(double, pair_losses, (const Pairs& pairs, void* losses, int64_t first, int64_t last))
+// The sum of the losses. Each is also stored, unless `losses` is null.
+RL_WIDE_KERNEL(double, pair_losses, (const Pairs& pairs, void* losses, int64_t count))
 // The slope in `input`, times `scale`, times the element of `grads` unless that is null.
-RL_KERNEL(void, pair_slopes,
-          (const Pairs& pairs, const void* grads, double scale, void* slopes, int64_t first,
-           int64_t last))
+RL_WIDE_KERNEL(void, pair_slopes,
+               (const Pairs& pairs, const void* grads, double scale, void* slopes, int64_t count))
 
-RL_KERNEL(double, sum_of_squares, (ScalarType dtype, const void* values, int64_t count))
+RL_WIDE_KERNEL(double, sum_of_squares, (ScalarType dtype, const void* values, int64_t count))
 
 // The softmax of each row, which may be written in place. If `picks` is given, `surprises` gets
 // minus the log of each row's element at that index, and the element is stored less one. If not, a
 // row of -inf gives zeros.
-RL_KERNEL(void, row_probabilities,
-          (ScalarType dtype, const void* scores, void* probabilities, int64_t rows, int64_t columns,
-           const int64_t* picks, void* surprises))
+RL_WIDE_KERNEL(void, row_probabilities,
+               (ScalarType dtype, const void* scores, void* probabilities, int64_t rows,
+                int64_t columns, const int64_t* picks, void* surprises))
 // Turns the gradient of those probabilities into that of the scores, in place.
-RL_KERNEL(void, row_probabilities_backward,
-          (ScalarType dtype, const void* probabilities, void* grads, int64_t rows, int64_t columns))
+RL_WIDE_KERNEL(void, row_probabilities_backward,
+               (ScalarType dtype, const void* probabilities, void* grads, int64_t rows,
+                int64_t columns))
 
 // One time step. States are (batch, size), and gates (batch, gates * size).
 struct CellStep {

@@ -1,4 +1,5 @@
 // Losses between pairs of elements, and the rows of probabilities behind cross entropy.
+#include "kernels/counts.h"
 #include "kernels/lanes.h"
 #include "kernels/layers.h"
 #include "simd/math.h"
@@ -11,6 +12,8 @@ using simd::Vec;
 
 // Lanes are summed in their own precision for this many elements, and then in float64.
 constexpr int64_t kBlock = 512;
+// The widest vectors would leave too much of a shorter row to its tail.
+constexpr int64_t kShortestWideRow = 64;
 
 template <class T>
 RL_INLINE Vec<T> padded_with(T filler, Vec<T> values, int64_t count) {
@@ -19,9 +22,9 @@ RL_INLINE Vec<T> padded_with(T filler, Vec<T> values, int64_t count) {
 
 // `term(index, count)` gives the vector at that index, of which `count` or all lanes matter.
 template <class T, class Term>
-RL_INLINE double blockwise_sum(int64_t first, int64_t last, const Term& term) {
+RL_INLINE double blockwise_sum(int64_t last, const Term& term) {
   double total = 0;
-  for (int64_t i = first; i < last;) {
+  for (int64_t i = 0; i < last;) {
     Vec<T> partial = 0;
     for (const int64_t end = i + kBlock < last ? i + kBlock : last; i < end; i += Vec<T>::size())
       partial += padded_with<T>(0, term(i, last - i), last - i);
@@ -71,11 +74,11 @@ RL_INLINE V slope_of(PairLoss kind, V x, V y, V width) {
 }
 
 template <class T>
-double losses_in(const Pairs& pairs, T* losses, int64_t first, int64_t last) {
+double losses_in(const Pairs& pairs, T* losses, int64_t count) {
   const T *x = static_cast<const T*>(pairs.input), *y = static_cast<const T*>(pairs.target);
   const PairLoss kind = pairs.kind;
   const Vec<T> width = pairs.width;
-  return blockwise_sum<T>(first, last, [&](int64_t i, int64_t n) {
+  return blockwise_sum<T>(count, [&](int64_t i, int64_t n) {
     const Vec<T> loss = loss_of(kind, Vec<T>::load(x + i, n), Vec<T>::load(y + i, n), width);
     if (losses) loss.store(losses + i, n);
     return loss;
@@ -83,13 +86,12 @@ double losses_in(const Pairs& pairs, T* losses, int64_t first, int64_t last) {
 }
 
 template <class T>
-void slopes_in(const Pairs& pairs, const T* grads, T scale, T* slopes, int64_t first,
-               int64_t last) {
+void slopes_in(const Pairs& pairs, const T* grads, T scale, T* slopes, int64_t count) {
   const T *x = static_cast<const T*>(pairs.input), *y = static_cast<const T*>(pairs.target);
   const PairLoss kind = pairs.kind;
   const Vec<T> width = pairs.width;
-  for (int64_t i = first; i < last; i += Vec<T>::size()) {
-    const int64_t n = last - i;
+  for (int64_t i = 0; i < count; i += Vec<T>::size()) {
+    const int64_t n = count - i;
     const Vec<T> slope = slope_of(kind, Vec<T>::load(x + i, n), Vec<T>::load(y + i, n), width);
     (slope * (grads ? Vec<T>::load(grads + i, n) * scale : Vec<T>(scale))).store(slopes + i, n);
   }
@@ -97,9 +99,8 @@ void slopes_in(const Pairs& pairs, const T* grads, T scale, T* slopes, int64_t f
 
 template <class T>
 double dot_product(const T* a, const T* b, int64_t count) {
-  return blockwise_sum<T>(0, count, [&](int64_t i, int64_t n) {
-    return Vec<T>::load(a + i, n) * Vec<T>::load(b + i, n);
-  });
+  return blockwise_sum<T>(
+      count, [&](int64_t i, int64_t n) { return Vec<T>::load(a + i, n) * Vec<T>::load(b + i, n); });
 }
 
 // NaN may be missed, but then reaches the row's sum.
@@ -129,8 +130,7 @@ RL_INLINE void rescale(T* to, const T* from, int64_t count, T factor, T shift) {
 template <class T>
 RL_INLINE T row_sum(const T* row, int64_t count) {
   if (count >= Vec<T>::size())
-    return blockwise_sum<T>(0, count,
-                            [&](int64_t i, int64_t n) { return Vec<T>::load(row + i, n); });
+    return blockwise_sum<T>(count, [&](int64_t i, int64_t n) { return Vec<T>::load(row + i, n); });
   T total = 0;
   for (int64_t i = 0; i < count; ++i) total += row[i];
   return total;
@@ -152,8 +152,14 @@ void probabilities_of(const T* scores, T* result, int64_t rows, int64_t columns,
       rescale<T>(group + r * columns, row, columns, 1, !picks && top == lowest<T>() ? 0 : -top);
       if (picks) picked[r] = group[r * columns + picks[first + r]];
     }
-    for (int64_t i = 0, end = count * columns; i < end; i += kLanes)
+    for (int64_t i = 0, end = count * columns; i < end; i += kLanes) {
+      if constexpr (simd::kHasWideVectors) {
+        // Memory would be idle during the exponentials, so it is given the next group.
+        fetch_ahead(scores + first * columns + i, end * sizeof(T));
+        fetch_ahead(group + i, end * sizeof(T));
+      }
       exp(Vec<T>::load(group + i, end - i)).store(group + i, end - i);
+    }
     for (int64_t r = 0; r < count; ++r) {
       T* row = group + r * columns;
       if (!picks) {
@@ -192,16 +198,14 @@ void probabilities_backward(const T* probabilities, T* grads, int64_t rows, int6
 
 }  // namespace
 
-double pair_losses(const Pairs& pairs, void* losses, int64_t first, int64_t last) {
-  return in_precision(pairs.dtype, [&]<class T>() {
-    return losses_in(pairs, static_cast<T*>(losses), first, last);
-  });
+double pair_losses(const Pairs& pairs, void* losses, int64_t count) {
+  return in_precision(pairs.dtype,
+                      [&]<class T>() { return losses_in(pairs, static_cast<T*>(losses), count); });
 }
 
-void pair_slopes(const Pairs& pairs, const void* grads, double scale, void* slopes, int64_t first,
-                 int64_t last) {
+void pair_slopes(const Pairs& pairs, const void* grads, double scale, void* slopes, int64_t count) {
   in_precision(pairs.dtype, [&]<class T>() {
-    slopes_in<T>(pairs, static_cast<const T*>(grads), scale, static_cast<T*>(slopes), first, last);
+    slopes_in<T>(pairs, static_cast<const T*>(grads), scale, static_cast<T*>(slopes), count);
   });
 }
 
@@ -213,6 +217,10 @@ double sum_of_squares(ScalarType dtype, const void* values, int64_t count) {
 
 void row_probabilities(ScalarType dtype, const void* scores, void* probabilities, int64_t rows,
                        int64_t columns, const int64_t* picks, void* surprises) {
+  if constexpr (simd::kHasWideVectors) {
+    if (columns < kShortestWideRow)
+      return avx2::row_probabilities(dtype, scores, probabilities, rows, columns, picks, surprises);
+  }
   in_precision(dtype, [&]<class T>() {
     probabilities_of(static_cast<const T*>(scores), static_cast<T*>(probabilities), rows, columns,
                      picks, static_cast<T*>(surprises));
@@ -221,6 +229,10 @@ void row_probabilities(ScalarType dtype, const void* scores, void* probabilities
 
 void row_probabilities_backward(ScalarType dtype, const void* probabilities, void* grads,
                                 int64_t rows, int64_t columns) {
+  if constexpr (simd::kHasWideVectors) {
+    if (columns < kShortestWideRow)
+      return avx2::row_probabilities_backward(dtype, probabilities, grads, rows, columns);
+  }
   in_precision(dtype, [&]<class T>() {
     probabilities_backward(static_cast<const T*>(probabilities), static_cast<T*>(grads), rows,
                            columns);

@@ -6,8 +6,6 @@
 #include "kernels/large_products.h"
 #include "simd/vec.h"
 
-#define RL_UNROLLED _Pragma("GCC unroll 16")
-
 namespace rushlight::kernels::RL_ISA {
 
 using simd::Vec;
@@ -96,5 +94,8 @@ void unpack_transposed(const AnyMatrix& to, const AnyMatrix& addend, const T* pa
 
 // For a few rows of `left`, of the result's dtype, where both factors are contiguous in depth.
 void multiply_by_dots(const LargeProduct& product);
+
+// False unless it is one row against a large matrix, or has a depth of one. It has no runs.
+bool multiply_if_thin(const LargeProduct& product);
 
 }  // namespace rushlight::kernels::RL_ISA

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "kernels/counts.h"
 #include "kernels/pointwise_kernel.h"
 #include "simd/operators.h"
 
@@ -23,6 +24,16 @@ RL_INLINE auto load_input(const char* input, uint32_t repeated, int64_t position
     const auto* values = reinterpret_cast<const typename V::value_type*>(input);
     return repeats ? V(*values) : V::load(values + position, left);
   }
+}
+
+// The same, or a function that loads it if only a rare branch reads it.
+template <class V, class Functor, size_t kIndex>
+RL_INLINE auto argument(const char* input, uint32_t repeated, int64_t position, int64_t left) {
+  const auto load = [=]() __attribute__((always_inline)) {
+    return load_input<V, Functor, kIndex>(input, repeated, position, left);
+  };
+  if constexpr (Functor::kSeldomRead >> kIndex & 1) return load;
+  else return load();
 }
 
 template <class V, class Result>
@@ -46,8 +57,15 @@ RL_INLINE void run_functor(char* output, const char* const* inputs, uint32_t rep
   const char* const sources[] = {inputs[kIndex]...};
   for (int64_t i = 0; i < count; i += kWidth) {
     const int64_t left = kWidth == 1 ? 1 : count - i;
+    // A long formula fills the processor's queues, so its loads would start too late.
+    if constexpr (simd::kHasWideVectors) {
+      const uint32_t skipped = repeated | Functor::kConditions | Functor::kSeldomRead;
+      const int64_t offset = i * sizeof(typename V::value_type);
+      fetch_ahead(output + offset);
+      ((skipped >> kIndex & 1 ? void() : fetch_ahead(sources[kIndex] + offset)), ...);
+    }
     const auto result = Functor::template apply<V>(
-        load_input<V, Functor, kIndex>(sources[kIndex], repeated, i, left)...);
+        argument<V, Functor, kIndex>(sources[kIndex], repeated, i, left)...);
     store_result<V>(output, result, i, left);
   }
 }

@@ -1,5 +1,6 @@
 #include "kernels/softmax.h"
 
+#include "kernels/counts.h"
 #include "kernels/sweep.h"
 #include "simd/math.h"
 #include "simd/transpose.h"
@@ -113,6 +114,11 @@ void softmax_as(Softmax form, char* results, const char* input, const Extents& e
     V peak = line.fold(lowest<T>(), kHigher, RL_SWEEP_STEP(read(in, at)));
     if (form == Softmax::LogSumExp) peak = finite_or_zero(peak);
     const V total = sum_over(line, [&](Place at) __attribute__((always_inline)) {
+      if constexpr (simd::kHasWideVectors && !requires { line.step; }) {
+        // Memory would be idle during the exponentials, so it is given the next row.
+        fetch_ahead(in + at.offset, line.length * sizeof(T));
+        if (form != Softmax::LogSumExp) fetch_ahead(out + at.offset);
+      }
       const V power = exp(read(in, at) - peak);
       if (form != Softmax::LogSumExp) write(out, at, power);
       return power;

@@ -3,8 +3,6 @@
 #include "kernels/counts.h"
 #include "kernels/lanes.h"
 
-#define RL_UNROLLED _Pragma("GCC unroll 8")
-
 namespace rushlight::kernels::RL_ISA {
 namespace {
 

@@ -3,8 +3,6 @@
 #include "simd/rescaled.h"
 #include "simd/vec.h"
 
-#define RL_UNROLLED _Pragma("GCC unroll 8")
-
 namespace rushlight::kernels::RL_ISA {
 namespace {
 

@@ -20,6 +20,10 @@ struct Coefficients<float> {
                                    0.041666463f,   0.16666667f,   0.5f};
   // (2 atanh(s) / s - 2) / s^2 in s^2, for |s| <= 3 - sqrt(8)
   static constexpr float kLog[] = {0.29580045f, 0.39988777f, 0.66666687f};
+  // (f - log(1 + f)) / f^2, for -1/4 <= f <= 1/2, with the least relative error in the logarithm
+  static constexpr float kLogShortfall[] = {0.044909608f, -0.104483314f, 0.13162233f,
+                                            -0.14482062f, 0.16647767f,   -0.19990607f,
+                                            0.25000054f,  -0.33333454f,  0.5f};
   // (sin(r) / r - 1) / r^2 in r^2, for |r| <= 0.79
   static constexpr float kSin[] = {2.7245887e-06f, -0.00019840055f, 0.008333332f, -0.16666667f};
   // (cos(r) - 1 + r^2 / 2) / r^4 in r^2, for |r| <= 0.79

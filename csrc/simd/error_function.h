@@ -2,6 +2,7 @@
 #pragma once
 
 #include "simd/math.h"
+#include "simd/normal_tail.h"
 
 namespace rushlight::simd {
 inline namespace RL_ISA {
@@ -117,6 +118,12 @@ template <class T, int N>
 RL_INLINE Vec<T, N> quick_ndtr(Vec<T, N> x) {
   using namespace math_detail;
   using V = Vec<T, N>;
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<V, Vec<float>>) {
+    const V tail = normal_tail(abs(x));
+    return where(x < 0, tail, 1 - tail);
+  }
+#endif
   const V half_inverse = 1 / multiply_add(abs(x), T(2 * kSqrtOfHalf), 4);
   const V half_erfcx =
       polynomial(multiply_add(half_inverse, -8, 1), Coefficients<T>::kErfcx) * half_inverse;

@@ -45,5 +45,12 @@ RL_INLINE Vec<T, N> in_float64(const Function& function, Vec<T, N> first, Others
   }
 }
 
+// Defines `name` on vectors of one lane, as the function of that name in the namespace `float64`.
+#define RL_FOR_ONE_LANE(name)                                   \
+  template <class T, class... Others>                           \
+  RL_INLINE Vec<T, 1> name(Vec<T, 1> first, Others... others) { \
+    return float64::name(first[0], others[0]...);               \
+  }
+
 }  // namespace RL_ISA
 }  // namespace rushlight::simd

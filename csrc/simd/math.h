@@ -94,6 +94,19 @@ struct Logarithm {
   V exponent, fraction, correction;
 
   RL_INLINE explicit Logarithm(V x) {
+#ifdef __AVX512F__
+    if constexpr (std::is_same_v<V, Vec<float>>) {
+      // These instructions take subnormal numbers apart too. Zero and infinity have an infinite
+      // exponent, and a negative number has NaN for a mantissa.
+      const V mantissa =
+          _mm512_getmant_ps(x.raw, _MM_MANT_NORM_p75_1p5,
+                            _MM_MANTISSA_SIGN_ENUM(int{_MM_MANT_SIGN_nan} | _MM_MANT_SIGN_zero));
+      exponent = _mm512_getexp_ps(x.raw) - _mm512_getexp_ps(mantissa.raw);
+      fraction = mantissa - 1;
+      correction = fraction * fraction * polynomial(fraction, Coefficients<T>::kLogShortfall);
+      return;
+    }
+#endif
     constexpr int kFractionBits = Coefficients<T>::kFractionBits;
     constexpr T kShift = kFirstWithoutFraction<T>;
     const auto words = [](V value) { return Words((typename Words::Raw)value.raw); };

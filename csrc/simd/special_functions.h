@@ -1,7 +1,7 @@
 // Special functions, computed out of line in float64. Formulas call them as `lanewise`.
 #pragma once
 
-#include "simd/vec.h"
+#include "simd/in_float64.h"
 
 namespace rushlight::simd {
 
@@ -22,11 +22,6 @@ double orthogonal_polynomial(double x, double degree, double family);
 
 inline namespace RL_ISA {
 
-#define RL_FOR_ONE_LANE(name)                                   \
-  template <class T, class... Others>                           \
-  RL_INLINE Vec<T, 1> name(Vec<T, 1> first, Others... others) { \
-    return float64::name(first[0], others[0]...);               \
-  }
 RL_FOR_ONE_LANE(lgamma)
 RL_FOR_ONE_LANE(digamma)
 RL_FOR_ONE_LANE(digamma_derivative)
@@ -39,7 +34,6 @@ RL_FOR_ONE_LANE(i0e)
 RL_FOR_ONE_LANE(i1)
 RL_FOR_ONE_LANE(i1e)
 RL_FOR_ONE_LANE(orthogonal_polynomial)
-#undef RL_FOR_ONE_LANE
 
 }  // namespace RL_ISA
 }  // namespace rushlight::simd

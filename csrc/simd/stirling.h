@@ -3,7 +3,7 @@
 // `lanewise`.
 #pragma once
 
-#include "simd/vec.h"
+#include "simd/in_float64.h"
 
 namespace rushlight::simd {
 
@@ -26,11 +26,6 @@ double negative_binomial_mass(double count, double failures, double chance, doub
 
 inline namespace RL_ISA {
 
-#define RL_FOR_ONE_LANE(name)                                   \
-  template <class T, class... Others>                           \
-  RL_INLINE Vec<T, 1> name(Vec<T, 1> first, Others... others) { \
-    return float64::name(first[0], others[0]...);               \
-  }
 RL_FOR_ONE_LANE(gamma_remainder)
 RL_FOR_ONE_LANE(beta_remainder)
 RL_FOR_ONE_LANE(log_beta)
@@ -39,7 +34,6 @@ RL_FOR_ONE_LANE(gamma_entropy)
 RL_FOR_ONE_LANE(shape_divergence)
 RL_FOR_ONE_LANE(log_exprel)
 RL_FOR_ONE_LANE(multinomial_term)
-#undef RL_FOR_ONE_LANE
 
 // A float32 result leaves more digits for the factorials to cancel in.
 #define RL_FOR_ONE_COUNT(name)                                              \

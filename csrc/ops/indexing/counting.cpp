@@ -1,5 +1,7 @@
 #include "generated/ops/counting.h"
 
+#include <algorithm>
+
 #include "core/dispatch.h"
 #include "generated/ops/copies.h"
 #include "generated/ops/indexed.h"
@@ -40,13 +42,16 @@ int64_t mark_run_starts(const Tensor& elements, bool* is_first) {
   return runs;
 }
 
-RL_INLINE std::tuple<int64_t, int64_t> extremes_of(const int64_t* values, int64_t count) {
-  int64_t least = values[0], greatest = values[0];
-  for (int64_t i = 1; i < count; ++i) {
-    least = values[i] < least ? values[i] : least;
-    greatest = values[i] > greatest ? values[i] : greatest;
+// Below zero if some value is, and otherwise the greatest. Four chains wait together.
+int64_t greatest_unsigned(const int64_t* values, int64_t count) {
+  uint64_t greatest[4] = {};
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    RL_UNROLLED for (int j = 0; j < 4; ++j) greatest[j] =
+        std::max<uint64_t>(greatest[j], values[i + j]);
   }
-  return {least, greatest};
+  for (; i < count; ++i) greatest[0] = std::max<uint64_t>(greatest[0], values[i]);
+  return *std::max_element(greatest, greatest + 4);
 }
 
 Tensor zeroed(int64_t length, ScalarType dtype) {
@@ -66,9 +71,9 @@ Tensor bincount(const Tensor& input, const Tensor& weights, int64_t minlength) {
   if (count == 0) return zeroed(minlength, kLong);
   const Tensor places = packed(input, kLong);
   const int64_t* values = places.data_ptr<int64_t>();
-  int64_t least, greatest;
-  run_serially(count, [&] { std::tie(least, greatest) = extremes_of(values, count); });
-  RL_CHECK(least >= 0, "bincount: values cannot be negative, but got ", least);
+  int64_t greatest;
+  run_serially(count, [&] { greatest = greatest_unsigned(values, count); });
+  RL_CHECK(greatest >= 0, "bincount: values cannot be negative, but got ", greatest);
   RL_CHECK(greatest < INT64_MAX, "bincount: the value ", greatest, " needs too many bins");
   const int64_t length = greatest < minlength ? minlength : greatest + 1;
   if (weights.defined()) {

@@ -41,9 +41,10 @@ Tensor no_elements_of(const Tensor& input) {
 }
 
 void scatter_into(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
-                  Combine combine, const char* operation, const char* node_name) {
+                  Combine combine, const char* operation, const char* node_name, bool is_copy) {
   const auto addressing =
-      Addressing::along(operation, Addressing::kElements, wrap_dim(dim, input.dim()));
+      Addressing::along(operation, Addressing::kElements, wrap_dim(dim, input.dim()))
+          .with_own_table(is_copy);
   check_no_internal_overlap(input, operation);
   if (index.numel() == 0) {
     const Tensor nothing = no_elements_of(input);
@@ -81,7 +82,7 @@ Tensor scatter_nonlinear(const Tensor& input, int64_t dim, const Tensor& index,
                          const Tensor& source, Combine combine, const char* operation) {
   const auto compute = [&] {
     Tensor result = clone(input, MemoryFormat::Contiguous);
-    scatter_into(result, dim, index, source, combine, operation, nullptr);
+    scatter_into(result, dim, index, source, combine, operation, nullptr, true);
     return result;
   };
   if (!should_record(input, source)) return compute();
@@ -101,14 +102,21 @@ Tensor scatter_nonlinear(const Tensor& input, int64_t dim, const Tensor& index,
 }
 
 const Tensor& scatter_values(const Tensor& input, int64_t dim, const Tensor& index,
-                             const Tensor& source, Combine combine) {
+                             const Tensor& source, Combine combine, bool is_copy = false) {
   if (combine != Combine::Multiply || !should_record(input, source)) {
-    scatter_into(input, dim, index, source, combine, "scatter", "ScatterBackward0");
+    scatter_into(input, dim, index, source, combine, "scatter", "ScatterBackward0", is_copy);
     return input;
   }
   const Tensor factors =
       source.dim() == 0 ? expand(to(source, input.device()), index.sizes()) : source;
   return copy_(input, scatter_nonlinear(clone(input), dim, index, factors, combine, "scatter"));
+}
+
+const Tensor& add_scattered(const Tensor& input, int64_t dim, const Tensor& index,
+                            const Tensor& source, bool is_copy) {
+  scatter_into(input, dim, index, scattered_part(source, index, "scatter_add"), Combine::Add,
+               "scatter_add", "ScatterAddBackward0", is_copy);
+  return input;
 }
 
 // Writes slice `i` of `source` to slice `index[i]` of `input`.
@@ -193,7 +201,8 @@ const Tensor& scatter_(const Tensor& input, int64_t dim, const Tensor& index, Sc
 
 Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src,
                std::optional<std::string_view> reduce) {
-  return scatter_(clone(input, MemoryFormat::Contiguous), dim, index, src, reduce);
+  return scatter_values(clone(input, MemoryFormat::Contiguous), dim, index,
+                        scattered_part(src, index, "scatter"), scatter_mode(reduce), true);
 }
 
 Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, Scalar value,
@@ -203,13 +212,11 @@ Tensor scatter(const Tensor& input, int64_t dim, const Tensor& index, Scalar val
 
 const Tensor& scatter_add_(const Tensor& input, int64_t dim, const Tensor& index,
                            const Tensor& src) {
-  scatter_into(input, dim, index, scattered_part(src, index, "scatter_add"), Combine::Add,
-               "scatter_add", "ScatterAddBackward0");
-  return input;
+  return add_scattered(input, dim, index, src, false);
 }
 
 Tensor scatter_add(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src) {
-  return scatter_add_(clone(input, MemoryFormat::Contiguous), dim, index, src);
+  return add_scattered(clone(input, MemoryFormat::Contiguous), dim, index, src, true);
 }
 
 Tensor scatter_combine(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& src,

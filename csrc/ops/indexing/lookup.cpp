@@ -319,8 +319,8 @@ Tensor look_up(const Tensor& table, Addressing addressing, TensorList indices,
   Tensor result = read_placed(table, addressing, indices);
   node.set_backward([addressing](Backward& backward) {
     Tensor total = zeros(backward.input(0).sizes, backward.grad().options());
-    write_at(total, addressing, saved_indices(backward, addressing), backward.grad(), Combine::Add,
-             "IndexPutBackward0");
+    write_at(total, addressing.with_own_table(), saved_indices(backward, addressing),
+             backward.grad(), Combine::Add, "IndexPutBackward0");
     backward.set(0, std::move(total));
   });
   node.attach(result);

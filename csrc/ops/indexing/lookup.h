@@ -20,14 +20,17 @@ struct Addressing {
 
   const char* operation;
   Style style;
+  // A write that fails may leave its table half done, since nothing else holds that.
+  bool has_own_table;
   uint64_t dims;  // a bit for each dimension that has an index
 
   bool is_elementwise() const { return style >= kElements; }
   bool wraps() const { return style == kSlices || style == kWrappingElements; }
 
   static Addressing along(const char* operation, Style style, int64_t dim) {
-    return {operation, style, uint64_t{1} << dim};
+    return {operation, style, false, uint64_t{1} << dim};
   }
+  Addressing with_own_table(bool is_own = true) const { return {operation, style, is_own, dims}; }
 };
 
 // Indices are int64 or int32, and all are checked before anything is written.
@@ -43,7 +46,7 @@ class Subscripts {
  public:
   Subscripts(const Tensor& table, const char* operation, bool is_for_writing = false)
       : table_(table),
-        addressing_{operation, Addressing::kSlices, 0},
+        addressing_{operation, Addressing::kSlices, false, 0},
         is_for_writing_(is_for_writing) {}
 
   // Call it in order of `dim`. Returns how many dimensions the index covers.

@@ -2,6 +2,7 @@
 
 #include "core/dispatch.h"
 #include "core/promotion.h"
+#include "ops/indexing/long_sort.h"
 #include "ops/indexing/ranking.h"
 #include "ops/reductions/extremes.h"
 #include "ops/reductions/reduction.h"
@@ -88,6 +89,34 @@ ValuesAndIndices choose_ranks(const Tensor& input, int64_t dim, int64_t first, C
                 });
 }
 
+ValuesAndIndices sort_long_rows(const Tensor& input, int64_t length, bool descending) {
+  const KeyReader read = key_reader(input.dtype(), "sort");
+  const Tensor source = packed(input, input.dtype());
+  Tensor values = allocate_beside(source, source.dtype()), indices = allocate_beside(source, kLong);
+  const int64_t rows = source.numel() / length, size = source.element_size();
+  const int64_t room = room_for_long_sort(length), threads = get_num_threads();
+  const int64_t sharers = rows < threads ? 1 : threads;
+  // From the block cache, which faults in no fresh pages.
+  const Tensor scratch = allocate({sharers, room}, kLong);
+  const LongSort whole{read,
+                       source.bytes(),
+                       length,
+                       size,
+                       descending ? ~uint64_t{0} : 0,
+                       values.bytes(),
+                       indices.data_ptr<int64_t>()};
+  uint64_t* words = reinterpret_cast<uint64_t*>(scratch.bytes());
+  parallel_for(0, sharers, 0, [&](int64_t first, int64_t last) {
+    for (int64_t row = rows * first / sharers; row < rows * last / sharers; ++row) {
+      LongSort line = whole;
+      line.elements += row * length * size, line.values += row * length * size;
+      line.indices += row * length;
+      sort_long_line(line, words + first * room, threads / sharers);
+    }
+  });
+  return {std::move(values), std::move(indices)};
+}
+
 Tensor laid_out_as(const Tensor& input, const Tensor& result) {
   Tensor copy = allocate_like(input, result.dtype(), input.device());
   if (copy.is_contiguous()) return result;
@@ -167,8 +196,12 @@ RL_INLINE void count_before(int64_t* counts, const T* line, int64_t length, cons
 ValuesAndIndices sort(const Tensor& input, int64_t dim, bool descending,
                       std::optional<bool> /*stable: it always is*/) {
   RL_CHECK(!input.is_complex(), "sort(): ", input.dtype(), " elements have no order");
-  ValuesAndIndices sorted =
-      choose_ranks(input, dim, 0, {"sort", length_along(input, dim), true, descending});
+  const int64_t length = length_along(input, dim);
+  const bool has_long_rows = suits_long_sort(length) && input.numel() > 0 && !input.is_meta() &&
+                             extents_along(input, dim).inner == 1;
+  ValuesAndIndices sorted = has_long_rows
+                                ? sort_long_rows(input, length, descending)
+                                : choose_ranks(input, dim, 0, {"sort", length, true, descending});
   if (RL_UNLIKELY(!input.is_contiguous())) {
     sorted = {laid_out_as(input, std::get<0>(sorted)), laid_out_as(input, std::get<1>(sorted))};
   }

@@ -57,13 +57,16 @@ struct Multiply {
 struct Maximum {
   template <class T>
   static void apply(T& entry, T value) {
-    entry = (value > entry) | (value != value) ? value : entry;
+    // Apart, the first choice needs no branch and the second is predicted.
+    entry = value > entry ? value : entry;
+    if (RL_UNLIKELY(value != value)) entry = value;
   }
 };
 struct Minimum {
   template <class T>
   static void apply(T& entry, T value) {
-    entry = (value < entry) | (value != value) ? value : entry;
+    entry = value < entry ? value : entry;
+    if (RL_UNLIKELY(value != value)) entry = value;
   }
 };
 
@@ -187,7 +190,7 @@ void Walk::read(char* dense, const char* table, int64_t element_bytes,
   const Cursor start{const_cast<char*>(table), dense, offsets};
   if (ndim_ == 0) return loop(start, kSingle, kSingle);
   if (numel_ < kGrainSize) return run(loop, start, axes_[0], axes_ + 1, ndim_ - 1);
-  parallel_for(0, axes_[0].size, grain_for(numel_ / axes_[0].size), [&](int64_t from, int64_t to) {
+  parallel_pass(axes_[0].size, grain_for(numel_ / axes_[0].size), [&](int64_t from, int64_t to) {
     Axis part = axes_[0];
     part.size = to - from;
     run(loop, start.advanced(part, from), part, axes_ + 1, ndim_ - 1);

@@ -7,6 +7,7 @@
 #include "core/parallel.h"
 #include "kernels/counts.h"
 #include "ops/elements.h"
+#include "ops/spaced_elements.h"
 
 namespace rushlight {
 namespace {
@@ -15,12 +16,17 @@ RL_INLINE bool is_packed(const Tensor& tensor) {
   return tensor.is_contiguous() && !tensor.has(kNotPlainData) && tensor.numel() > 0;
 }
 
+// How far apart the elements are, or 0 if they are not in order.
+RL_INLINE int64_t step_of(const Tensor& tensor) {
+  return is_packed(tensor) ? 1 : tensor.has(kNotPlainData) ? 0 : even_step(tensor);
+}
+
 // How many indices each row has, or 0 if the look-up is of another kind.
 int64_t indices_in_row(const Tensor& table, Addressing addressing, TensorList indices) {
   const Tensor& index = indices[0];
   const int64_t last = table.dim() - 1;
   if (last < 0 || addressing.dims != uint64_t{1} << last || index.dtype() != kLong ||
-      !is_packed(table) || !is_packed(index)) {
+      !step_of(table) || !is_packed(index)) {
     return 0;
   }
   if (!addressing.is_elementwise()) return last == 0 ? index.numel() : 0;
@@ -65,9 +71,10 @@ Tensor read_within_rows(const Tensor& table, Addressing addressing, TensorList i
   dispatch_by_size(table.element_size(), [&]<class T>() {
     const T* from = reinterpret_cast<const T*>(table.bytes());
     T* to = reinterpret_cast<T*>(result.bytes());
-    parallel_for(0, result.numel(), kGrainSize, [&](int64_t first, int64_t last) {
+    const int64_t step = step_of(table);
+    parallel_pass(result.numel(), kGrainSize, [&](int64_t first, int64_t last) {
       if (!visit_places(index, first, last, in_row, width,
-                        [=](int64_t at, int64_t i) { to[i] = from[at]; }))
+                        [=](int64_t at, int64_t i) { to[i] = from[at * step]; }))
         is_complete = false;
     });
   });
@@ -79,25 +86,37 @@ bool write_within_rows(const Tensor& table, Addressing addressing, TensorList in
   constexpr TypeSet kTypes = kFloatTypes | type_set(kLong);
   const int64_t in_row = indices_in_row(table, addressing, indices);
   if (in_row == 0 || combine > Combine::Add || !(type_set(table.dtype()) & kTypes) ||
-      values.sizes() != indices[0].sizes() || !is_packed(values) ||
+      values.sizes() != indices[0].sizes() || !step_of(values) || !is_packed(table) ||
       may_share_memory(table.impl(), values.impl())) {
     return false;
   }
   const int64_t *index = indices[0].data_ptr<int64_t>(), count = values.numel(),
                 width = table.sizes().back();
-  bool is_valid;
+  // An index that is out of range is an error if it cannot wrap, so the table will be dropped.
+  const bool checks_first = !addressing.has_own_table || addressing.wraps();
+  std::atomic<bool> is_valid = true;
+  if (checks_first) {
+    parallel_pass(count, kGrainSize, [&](int64_t first, int64_t last) {
+      if (!are_all_below(index + first, last - first, width)) is_valid = false;
+    });
+    if (!is_valid) return false;
+  }
   dispatch<kTypes>(table.dtype(), addressing.operation, [&]<class T>() {
     const T* from = values.data_ptr<T>();
     T* to = table.data_ptr<T>();
-    run_serially(count, [&] {
-      if (!(is_valid = are_all_below(index, count, width))) return;
-      const auto add = [=](int64_t at, int64_t i) { to[at] += from[i]; };
-      const auto assign = [=](int64_t at, int64_t i) { to[at] = from[i]; };
-      RL_CHECK(combine == Combine::Add ? visit_places(index, 0, count, in_row, width, add)
-                                       : visit_places(index, 0, count, in_row, width, assign),
-               addressing.operation, ": the index changed while it was read");
+    const int64_t step = step_of(values);
+    const auto add = [=](int64_t at, int64_t i) { to[at] += from[i * step]; };
+    const auto assign = [=](int64_t at, int64_t i) { to[at] = from[i * step]; };
+    // A row is written in order by one thread, so repeated indices have one result.
+    parallel_pass(count / in_row, grain_for(in_row), [&](int64_t top, int64_t bottom) {
+      const int64_t first = top * in_row, last = bottom * in_row;
+      if (!(combine == Combine::Add ? visit_places(index, first, last, in_row, width, add)
+                                    : visit_places(index, first, last, in_row, width, assign)))
+        is_valid = false;
     });
   });
+  RL_CHECK(is_valid || (!checks_first && !are_all_below(index, count, width)), addressing.operation,
+           ": the index changed while it was read");
   return is_valid;
 }
 

@@ -6,6 +6,8 @@
 #include <cstring>
 
 #include "core/parallel.h"
+#include "kernels/copy.h"
+#include "kernels/counts.h"
 #include "ops/linalg/gemm.h"
 #include "ops/linalg/zero_pivots.h"
 #include "ops/scratch.h"
@@ -76,6 +78,15 @@ RL_INLINE void divide_run(T* target, T divisor, int64_t length) {
 
 template <class T>
 RL_NOINLINE void copy_matrix(Matrix<T> to, Matrix<const T> from, int64_t rows, int64_t columns) {
+  // The loop below is better only at transposing elements that have gaps.
+  if (rows * columns >= 256 && (from.row_step == 1 || from.column_step <= from.row_step)) {
+    const auto block = [](auto matrix) {
+      return kernels::Block{reinterpret_cast<char*>(const_cast<T*>(matrix.data)),
+                            matrix.column_step * int64_t{sizeof(T)},
+                            matrix.row_step * int64_t{sizeof(T)}};
+    };
+    return kernels::copy_block(block(to), block(from), columns, rows, sizeof(T));
+  }
   if (from.column_step == 1 && to.column_step == 1) {
     for (int64_t i = 0; i < rows; ++i) {
       update_run(&to(i, 0), &from(i, 0), columns, [](auto, auto x) { return x; });
@@ -102,7 +113,14 @@ void conjugate_matrix(Matrix<T> matrix, int64_t rows, int64_t columns) {
 template <class T>
 RL_NOINLINE void subtract_product(Matrix<T> target, Matrix<const T> left, Matrix<const T> right,
                                   int64_t rows, int64_t columns, int64_t depth) {
-  if (depth > 0) gemm<T>({rows, columns, depth, left, right, target, target, T(-1)});
+  if (depth == 0) return;
+  // An upper triangle is walked backwards, but the large kernels fetch ahead only going forwards.
+  if (target.row_step < 0 && rows > 4 * kSmall) {
+    target = {&target(rows - 1, 0), -target.row_step};
+    left = {&left(rows - 1, depth - 1), -left.row_step, -left.column_step};
+    right = {&right(depth - 1, 0), -right.row_step};
+  }
+  gemm<T>({rows, columns, depth, left, right, target, target, T(-1)});
 }
 
 // Near the middle, and a multiple of kSmall.
@@ -131,19 +149,51 @@ void substitute(Matrix<const T> lower, int64_t size, Matrix<T> x, int64_t column
   }
 }
 
+// Of fixed width, so that rounding does not depend on the number of threads.
+inline constexpr int64_t kStrip = 64;
+
+// Narrows the columns from `first` to `last` to the strips that are not all zero.
+template <class T>
+void trim_zero_strips(Matrix<T> x, int64_t rows, int64_t& first, int64_t& last) {
+  const auto is_zero = [&](int64_t begin, int64_t end) {
+    for (int64_t i = rows - 1; i >= 0; --i) {
+      for (int64_t j = begin; j < end; ++j) {
+        if (x(i, j) != T(0)) return false;
+      }
+    }
+    return true;
+  };
+  while (last - first > kStrip && is_zero(first, first + kStrip)) first += kStrip;
+  while (last - first > kStrip && is_zero(last - kStrip, last)) last -= kStrip;
+}
+
+// Halves the triangle, so that most of the work is in large products.
+template <class T>
+void substitute_many(Matrix<const T> lower, int64_t size, Matrix<T> x, int64_t columns,
+                     bool is_unit) {
+  if (size <= 2 * kStrip) {
+    const int64_t grain = grain_for(size * size * 4);
+    return parallel_for(0, pieces_of(columns, kStrip), grain, [&](int64_t first, int64_t last) {
+      for (int64_t j = first * kStrip; j < last * kStrip; j += kStrip)
+        substitute(lower, size, x.from(0, j), smaller(columns - j, kStrip), is_unit);
+    });
+  }
+  // Zeros at the top of a column stay so, which spares half of the work of an inverse.
+  const int64_t top = split_point(size);
+  int64_t first = 0, last = columns;
+  trim_zero_strips(x, top, first, last);
+  substitute_many(lower, top, x.from(0, first), last - first, is_unit);
+  subtract_product<T>(x.from(top, first), lower.from(top, 0), x.from(0, first), size - top,
+                      last - first, top);
+  substitute_many(lower.from(top, top), size - top, x.from(top, 0), columns, is_unit);
+}
+
 // Overwrites `x` with the solution. Only the lower triangle is read, and not a unit diagonal.
 template <class T>
 RL_INLINE void solve_lower(Matrix<const T> lower, int64_t size, Matrix<T> x, int64_t columns,
                            bool is_unit) {
-  // Of fixed width, so that rounding does not depend on the number of threads.
-  constexpr int64_t kStrip = 64;
-  if (columns < 2 * kStrip || size < 32) return substitute(lower, size, x, columns, is_unit);
-  const int64_t grain = grain_for(size * size * 4);
-  parallel_for(0, (columns + kStrip - 1) / kStrip, grain, [&](int64_t first, int64_t last) {
-    for (int64_t j = first * kStrip; j < last * kStrip; j += kStrip) {
-      substitute(lower, size, x.from(0, j), columns - j < kStrip ? columns - j : kStrip, is_unit);
-    }
-  });
+  if (columns < 2 * kStrip || size < 32) substitute(lower, size, x, columns, is_unit);
+  else substitute_many(lower, size, x, columns, is_unit);
 }
 
 // An upper triangle is a lower one with its rows and columns in reverse order.
@@ -155,20 +205,22 @@ RL_INLINE void solve_upper(Matrix<const T> upper, int64_t size, Matrix<T> x, int
                  {&x(size - 1, 0), -x.row_step}, columns, is_unit);
 }
 
+template <class T>
+RL_INLINE void swap_rows(T* row, T* other, int64_t columns) {
+  if (columns >= 16 && row == other) return;
+  int64_t j = 0;
+  for (constexpr int64_t kCount = 16 / sizeof(T); j + kCount <= columns; j += kCount) {
+    char first[16], second[16];
+    std::memcpy(first, row + j, 16), std::memcpy(second, other + j, 16);
+    std::memcpy(row + j, second, 16), std::memcpy(other + j, first, 16);
+  }
+  for (; j < columns; ++j) std::swap(row[j], other[j]);
+}
+
 // Pivots count from 1, as in LAPACK.
 template <class T>
 RL_INLINE void exchange_rows(Matrix<T> x, int64_t columns, const int32_t* pivots, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    T *row = &x(i, 0), *other = &x(pivots[i] - 1, 0);
-    if (columns >= 16 && row == other) continue;
-    int64_t j = 0;
-    for (constexpr int64_t kCount = 16 / sizeof(T); j + kCount <= columns; j += kCount) {
-      char first[16], second[16];
-      std::memcpy(first, row + j, 16), std::memcpy(second, other + j, 16);
-      std::memcpy(row + j, second, 16), std::memcpy(other + j, first, 16);
-    }
-    for (; j < columns; ++j) std::swap(row[j], other[j]);
-  }
+  for (int64_t i = 0; i < count; ++i) swap_rows(&x(i, 0), &x(pivots[i] - 1, 0), columns);
 }
 
 // Elimination with partial pivoting, for any steps. kByColumns says that columns are contiguous.
@@ -256,6 +308,27 @@ RL_INLINE void solve_with_lu(Matrix<const T> lu, const int32_t* pivots, int64_t 
   exchange_rows(x, columns, pivots, size);
   solve_lower(lu, size, x, columns, true);
   solve_upper(lu, size, x, columns, false);
+}
+
+// The same for the adjoint of the matrix that was factored.
+template <class T>
+void solve_adjoint_with_lu(Matrix<const T> lu, const int32_t* pivots, int64_t size, Matrix<T> x,
+                           int64_t columns) {
+  conjugate_matrix(x, size, columns);
+  solve_lower(lu.transposed(), size, x, columns, false);
+  solve_upper(lu.transposed(), size, x, columns, true);
+  conjugate_matrix(x, size, columns);
+  for (int64_t i = size - 1; i >= 0; --i) swap_rows(&x(i, 0), &x(pivots[i] - 1, 0), columns);
+}
+
+// Overwrites the identity. Exchanging columns afterwards leaves its zeros where they save work.
+template <class T>
+void invert_with_lu(Matrix<const T> lu, const int32_t* pivots, int64_t size, Matrix<T> x) {
+  solve_lower(lu, size, x, size, true);
+  solve_upper(lu, size, x, size, false);
+  for (int64_t row = 0; row < size; ++row) {
+    for (int64_t i = size - 1; i >= 0; --i) std::swap(x(row, i), x(row, pivots[i] - 1));
+  }
 }
 
 // Reads a lower triangle, and writes that of its factor, for any steps. They may be one matrix.

@@ -89,15 +89,20 @@ std::tuple<Tensor, Tensor, Tensor> lu_factors(const Tensor& input, bool pivot, b
 
 // Calls `visit` with numbers whose product is the determinant.
 template <class T, class Visit>
-RL_INLINE void visit_determinant(Matrix<const T> matrix, int64_t size, const Visit& visit) {
-  const int64_t step = size < 64 ? size : size + 16;
-  Scratch<T> lu(size * step);
-  Scratch<int32_t> pivots(size);
-  factor_lu<T>({lu.data(), step}, matrix, size, size, pivots.data());
-  for (int64_t i = 0; i < size; ++i) {
-    const T pivot = lu.data()[i * step + i];
-    visit(pivot * T(pivots.data()[i] == i + 1 ? 1 : -1));
-  }
+RL_INLINE void visit_determinant(Matrix<const T> matrix, int64_t size, const KeptFactors& kept,
+                                 int64_t index, const Visit& visit) {
+  const bool is_kept = kept.lu.defined();
+  const int64_t step = size < 64 || is_kept ? size : size + 16;
+  Scratch<T> own_lu(is_kept ? 0 : size * step);
+  Scratch<int32_t> own_pivots(size);
+  T* lu = is_kept ? elements_of<T>(kept.lu) + index * size * size : own_lu.data();
+  int32_t* pivots = is_kept ? elements_of<int32_t>(kept.pivots) + index * size : own_pivots.data();
+  if (!is_kept) factor_lu<T>({lu, step}, matrix, size, size, pivots);
+  for (int64_t i = 0; i < size; ++i) visit(lu[i * step + i] * T(pivots[i] == i + 1 ? 1 : -1));
+}
+
+RL_INLINE KeptFactors factors_for_derivative(const Tensor& input, const char* name) {
+  return should_record(input) ? factors_worth_keeping(input, name) : KeptFactors();
 }
 
 template <class T>
@@ -150,12 +155,13 @@ bool find_determinants_across_lanes(const Tensor& input, const Tensor& result) {
 
 // Calls `write(index, sign, logarithm)` for the determinant of each matrix.
 template <class Write>
-void find_log_determinants(const Tensor& input, const char* name, const Write& write) {
+void find_log_determinants(const Tensor& input, const KeptFactors& kept, const char* name,
+                           const Write& write) {
   const int64_t size = input.sizes().back();
   for_each_matrix(input, name, [&]<class T>(Matrix<const T> matrix, int64_t index) {
     T sign = T(1);
     double logarithm = 0;
-    visit_determinant(matrix, size, [&](T factor) {
+    visit_determinant(matrix, size, kept, index, [&](T factor) {
       const double length = magnitude(factor);
       logarithm += __builtin_log(length);
       if constexpr (kIsComplex<T>) sign *= length == 0 ? T(0) : factor / T(length);
@@ -166,6 +172,13 @@ void find_log_determinants(const Tensor& input, const char* name, const Write& w
 }
 
 }  // namespace
+
+KeptFactors factors_worth_keeping(const Tensor& matrices, const char* name) {
+  if (check_square(matrices, name) < 32) return {};
+  const AutoGradMode no_history(false);
+  auto [lu, pivots, info] = lu_factors(matrices, true, false, name);
+  return {std::move(lu), std::move(pivots), std::move(info)};
+}
 
 Tensor linalg_cholesky(const Tensor& input, bool upper) {
   return std::get<0>(cholesky_factor(input, upper, true, "linalg.cholesky"));
@@ -232,42 +245,48 @@ std::tuple<Tensor, Tensor, Tensor> lu_unpack(const Tensor& LU_data, const Tensor
 Tensor linalg_det(const Tensor& A) {
   const int64_t size = check_square(A, "linalg.det");
   Tensor result = allocate(leading_sizes(A), A.dtype(), A.device());
+  const KeptFactors kept = factors_for_derivative(A, "linalg.det");
   if (!find_determinants_across_lanes(A, result)) {
     for_each_matrix(A, "linalg.det", [&]<class T>(Matrix<const T> matrix, int64_t index) {
       WideProduct<T> total;
-      visit_determinant(matrix, size, [&](T factor) { total.multiply(factor); });
+      visit_determinant(matrix, size, kept, index, [&](T factor) { total.multiply(factor); });
       elements_of<T>(result)[index] = total.value();
     });
   }
   if (!should_record(A)) return result;
-  return attach_formula("LinalgDetBackward0", A, {result}, {A, result})[0];
+  return attach_formula("LinalgDetBackward0", A, {result}, {A, result, kept.lu, kept.pivots})[0];
 }
 
 std::tuple<Tensor, Tensor> linalg_slogdet(const Tensor& A) {
   check_square(A, "linalg.slogdet");
   const Tensor signs = allocate(leading_sizes(A), A.dtype(), A.device());
   const Tensor logarithms = allocate(leading_sizes(A), to_real(A.dtype()), A.device());
-  find_log_determinants(A, "linalg.slogdet", [&]<class T, class Real>(int64_t i, T sign, Real log) {
-    elements_of<T>(signs)[i] = sign;
-    elements_of<Real>(logarithms)[i] = log;
-  });
+  const KeptFactors kept = factors_for_derivative(A, "linalg.slogdet");
+  find_log_determinants(A, kept, "linalg.slogdet",
+                        [&]<class T, class Real>(int64_t i, T sign, Real log) {
+                          elements_of<T>(signs)[i] = sign;
+                          elements_of<Real>(logarithms)[i] = log;
+                        });
   if (!should_record(A)) return {signs, logarithms};
-  const TensorVector parts =
-      attach_formula("LinalgSlogdetBackward0", A, {signs, logarithms}, {A, signs});
+  const TensorVector parts = attach_formula("LinalgSlogdetBackward0", A, {signs, logarithms},
+                                            {A, signs, kept.lu, kept.pivots});
   return {parts[0], parts[1]};
 }
 
 Tensor logdet(const Tensor& input) {
   check_square(input, "logdet");
   Tensor result = allocate(leading_sizes(input), input.dtype(), input.device());
-  find_log_determinants(input, "logdet", [&]<class T, class Real>(int64_t i, T sign, Real log) {
-    if constexpr (kIsComplex<T>)
-      elements_of<T>(result)[i] = T(log, __builtin_atan2(sign.im, sign.re));
-    else elements_of<T>(result)[i] = sign < 0 ? static_cast<T>(__builtin_nan("")) : log;
-  });
+  const KeptFactors kept = factors_for_derivative(input, "logdet");
+  find_log_determinants(
+      input, kept, "logdet", [&]<class T, class Real>(int64_t i, T sign, Real log) {
+        if constexpr (kIsComplex<T>)
+          elements_of<T>(result)[i] = T(log, __builtin_atan2(sign.im, sign.re));
+        else elements_of<T>(result)[i] = sign < 0 ? static_cast<T>(__builtin_nan("")) : log;
+      });
   if (!should_record(input)) return result;
   // A mask stands in for the result, which the caller may write to.
-  return attach_formula("LogdetBackward0", input, {result}, {input, ne(result, result)})[0];
+  return attach_formula("LogdetBackward0", input, {result},
+                        {input, ne(result, result), kept.lu, kept.pivots})[0];
 }
 
 }  // namespace rushlight

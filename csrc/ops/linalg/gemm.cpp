@@ -83,6 +83,7 @@ template <class T>
 bool is_large(const Product<T>& product) {
   const int64_t rows = product.rows, columns = product.columns, depth = product.depth;
   if (detail::is_small_product(rows * columns, depth) || rows * columns <= 2) return false;
+  if (depth == 1 && (columns >= 64 || (columns == 1 && product.result.row_step == 1))) return true;
   if (rows == 1 || columns == 1)
     return depth > 4 && 1.0 * rows * columns * depth * sizeof(T) > 1 << 19;
   const bool is_narrow = columns * sizeof(T) <= 32 && depth <= 64 && product.right.column_step == 1;

@@ -16,7 +16,7 @@ namespace {
 using namespace factorize;
 
 struct System {
-  enum Kind { kGeneral, kTriangular, kCholesky, kFactored };
+  enum Kind { kGeneral, kTriangular, kCholesky, kFactored, kFactoredAdjoint };
 
   const char* name;
   Kind kind;
@@ -25,7 +25,7 @@ struct System {
   bool is_upper = false;
   bool is_unit = false;
   bool has_vector_target = false;
-  const Tensor* pivots = nullptr;  // contiguous, for kFactored
+  const Tensor* pivots = nullptr;  // contiguous, for the last two kinds
   const Tensor* info = nullptr;    // written, for kGeneral
 };
 
@@ -84,10 +84,14 @@ void solve_some(const System& system, IntArrayRef batch, T* solutions, int64_t s
         const int64_t offset = batch_offset(*system.info, own, batch, index);
         __atomic_store_n(elements_of<int32_t>(*system.info) + offset, status, __ATOMIC_RELAXED);
       }
-      solve_with_lu<T>({lu.data(), lu_step}, pivots.data(), size, x, columns);
-    } else if (system.kind == System::kFactored) {
-      const int64_t offset = batch_offset(*system.pivots, own, batch, index);
-      solve_with_lu(a, elements_of<int32_t>(*system.pivots) + offset, size, x, columns);
+      if (RL_UNLIKELY(size > 2 * kStrip) && !system.target.defined() && status == 0)
+        invert_with_lu<T>({lu.data(), lu_step}, pivots.data(), size, x);
+      else solve_with_lu<T>({lu.data(), lu_step}, pivots.data(), size, x, columns);
+    } else if (system.pivots) {
+      const int32_t* exchanges =
+          elements_of<int32_t>(*system.pivots) + batch_offset(*system.pivots, own, batch, index);
+      if (system.kind == System::kFactored) solve_with_lu(a, exchanges, size, x, columns);
+      else solve_adjoint_with_lu(a, exchanges, size, x, columns);
     } else if (system.kind == System::kCholesky) {
       // The transpose of an upper factor is a lower factor of the conjugate matrix.
       if (system.is_upper) conjugate_matrix(x, size, columns);
@@ -179,13 +183,20 @@ std::tuple<Tensor, Tensor> solve_general(const Tensor& matrix, const Tensor& tar
       target.defined() && (target.dim() == 1 || target.sizes() == leading_sizes(matrix, 1));
   const System system = {name,  System::kGeneral, matrix,  target, false,
                          false, is_vector,        nullptr, &info};
-  Tensor result = solve(system);
-  if (check_errors) check_info(info, Failure::Singular, name);
-  if (should_record(matrix, target)) {
-    result = target.defined() ? attach_formula("LinalgSolveExBackward0", {matrix, target}, {result},
-                                               {matrix, result}, {is_vector})[0]
-                              : attach_formula("LinalgInvExBackward0", matrix, {result}, result)[0];
+  if (!should_record(matrix, target)) {
+    Tensor result = solve(system);
+    if (check_errors) check_info(info, Failure::Singular, name);
+    return {std::move(result), std::move(info)};
   }
+  const KeptFactors kept = target.defined() ? factors_worth_keeping(matrix, name) : KeptFactors();
+  if (kept.lu.defined()) info = kept.info;
+  Tensor result = solve(kept.lu.defined() ? System{name, System::kFactored, kept.lu, target, false,
+                                                   false, is_vector, &kept.pivots}
+                                          : system);
+  if (check_errors) check_info(info, Failure::Singular, name);
+  result = target.defined() ? attach_formula("LinalgSolveExBackward0", {matrix, target}, {result},
+                                             {matrix, result, kept.lu, kept.pivots}, {is_vector})[0]
+                            : attach_formula("LinalgInvExBackward0", matrix, {result}, result)[0];
   return {std::move(result), std::move(info)};
 }
 
@@ -237,8 +248,9 @@ Tensor linalg_lu_solve(const Tensor& LU, const Tensor& pivots, const Tensor& B, 
     const Tensor result = linalg_lu_solve(LU, pivots, conj_physical(transposed(B)), true, !adjoint);
     return contiguous(conj_physical(transposed(result)));
   }
-  const System system = {name, System::kFactored, LU, B, false, false, false, &checked};
-  if (!adjoint && !should_record(LU, B)) return solve(system);
+  const System::Kind kind = adjoint ? System::kFactoredAdjoint : System::kFactored;
+  const System system = {name, kind, LU, B, false, false, false, &checked};
+  if (!should_record(LU, B)) return solve(system);
   check_target(system, LU.size(-1));
   const Tensor permutation = std::get<0>(lu_unpack(LU, pivots, false, true));
   const auto substituted = [](const Tensor& triangle, const Tensor& x, bool upper, bool is_unit) {

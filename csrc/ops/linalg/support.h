@@ -65,6 +65,13 @@ Tensor allocate_info(const Tensor& input);
 // `pivots`, contiguous. Raises unless they could have come with the factors `lu`.
 Tensor checked_pivots(const Tensor& lu, const Tensor& pivots, const char* name);
 
+// The LU factors that a derivative would otherwise compute again. They have no history.
+struct KeptFactors {
+  Tensor lu, pivots, info;
+};
+// They are undefined for small matrices, which take less time to factor than to keep.
+KeptFactors factors_worth_keeping(const Tensor& matrices, const char* name);
+
 enum class Failure { Singular, Indefinite };
 // Raises LinAlgError for the first matrix whose status is not zero.
 void check_info(const Tensor& info, Failure failure, const char* name);

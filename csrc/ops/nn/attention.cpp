@@ -14,9 +14,6 @@ namespace {
 
 enum Slot { kQuery, kKey, kValue, kMask, kWeights, kSummary = kWeights };
 
-// Queries whose scores are worked on together, so that they stay in cache.
-constexpr int64_t kQueriesAtOnce = 64;
-
 struct Attention {
   int64_t batch, heads, queries, keys, depth, value_depth;
   double scale;
@@ -27,8 +24,12 @@ struct Attention {
   int64_t grain() const {
     return grain_for((queries + 8) * keys * (depth + value_depth + 32) / 16);
   }
+  // A tile's queries would not fit the cache, and the scores take little more room than they do.
+  bool is_deep() const { return depth > 256 && keys <= 2 * depth; }
   // The others would leave the lanes of a tile empty, and have few scores to hold.
-  bool suits_tiles() const { return queries >= 14 && queries * keys > 256; }
+  bool suits_tiles() const { return queries >= 14 && queries * keys > 256 && !is_deep(); }
+  // Queries whose scores are worked on together: few stay in cache, and many share packed keys.
+  int64_t queries_at_once() const { return smaller(queries, is_deep() ? 1024 : 64); }
   // What the tiles keep for backward: a copy of the result, and two statistics of each query.
   int64_t summary_length() const { return batch * heads * queries * (value_depth + 2); }
 };
@@ -65,10 +66,10 @@ Tensor forward(const Attention& a, const Tensor& query, const Tensor& key, const
   const Tensor full_mask = mask.defined() ? expand(mask, a.shape(a.queries, a.keys)) : mask;
   const Heads<T> q(query), k(key), v(value), masks(full_mask), weights(kept), out(result);
   parallel_for(0, a.batch * a.heads, a.grain(), [&](int64_t first, int64_t last) {
-    Scratch<T, 512> scratch(weights ? 0 : smaller(a.queries, kQueriesAtOnce) * a.keys);
+    Scratch<T, 512> scratch(weights ? 0 : a.queries_at_once() * a.keys);
     for (int64_t h = first; h < last; ++h) {
-      for (int64_t row = 0; row < a.queries; row += kQueriesAtOnce) {
-        const int64_t rows = smaller(a.queries - row, kQueriesAtOnce);
+      for (int64_t row = 0; row < a.queries; row += a.queries_at_once()) {
+        const int64_t rows = smaller(a.queries - row, a.queries_at_once());
         const Matrix<T> scores = {weights ? &weights[h](row, 0) : scratch.data(), a.keys};
         gemm<T>(
             {rows, a.keys, a.depth, q[h].from(row, 0), k[h].transposed(), scores, {}, T(a.scale)});

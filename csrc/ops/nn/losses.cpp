@@ -1,5 +1,8 @@
 // The common losses, each as one node.
+#include "kernels/copy.h"
+#include "kernels/counts.h"
 #include "ops/nn/layers.h"
+#include "ops/spaced_elements.h"
 
 namespace rushlight {
 namespace {
@@ -28,41 +31,78 @@ RL_COLD Tensor loss_on_meta(IntArrayRef sizes, ScalarType dtype, Reduction reduc
 }
 
 template <class T>
-void check_probabilities(const Tensor& values, const char* role) {
-  const T* data = elements_of<T>(values);
-  for (int64_t i = 0; i < values.numel(); ++i) {
-    RL_CHECK(data[i] >= 0 && data[i] <= 1, "binary_cross_entropy: all elements of ", role,
-             " should be between 0 and 1, but one is ", data[i]);
+void check_probabilities(const void* values, int64_t count, const char* role) {
+  for (const T value : ArrayRef<T>(static_cast<const T*>(values), count)) {
+    RL_CHECK(value >= 0 && value <= 1, "binary_cross_entropy: all elements of ", role,
+             " should be between 0 and 1, but one is ", value);
   }
 }
+
+// The two sides of a loss, as the contiguous runs that the kernels take.
+class PairRuns {
+ public:
+  RL_INLINE PairRuns(const Tensor& input, const Tensor& target, PairLoss kind, double width)
+      : x_(input),
+        y_(target),
+        all_{input.dtype(), kind, width, x_.tensor.bytes(), y_.tensor.bytes()} {}
+
+  // Calls `visit(pairs, offset of the run in bytes, its length)`.
+  template <class Visit>
+  RL_INLINE void cover(int64_t first, int64_t last, const Visit& visit) const {
+    constexpr int64_t kGathered = 256;
+    const int64_t size = element_size(all_.dtype);
+    const int64_t longest = RL_LIKELY(x_.step == 1 && y_.step == 1) ? last - first : kGathered;
+    double buffers[2][kGathered];
+    for (int64_t at = first; at < last; at += longest) {
+      const int64_t count = smaller(last - at, longest);
+      const auto run_of = [&](const void* elements, int64_t step, double* buffer) -> const void* {
+        char* start = static_cast<char*>(const_cast<void*>(elements)) + at * step * size;
+        if (RL_LIKELY(step == 1)) return start;
+        kernels::copy_block(kernels::Block{reinterpret_cast<char*>(buffer), size, 0},
+                            kernels::Block{start, step * size, 0}, count, 1, size);
+        return buffer;
+      };
+      visit(
+          kernels::Pairs{all_.dtype, all_.kind, all_.width, run_of(all_.input, x_.step, buffers[0]),
+                         run_of(all_.target, y_.step, buffers[1])},
+          at * size, count);
+    }
+  }
+
+ private:
+  SpacedElements x_, y_;
+  kernels::Pairs all_;
+};
 
 Tensor pair_forward(const Tensor& input, const Tensor& target, PairLoss kind, Reduction reduction,
                     double width) {
   if (RL_UNLIKELY(input.is_meta() || target.is_meta()))
     return loss_on_meta(input.sizes(), input.dtype(), reduction);
-  const Tensor x = contiguous(input), y = contiguous(target);
-  if (kind == PairLoss::Binary) {
-    const auto check =
-        x.dtype() == kFloat ? check_probabilities<float> : check_probabilities<double>;
-    check(x, "input");
-    check(y, "target");
-  }
-  const kernels::Pairs pairs = {x.dtype(), kind, width, x.bytes(), y.bytes()};
-  Tensor each = reduction == Reduction::None ? allocate(x.sizes(), x.dtype()) : Tensor();
-  void* losses = each.defined() ? each.bytes() : nullptr;
+  const ScalarType dtype = input.dtype();
+  const PairRuns runs(input, target, kind, width);
+  Tensor each = reduction == Reduction::None ? allocate(input.sizes(), dtype) : Tensor();
+  char* losses = each.defined() ? each.bytes() : nullptr;
   // Pieces of a fixed size keep the sum independent of the number of threads.
-  const int64_t count = x.numel();
-  SmallVector<double, 4> sums((count + kGrainSize - 1) / kGrainSize);
-  parallel_for(0, sums.size(), 1, [&](int64_t first, int64_t last) {
-    for (int64_t i = first; i < last; ++i) {
-      const int64_t end = (i + 1) * kGrainSize;
-      sums[i] = kernels::pair_losses(pairs, losses, i * kGrainSize, end < count ? end : count);
-    }
+  const int64_t count = input.numel();
+  SmallVector<double, 4> sums(pieces_of(count, kGrainSize));
+  parallel_pass(sums.size(), 1, [&](int64_t piece, int64_t) {
+    double sum = 0;
+    runs.cover(piece * kGrainSize, smaller((piece + 1) * kGrainSize, count),
+               [&](const kernels::Pairs& pairs, int64_t offset, int64_t length) {
+                 if (kind == PairLoss::Binary) {
+                   const auto check =
+                       dtype == kFloat ? check_probabilities<float> : check_probabilities<double>;
+                   check(pairs.input, length, "input");
+                   check(pairs.target, length, "target");
+                 }
+                 sum += kernels::pair_losses(pairs, losses ? losses + offset : nullptr, length);
+               });
+    sums[piece] = sum;
   });
   if (each.defined()) return each;
   double total = 0;
   for (double sum : sums) total += sum;
-  return allocate_scalar(reduction == Reduction::Mean ? total / count : total, x.dtype());
+  return allocate_scalar(reduction == Reduction::Mean ? total / count : total, dtype);
 }
 
 void pair_backward(Backward& backward, IntArrayRef sizes, PairLoss kind, Reduction reduction,
@@ -74,19 +114,21 @@ void pair_backward(Backward& backward, IntArrayRef sizes, PairLoss kind, Reducti
         {backward.saved(0), backward.saved(1), static_cast<int>(kind), name_of(reduction), width});
   }
   const ScalarType dtype = backward.grad().dtype();
-  const Tensor x = contiguous(backward.saved(0));
-  const Tensor y = contiguous(backward.saved(1));
+  const Tensor x = backward.saved(0), y = backward.saved(1);
   const Tensor grad = contiguous(backward.grad());
   if (RL_UNLIKELY(grad.is_meta())) return set_gradients_on_meta(backward);
-  const void* grads = reduction == Reduction::None ? grad.bytes() : nullptr;
+  const char* grads = reduction == Reduction::None ? grad.bytes() : nullptr;
   const double scale = reduction == Reduction::None ? 1 : share * only_element(grad);
-  const kernels::Pairs pairs = {dtype, kind, width, x.bytes(), y.bytes()};
+  const PairRuns runs(x, y, kind, width);
   for (int64_t side : {0, 1}) {
     if (!backward.needs(side)) continue;
     Tensor result = allocate(sizes, dtype);
-    void* slopes = result.bytes();
-    parallel_for(0, result.numel(), kGrainSize, [&](int64_t first, int64_t last) {
-      kernels::pair_slopes(pairs, grads, side ? -scale : scale, slopes, first, last);
+    char* slopes = result.bytes();
+    parallel_pass(result.numel(), kGrainSize, [&](int64_t first, int64_t last) {
+      runs.cover(first, last, [&](const kernels::Pairs& pairs, int64_t offset, int64_t length) {
+        kernels::pair_slopes(pairs, grads ? grads + offset : nullptr, side ? -scale : scale,
+                             slopes + offset, length);
+      });
     });
     backward.set(side, std::move(result));
   }
@@ -110,12 +152,13 @@ ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor&
             allocate(rows, kLong, kMeta),
             allocate(rows, dtype, kMeta)};
   }
-  const Tensor scores = contiguous(input), labels = contiguous(target);
+  const Tensor scores = from_logits ? contiguous(input) : input, labels = contiguous(target);
   ClassLoss result = {allocate(rows, dtype), {}, allocate(rows, kLong), allocate(rows, dtype)};
   T *losses = elements_of<T>(result.loss), *shares = elements_of<T>(result.shares);
   int64_t* classes = elements_of<int64_t>(result.classes);
   const int64_t* wanted = elements_of<int64_t>(labels);
   const T* x = elements_of<T>(scores);
+  const int64_t row_step = scores.strides()[0], column_step = scores.strides()[1];
   run_serially(rows, [=, &weight] {
     for (int64_t r = 0; r < rows; ++r) {
       const bool ignored = wanted[r] == ignore_index;
@@ -125,13 +168,15 @@ ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor&
       shares[r] = !ignored;
       if (weight.defined() && !ignored)
         shares[r] = elements_of<T>(weight)[classes[r] * weight.strides()[0]];
-      if (!from_logits) losses[r] = -x[r * columns + classes[r]];
     }
+    // In a loop of its own, many of these misses of the cache are waited for together.
+    for (int64_t r = 0; !from_logits && r < rows; ++r)
+      losses[r] = -x[r * row_step + classes[r] * column_step];
   });
   if (from_logits) {
     result.probabilities = allocate(scores.sizes(), dtype);
     T* p = elements_of<T>(result.probabilities);
-    parallel_for(0, rows, grain_for(4 * columns), [&](int64_t first, int64_t last) {
+    parallel_pass(rows, grain_for(4 * columns), [&](int64_t first, int64_t last) {
       kernels::row_probabilities(dtype, x + first * columns, p + first * columns, last - first,
                                  columns, classes + first, losses + first);
     });
@@ -168,7 +213,7 @@ void class_backward(Backward& backward, bool from_logits) {
   const T* p = from_logits ? elements_of<T>(probabilities) : nullptr;
   const int64_t* picks = elements_of<int64_t>(classes);
   T* slopes = elements_of<T>(result);
-  parallel_for(0, rows, grain_for(columns), [&](int64_t first, int64_t last) {
+  parallel_pass(rows, grain_for(columns), [&](int64_t first, int64_t last) {
     for (int64_t r = first; r < last; ++r) {
       const T scale = share[r] * grads[r * grad_step];
       T* row = slopes + r * columns;

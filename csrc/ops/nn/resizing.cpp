@@ -122,21 +122,69 @@ Tensor select_slices(const Tensor& input, int64_t dim, const Tensor& positions) 
   return with_dim_moved(index_select(with_dim_moved(input, 1, last), dim - 1, positions), last, 1);
 }
 
+// In float32, as PyTorch has it, since rounding decides between neighbours.
+Tensor nearest_positions(Axis axis, bool exact) {
+  Tensor positions = allocate(axis.new_length, kLong);
+  int64_t* places = positions.data_ptr<int64_t>();
+  const float shift = exact ? 0.5f : 0, step = static_cast<float>(axis.step);
+  parallel_for(0, axis.new_length, kGrainSize, [=](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i)
+      places[i] = axis.pixel_at((static_cast<float>(i) + shift) * step);
+  });
+  return positions;
+}
+
+// Both dimensions in one pass, of planes whose elements are `step` apart.
+Tensor pick_pixels(const Tensor& input, int64_t step, Axis down, Axis across, bool exact) {
+  Dims sizes(input.sizes());
+  const int64_t rows = sizes[input.dim() - 2] = down.new_length;
+  const int64_t columns = sizes.back() = across.new_length;
+  Tensor result = allocate(sizes, input.dtype());
+  const Tensor positions[] = {nearest_positions(down, exact), nearest_positions(across, exact)};
+  const int64_t *row_of = positions[0].data_ptr<int64_t>(),
+                *column_of = positions[1].data_ptr<int64_t>();
+  dispatch_by_size(input.element_size(), [&]<class T>() {
+    const T* from = reinterpret_cast<const T*>(input.bytes());
+    T* to = reinterpret_cast<T*>(result.bytes());
+    parallel_pass(result.numel() / columns, grain_for(columns), [=](int64_t first, int64_t last) {
+      for (int64_t line = first, plane = first / rows, row = first % rows; line < last; ++line) {
+        T* out = to + line * columns;
+        const T* in = from + (plane * down.old_length + row_of[row]) * across.old_length * step;
+        if (line > first && row > 0 && row_of[row] == row_of[row - 1]) {
+          std::copy_n(out - columns, columns, out);
+        } else {
+#pragma GCC unroll 4
+          for (int64_t j = 0; j < columns; ++j) out[j] = in[column_of[j] * step];
+        }
+        if (++row == rows) row = 0, ++plane;
+      }
+    });
+  });
+  return result;
+}
+
 }  // namespace
+
+Tensor resize_planes_nearest(const Tensor& input, int64_t rows, double row_step, int64_t columns,
+                             double column_step, bool exact) {
+  const Axis down(input, -2, rows, row_step), across(input, -1, columns, column_step);
+  if (const int64_t step = even_step(input); step > 0 && !should_record(input))
+    return pick_pixels(input, step, down, across, exact);
+  // Whole rows are quicker to move than pixels, so pixels are picked where the rows are fewest.
+  if (rows < down.old_length) {
+    return resize_nearest(resize_nearest(input, -2, rows, row_step, exact), -1, columns,
+                          column_step, exact);
+  }
+  return resize_nearest(resize_nearest(input, -1, columns, column_step, exact), -2, rows, row_step,
+                        exact);
+}
 
 Tensor resize_nearest(const Tensor& input, int64_t dim, int64_t length, double step, bool exact) {
   const Axis axis(input, dim, length, step);
   dim = wrap_dim(dim, input.dim());
   if (input.numel() == 0 || input.is_meta()) return sum_of_taps(input, dim, length, nullptr);
-  // In float32, as PyTorch has it, since rounding decides between neighbours.
-  const auto position = [axis, shift = exact ? 0.5f : 0](int64_t i) {
-    return axis.pixel_at((static_cast<float>(i) + shift) * static_cast<float>(axis.step));
-  };
-  const Tensor positions = allocate(length, kLong);
-  int64_t* places = positions.data_ptr<int64_t>();
-  parallel_for(0, length, kGrainSize, [=](int64_t first, int64_t last) {
-    for (int64_t i = first; i < last; ++i) places[i] = position(i);
-  });
+  const Tensor positions = nearest_positions(axis, exact);
+  const int64_t* places = positions.data_ptr<int64_t>();
   if (!should_record(input)) return select_slices(input, dim, positions);
   Recording node("UpsampleBackward0", input);
   Tensor result = select_slices(input, dim, positions);

@@ -119,7 +119,7 @@ class Feeder {
       } else {
         staged |= 1u << k;
         transposed |= block.row_step == bytes && block.column_step > bytes;
-        has_gaps |= block.column_step > bytes;
+        has_gaps |= block.column_step > bytes && (rows == 1 || block.row_step != 0);
       }
     }
     if (!staged) return run(blocks, repeated, columns, rows, joins_rows);

@@ -7,6 +7,7 @@
 #include "generated/ops/views.h"
 #include "ops/deliver.h"
 #include "ops/elements.h"
+#include "simd/vec.h"
 
 namespace rushlight {
 
@@ -33,6 +34,16 @@ Tensor native::from_parts(const Tensor& first, const Tensor& second) {
     iterator.for_each([](char** data, const int64_t* strides, int64_t count) {
       const char *real = data[1], *imaginary = data[2];
       char* out = data[0];
+      if (sizeof(T) == 4 && strides[0] == 2 * sizeof(T) && strides[1] == sizeof(T) &&
+          strides[2] == sizeof(T)) {
+        using V = simd::Vec<T, 4>;
+        for (; count >= 4;
+             count -= 4, out += 2 * sizeof(V), real += sizeof(V), imaginary += sizeof(V)) {
+          const auto a = V::load(real).raw, b = V::load(imaginary).raw;
+          V(__builtin_shufflevector(a, b, 0, 4, 1, 5)).store(out);
+          V(__builtin_shufflevector(a, b, 2, 6, 3, 7)).store(out + sizeof(V));
+        }
+      }
       for (; count > 0; --count, out += strides[0], real += strides[1], imaginary += strides[2]) {
         *reinterpret_cast<Complex<T>*>(out) = {*reinterpret_cast<const T*>(real),
                                                *reinterpret_cast<const T*>(imaginary)};

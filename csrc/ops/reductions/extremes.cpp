@@ -10,6 +10,7 @@
 #include "generated/ops/indexed.h"
 #include "generated/ops/sums.h"
 #include "generated/ops/views.h"
+#include "ops/indexing/lookup.h"
 #include "ops/reductions/reduction.h"
 #include "ops/scratch.h"
 
@@ -37,9 +38,8 @@ Tensor extreme(const Tensor& input, Reducer reducer, DimSet dims, bool keepdim, 
 
 RL_NOINLINE ValuesAndIndices widened_extremes(const Tensor& input, Reducer reducer, DimSet dims,
                                               ScalarType wide, bool keepdim) {
-  const Lines lines(input, dims, input.dtype());
-  const Tensor values = lines.reduce_widened(wide, wide, reducer, keepdim);
-  return {packed(values, input.dtype()), lines.locate_widened(values)};
+  const auto [values, indices] = Lines(input, dims).locate_widened(wide, reducer, keepdim);
+  return {packed(values, input.dtype()), indices};
 }
 
 // Writes each line's extreme to `targets`, and returns where they are.
@@ -65,7 +65,7 @@ ValuesAndIndices extreme_and_place(const Tensor& input, Reducer reducer, DimSet 
     return {reduced_on_meta(input, dims, input.dtype(), keepdim),
             reduced_on_meta(input, dims, kLong, keepdim)};
   }
-  if (RL_UNLIKELY(wide != input.dtype()) && is_widened_in_pieces(input))
+  if (RL_UNLIKELY(is_widened_in_pieces(input)))
     return widened_extremes(input, reducer, dims, wide, keepdim);
   const Lines lines(input, dims, wide);
   const Tensor values = lines.allocate_results(lines.elements().dtype(), keepdim);
@@ -79,13 +79,13 @@ Tensor place_of_extreme(const Tensor& input, Reducer reducer, std::optional<int6
   RL_CHECK_INDEX(dim || input.numel() > 0, name,
                  "(): Expected reduction dim to be specified for an input with no elements");
   // An index in the flattened tensor needs the elements in their logical order.
-  if (!dim && !input.is_contiguous()) {
+  if (!dim && !input.is_contiguous() && !even_step(input)) {
     return place_of_extreme(packed_copy(input, input.dtype()), reducer, dim, keepdim, name);
   }
   const DimSet dims = dim ? DimSet::only(*dim, input.dim()) : DimSet::all();
   const ScalarType wide = compared_as(input, dims, name);
   if (RL_UNLIKELY(input.is_meta())) return reduced_on_meta(input, dims, kLong, keepdim);
-  if (RL_UNLIKELY(wide != input.dtype()) && is_widened_in_pieces(input))
+  if (RL_UNLIKELY(is_widened_in_pieces(input)))
     return std::get<1>(widened_extremes(input, reducer, dims, wide, keepdim));
   const Lines lines(input, dims, wide);
   Scratch<int64_t, 64> targets(lines.extents.lines());
@@ -152,7 +152,14 @@ ValuesAndIndices record_choice(const char* node_name, const Tensor& input, int64
     const Dims& sizes = backward.input(0).sizes;
     if (sizes.empty()) return backward.set(0, reshape(grad, sizes));
     if (grad.dim() < sizes.size()) grad = unsqueeze(grad, dim), indices = unsqueeze(indices, dim);
-    backward.set(0, scatter_add_(zeros(sizes, grad.options()), dim, indices, grad));
+    Tensor total = zeros(sizes, grad.options());
+    if (indices.numel() < kGrainSize)
+      return backward.set(0, scatter_add_(total, dim, indices, grad));
+    const auto addressing =
+        Addressing::along("scatter_add", Addressing::kElements, wrap_dim(dim, sizes.size()));
+    write_at(total, addressing.with_own_table(), indices, grad, Combine::Add,
+             "ScatterAddBackward0");
+    backward.set(0, std::move(total));
   });
   node.attach(std::get<0>(chosen));
   return chosen;

@@ -175,20 +175,23 @@ RL_NOINLINE Tensor careful_roots(const Lines& lines, const Tensor& sums, double 
 
 RL_INLINE Tensor real_norm(const Tensor& input, ScalarType wide, double ord, DimSet dims,
                            bool keepdim) {
-  const Lines lines(input, dims, wide);
-  if (ord == 1) return lines.reduce(Reducer::Magnitudes, keepdim);
-  if (ord != 2) {
+  if (ord != 1 && ord != 2) {
     const Tensor powers = pow(abs(to(input, wide)), ord);
-    return careful_roots(lines, Lines(powers, dims, wide).reduce(Reducer::Sum, keepdim), ord);
+    return careful_roots(Lines(input, dims, wide),
+                         Lines(powers, dims, wide).reduce(Reducer::Sum, keepdim), ord);
   }
-  Tensor sums = lines.reduce(Reducer::SquaredDeviations, keepdim);
+  const Reducer reducer = ord == 1 ? Reducer::Magnitudes : Reducer::SquaredDeviations;
+  Tensor sums = RL_LIKELY(input.numel() < 2 * kGrainSize)
+                    ? Lines(input, dims, wide).reduce(reducer, keepdim)
+                    : reduce_as(input, dims, wide, wide, reducer, keepdim);
+  if (ord == 1) return sums;
   const bool is_done = dispatch<kFloatTypes>(wide, "vector_norm", [&]<class T>() {
     T* values = sums.data_ptr<T>();
     if (RL_UNLIKELY(!are_sound(values, sums.numel()))) return false;
     take_square_roots(values, sums.numel());
     return true;
   });
-  return is_done ? std::move(sums) : careful_roots(lines, sums, ord);
+  return is_done ? std::move(sums) : careful_roots(Lines(input, dims, wide), sums, ord);
 }
 
 Tensor compute_norm(const Tensor& input, double ord, DimSet dims, bool keepdim) {

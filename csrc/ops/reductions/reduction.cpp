@@ -26,17 +26,6 @@ bool find_extents_in_memory(const Tensor& input, DimSet dims, Extents& extents) 
   return input.numel() > 0;
 }
 
-// How far apart the elements are, if they all are equally far and in order. Otherwise 0.
-int64_t even_step(const Tensor& input) {
-  int64_t step = -1, count = 1;
-  for (int64_t d = input.dim() - 1; d >= 0; count *= input.sizes()[d--]) {
-    if (input.sizes()[d] == 1) continue;
-    if (step < 0) step = input.strides()[d];
-    if (input.strides()[d] != step * count) return 0;
-  }
-  return step;
-}
-
 template <class T>
 void multiply_lines(const kernels::Reduce& job) {
   const auto [outer, length, inner] = job.extents;
@@ -54,7 +43,7 @@ constexpr int64_t kColumns = 4096;
 // The dtypes that elements pass through before the one that they are reduced in.
 struct Casts {
   ScalarType stored, rounded;
-  int64_t step = 1;  // from one stored element to the next; if it is not 1, nothing is cast
+  int64_t step = 1;  // from one stored element to the next
 
   int64_t step_bytes() const { return step * element_size(stored); }
 };
@@ -66,6 +55,7 @@ class Widener {
 
   // `rows` runs of `columns` elements, `step` apart, as runs that are `width` apart.
   const char* widen(const char* from, int64_t rows, int64_t columns, int64_t step, int64_t width) {
+    if (is_idle()) return from;
     widened_.reserve(rows * width);
     char* to = reinterpret_cast<char*>(widened_.data());
     if (columns == step) columns *= std::exchange(rows, 1);
@@ -77,7 +67,7 @@ class Widener {
   }
 
   void reduce(kernels::Reduce piece) {
-    if (casts_.stored != wide_ || casts_.rounded != wide_ || casts_.step != 1) {
+    if (!is_idle()) {
       Extents& extents = piece.extents;
       // The last tile is as wide as the others, or the kernel would round it another way.
       const int64_t width = piece.columns < extents.inner ? kColumns : extents.inner;
@@ -89,12 +79,21 @@ class Widener {
   }
 
  private:
+  bool is_idle() const {
+    return casts_.stored == wide_ && casts_.rounded == wide_ && casts_.step == 1;
+  }
+
   void cast(char* to, const char* from, int64_t count) {
     if (casts_.step != 1) {
-      const int64_t bytes = element_size(wide_);
-      return kernels::copy_block(kernels::Block{to, bytes, 0},
-                                 kernels::Block{const_cast<char*>(from), casts_.step_bytes(), 0},
-                                 count, 1, bytes);
+      const bool is_all = casts_.stored == wide_ && casts_.rounded == wide_;
+      if (!is_all) gathered_.reserve(count);
+      char* dense = is_all ? to : reinterpret_cast<char*>(gathered_.data());
+      const int64_t bytes = element_size(casts_.stored);
+      kernels::copy_block(kernels::Block{dense, bytes, 0},
+                          kernels::Block{const_cast<char*>(from), casts_.step_bytes(), 0}, count, 1,
+                          bytes);
+      if (is_all) return;
+      from = dense;
     }
     if (casts_.rounded == wide_ || casts_.rounded == casts_.stored)
       return kernels::cast_elements(to, wide_, from, casts_.stored, count);
@@ -106,7 +105,7 @@ class Widener {
 
   Casts casts_;
   ScalarType wide_;
-  SmallVector<int64_t, 1> widened_, rounded_;
+  SmallVector<int64_t, 1> widened_, rounded_, gathered_;
 };
 
 // The part of `job`, whose input is as `casts` has it, that starts at this place.
@@ -130,7 +129,7 @@ void reduce_in_pieces(const kernels::Reduce& job, Casts casts) {
       bands > 1 ? allocate({extents.outer, bands, extents.inner}, job.dtype) : Tensor();
   char* const target = bands > 1 ? partial.bytes() : job.results;
   const int64_t work = smaller(rows, extents.length) * smaller(kColumns, extents.inner);
-  parallel_for(0, extents.outer * bands * tiles, grain_for(work), [&](int64_t first, int64_t last) {
+  parallel_pass(extents.outer * bands * tiles, grain_for(work), [&](int64_t first, int64_t last) {
     Widener widener(casts, job.dtype);
     for (int64_t task = first; task < last; ++task) {
       const int64_t band = task / tiles, row = band % bands * rows,
@@ -154,24 +153,25 @@ void reduce_in_pieces(const kernels::Reduce& job, Casts casts) {
                                   job.divisor});
 }
 
-// Finds the targets of one long slab, a band of rows at a time. An earlier band has the last word.
+// Finds the targets of one long slab, a band of rows at a time, until none is missing.
 template <class T>
-void locate_in_bands(int64_t* places, const char* input, const T* targets, ScalarType stored,
+void locate_in_bands(int64_t* places, const char* input, const T* targets, Casts casts,
                      ScalarType wide, const Extents& extents) {
   const int64_t inner = extents.inner, rows = pieces_of(kGrainSize, inner);
-  Widener widener({stored, stored}, wide);
+  Widener widener(casts, wide);
   SmallVector<int64_t, 1> found(inner);
-  // If another thread has overwritten a target, nothing matches.
-  for (int64_t column = 0; column < inner; ++column) places[column] = 0;
-  for (int64_t row = (extents.length - 1) / rows * rows; row >= 0; row -= rows) {
+  for (int64_t column = 0; column < inner; ++column) places[column] = -1;
+  for (int64_t row = 0, missing = inner; missing > 0; row += rows) {
     const int64_t count = smaller(rows, extents.length - row);
     const char* band =
-        widener.widen(input + row * inner * element_size(stored), count, inner, inner, inner);
+        widener.widen(input + row * inner * casts.step_bytes(), count, inner, inner, inner);
     kernels::locate(found.data(), band, reinterpret_cast<const char*>(targets), wide,
                     Extents{1, count, inner});
     for (int64_t column = 0; column < inner; ++column) {
       const T x = reinterpret_cast<const T*>(band)[found[column] * inner + column];
-      if (x == targets[column] || x != x) places[column] = row + found[column];
+      // If another thread has overwritten a target, nothing matches.
+      if (places[column] < 0 && (x == targets[column] || x != x || row + count == extents.length))
+        places[column] = row + found[column], --missing;
     }
   }
 }
@@ -206,6 +206,13 @@ Tensor packed_copy(const Tensor& input, ScalarType dtype) {
   Tensor copy = allocate(input.sizes(), dtype, input.device());
   copy_elements(copy, input);
   return copy;
+}
+
+Lines::Lines(const Tensor& input, DimSet dims) : input_(input), dims_(dims) {
+  step_ = input.is_contiguous() ? 1 : even_step(input);
+  if (step_ > 0 && find_extents(input.sizes(), dims, extents)) return;
+  step_ = 1;
+  arrange(input.dtype());
 }
 
 void Lines::arrange(ScalarType dtype) {
@@ -247,66 +254,59 @@ void Lines::reduce_large_or_complex(kernels::Reduce job) {
 }
 
 Tensor Lines::reduce_widened(ScalarType rounded, ScalarType wide, Reducer reducer, bool keepdim,
-                             double divisor, int64_t step) const {
+                             double divisor) const {
   Tensor results = allocate_results(wide, keepdim);
-  const Casts casts{elements().dtype(), rounded, step};
+  const Casts casts{elements().dtype(), rounded, step_};
   const kernels::Reduce job{reducer, wide,    results.bytes(), elements().bytes(),
                             nullptr, extents, extents.inner,   divisor};
   if (extents.slab() >= 2 * kGrainSize) {
     reduce_in_pieces(job, casts);
     return results;
   }
-  const int64_t together = grain_for(extents.slab());
-  parallel_for(0, extents.outer, together, [&](int64_t first, int64_t last) {
-    Widener widener(casts, wide);
-    for (int64_t slab = first; slab < last; slab += together) {
-      kernels::Reduce piece = starting_at(job, casts, slab, 0, 0);
-      piece.extents.outer = smaller(together, last - slab);
-      widener.reduce(piece);
-    }
+  for_each_slab(extents, [&](int64_t first, int64_t count) {
+    kernels::Reduce piece = starting_at(job, casts, first, 0, 0);
+    piece.extents.outer = count;
+    Widener(casts, wide).reduce(piece);
   });
   return results;
 }
 
-Tensor Lines::locate_widened(const Tensor& targets) const {
-  Tensor indices = allocate(targets.sizes(), kLong);
-  const ScalarType stored = elements().dtype(), wide = targets.dtype();
-  const int64_t inner = extents.inner, together = grain_for(extents.slab());
-  const char* input = elements().bytes();
+std::tuple<Tensor, Tensor> Lines::locate_widened(ScalarType wide, Reducer reducer,
+                                                 bool keepdim) const {
+  const bool is_long = extents.slab() >= 2 * kGrainSize;
+  Tensor values =
+      is_long ? reduce_widened(wide, wide, reducer, keepdim) : allocate_results(wide, keepdim);
+  Tensor indices = allocate(values.sizes(), kLong);
+  const Casts casts{elements().dtype(), wide, step_};
+  const kernels::Reduce job{reducer, wide,    values.bytes(), elements().bytes(),
+                            nullptr, extents, extents.inner,  1};
+  const int64_t inner = extents.inner;
   int64_t* places = indices.data_ptr<int64_t>();
-  dispatch<type_set(kLong) | type_set(kFloat)>(wide, "argmax", [&]<class T>() {
-    const T* wanted = targets.data_ptr<T>();
-    parallel_for(0, extents.outer, together, [&](int64_t first, int64_t last) {
-      Widener widener({stored, stored}, wide);
-      for (int64_t slab = first; slab < last; slab += together + (together == 0)) {
-        const char* from = input + slab * extents.slab() * element_size(stored);
-        const int64_t line = slab * inner, count = smaller(together, last - slab);
-        if (count == 0) {
-          locate_in_bands(places + line, from, wanted + line, stored, wide, extents);
-          continue;
-        }
-        kernels::locate(places + line,
-                        widener.widen(from, count * extents.length, inner, inner, inner),
-                        reinterpret_cast<const char*>(wanted + line), wide,
-                        Extents{count, extents.length, inner});
-      }
-    });
+  for_each_slab(extents, [&](int64_t first, int64_t count) {
+    kernels::Reduce piece = starting_at(job, casts, first, 0, 0);
+    if (is_long) {
+      // Bools are compared as bytes.
+      constexpr TypeSet kCompared = kFloatTypes | type_set(kLong, kByte);
+      return dispatch<kCompared>(wide == kBool ? kByte : wide, "argmax", [&]<class T>() {
+        locate_in_bands(places + first * inner, piece.input, reinterpret_cast<T*>(piece.results),
+                        casts, wide, extents);
+      });
+    }
+    // Short lines are still in the cache when they are read again.
+    Widener widener(casts, wide);
+    piece.extents.outer = count;
+    piece.input = widener.widen(piece.input, count * extents.length, inner, inner, inner);
+    kernels::reduce(piece);
+    kernels::locate(places + first * inner, piece.input, piece.results, wide, piece.extents);
   });
-  return indices;
+  return {std::move(values), std::move(indices)};
 }
 
 Tensor reduce_as(const Tensor& input, DimSet dims, ScalarType rounded, ScalarType wide,
                  Reducer reducer, bool keepdim, double divisor) {
+  if (is_widened_in_pieces(input) && !is_complex(wide))
+    return Lines(input, dims).reduce_widened(rounded, wide, reducer, keepdim, divisor);
   const bool is_rounded = rounded != input.dtype() && rounded != wide;
-  if ((is_rounded || input.dtype() != wide) && is_widened_in_pieces(input) && !is_complex(wide))
-    return Lines(input, dims, input.dtype())
-        .reduce_widened(rounded, wide, reducer, keepdim, divisor);
-  if (!is_rounded && input.dtype() == wide && is_widened_in_pieces(input)) {
-    const int64_t step = even_step(input);
-    if (Extents extents; step > 1 && find_extents(input.sizes(), dims, extents))
-      return Lines(input, dims, extents)
-          .reduce_widened(wide, wide, reducer, keepdim, divisor, step);
-  }
   return Lines(is_rounded ? packed(input, rounded) : input, dims, wide)
       .reduce(reducer, keepdim, divisor);
 }

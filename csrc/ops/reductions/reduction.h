@@ -1,9 +1,12 @@
 // What every reduction shares: choosing dimensions, laying the input out in lines, and threads.
 #pragma once
 
+#include <tuple>
+
 #include "core/empty.h"
 #include "core/parallel.h"
 #include "kernels/reduce.h"
+#include "ops/spaced_elements.h"
 
 namespace rushlight {
 
@@ -53,9 +56,7 @@ RL_INLINE Extents extents_along(const Tensor& input, int64_t dim) {
   return extents;
 }
 
-// A copy that is contiguous and of `dtype`, unknown to autograd.
-Tensor packed_copy(const Tensor& input, ScalarType dtype);
-// The same, or `input` if it is so already.
+// A `packed_copy`, or `input` if it is so already.
 RL_INLINE Tensor packed(const Tensor& input, ScalarType dtype) {
   return RL_LIKELY(input.is_contiguous() && input.dtype() == dtype) ? input
                                                                     : packed_copy(input, dtype);
@@ -79,9 +80,8 @@ class Lines {
     arrange(dtype);
   }
 
-  // For `reduce_widened` alone, which can read evenly spaced elements where they are.
-  Lines(const Tensor& input, DimSet dims, Extents found)
-      : extents(found), input_(input), dims_(dims) {}
+  // For the two `_widened` methods alone, which read evenly spaced elements where they are.
+  Lines(const Tensor& input, DimSet dims);
 
   const Tensor& elements() const { return copy_.defined() ? copy_ : input_; }
   // A tensor with one unset element for each line.
@@ -111,9 +111,9 @@ class Lines {
   }
   // The same in `wide`, for many real elements, which are cast through `rounded` a piece at a time.
   Tensor reduce_widened(ScalarType rounded, ScalarType wide, Reducer reducer, bool keepdim,
-                        double divisor = 1, int64_t step = 1) const;
-  // The first place in each line of what that gave for Max or Min.
-  Tensor locate_widened(const Tensor& targets) const;
+                        double divisor = 1) const;
+  // The same for Max or Min, and the first place of each in its line.
+  std::tuple<Tensor, Tensor> locate_widened(ScalarType wide, Reducer reducer, bool keepdim) const;
 
   Extents extents;
 
@@ -124,6 +124,7 @@ class Lines {
   const Tensor& input_;
   DimSet dims_;
   Tensor copy_;
+  int64_t step_ = 1;
 };
 
 // Whether a wider copy of `input` would be large enough to do without.
@@ -143,8 +144,8 @@ RL_INLINE void for_each_slab(const Extents& extents, const Body& body, int64_t c
   if (RL_LIKELY(extents.outer * extents.slab() * cost < 2 * kGrainSize)) {
     return body(int64_t{0}, extents.outer);
   }
-  parallel_for(0, extents.outer, grain_for(extents.slab() * cost),
-               [&](int64_t first, int64_t last) { body(first, last - first); });
+  parallel_pass(extents.outer, grain_for(extents.slab() * cost),
+                [&](int64_t first, int64_t last) { body(first, last - first); });
 }
 
 // What a reduction of a meta tensor gives.

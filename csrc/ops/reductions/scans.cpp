@@ -14,25 +14,25 @@ template <class T>
 using Wide = std::conditional_t<kIsComplex<T>, Complex<double>,
                                 std::conditional_t<std::is_integral_v<T>, int64_t, double>>;
 
+// The input's elements are `spacing` times as far apart as the output's.
 template <class T, class Step>
-void scan_slab(T* out, const T* in, int64_t length, int64_t inner, int64_t stride, Step step) {
+void scan_slab(T* out, const T* in, int64_t spacing, int64_t length, int64_t inner, int64_t stride,
+               Step step) {
+  const auto read = [&](int64_t at) { return convert<Wide<T>>(in[at * spacing]); };
   if (inner == 1) {
     Wide<T> running = convert<Wide<T>>(*out = *in);
-    for (int64_t i = 1; i < length; ++i) {
-      out[i * stride] = convert<T>(running = step(running, convert<Wide<T>>(in[i * stride])));
-    }
+    for (int64_t i = 1; i < length; ++i)
+      out[i * stride] = convert<T>(running = step(running, read(i * stride)));
     return;
   }
   constexpr int64_t kTile = 256;
   Wide<T> running[kTile];
-  for (int64_t first = 0; first < inner; first += kTile, in += kTile, out += kTile) {
+  for (int64_t first = 0; first < inner; first += kTile) {
     const int64_t width = inner - first < kTile ? inner - first : kTile;
-    for (int64_t j = 0; j < width; ++j) running[j] = convert<Wide<T>>(out[j] = in[j]);
+    for (int64_t j = 0; j < width; ++j) out[first + j] = convert<T>(running[j] = read(first + j));
     for (int64_t i = 1; i < length; ++i) {
-      for (int64_t j = 0; j < width; ++j) {
-        running[j] = step(running[j], convert<Wide<T>>(in[i * stride + j]));
-        out[i * stride + j] = convert<T>(running[j]);
-      }
+      for (int64_t j = 0, at = i * stride + first; j < width; ++j, ++at)
+        out[at] = convert<T>(running[j] = step(running[j], read(at)));
     }
   }
 }
@@ -42,18 +42,20 @@ Tensor scan(const Tensor& input, int64_t dim, ScalarType dtype, bool from_end, c
             Step step) {
   const Extents extents = extents_along(input, dim);
   const ScalarType wide = accumulator_of(dtype, name);
-  const Tensor source = packed(packed(input, dtype), wide);
-  // A copy that was made to cast the input can be scanned where it is.
-  const Tensor result = source.is_same(input) ? allocate_beside(source, wide) : source;
+  const SpacedElements source(input.dtype() == dtype ? input : packed_copy(input, dtype), wide);
+  // A copy that was made of the input can be scanned where it is.
+  const Tensor result =
+      source.tensor.is_same(input) ? allocate(input.sizes(), wide, input.device()) : source.tensor;
   dispatch<kTypes>(wide, name, [&]<class T>() {
-    if (source.numel() == 0 || source.is_meta()) return;
+    if (result.numel() == 0 || result.is_meta()) return;
     const int64_t start = from_end ? extents.slab() - extents.inner : 0;
-    const T* in = source.data_ptr<T>() + start;
-    T* out = result.data_ptr<T>() + start;
-    parallel_for(0, extents.outer, grain_for(extents.slab()), [&](int64_t first, int64_t last) {
-      for (int64_t slab = first; slab < last; ++slab) {
-        scan_slab(out + slab * extents.slab(), in + slab * extents.slab(), extents.length,
-                  extents.inner, from_end ? -extents.inner : extents.inner, step);
+    const T* in = source.tensor.data_ptr<T>();
+    T* out = result.data_ptr<T>();
+    for_each_slab(extents, [&](int64_t first, int64_t count) {
+      for (int64_t slab = first; slab < first + count; ++slab) {
+        const int64_t at = start + slab * extents.slab();
+        scan_slab(out + at, in + at * source.step, source.step, extents.length, extents.inner,
+                  from_end ? -extents.inner : extents.inner, step);
       }
     });
   });
@@ -86,10 +88,10 @@ Complex<double> log_add_exp(Complex<double> a, Complex<double> b) {
 }
 
 template <class T, bool kGreatest>
-void follow_extreme(T* out, int64_t* places, const T* in, int64_t length) {
+void follow_extreme(T* out, int64_t* places, const T* in, int64_t step, int64_t length) {
   T best = *in;
   for (int64_t i = 0, place = 0; i < length; ++i) {
-    const T x = in[i];
+    const T x = in[i * step];
     if (RL_UNLIKELY(x != x || (kGreatest ? x >= best : x <= best))) best = x, place = i;
     out[i] = best;
     places[i] = place;
@@ -99,25 +101,26 @@ void follow_extreme(T* out, int64_t* places, const T* in, int64_t length) {
 ValuesAndIndices running_extreme(const Tensor& input, int64_t dim, bool greatest,
                                  const char* name) {
   const Extents extents = extents_along(input, dim);
-  const Tensor source = packed(input, accumulator_of(input.dtype(), name));
-  const Tensor values = allocate_beside(source, source.dtype());
-  Tensor indices = allocate_beside(source, kLong);
-  dispatch<type_set(kLong) | kFloatTypes>(source.dtype(), name, [&]<class T>() {
-    if (source.is_meta()) return;
-    const T* in = source.data_ptr<T>();
+  const SpacedElements source(input, accumulator_of(input.dtype(), name));
+  const Tensor values = allocate(input.sizes(), source.tensor.dtype(), input.device());
+  Tensor indices = allocate_beside(values, kLong);
+  dispatch<type_set(kLong) | kFloatTypes>(values.dtype(), name, [&]<class T>() {
+    if (values.is_meta()) return;
+    const T* in = source.tensor.data_ptr<T>();
+    const int64_t step = source.step;
     T* out = values.data_ptr<T>();
     int64_t* places = indices.data_ptr<int64_t>();
     for_each_slab(extents, [=](int64_t first, int64_t count) {
       for (int64_t at = first * extents.slab(), last = at + count * extents.slab(); at < last;) {
         if (extents.inner == 1) {
           const auto follow = greatest ? follow_extreme<T, true> : follow_extreme<T, false>;
-          follow(out + at, places + at, in + at, extents.length);
+          follow(out + at, places + at, in + at * step, step, extents.length);
           at += extents.length;
           continue;
         }
         for (int64_t i = 0; i < extents.length; ++i) {
           for (const int64_t end = at + extents.inner; at < end; ++at) {
-            const T x = in[at], best = i > 0 ? out[at - extents.inner] : x;
+            const T x = in[at * step], best = i > 0 ? out[at - extents.inner] : x;
             const bool wins = x != x || (greatest ? x >= best : x <= best);
             out[at] = wins ? x : best;
             places[at] = wins ? i : places[at - extents.inner];
@@ -152,9 +155,11 @@ Tensor recur_from_end(const Tensor& terms, const Tensor& factors, int64_t dim) {
     for_each_slab(extents, [&, inner = extents.inner](int64_t first, int64_t count) {
       for (int64_t slab = first; slab < first + count; ++slab) {
         const int64_t start = slab * extents.slab();
-        for (int64_t at = start + extents.slab() - 1; at >= start + inner; --at) {
-          out[at - inner] += in[at] * out[at];
-        }
+        int64_t at = start + extents.slab() - 1;
+        // Along a row, each sum would otherwise wait for the last to be stored and loaded again.
+        for (T sum = out[at]; inner == 1 && at > start; --at)
+          out[at - 1] = sum = out[at - 1] + in[at] * sum;
+        for (; at >= start + inner; --at) out[at - inner] += in[at] * out[at];
       }
     });
   });

@@ -81,18 +81,28 @@ bool has_zero(const Tensor& values) { return !*all(values).bytes(); }
 
 // For each element of a row, that row's `factor` times all its other elements, with no division.
 Tensor products_of_others(const Tensor& input, const Tensor& factors, Extents extents) {
-  const Tensor source = packed(input, input.dtype()), scales = packed(factors, input.dtype());
-  const Tensor result = allocate_beside(source, source.dtype());
-  dispatch<kFloatTypes>(source.dtype(), "prod", [&]<class T>() {
-    const T *in = source.data_ptr<T>(), *scale = scales.data_ptr<T>();
-    T* out = result.data_ptr<T>();
-    for_each_slab(extents, [=, length = extents.length](int64_t first, int64_t count) {
+  const SpacedElements source(input);
+  const Tensor scales = packed(factors, input.dtype()),
+               result = allocate(input.sizes(), input.dtype());
+  dispatch<kFloatTypes>(input.dtype(), "prod", [&]<class T>() {
+    const T *elements = source.tensor.data_ptr<T>(), *scale = scales.data_ptr<T>();
+    T* slopes = result.data_ptr<T>();
+    const int64_t length = extents.length, step = source.step;
+    for_each_slab(extents, [=](int64_t first, int64_t count) {
       for (int64_t row = first; row < first + count; ++row) {
-        const int64_t start = row * length, end = start + length;
-        T before = 1, after = 1;
-        for (int64_t i = start; i < end; before *= in[i++]) out[i] = before;
-        for (int64_t i = end - 1; i >= start; after *= in[i--])
-          out[i] = out[i] * after * scale[row];
+        const T *in = elements + row * length * step, factor = scale[row];
+        T *out = slopes + row * length, before = 1, after = 1;
+        // The products from both ends wait for their multiplications together.
+        for (int64_t i = 0, j = length - 1; j >= 0; ++i, --j) {
+          if (i < j) {
+            out[i] = before, out[j] = after;
+          } else if (i == j) {
+            out[i] = before * after * factor;
+          } else {
+            out[i] = out[i] * before * factor, out[j] = out[j] * after * factor;
+          }
+          before *= in[i * step], after *= in[j * step];
+        }
       }
     });
   });

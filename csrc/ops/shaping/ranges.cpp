@@ -18,7 +18,7 @@ template <class T, class Formula>
 void fill_by_position(const Tensor& result, const Formula& formula) {
   if (result.is_meta()) return;
   T* values = reinterpret_cast<T*>(result.bytes());
-  parallel_for(0, result.numel(), kGrainSize, [=](int64_t first, int64_t last) {
+  parallel_pass(result.numel(), kGrainSize, [=](int64_t first, int64_t last) {
     for (int64_t i = first; i < last; ++i) values[i] = convert<T>(formula(i));
   });
 }
@@ -54,10 +54,21 @@ Scalar as_end_point(Operand end) {
 // Counts from the nearer end, so that both ends are exact and the values are symmetric.
 template <class T, class Wide>
 void fill_between(const Tensor& result, Wide start, Wide end, Wide step) {
-  const int64_t last = result.numel() - 1, half = last == 0 ? 1 : result.numel() / 2;
-  fill_by_position<T>(result, [=](int64_t i) {
-    return i < half ? start + step * Wide(static_cast<double>(i))
-                    : end - step * Wide(static_cast<double>(last - i));
+  if (result.is_meta()) return;
+  const int64_t count = result.numel(), half = count == 1 ? 1 : count / 2;
+  T* values = reinterpret_cast<T*>(result.bytes());
+  const auto count_from = [=](Wide origin, int64_t origin_place, int64_t i, int64_t last) {
+    const auto at = [=](double steps) { return convert<T>(origin + step * Wide(steps)); };
+    // A fixed count is what lets the compiler vectorise at -O2.
+    for (; i + 8 <= last; i += 8) {
+      const double steps = static_cast<double>(i - origin_place);
+      for (int j = 0; j < 8; ++j) values[i + j] = at(steps + j);
+    }
+    for (; i < last; ++i) values[i] = at(static_cast<double>(i - origin_place));
+  };
+  parallel_pass(count, kGrainSize, [&](int64_t first, int64_t last) {
+    count_from(start, 0, first, std::min(last, half));
+    count_from(end, count - 1, std::max(first, half), last);
   });
 }
 

@@ -12,8 +12,10 @@
 #include "generated/ops/rearranging.h"
 #include "generated/ops/sums.h"
 #include "generated/ops/views.h"
+#include "kernels/copy.h"
 #include "ops/indexing/walk.h"
 #include "ops/shaping/copy_elements.h"
+#include "ops/spaced_elements.h"
 
 namespace rushlight {
 namespace {
@@ -27,19 +29,32 @@ Tensor triangle(const Tensor& input, int64_t diagonal, bool upper, const char* o
            ": input tensor must have at least 2 dimensions, not shape ", input.sizes());
   Tensor result = allocate(input.sizes(), input.dtype(), input.device());
   if (result.numel() == 0 || result.is_meta()) return result;
-  copy_elements(result, input);
   const int64_t rows = input.size(-2), columns = input.size(-1), bytes = input.element_size();
   diagonal = clamped(diagonal, -rows, columns);
-  run_serially(result.numel(), [=, first = result.bytes(), nbytes = result.nbytes()] {
-    for (char* row = first; row != first + nbytes;) {
-      for (int64_t i = 0; i < rows; ++i, row += columns * bytes) {
-        const int64_t edge = clamped(i + diagonal + !upper, 0, columns);
-        if (upper) std::memset(row, 0, edge * bytes);
-        else std::memset(row + edge * bytes, 0, (columns - edge) * bytes);
-      }
+  // Of long rows, only the part that is kept is read.
+  const int64_t step = columns >= 64 ? even_step(input) * bytes : 0;
+  if (step == 0) copy_elements(result, input);
+  char *to = result.bytes(), *from = input.bytes();
+  parallel_pass(result.numel() / columns, grain_for(columns), [=](int64_t first, int64_t last) {
+    for (int64_t row = first, i = first % rows; row < last; ++row, i = i + 1 < rows ? i + 1 : 0) {
+      const int64_t edge = clamped(i + diagonal + !upper, 0, columns), start = row * columns;
+      const int64_t kept = start + (upper ? edge : 0), count = upper ? columns - edge : edge;
+      std::memset(to + (start + (upper ? 0 : edge)) * bytes, 0, (columns - count) * bytes);
+      if (step == 0 || count == 0) continue;
+      kernels::copy_block(kernels::Block{to + kept * bytes, bytes, 0},
+                          kernels::Block{from + kept * step, step, 0}, count, 1, bytes);
     }
   });
   return result;
+}
+
+void fill_borders(const Tensor& padded, IntArrayRef pad, Scalar value) {
+  for (int64_t i = 0, dim = padded.dim() - 1; i < pad.size(); i += 2, --dim) {
+    const int64_t size = padded.size(dim);
+    if (pad[i] > 0) fill_elements(native::slice(padded, dim, 0, pad[i], 1), value);
+    if (pad[i + 1] > 0)
+      fill_elements(native::slice(padded, dim, size - pad[i + 1], size, 1), value);
+  }
 }
 
 Tensor rolled(const Tensor& input, int64_t shift, int64_t dim) {
@@ -185,7 +200,8 @@ Tensor native::constant_pad_nd(const Tensor& input, IntArrayRef pad, Scalar valu
     if (end - start != size) kept = native::slice(kept, dim, start, end, 1);
   }
   Tensor result = allocate(sizes, input.dtype(), input.device(), suggest_memory_format(input));
-  fill_elements(result, value);
+  if (kept.numel() < 2 * kGrainSize) fill_elements(result, value);
+  else fill_borders(result, pad, value);
   int64_t offset = 0;
   for (int64_t i = 0, dim = input.dim() - 1; i < pad.size(); i += 2, --dim)
     offset += clamped(pad[i], 0, INT64_MAX) * result.strides()[dim];

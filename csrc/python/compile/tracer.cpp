@@ -163,11 +163,9 @@ PyObject* call_traced(PyObject*, PyObject* arguments) {
     PyEval_SetTrace(Tracer::trace, nullptr);
     PyObject* result = PyObject_Call(function, positional, named);
     Tracer::running = outer;
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
+    const ErrorSetAside pending;
     // A debugger that the function started stays.
     if (PyThreadState_Get()->c_tracefunc == Tracer::trace) PyEval_SetTrace(nullptr, nullptr);
-    PyErr_Restore(type, value, traceback);
     return result;
   });
 }

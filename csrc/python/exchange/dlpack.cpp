@@ -88,10 +88,8 @@ template <class Managed>
 void delete_if_unused(PyObject* capsule) {
   if (!PyCapsule_IsValid(capsule, Managed::kName)) return;
   auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule, Managed::kName));
-  PyObject *type, *value, *traceback;
-  PyErr_Fetch(&type, &value, &traceback);
+  const ErrorSetAside pending;
   if (managed->deleter) managed->deleter(managed);
-  PyErr_Restore(type, value, traceback);
 }
 
 template <class Managed>

@@ -388,11 +388,10 @@ RL_INLINE PyObject* general_subscript(PyObject* self, PyObject* key) {
     return declared({self, key}).release();
   } catch (const std::exception&) {
     // Looked for only now, which costs other indices nothing.
-    // A look-up that misses clears any error that is pending.
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
-    PyObject* look_alike = look_alike_in(key);
-    PyErr_Restore(type, value, traceback);
+    PyObject* look_alike = [key] {
+      const ErrorSetAside since_a_miss_would_clear_it;
+      return look_alike_in(key);
+    }();
     if (!look_alike) throw;
     PyErr_Clear();
     static Callback offer("offer_index");

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from math import inf
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
 
 import rushlight as torch
 
@@ -11,6 +11,7 @@ from .._C import (
     Tensor,
     linalg_det,
     linalg_inv_ex,
+    linalg_lu_solve,
     linalg_slogdet,
     linalg_solve_ex,
     linalg_solve_triangular,
@@ -24,8 +25,12 @@ from ._spectral import svd
 from ._support import diagonal_of, identity_like
 
 Needs = tuple[bool, ...]
+# The LU factors of a large matrix and their pivots, or None for both.
+Factor: TypeAlias = Tensor | None
 Gradients: TypeAlias = tuple[Tensor | None, ...]
 
+# From this size, picking rows is quicker than a product with their permutation.
+_SMALLEST_PICKED = 64
 _LEAST_NORMAL = {dtype: torch.finfo(dtype).tiny for dtype in (torch.float32, torch.float64)}
 
 
@@ -42,15 +47,31 @@ def _solve_matrices(A: Tensor, B: Tensor) -> Tensor:
     return linalg_solve_ex(A, B[(None,) * (A.dim() - B.dim())])[0]
 
 
+def _can_reuse(factor: Factor) -> TypeGuard[Tensor]:
+    """The factors have no history, so they serve only a first derivative."""
+    return factor is not None and not torch.is_grad_enabled()
+
+
+def _adjoint_inverse(A: Tensor, LU: Factor, pivots: Factor) -> Tensor:
+    if _can_reuse(LU) and _can_reuse(pivots):
+        return linalg_lu_solve(LU, pivots, identity_like(A, A.shape[-1]), adjoint=True)
+    return linalg_inv_ex(A)[0].mH
+
+
 def _with_halved_diagonal(A: Tensor) -> Tensor:
     return A - torch.diag_embed(diagonal_of(A) / 2)
 
 
 @formula("LinalgSolveExBackward0")
-def _solve(needs: Needs, grad: Tensor, A: Tensor, X: Tensor, is_vector: int) -> Gradients:
+def _solve(
+    needs: Needs, grad: Tensor, A: Tensor, X: Tensor, LU: Factor, pivots: Factor, is_vector: int
+) -> Gradients:
     if is_vector:
         grad, X = grad.unsqueeze(-1), X.unsqueeze(-1)
-    grad_B = _solve_matrices(A.mH, grad)
+    if _can_reuse(LU) and _can_reuse(pivots):
+        grad_B = linalg_lu_solve(LU, pivots, grad, adjoint=True)
+    else:
+        grad_B = _solve_matrices(A.mH, grad)
     return -grad_B @ X.mH if needs[0] else None, grad_B.squeeze(-1) if is_vector else grad_B
 
 
@@ -86,9 +107,8 @@ def _cholesky_solve(
 def _cholesky(needs: Needs, grad: Tensor, factor: Tensor, upper: int) -> Gradients:
     L, grad = (factor.mH, grad.mH) if upper else (factor, grad)
     inner = (L.mH @ grad).tril()
-    inner = (inner + inner.tril(-1).mH) / 2
-    inner = linalg_solve_triangular(L.mH, inner, upper=True)
-    return (linalg_solve_triangular(L, inner, upper=False, left=False),)
+    inner = linalg_solve_triangular(L.mH, (inner.mH + inner.tril(-1)).mul_(0.5), upper=True)
+    return (linalg_solve_triangular(L.mH, inner.mH, upper=True),)
 
 
 @formula("LuUnpackBackward0")
@@ -113,35 +133,54 @@ def _lu_factor(needs: Needs, grad: Tensor, LU: Tensor, pivots: Tensor) -> Gradie
     # What lies beside or below the leading square is a triangular solve with one of its factors.
     beside = linalg_solve_triangular(L.mH, grad[..., :size, size:], upper=True)
     below = linalg_solve_triangular(U.mH, grad[..., size:, :size], upper=False, left=False)
-    grad_L = grad[..., :size, :size] - beside @ whole_U[..., size:].mH
-    grad_U = grad[..., :size, :size] - whole_L[..., size:, :].mH @ below
+    grad_L = grad_U = grad[..., :size, :size]
+    is_wide = LU.shape[-1] > size
+    if is_wide:
+        grad_L = grad_L - beside @ whole_U[..., size:].mH
+    elif LU.shape[-2] > size:
+        grad_U = grad_U - whole_L[..., size:, :].mH @ below
     square = (L.mH @ grad_L).tril(-1) + (grad_U @ U.mH).triu()
     square = linalg_solve_triangular(L.mH, square, upper=True)
     square = linalg_solve_triangular(U.mH, square, upper=False, left=False)
-    is_wide = LU.shape[-1] > size
-    return (P @ (torch.cat([square, beside], -1) if is_wide else torch.cat([square, below], -2)),)
+    whole = torch.cat([square, beside], -1) if is_wide else torch.cat([square, below], -2)
+    if size < _SMALLEST_PICKED:
+        return (P @ whole,)
+    return (whole.gather(-2, P.real.argmax(-1, True).expand_as(whole)),)
 
 
 @formula("LinalgDetBackward0")
-def _determinant(needs: Needs, grad: Tensor, A: Tensor, det: Tensor) -> Gradients:
+def _determinant(needs: Needs, grad: Tensor, A: Tensor, det: Tensor, *factors: Factor) -> Gradients:
     magnitude, least = det.detach().abs(), _LEAST_NORMAL[det.dtype.to_real()]
     if A.is_meta or (magnitude.clamp(least, 1 / least) == magnitude).all():
-        return (_per_matrix(grad * det.conj()) * linalg_inv_ex(A)[0].mH,)
-    is_singular, identity = _per_matrix(magnitude < least), identity_like(A, A.shape[-1])
-    regular = _cofactors_by_inverse(torch.where(is_singular, identity, A), det)
+        return (_per_matrix(grad * det.conj()) * _adjoint_inverse(A, *factors),)
+    is_singular = _per_matrix(magnitude < least)
     if not is_singular.any():
-        return (_per_matrix(grad) * regular.conj(),)
-    singular = _cofactors(torch.where(is_singular, A, identity))
-    return (_per_matrix(grad) * torch.where(is_singular, singular, regular).conj(),)
+        return (
+            _scaled_by_determinant(_adjoint_inverse(A, *factors), A, det, *factors)
+            * _per_matrix(grad),
+        )
+    identity = identity_like(A, A.shape[-1])
+    invertible = torch.where(is_singular, identity, A)
+    regular = _scaled_by_determinant(linalg_inv_ex(invertible)[0].mH, invertible, det, None, None)
+    singular = _cofactors(torch.where(is_singular, A, identity)).conj()
+    return (_per_matrix(grad) * torch.where(is_singular, singular, regular),)
 
 
-def _cofactors_by_inverse(A: Tensor, det: Tensor) -> Tensor:
-    """Where the determinant overflowed, the inverse's size is taken into its logarithm."""
-    inverse, overflows = linalg_inv_ex(A)[0].mT, _per_matrix(det.isinf())
+def _scaled_by_determinant(
+    inverse: Tensor, A: Tensor, det: Tensor, LU: Factor, pivots: Factor
+) -> Tensor:
+    """Times the conjugate of `det`. Where that overflowed, the inverse's size joins its logarithm."""
+    overflows = _per_matrix(det.isinf())
     unit = torch.where(overflows, _unit_of(inverse), 1)
-    sign, logarithm = map(_per_matrix, linalg_slogdet(A))
-    scaled = torch.where(overflows, sign * (logarithm + unit.log()).exp(), _per_matrix(det))
-    return scaled * (inverse / unit)
+    if _can_reuse(LU) and _can_reuse(pivots):
+        diagonal = diagonal_of(LU)
+        is_in_place = pivots == torch.arange(1, A.shape[-1] + 1, device=A.device)
+        sign = torch.where(is_in_place, diagonal, -diagonal).sgn().prod(-1)
+        logarithm = diagonal.abs().log().sum(-1)
+    else:
+        sign, logarithm = linalg_slogdet(A)
+    grown = _per_matrix(sign) * (_per_matrix(logarithm) + unit.log()).exp()
+    return torch.where(overflows, grown, _per_matrix(det)).conj() * (inverse / unit)
 
 
 def _cofactors(A: Tensor) -> Tensor:
@@ -160,22 +199,29 @@ def _cofactors(A: Tensor) -> Tensor:
 
 
 @formula("LogdetBackward0")
-def _log_determinant(needs: Needs, grad: Tensor, A: Tensor, is_nan: Tensor) -> Gradients:
+def _log_determinant(
+    needs: Needs, grad: Tensor, A: Tensor, is_nan: Tensor, *factors: Factor
+) -> Gradients:
     # The NaN that stands for a negative determinant is a constant.
     grad = grad.masked_fill(is_nan, 0)
-    return (_per_matrix(grad) * linalg_inv_ex(A)[0].mH,)
+    return (_per_matrix(grad) * _adjoint_inverse(A, *factors),)
 
 
 @formula("LinalgSlogdetBackward0")
 def _signed_log_determinant(
-    needs: Needs, grad_sign: Tensor | None, grad_log: Tensor | None, A: Tensor, sign: Tensor
+    needs: Needs,
+    grad_sign: Tensor | None,
+    grad_log: Tensor | None,
+    A: Tensor,
+    sign: Tensor,
+    *factors: Factor,
 ) -> Gradients:
     if grad_log is None and not A.is_complex():
-        return (A.new_zeros(A.shape),)
+        return (A.new_zeros(()).expand(A.shape),)
     grad = _or_zeros(grad_log, sign)
     if A.is_complex() and grad_sign is not None:
         grad = grad + 1j * (grad_sign * sign.conj()).imag
-    return (_per_matrix(grad) * linalg_inv_ex(A)[0].mH,)
+    return (_per_matrix(grad) * _adjoint_inverse(A, *factors),)
 
 
 def _gaps(values: Tensor) -> Tensor:

@@ -149,6 +149,7 @@ TABLE = [
         call(IMAGE, 3, mode=mode, antialias=True) for mode in ("bilinear", "bicubic", "lanczos")
     )),
     private("_resize_nearest", call(SIGNAL, 2, 4, 1.5, False)),
+    private("_resize_planes_nearest", call(SIGNAL, 5, 0.5, 4, 1.5, False)),
     private("_resize_filtered", call(SIGNAL, 2, 4, 1.5, 1, False, False),
             call(SIGNAL, 2, 4, 1.5, 2, False, True)),
     private("_spread_by_weights", call(real(2, 1, 3), 1, constant(real(4)))),

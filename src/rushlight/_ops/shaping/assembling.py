@@ -46,6 +46,19 @@ def resize_nearest(input: Tensor, dim: Dim, length: int, step: float, exact: boo
     """`length` slices along `dim`, each the nearest to a position `step` on from the last."""
 
 
+@private(
+    name="_resize_planes_nearest",
+    cpp_name="resize_planes_nearest",
+    kind=Kind.Leading,
+    rank=2,
+    linear=("input",),
+)
+def resize_planes_nearest(
+    input: Tensor, rows: int, row_step: float, columns: int, column_step: float, exact: bool
+) -> Tensor:
+    """The same along the last two dimensions."""
+
+
 @resizing(name="_resize_filtered", cpp_name="resize_filtered")
 def resize_filtered(
     input: Tensor,

@@ -10,7 +10,12 @@ from typing import Any
 
 import rushlight as torch
 from rushlight import Tensor
-from rushlight._C import _resize_filtered, _resize_nearest, adaptive_avg_pool
+from rushlight._C import (
+    _resize_filtered,
+    _resize_nearest,
+    _resize_planes_nearest,
+    adaptive_avg_pool,
+)
 from rushlight._composite._shared import laid_out_like
 from rushlight._core.define import submodule_composite
 
@@ -124,10 +129,11 @@ def interpolate(
         return adaptive_avg_pool(input, len(axes), [new for _, new, _ in axes])
     if mode in _RADII:
         return laid_out_like(_filter(input, axes, mode, bool(align_corners), antialias), input)
-    image = input
-    for dim in _in_cheapest_order(axes):
-        _, new, step = axes[dim - 2]
-        image = _resize_nearest(image, dim, new, step, mode == "nearest-exact")
+    image, exact = input, mode == "nearest-exact"
+    if len(axes) > 1:
+        image = _resize_planes_nearest(image, *axes[-2][1:], *axes[-1][1:], exact)
+    if len(axes) != 2:
+        image = _resize_nearest(image, 2, *axes[0][1:], exact)
     return laid_out_like(image, input)
 
 
