@@ -18,7 +18,7 @@ SERIES = {
     "exp", "exp2", "expm1", "log", "log2", "log1p", "sigmoid", "tanh", "sinh", "cosh", "asinh",
     "acosh", "atanh", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "erf", "erfc", "erfcx",
     "erfinv", "ndtr", "ndtri", "quick_ndtr", "power", "lgamma", "digamma", "trigamma", "i0", "i0e",
-    "i1", "i1e",
+    "i1", "i1e", "log10",
 }  # fmt: skip
 
 
@@ -115,7 +115,7 @@ class Kernel:
         if category == "complex" or any(node.kind == "lanewise" for node in nodes):
             return "kScalarLoop"
         calls = [node.name for node in nodes if node.arguments]
-        is_brief = category == "floating" and len(calls) <= 4
+        is_brief = category == "floating" and len(calls) <= 7
         is_brief &= symbols.SINGLE_INSTRUCTIONS.issuperset(calls)
         return "kBriefLoop" if is_brief else "kVectorLoop"
 

@@ -264,6 +264,7 @@ T spaced_dot(const T* left, int64_t left_step, const T* right, int64_t right_ste
     sum = multiply_add(Vec<T, 1>(left[k * left_step]), right[k * right_step], sum), ++k;
   };
   while (k + 4 <= length) {
+    fetch_ahead(left + k * left_step), fetch_ahead(right + k * right_step);
     RL_UNROLLED for (auto& sum : sums) add(sum);
   }
   while (k < length) add(sums[0]);

@@ -179,6 +179,49 @@ void backward_as(Softmax form, char* input_grad, const char* result_grad, const 
   });
 }
 
+// The same steps for the plain form, each a pass over some columns of a slab in the order of memory.
+template <class T>
+void backward_of_columns(T* out, const T* grad, const T* y, int64_t length, int64_t inner,
+                         int64_t columns) {
+  using V = simd::Vec<T>;
+  constexpr int64_t kBlock = 256, kVectors = kSoftmaxColumns / V::size();
+  const int64_t vectors = pieces_of(columns, V::size());
+  const auto each = [&](int64_t first, int64_t last, const auto& step) __attribute__((always_inline)) {
+    for (int64_t row = first; row < last; ++row) {
+      for (int64_t v = 0; v < vectors; ++v)
+        step(Place{row * inner + v * V::size(), columns - v * V::size()}, v);
+    }
+  };
+  const auto sum_down = [&](V* totals, const auto& term) __attribute__((always_inline)) {
+    V block[kVectors];
+    for (int64_t v = 0; v < vectors; ++v) totals[v] = block[v] = 0;
+    for (int64_t row = 0; row < length; row += kBlock) {
+      each(row, smaller(row + kBlock, length), [&](Place at, int64_t v) { block[v] += term(at, v); });
+      for (int64_t v = 0; v < vectors; ++v) totals[v] += std::exchange(block[v], 0);
+    }
+  };
+  V means[kVectors], errors[kVectors], peaks[kVectors];
+  for (int64_t v = 0; v < vectors; ++v) peaks[v] = 0;
+  sum_down(means, [&](Place at, int64_t v) {
+    peaks[v] = kHigher(peaks[v], read(y, at));
+    return weighted(read(grad, at), read(y, at));
+  });
+  sum_down(errors, [&](Place at, int64_t v) {
+    const V excess = weighted(read(grad, at) - means[v], read(y, at));
+    write(out, at, excess);
+    return excess;
+  });
+  bool has_certainty = false;
+  for (int64_t v = 0; v < vectors; ++v) {
+    const auto is_certain = peaks[v] > T(1 - kNearCertainty);
+    errors[v] = where(is_certain, errors[v], V(0));
+    has_certainty |= is_certain.any();
+  }
+  each(0, has_certainty ? length : 0, [&](Place at, int64_t v) {
+    write(out, at, read(out, at) - weighted(errors[v], read(y, at)));
+  });
+}
+
 // The widest vectors would be half empty.
 RL_INLINE bool is_narrow(const Extents& extents) {
   return extents.inner == 1 ? extents.length < 48 : extents.inner <= 8;
@@ -203,6 +246,14 @@ void softmax_backward(Softmax form, char* input_grad, const char* grad, const ch
   }
   if (dtype == kFloat) backward_as<float>(form, input_grad, grad, results, extents);
   else backward_as<double>(form, input_grad, grad, results, extents);
+}
+
+void softmax_backward_of_columns(char* input_grad, const char* grad, const char* results,
+                                 ScalarType dtype, const Extents& extents, int64_t columns) {
+  in_precision(dtype, [&]<class T>() __attribute__((flatten)) {
+    backward_of_columns(reinterpret_cast<T*>(input_grad), reinterpret_cast<const T*>(grad),
+                        reinterpret_cast<const T*>(results), extents.length, extents.inner, columns);
+  });
 }
 
 }  // namespace rushlight::kernels::RL_ISA

@@ -20,4 +20,10 @@ RL_WIDE_KERNEL(void, softmax_backward,
                (Softmax form, char* input_grad, const char* grad, const char* results,
                 ScalarType dtype, const Extents& extents))
 
+// The same for the plain form and up to kSoftmaxColumns neighbouring lines of one tall slab.
+inline constexpr int64_t kSoftmaxColumns = 1024;
+RL_WIDE_KERNEL(void, softmax_backward_of_columns,
+               (char* input_grad, const char* grad, const char* results, ScalarType dtype,
+                const Extents& extents, int64_t columns))
+
 }  // namespace rushlight::kernels

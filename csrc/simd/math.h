@@ -3,6 +3,7 @@
 // sides give the usual ones the same bits. tests/pointwise/test_accuracy.py holds the ulp bounds.
 #pragma once
 
+#include "simd/piecewise.h"
 #include "simd/rounding.h"
 
 namespace rushlight::simd {
@@ -190,6 +191,10 @@ RL_INLINE Vec<T, N> log1p(Vec<T, N> x) {
 
 template <class T, int N>
 RL_INLINE Vec<T, N> tanh(Vec<T, N> x) {
+#ifdef __AVX512F__
+  if constexpr (std::is_same_v<Vec<T, N>, Vec<float>>)
+    return copysign(math_detail::tanh_of_size(at_most(abs(x), 10)), x);
+#endif
   const Vec<T, N> size = at_most(abs(x), 22);
   const Vec<T, N> excess = math_detail::Exponential<T, N>(size + size).less_one();
   return copysign(excess / (excess + 2), x);

@@ -38,13 +38,13 @@ int64_t indices_in_row(const Tensor& table, Addressing addressing, TensorList in
 // Calls `visit(place in the table, place in the index)`, and stops at an index out of range.
 template <class Visit>
 RL_INLINE bool visit_places(const int64_t* index, int64_t first, int64_t last, int64_t in_row,
-                            uint64_t width, const Visit& visit) {
+                            uint64_t width, bool wraps, const Visit& visit) {
   for (int64_t row = first / in_row, i = first; i < last; ++row) {
     const int64_t start = row * width, end = smaller((row + 1) * in_row, last);
 #pragma GCC unroll 2
     for (; i < end; ++i) {
-      const uint64_t column = index[i];
-      if (RL_UNLIKELY(column >= width)) return false;
+      uint64_t column = index[i];
+      if (RL_UNLIKELY(column >= width) && (!wraps || (column += width) >= width)) return false;
       visit(start + column, i);
     }
   }
@@ -73,7 +73,7 @@ Tensor read_within_rows(const Tensor& table, Addressing addressing, TensorList i
     T* to = reinterpret_cast<T*>(result.bytes());
     const int64_t step = step_of(table);
     parallel_pass(result.numel(), kGrainSize, [&](int64_t first, int64_t last) {
-      if (!visit_places(index, first, last, in_row, width,
+      if (!visit_places(index, first, last, in_row, width, addressing.wraps(),
                         [=](int64_t at, int64_t i) { to[i] = from[at * step]; }))
         is_complete = false;
     });
@@ -92,8 +92,7 @@ bool write_within_rows(const Tensor& table, Addressing addressing, TensorList in
   }
   const int64_t *index = indices[0].data_ptr<int64_t>(), count = values.numel(),
                 width = table.sizes().back();
-  // An index that is out of range is an error if it cannot wrap, so the table will be dropped.
-  const bool checks_first = !addressing.has_own_table || addressing.wraps();
+  const bool checks_first = !addressing.has_own_table, wraps = addressing.wraps();
   std::atomic<bool> is_valid = true;
   if (checks_first) {
     parallel_pass(count, kGrainSize, [&](int64_t first, int64_t last) {
@@ -110,11 +109,12 @@ bool write_within_rows(const Tensor& table, Addressing addressing, TensorList in
     // A row is written in order by one thread, so repeated indices have one result.
     parallel_pass(count / in_row, grain_for(in_row), [&](int64_t top, int64_t bottom) {
       const int64_t first = top * in_row, last = bottom * in_row;
-      if (!(combine == Combine::Add ? visit_places(index, first, last, in_row, width, add)
-                                    : visit_places(index, first, last, in_row, width, assign)))
+      if (!(combine == Combine::Add ? visit_places(index, first, last, in_row, width, wraps, add)
+                                    : visit_places(index, first, last, in_row, width, wraps, assign)))
         is_valid = false;
     });
   });
+  // The general path names the index that is out of range.
   RL_CHECK(is_valid || (!checks_first && !are_all_below(index, count, width)), addressing.operation,
            ": the index changed while it was read");
   return is_valid;

@@ -390,8 +390,9 @@ RL_NOINLINE int32_t factor_cholesky(T* factor, Matrix<const T> source, int64_t s
     });
   }
   // Rows a power of two apart would fall in a few sets of the cache.
-  Scratch<T> memory(size * (size + 16));
-  const Matrix<T> work = {memory.data(), size + 16};
+  const bool is_padded = size * sizeof(T) % 256 == 0;
+  Scratch<T> memory(is_padded ? size * (size + 16) : 0);
+  const Matrix<T> work = is_padded ? Matrix<T>{memory.data(), size + 16} : Matrix<T>{factor, size};
   for (int64_t first = 0; first < size; first += 48) {
     copy_matrix<T>(work.from(first, first),
                    (upper ? source : source.transposed()).from(first, first),
@@ -402,10 +403,10 @@ RL_NOINLINE int32_t factor_cholesky(T* factor, Matrix<const T> source, int64_t s
   }
   if (!upper) conjugate_matrix(work, size, size);
   const int32_t failed = cholesky_by_blocks(work, size);
-  std::memset(static_cast<void*>(factor), 0, size * size * sizeof(T));
   for (int64_t i = 0; i < size; ++i) {
     const int64_t first = upper ? i : 0, count = upper ? size - i : i + 1;
-    std::memcpy(factor + i * size + first, &work(i, first), count * sizeof(T));
+    if (is_padded) std::memcpy(factor + i * size + first, &work(i, first), count * sizeof(T));
+    std::memset(static_cast<void*>(factor + i * size + (upper ? 0 : count)), 0, (size - count) * sizeof(T));
   }
   return failed;
 }

@@ -143,7 +143,7 @@ struct ClassLoss {
 
 template <class T>
 ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor& weight,
-                        int64_t ignore_index, Reduction reduction, bool from_logits) {
+                        int64_t ignore_index, Reduction reduction, bool from_logits, bool is_recorded) {
   const ScalarType dtype = input.dtype();
   const int64_t rows = input.size(0), columns = input.size(1);
   if (RL_UNLIKELY(input.is_meta())) {
@@ -159,19 +159,18 @@ ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor&
   const int64_t* wanted = elements_of<int64_t>(labels);
   const T* x = elements_of<T>(scores);
   const int64_t row_step = scores.strides()[0], column_step = scores.strides()[1];
-  run_serially(rows, [=, &weight] {
+  const T* weights = weight.defined() ? elements_of<T>(weight) : nullptr;
+  const int64_t weight_step = weights ? weight.strides()[0] : 0;
+  run_serially(rows, [=] {
     for (int64_t r = 0; r < rows; ++r) {
-      const bool ignored = wanted[r] == ignore_index;
-      classes[r] = ignored ? 0 : wanted[r];
-      RL_CHECK_INDEX(classes[r] >= 0 && classes[r] < columns, "nll_loss: Target ", wanted[r],
+      const int64_t label = wanted[r];
+      const bool ignored = label == ignore_index;
+      const int64_t chosen = classes[r] = ignored ? 0 : label;
+      RL_CHECK_INDEX(chosen >= 0 && chosen < columns, "nll_loss: Target ", label,
                      " is out of bounds for ", columns, " classes");
-      shares[r] = !ignored;
-      if (weight.defined() && !ignored)
-        shares[r] = elements_of<T>(weight)[classes[r] * weight.strides()[0]];
+      shares[r] = ignored ? 0 : weights ? weights[chosen * weight_step] : 1;
+      if (!from_logits) losses[r] = -x[r * row_step + chosen * column_step];
     }
-    // In a loop of its own, many of these misses of the cache are waited for together.
-    for (int64_t r = 0; !from_logits && r < rows; ++r)
-      losses[r] = -x[r * row_step + classes[r] * column_step];
   });
   if (from_logits) {
     result.probabilities = allocate(scores.sizes(), dtype);
@@ -191,7 +190,7 @@ ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor&
   if (reduction == Reduction::Mean) {
     total /= total_weight;
     const T inverse = 1 / total_weight;
-    for (int64_t r = 0; r < rows; ++r) shares[r] *= wanted[r] == ignore_index ? 0 : inverse;
+    for (int64_t r = 0; is_recorded && r < rows; ++r) shares[r] *= wanted[r] == ignore_index ? 0 : inverse;
   }
   if (reduction != Reduction::None) result.loss = allocate_scalar(total, dtype);
   return result;
@@ -272,9 +271,9 @@ Tensor class_loss(const Tensor& input, const Tensor& target, const Tensor& weigh
   }
   const auto forward = input.dtype() == kFloat ? class_forward<float> : class_forward<double>;
   if (!should_record(input))
-    return forward(input, target, weight, ignore_index, reduction, from_logits).loss;
+    return forward(input, target, weight, ignore_index, reduction, from_logits, false).loss;
   Recording node("NllLossBackward0", input);
-  ClassLoss result = forward(input, target, weight, ignore_index, reduction, from_logits);
+  ClassLoss result = forward(input, target, weight, ignore_index, reduction, from_logits, true);
   // The scores and the weight are read again only for second derivatives.
   node.save(kScores, input);
   node.save(kClasses, result.classes);

@@ -14,8 +14,6 @@ namespace {
 
 // Below this many columns, gathering rows into one kernel call beats a call for each row.
 constexpr int64_t kShortRow = 16;
-// So many do not stay in the cache.
-constexpr int64_t kStreamedElements = 1 << 16;
 
 // The dtype that all of the tensors have, if no operand needs promotion or a closer look.
 ScalarType shared_type(const PointwiseOp& op, const Operand* inputs) {
@@ -68,8 +66,8 @@ ScalarType common_type(const PointwiseOp& op, const Operand* inputs) {
 // Feeds a kernel from the blocks of a TensorIterator.
 class Feeder {
  public:
-  Feeder(const PointwiseOp& op, const Operand* inputs, ScalarType common, ScalarType output_type)
-      : arity_(op.arity), kernel_(op.kernels[index_of(kernel_type_for(common))]) {
+  Feeder(const PointwiseOp& op, const Operand* inputs, ScalarType common, ScalarType output_type, int64_t numel)
+      : arity_(op.arity), is_streamed_(numel >= kStreamedElements), kernel_(op.kernels[index_of(kernel_type_for(common))]) {
     squares_ = arity_ >= 2 && !op.conditions && inputs[0].is_tensor() && inputs[1].is_tensor() &&
                inputs[0].impl() == inputs[1].impl();
     const ScalarType computed = kernel_type_for(common);
@@ -123,10 +121,9 @@ class Feeder {
       }
     }
     if (!staged) return run(blocks, repeated, columns, rows, joins_rows);
-    // Memory serves several streams at once, if they take short turns (benchmarks/sweep.py).
-    const bool takes_turns = has_gaps && !transposed && columns * rows >= kStreamedElements;
+    const bool takes_turns = has_gaps && !transposed && is_streamed_;
     run_in_tiles(blocks, staged, repeated, columns, rows, joins_rows,
-                 TileShape(columns, rows, takes_turns ? 4 * widest_ : widest_, transposed));
+                 TileShape(columns, rows, takes_turns ? kTurnsInTile * widest_ : widest_, transposed));
   }
 
  private:
@@ -154,7 +151,10 @@ class Feeder {
           Block parts[kMaxOperands];
           for (int k = 0; k <= arity_; ++k) {
             parts[k] = offset(blocks[k], column, row);
-            if (!(staged >> k & 1)) continue;
+            if (!(staged >> k & 1)) {
+              if (is_streamed_ && !joins_rows) fetch_next_tile(parts[k], columns, rows);
+              continue;
+            }
             const Port& port = ports_[k];
             if (k == 2 && squares_) {
               parts[2] = parts[1];
@@ -176,6 +176,7 @@ class Feeder {
   }
 
   int arity_;
+  bool is_streamed_;
   bool squares_;  // the first two inputs are one tensor, which is gathered once
   int operands_ = 1;
   int64_t widest_;
@@ -230,7 +231,7 @@ Tensor compute_pointwise_strided(const PointwiseOp& op, const Operand* inputs,
   }
   if (!has_tensor && output.defined()) resize_strided(output, {}, {});
   const TensorIterator iterator = config.build();
-  iterator.for_each(Feeder(op, inputs, common, iterator.dtype()));
+  iterator.for_each(Feeder(op, inputs, common, iterator.dtype(), iterator.numel()));
   return iterator.output();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/copy.h"
+#include "kernels/counts.h"
 
 namespace rushlight {
 
@@ -9,6 +10,10 @@ using kernels::Block;
 
 // Small enough that the buffers of a binary operation stay in the first-level cache.
 inline constexpr int64_t kTileBytes = 8192;
+
+// So many do not stay in the cache. Memory then serves several streams at once, if they take turns
+// that are a small part of a tile (benchmarks/sweep.py).
+inline constexpr int64_t kStreamedElements = 1 << 16, kTurnsInTile = 16;
 
 struct Tile {
   // The extra line keeps neighbouring tiles from competing for the same cache sets.
@@ -23,6 +28,14 @@ constexpr Block offset(Block block, int64_t column, int64_t row) {
 constexpr bool is_flat(const Block& block, int64_t columns, int64_t rows, int64_t element_bytes) {
   return block.column_step == element_bytes &&
          (rows == 1 || block.row_step == columns * element_bytes);
+}
+
+// Starts to load the tile to the right of this one, whose rows are contiguous or repeat an element.
+RL_INLINE void fetch_next_tile(const Block& tile, int64_t columns, int64_t rows) {
+  const int64_t bytes = columns * tile.column_step;
+  for (int64_t row = 0; row < (tile.row_step ? rows : 1); ++row) {
+    for (int64_t at = 0; at < bytes; at += 64) fetch_ahead(tile.data + row * tile.row_step, bytes + at);
+  }
 }
 
 // Reads a block of `from_type` into contiguous `to_type`. Both fit a Tile.

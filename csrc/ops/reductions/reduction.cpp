@@ -153,6 +153,38 @@ void reduce_in_pieces(const kernels::Reduce& job, Casts casts) {
                                   job.divisor});
 }
 
+// Writes the extreme of each line of `piece`, and its place. The lines are short enough to be in the
+// cache when they are read again.
+void reduce_and_locate(kernels::Reduce piece, Casts casts, int64_t* places) {
+  const auto [outer, length, inner] = piece.extents;
+  Widener widener(casts, piece.dtype);
+  piece.input = widener.widen(piece.input, outer * length, inner, inner, inner);
+  kernels::reduce(piece);
+  kernels::locate(places, piece.input, piece.results, piece.dtype, piece.extents);
+}
+
+// The same for long rows, as the extreme of the extremes of their bands.
+void locate_in_long_rows(const kernels::Reduce& job, Casts casts, int64_t* places) {
+  const int64_t rows = job.extents.outer, length = job.extents.length;
+  const int64_t bands = pieces_of(length, kGrainSize), size = element_size(job.dtype);
+  const Tensor partial = allocate({2, rows * bands}, kLong);
+  int64_t* offsets = partial.data_ptr<int64_t>();
+  char* extremes = reinterpret_cast<char*>(offsets + rows * bands);
+  parallel_pass(rows * bands, 1, [&](int64_t band, int64_t) {
+    const int64_t start = band % bands * kGrainSize;
+    kernels::Reduce piece = starting_at(job, casts, band / bands, start, 0);
+    piece.results = extremes + band * size;
+    piece.extents = {1, smaller(length - start, kGrainSize), 1};
+    reduce_and_locate(piece, casts, offsets + band);
+  });
+  kernels::Reduce among_bands = job;
+  among_bands.input = extremes;
+  among_bands.extents.length = bands;
+  reduce_and_locate(among_bands, {job.dtype, job.dtype}, places);
+  for (int64_t row = 0; row < rows; ++row)
+    places[row] = places[row] * kGrainSize + offsets[row * bands + places[row]];
+}
+
 // Finds the targets of one long slab, a band of rows at a time, until none is missing.
 template <class T>
 void locate_in_bands(int64_t* places, const char* input, const T* targets, Casts casts,
@@ -273,32 +305,28 @@ Tensor Lines::reduce_widened(ScalarType rounded, ScalarType wide, Reducer reduce
 
 std::tuple<Tensor, Tensor> Lines::locate_widened(ScalarType wide, Reducer reducer,
                                                  bool keepdim) const {
-  const bool is_long = extents.slab() >= 2 * kGrainSize;
+  const int64_t inner = extents.inner;
+  const bool is_long = extents.slab() >= 2 * kGrainSize, is_tall = is_long && inner > 1;
   Tensor values =
-      is_long ? reduce_widened(wide, wide, reducer, keepdim) : allocate_results(wide, keepdim);
+      is_tall ? reduce_widened(wide, wide, reducer, keepdim) : allocate_results(wide, keepdim);
   Tensor indices = allocate(values.sizes(), kLong);
   const Casts casts{elements().dtype(), wide, step_};
   const kernels::Reduce job{reducer, wide,    values.bytes(), elements().bytes(),
-                            nullptr, extents, extents.inner,  1};
-  const int64_t inner = extents.inner;
+                            nullptr, extents, inner,  1};
   int64_t* places = indices.data_ptr<int64_t>();
-  for_each_slab(extents, [&](int64_t first, int64_t count) {
+  const auto do_slabs = [&](int64_t first, int64_t count) {
     kernels::Reduce piece = starting_at(job, casts, first, 0, 0);
-    if (is_long) {
-      // Bools are compared as bytes.
-      constexpr TypeSet kCompared = kFloatTypes | type_set(kLong, kByte);
-      return dispatch<kCompared>(wide == kBool ? kByte : wide, "argmax", [&]<class T>() {
-        locate_in_bands(places + first * inner, piece.input, reinterpret_cast<T*>(piece.results),
-                        casts, wide, extents);
-      });
-    }
-    // Short lines are still in the cache when they are read again.
-    Widener widener(casts, wide);
     piece.extents.outer = count;
-    piece.input = widener.widen(piece.input, count * extents.length, inner, inner, inner);
-    kernels::reduce(piece);
-    kernels::locate(places + first * inner, piece.input, piece.results, wide, piece.extents);
-  });
+    if (!is_tall) return reduce_and_locate(piece, casts, places + first * inner);
+    // Bools are compared as bytes.
+    constexpr TypeSet kCompared = kFloatTypes | type_set(kLong, kByte);
+    dispatch<kCompared>(wide == kBool ? kByte : wide, "argmax", [&]<class T>() {
+      locate_in_bands(places + first * inner, piece.input, reinterpret_cast<T*>(piece.results),
+                      casts, wide, extents);
+    });
+  };
+  if (is_long && !is_tall) locate_in_long_rows(job, casts, places);
+  else for_each_slab(extents, do_slabs);
   return {std::move(values), std::move(indices)};
 }
 

@@ -11,6 +11,7 @@
 #include "generated/ops/sums.h"
 #include "generated/ops/views.h"
 #include "generated/ops/weighting.h"
+#include "kernels/counts.h"
 #include "kernels/softmax.h"
 #include "ops/formulas.h"
 #include "ops/reductions/reduction.h"
@@ -93,7 +94,7 @@ Tensor gradient_in_passes(Softmax form, const Tensor& grad, const Tensor& result
 Tensor plain_gradient(Softmax form, const Tensor& grad, const Tensor& result, DimSet dims) {
   Extents extents;
   if (grad.numel() == 0 || grad.is_meta() || grad.sizes() != result.sizes() ||
-      !find_extents(grad.sizes(), dims, extents) || is_tall_and_wide(extents)) {
+      !find_extents(grad.sizes(), dims, extents) || (form == Softmax::Log && is_tall_and_wide(extents))) {
     return gradient_in_passes(form, grad, result, dims);
   }
   const ScalarType wide = exponentiated_as(result.dtype(), "softmax");
@@ -101,6 +102,18 @@ Tensor plain_gradient(Softmax form, const Tensor& grad, const Tensor& result, Di
   Tensor outgoing = allocate_like_contiguous(results.impl(), wide);
   char* out = outgoing.bytes();
   const char *g = incoming.bytes(), *y = results.bytes();
+  if (RL_UNLIKELY(is_tall_and_wide(extents))) {
+    const int64_t inner = extents.inner, shares = pieces_of(get_num_threads(), extents.outer);
+    const int64_t width = smaller(pieces_of(inner, 64 * shares) * 64, kernels::kSoftmaxColumns);
+    const int64_t blocks = pieces_of(inner, width);
+    parallel_pass(extents.outer * blocks, 0, [&](int64_t task, int64_t) {
+      const int64_t column = task % blocks * width;
+      const int64_t at = (task / blocks * extents.slab() + column) * element_size(wide);
+      kernels::softmax_backward_of_columns(out + at, g + at, y + at, wide, extents,
+                                           smaller(inner - column, width));
+    });
+    return outgoing;
+  }
   for_each_slab(extents, [&](int64_t first, int64_t count) {
     const int64_t at = first * extents.slab() * element_size(wide);
     kernels::softmax_backward(form, out + at, g + at, y + at, wide,

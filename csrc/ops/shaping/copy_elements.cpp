@@ -20,13 +20,17 @@ bool are_apart(const Tensor& a, const Tensor& b) {
 }
 
 void cast_block(const Block& to, ScalarType to_type, const Block& from, ScalarType from_type,
-                int64_t all_columns, int64_t all_rows) {
+                int64_t all_columns, int64_t all_rows, bool is_streamed) {
   const int64_t to_bytes = element_size(to_type), from_bytes = element_size(from_type);
-  const TileShape shape(all_columns, all_rows, to_bytes > from_bytes ? to_bytes : from_bytes,
-                        from.row_step == from_bytes && from.column_step > from_bytes);
+  const bool has_gaps = from.column_step > from_bytes;
+  const bool transposed = has_gaps && from.row_step == from_bytes;
+  const bool takes_turns = is_streamed && has_gaps && !transposed && to.column_step == to_bytes;
+  const int64_t widest = to_bytes > from_bytes ? to_bytes : from_bytes;
+  const TileShape shape(all_columns, all_rows, takes_turns ? kTurnsInTile * widest : widest, transposed);
   shape.cover(all_columns, all_rows,
               [&](int64_t column, int64_t row, int64_t columns, int64_t rows) {
                 const Block target = offset(to, column, row), source = offset(from, column, row);
+                if (takes_turns) fetch_next_tile(target, columns, rows);
                 // A tensor cast onto its own memory, as another dtype, goes through the tile.
                 if (is_flat(target, columns, rows, to_bytes) && target.data != source.data) {
                   return gather_tile(target.data, to_type, source, from_type, columns, rows);
@@ -92,10 +96,11 @@ void copy_elements(const Tensor& target, const Tensor& source) {
           .add_output(target)
           .add_input(changes_device ? allocate(source.sizes(), from_type, kMeta) : source)
           .build();
+  const bool is_streamed = target.numel() >= kStreamedElements;
   iterator.for_each([=](char** data, const int64_t* strides, int64_t columns, int64_t rows) {
     const Block to{data[0], strides[0], strides[2]}, from{data[1], strides[1], strides[3]};
     if (to_type == from_type) kernels::copy_block(to, from, columns, rows, element_size(to_type));
-    else cast_block(to, to_type, from, from_type, columns, rows);
+    else cast_block(to, to_type, from, from_type, columns, rows, is_streamed);
   });
   if (const uint32_t bits = (target.impl()->flags ^ source.impl()->flags) & TensorImpl::kLazyBits)
     flip_signs(target, bits);

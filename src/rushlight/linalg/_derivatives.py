@@ -169,7 +169,7 @@ def _determinant(needs: Needs, grad: Tensor, A: Tensor, det: Tensor, *factors: F
 def _scaled_by_determinant(
     inverse: Tensor, A: Tensor, det: Tensor, LU: Factor, pivots: Factor
 ) -> Tensor:
-    """Times the conjugate of `det`. Where that overflowed, the inverse's size joins its logarithm."""
+    """Times the conjugate of `det`. If that overflowed, the inverse's size joins its logarithm."""
     overflows = _per_matrix(det.isinf())
     unit = torch.where(overflows, _unit_of(inverse), 1)
     if _can_reuse(LU) and _can_reuse(pivots):
