@@ -17,7 +17,7 @@ constexpr int64_t kMostChunk = 384;
 // where the left factor is scattered: see `benchmarks/layers.py`.
 constexpr int64_t kShortChunk = simd::kHasWideVectors ? 128 : kMostChunk;
 // The result is read and written once for each slab, and a copied left factor once for each block.
-constexpr int64_t kLeastSlab = 768, kLeastSlabWithCopies = 384;
+constexpr int64_t kLeastSlab = 768, kSlabWithCopies = 256;
 // Processors with AVX-512 have at least 1 MB of second-level cache.
 constexpr int64_t kBlockBytes = (simd::kHasWideVectors ? 576 : 256) << 10;
 // The rows of a task. The last takes up to kMostHeight, so that none is left with only a few.
@@ -49,14 +49,14 @@ bool streams_right(const LargeProduct& product) {
          product.columns > 2 * kPanelWidth<T> && product.depth <= 16384;
 }
 
-// A tile would use only a few elements of each line that it reads of a transposed left factor.
+// A tile would use only a few elements of each line that it reads of a left factor that is
+// transposed or has gaps.
 template <class T>
 bool copies_left(const LargeProduct& product) {
   if (product.row_offsets) return false;
+  const int64_t down = std::abs(product.left.row_step), across = std::abs(product.left.column_step);
   return product.left.dtype != kScalarTypeOf<T> ||
-         (std::abs(product.left.row_step) < kLineElements<T> &&
-          std::abs(product.left.column_step) > 64 && product.rows > 16 &&
-          product.columns > kPanelWidth<T>);
+         (across > (down < across ? 64 : 1) && product.rows > 16 && product.columns > kPanelWidth<T>);
 }
 
 // How a product is cut up. Only `width` may depend on the number of threads: the depths decide how
@@ -74,7 +74,7 @@ struct Plan {
         copies(copies_left<T>(product)),
         is_transposed(has_transposed_result(product)) {
     const int64_t longest =
-        product.row_offsets || copies || product.rows <= 192 ? kShortChunk : kMostChunk;
+        product.row_offsets || product.rows <= 192 ? kShortChunk : copies ? kSlabWithCopies : kMostChunk;
     chunk = smaller(depth, streams ? 32 : even_length(depth, longest, kLineElements<T>));
     panel = streams ? kPanelWidth<T> : even_length(product.columns, kPanelWidth<T>, kLanes<T>);
     const AnyMatrix& right = product.right;
@@ -89,7 +89,7 @@ struct Plan {
     } else if (tasks_down > 1) {
       const int64_t room = kBlockBytes / sizeof(T), columns = rounded_up(product.columns, panel);
       const int64_t chunks =
-          larger(copies ? kLeastSlabWithCopies : kLeastSlab, room / columns) / chunk;
+          larger(copies ? kSlabWithCopies : kLeastSlab, room / columns) / chunk;
       slab = smaller(depth, even_length(depth, chunks * chunk, chunk));
       const int64_t panels = larger(1, smaller(room / slab, 512) / panel);
       width = even_length(columns, panels * panel, panel);
@@ -115,8 +115,7 @@ class Worker {
         sums_(sizeof(T) * plan.is_transposed * kMostHeight * sums_step_),
         left_copy_(sizeof(T) * plan.copies * kMostHeight * left_step_) {
     if (product.depth_offsets) return;
-    const int64_t copied_step = product.left.column_step == 1 ? 1 : kMostHeight;
-    fill_with_multiples(steps_, plan.chunk, plan.copies ? copied_step : product.left.column_step);
+    fill_with_multiples(steps_, plan.chunk, plan.copies ? 1 : product.left.column_step);
   }
 
   void run(int64_t task) {
@@ -169,10 +168,8 @@ class Worker {
     T* copy = static_cast<T*>(left_copy_.data());
     part.depth_offsets = steps_;
     part.left = plan_.copies ? copy : static_cast<const T*>(left.data);
-    part.row_step = !plan_.copies ? left.row_step : left.column_step == 1 ? left_step_ : 1;
-    if (!plan_.copies) return;
-    if (left.column_step == 1) pack_rows(copy, left_step_, left, part.rows, part.depth);
-    else pack_rows(copy, kMostHeight, transposed(left), part.depth, part.rows);
+    part.row_step = plan_.copies ? left_step_ : left.row_step;
+    if (plan_.copies) pack_rows(copy, left_step_, left, part.rows, part.depth);
   }
 
   // A panel is packed just before its first use, so that it can be fetched during the one before.
@@ -350,7 +347,7 @@ double cost_of(const LargeProduct& product) {
   double cost = (rows * (vectors == 1 ? 1.5 : vectors) + packing * vectors) * depth;
   if (product.result.column_step != 1) cost += rows * vectors * kTransposition;
   if (product.left.column_step != 1 || copies_left<T>(product))
-    cost += rows * depth / kLanes<T> * kCopy;
+    cost += rows * depth / kLanes<T> * (product.left.column_step == 1 ? kCopy : kTransposition);
   return cost;
 }
 

@@ -1,5 +1,8 @@
 #include "kernels/panels.h"
 
+#include <cstdlib>
+
+#include "kernels/lanes.h"
 #include "kernels/widening.h"
 #include "simd/transpose.h"
 
@@ -138,9 +141,19 @@ void pack_stored(T* to, int64_t step, const AnyMatrix& matrix, int64_t rows, int
         pack_square(to + row * step + j, step, start + row, column_step, rows - row, columns - j);
     }
   } else {
-    for (int64_t row = 0; row < rows; ++row, to += step, source += row_step) {
-      Vec<T>(0).store(to + (columns - 1) / kWidth * kWidth);
-      for (int64_t j = 0; j < columns; ++j) to[j] = source[j * column_step];
+    // A few lines of the source are read side by side, whichever way they run.
+    const int64_t padded = rounded_up(columns, kWidth);
+    const int64_t width = std::abs(column_step) > std::abs(row_step) ? kWidth : padded;
+    for (int64_t first = 0; first < padded; first += width) {
+      for (int64_t row = 0; row < rows; ++row) {
+        const Stored* line = source + row * row_step;
+        int64_t j = first;
+        if constexpr (std::is_same_v<T, Stored>) {
+          for (; j + kWidth <= smaller(first + width, columns); j += kWidth)
+            every_nth(line + j * column_step, column_step).store(to + row * step + j);
+        }
+        for (; j < first + width; ++j) to[row * step + j] = line[smaller(j, columns - 1) * column_step];
+      }
     }
   }
 }
