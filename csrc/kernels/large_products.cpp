@@ -17,7 +17,7 @@ constexpr int64_t kMostChunk = 384;
 // where the left factor is scattered: see `benchmarks/layers.py`.
 constexpr int64_t kShortChunk = simd::kHasWideVectors ? 128 : kMostChunk;
 // The result is read and written once for each slab, and a copied left factor once for each block.
-constexpr int64_t kLeastSlab = 768, kSlabWithCopies = 256;
+constexpr int64_t kLeastSlab = 384, kSlabWithCopies = 256;
 // Processors with AVX-512 have at least 1 MB of second-level cache.
 constexpr int64_t kBlockBytes = (simd::kHasWideVectors ? 576 : 256) << 10;
 // The rows of a task. The last takes up to kMostHeight, so that none is left with only a few.
