@@ -258,17 +258,17 @@ T spaced_dot(const T* left, int64_t left_step, const T* right, int64_t right_ste
            spaced_dot(left + half * left_step, left_step, right + half * right_step, right_step,
                       length - half);
   }
-  Vec<T, 1> sums[4] = {0, 0, 0, 0};
-  int64_t k = 0;
-  const auto add = [&](Vec<T, 1>& sum) {
-    sum = multiply_add(Vec<T, 1>(left[k * left_step]), right[k * right_step], sum), ++k;
+  T sums[4] = {};
+  const auto add = [&](T& sum) __attribute__((always_inline)) {
+    sum += *left * *right;
+    left += left_step, right += right_step;
   };
-  while (k + 4 <= length) {
-    fetch_ahead(left + k * left_step), fetch_ahead(right + k * right_step);
+  for (; length >= 4; length -= 4) {
+    fetch_ahead(left), fetch_ahead(right);
     RL_UNROLLED for (auto& sum : sums) add(sum);
   }
-  while (k < length) add(sums[0]);
-  return ((sums[0] + sums[1]) + (sums[2] + sums[3]))[0];
+  for (; length > 0; --length) add(sums[0]);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
 template <class T>

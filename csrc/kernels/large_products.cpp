@@ -56,7 +56,8 @@ bool copies_left(const LargeProduct& product) {
   if (product.row_offsets) return false;
   const int64_t down = std::abs(product.left.row_step), across = std::abs(product.left.column_step);
   return product.left.dtype != kScalarTypeOf<T> ||
-         (across > (down < across ? 64 : 1) && product.rows > 16 && product.columns > kPanelWidth<T>);
+         (across > (down < across ? 64 : 1) && product.rows > 16 &&
+          product.columns > kPanelWidth<T>);
 }
 
 // How a product is cut up. Only `width` may depend on the number of threads: the depths decide how
@@ -73,8 +74,9 @@ struct Plan {
         streams(streams_right<T>(product)),
         copies(copies_left<T>(product)),
         is_transposed(has_transposed_result(product)) {
-    const int64_t longest =
-        product.row_offsets || product.rows <= 192 ? kShortChunk : copies ? kSlabWithCopies : kMostChunk;
+    const int64_t longest = product.row_offsets || product.rows <= 192 ? kShortChunk
+                            : copies                                   ? kSlabWithCopies
+                                                                       : kMostChunk;
     chunk = smaller(depth, streams ? 32 : even_length(depth, longest, kLineElements<T>));
     panel = streams ? kPanelWidth<T> : even_length(product.columns, kPanelWidth<T>, kLanes<T>);
     const AnyMatrix& right = product.right;
@@ -88,8 +90,7 @@ struct Plan {
       width = even_length(product.columns, most, panel);
     } else if (tasks_down > 1) {
       const int64_t room = kBlockBytes / sizeof(T), columns = rounded_up(product.columns, panel);
-      const int64_t chunks =
-          larger(copies ? kSlabWithCopies : kLeastSlab, room / columns) / chunk;
+      const int64_t chunks = larger(copies ? kSlabWithCopies : kLeastSlab, room / columns) / chunk;
       slab = smaller(depth, even_length(depth, chunks * chunk, chunk));
       const int64_t panels = larger(1, smaller(room / slab, 512) / panel);
       width = even_length(columns, panels * panel, panel);

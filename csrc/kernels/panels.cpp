@@ -152,7 +152,8 @@ void pack_stored(T* to, int64_t step, const AnyMatrix& matrix, int64_t rows, int
           for (; j + kWidth <= smaller(first + width, columns); j += kWidth)
             every_nth(line + j * column_step, column_step).store(to + row * step + j);
         }
-        for (; j < first + width; ++j) to[row * step + j] = line[smaller(j, columns - 1) * column_step];
+        for (; j < first + width; ++j)
+          to[row * step + j] = line[smaller(j, columns - 1) * column_step];
       }
     }
   }

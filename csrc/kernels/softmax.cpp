@@ -179,24 +179,27 @@ void backward_as(Softmax form, char* input_grad, const char* result_grad, const 
   });
 }
 
-// The same steps for the plain form, each a pass over some columns of a slab in the order of memory.
+// The same steps for the plain form, each a pass over some columns of a slab in the order of
+// memory.
 template <class T>
 void backward_of_columns(T* out, const T* grad, const T* y, int64_t length, int64_t inner,
                          int64_t columns) {
   using V = simd::Vec<T>;
   constexpr int64_t kBlock = 256, kVectors = kSoftmaxColumns / V::size();
   const int64_t vectors = pieces_of(columns, V::size());
-  const auto each = [&](int64_t first, int64_t last, const auto& step) __attribute__((always_inline)) {
-    for (int64_t row = first; row < last; ++row) {
-      for (int64_t v = 0; v < vectors; ++v)
-        step(Place{row * inner + v * V::size(), columns - v * V::size()}, v);
-    }
-  };
+  const auto each = [&](int64_t first, int64_t last, const auto& step)
+                        __attribute__((always_inline)) {
+                          for (int64_t row = first; row < last; ++row) {
+                            for (int64_t v = 0; v < vectors; ++v)
+                              step(Place{row * inner + v * V::size(), columns - v * V::size()}, v);
+                          }
+                        };
   const auto sum_down = [&](V* totals, const auto& term) __attribute__((always_inline)) {
     V block[kVectors];
     for (int64_t v = 0; v < vectors; ++v) totals[v] = block[v] = 0;
     for (int64_t row = 0; row < length; row += kBlock) {
-      each(row, smaller(row + kBlock, length), [&](Place at, int64_t v) { block[v] += term(at, v); });
+      each(row, smaller(row + kBlock, length),
+           [&](Place at, int64_t v) { block[v] += term(at, v); });
       for (int64_t v = 0; v < vectors; ++v) totals[v] += std::exchange(block[v], 0);
     }
   };
@@ -252,7 +255,8 @@ void softmax_backward_of_columns(char* input_grad, const char* grad, const char*
                                  ScalarType dtype, const Extents& extents, int64_t columns) {
   in_precision(dtype, [&]<class T>() __attribute__((flatten)) {
     backward_of_columns(reinterpret_cast<T*>(input_grad), reinterpret_cast<const T*>(grad),
-                        reinterpret_cast<const T*>(results), extents.length, extents.inner, columns);
+                        reinterpret_cast<const T*>(results), extents.length, extents.inner,
+                        columns);
   });
 }
 

@@ -120,8 +120,8 @@ RL_INLINE Vec<T, N> quick_ndtr(Vec<T, N> x) {
 #ifdef __AVX512F__
   if constexpr (std::is_same_v<V, Vec<float>>) {
     // 2^f, for 0 <= f <= 1.
-    static constexpr float kPowerOfTwo[] = {0.00021612915f, 0.0012467847f, 0.009675452f, 0.055485282f,
-                                        0.24022931f,    0.69314706f,   1};
+    static constexpr float kPowerOfTwo[] = {
+        0.00021612915f, 0.0012467847f, 0.009675452f, 0.055485282f, 0.24022931f, 0.69314706f, 1};
     const V logarithm = log_of_normal_tail(at_most(abs(x), 15.5f));
     const V fraction = _mm512_reduce_ps(logarithm.raw, _MM_FROUND_FLOOR | _MM_FROUND_NO_EXC);
     // Scaling takes the floor of its exponent.

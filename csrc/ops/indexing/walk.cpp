@@ -4,6 +4,7 @@
 
 #include "core/dispatch.h"
 #include "core/parallel.h"
+#include "kernels/counts.h"
 #include "ops/elements.h"
 #include "ops/shaping/copy_elements.h"
 
@@ -29,6 +30,7 @@ constexpr Axis kSingle = {1, 0, 0, 0};
 constexpr int64_t kShortestCopy = 4;
 // From this length on, a row is worth a call to a loop made for its steps.
 constexpr int64_t kLongRow = 32;
+constexpr int64_t kLongestFetched = 4096;
 
 struct Read {
   template <class T>
@@ -85,6 +87,8 @@ RL_NOINLINE void read_reversed(T* __restrict row, const T* __restrict last, int6
   int64_t i = 0;
   // A fixed count is what lets the compiler vectorise at -O2.
   for (; i + 8 <= count; i += 8) {
+    // The processor cannot foresee that the next row is read, since each is read backwards.
+    if (count <= kLongestFetched) fetch_ahead(last, i * sizeof(T));
 #pragma GCC unroll 8
     for (int j = 0; j < 8; ++j) row[i + j] = last[-i - j];
   }

@@ -109,8 +109,9 @@ bool write_within_rows(const Tensor& table, Addressing addressing, TensorList in
     // A row is written in order by one thread, so repeated indices have one result.
     parallel_pass(count / in_row, grain_for(in_row), [&](int64_t top, int64_t bottom) {
       const int64_t first = top * in_row, last = bottom * in_row;
-      if (!(combine == Combine::Add ? visit_places(index, first, last, in_row, width, wraps, add)
-                                    : visit_places(index, first, last, in_row, width, wraps, assign)))
+      if (!(combine == Combine::Add
+                ? visit_places(index, first, last, in_row, width, wraps, add)
+                : visit_places(index, first, last, in_row, width, wraps, assign)))
         is_valid = false;
     });
   });

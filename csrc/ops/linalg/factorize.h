@@ -406,7 +406,8 @@ RL_NOINLINE int32_t factor_cholesky(T* factor, Matrix<const T> source, int64_t s
   for (int64_t i = 0; i < size; ++i) {
     const int64_t first = upper ? i : 0, count = upper ? size - i : i + 1;
     if (is_padded) std::memcpy(factor + i * size + first, &work(i, first), count * sizeof(T));
-    std::memset(static_cast<void*>(factor + i * size + (upper ? 0 : count)), 0, (size - count) * sizeof(T));
+    std::memset(static_cast<void*>(factor + i * size + (upper ? 0 : count)), 0,
+                (size - count) * sizeof(T));
   }
   return failed;
 }

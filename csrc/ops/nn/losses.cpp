@@ -143,7 +143,8 @@ struct ClassLoss {
 
 template <class T>
 ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor& weight,
-                        int64_t ignore_index, Reduction reduction, bool from_logits, bool is_recorded) {
+                        int64_t ignore_index, Reduction reduction, bool from_logits,
+                        bool is_recorded) {
   const ScalarType dtype = input.dtype();
   const int64_t rows = input.size(0), columns = input.size(1);
   if (RL_UNLIKELY(input.is_meta())) {
@@ -190,7 +191,8 @@ ClassLoss class_forward(const Tensor& input, const Tensor& target, const Tensor&
   if (reduction == Reduction::Mean) {
     total /= total_weight;
     const T inverse = 1 / total_weight;
-    for (int64_t r = 0; is_recorded && r < rows; ++r) shares[r] *= wanted[r] == ignore_index ? 0 : inverse;
+    for (int64_t r = 0; is_recorded && r < rows; ++r)
+      shares[r] *= wanted[r] == ignore_index ? 0 : inverse;
   }
   if (reduction != Reduction::None) result.loss = allocate_scalar(total, dtype);
   return result;

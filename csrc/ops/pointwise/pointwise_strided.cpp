@@ -66,8 +66,11 @@ ScalarType common_type(const PointwiseOp& op, const Operand* inputs) {
 // Feeds a kernel from the blocks of a TensorIterator.
 class Feeder {
  public:
-  Feeder(const PointwiseOp& op, const Operand* inputs, ScalarType common, ScalarType output_type, int64_t numel)
-      : arity_(op.arity), is_streamed_(numel >= kStreamedElements), kernel_(op.kernels[index_of(kernel_type_for(common))]) {
+  Feeder(const PointwiseOp& op, const Operand* inputs, ScalarType common, ScalarType output_type,
+         int64_t numel)
+      : arity_(op.arity),
+        is_streamed_(numel >= kStreamedElements),
+        kernel_(op.kernels[index_of(kernel_type_for(common))]) {
     squares_ = arity_ >= 2 && !op.conditions && inputs[0].is_tensor() && inputs[1].is_tensor() &&
                inputs[0].impl() == inputs[1].impl();
     const ScalarType computed = kernel_type_for(common);
@@ -122,8 +125,9 @@ class Feeder {
     }
     if (!staged) return run(blocks, repeated, columns, rows, joins_rows);
     const bool takes_turns = has_gaps && !transposed && is_streamed_;
-    run_in_tiles(blocks, staged, repeated, columns, rows, joins_rows,
-                 TileShape(columns, rows, takes_turns ? kTurnsInTile * widest_ : widest_, transposed));
+    run_in_tiles(
+        blocks, staged, repeated, columns, rows, joins_rows,
+        TileShape(columns, rows, takes_turns ? kTurnsInTile * widest_ : widest_, transposed));
   }
 
  private:

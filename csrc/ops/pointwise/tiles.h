@@ -34,7 +34,8 @@ constexpr bool is_flat(const Block& block, int64_t columns, int64_t rows, int64_
 RL_INLINE void fetch_next_tile(const Block& tile, int64_t columns, int64_t rows) {
   const int64_t bytes = columns * tile.column_step;
   for (int64_t row = 0; row < (tile.row_step ? rows : 1); ++row) {
-    for (int64_t at = 0; at < bytes; at += 64) fetch_ahead(tile.data + row * tile.row_step, bytes + at);
+    for (int64_t at = 0; at < bytes; at += 64)
+      fetch_ahead(tile.data + row * tile.row_step, bytes + at);
   }
 }
 

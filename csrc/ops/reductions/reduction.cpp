@@ -153,8 +153,8 @@ void reduce_in_pieces(const kernels::Reduce& job, Casts casts) {
                                   job.divisor});
 }
 
-// Writes the extreme of each line of `piece`, and its place. The lines are short enough to be in the
-// cache when they are read again.
+// Writes the extreme of each line of `piece`, and its place. The lines are short enough to be in
+// the cache when they are read again.
 void reduce_and_locate(kernels::Reduce piece, Casts casts, int64_t* places) {
   const auto [outer, length, inner] = piece.extents;
   Widener widener(casts, piece.dtype);
@@ -312,7 +312,7 @@ std::tuple<Tensor, Tensor> Lines::locate_widened(ScalarType wide, Reducer reduce
   Tensor indices = allocate(values.sizes(), kLong);
   const Casts casts{elements().dtype(), wide, step_};
   const kernels::Reduce job{reducer, wide,    values.bytes(), elements().bytes(),
-                            nullptr, extents, inner,  1};
+                            nullptr, extents, inner,          1};
   int64_t* places = indices.data_ptr<int64_t>();
   const auto do_slabs = [&](int64_t first, int64_t count) {
     kernels::Reduce piece = starting_at(job, casts, first, 0, 0);

@@ -94,7 +94,8 @@ Tensor gradient_in_passes(Softmax form, const Tensor& grad, const Tensor& result
 Tensor plain_gradient(Softmax form, const Tensor& grad, const Tensor& result, DimSet dims) {
   Extents extents;
   if (grad.numel() == 0 || grad.is_meta() || grad.sizes() != result.sizes() ||
-      !find_extents(grad.sizes(), dims, extents) || (form == Softmax::Log && is_tall_and_wide(extents))) {
+      !find_extents(grad.sizes(), dims, extents) ||
+      (form == Softmax::Log && is_tall_and_wide(extents))) {
     return gradient_in_passes(form, grad, result, dims);
   }
   const ScalarType wide = exponentiated_as(result.dtype(), "softmax");

@@ -26,7 +26,8 @@ void cast_block(const Block& to, ScalarType to_type, const Block& from, ScalarTy
   const bool transposed = has_gaps && from.row_step == from_bytes;
   const bool takes_turns = is_streamed && has_gaps && !transposed && to.column_step == to_bytes;
   const int64_t widest = to_bytes > from_bytes ? to_bytes : from_bytes;
-  const TileShape shape(all_columns, all_rows, takes_turns ? kTurnsInTile * widest : widest, transposed);
+  const TileShape shape(all_columns, all_rows, takes_turns ? kTurnsInTile * widest : widest,
+                        transposed);
   shape.cover(all_columns, all_rows,
               [&](int64_t column, int64_t row, int64_t columns, int64_t rows) {
                 const Block target = offset(to, column, row), source = offset(from, column, row);

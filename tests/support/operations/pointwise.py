@@ -96,6 +96,7 @@ TABLE = [
     every_form("_C._angle_of_real", call(MATRIX)),
     every_form("_C._heaviside", call(MATRIX, MATRIX)),
     every_form("_C._binary_exponent", call(MATRIX), differentiable=False),
+    every_form("_C._mantissa", call(MATRIX)),
     every_form("_C._ldexp", call(MATRIX, constant(MATRIX.then(torch.round)))),
     every_form("_C._orthogonal_polynomial", call(CHANCE, BITS, 0), differentiable=False),
     private("_complex", call(MATRIX, MATRIX)),

@@ -63,9 +63,7 @@ def frexp(input: Tensor) -> tuple[Tensor, Tensor]:
     check_tensors("frexp", input)
     if not input.is_floating_point():
         raise RuntimeError(f"frexp only supports floating-point dtypes, but got {input.dtype}")
-    exponent = _C._binary_exponent(input.detach())
-    whole = exponent.int()
-    return _Frexp((_C._ldexp(input, exponent.neg_()), whole))
+    return _Frexp((_C._mantissa(input), _C._binary_exponent(input.detach()).int()))
 
 
 @composite(inplace=True, out=True)

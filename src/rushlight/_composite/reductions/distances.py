@@ -6,7 +6,6 @@ from ... import _C
 from ..._C import Tensor
 from ..._core.define import composite
 from .._shared import raised_to, widened
-from ..shaping.grids import triu_indices
 from .pair_distances import check_room, lengths, pair_distances, rows_at_a_time
 
 # Up to this many differences, it is quickest to gather both rows of each pair.
@@ -31,14 +30,14 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
         )
     count = len(input)
     if input.is_meta or 0 < count * input.numel() <= _MOST_GATHERED:
-        first, second = triu_indices(count, count, 1, device=input.device)
+        first, second = _C._triangle_indices(count, count, 1, True, device=input.device)
         differences = input.index_select(0, first) - input.index_select(0, second)
         return lengths(differences, p)
     check_room(input, (count * (count - 1) // 2,))
     rows, pieces = rows_at_a_time(count * max(input.size(1), 1)), []
     for top in range(0, max(count, 1), rows):
         block = pair_distances(input[top : top + rows], input[top + 1 :], p)
-        first, second = triu_indices(*block.shape, device=input.device)
+        first, second = _C._triangle_indices(*block.shape, 0, True, device=input.device)
         pieces.append(block[first, second])
     return _C.cat(pieces)
 

@@ -10,7 +10,7 @@ from .._declare import (
     pointwise,
 )
 from .._symbols import declared, pick, seldom, vector
-from ._pointwise_kinds import analytic, slope
+from ._pointwise_kinds import analytic, choosing, internal, slope
 
 KERNEL_HEADERS = ["simd/complex_math.h", "simd/trigonometry.h"]
 WIDE_KERNELS = True
@@ -159,7 +159,7 @@ def abs(input: Tensor) -> Tensor:
     return input.abs()
 
 
-abs.derivative(input=lambda grad, input: grad * input.sgn())
+abs.derivative(input=lambda grad, input: grad * declared.direction(input))
 
 
 @pointwise(categories=REAL, out="exact")
@@ -171,9 +171,13 @@ def sign(input: Tensor) -> Tensor:
 sign.derivative(input=lambda: 0)
 
 
-@pointwise(out="exact")
+@choosing(out="exact")
 def sgn(input: Tensor) -> Tensor:
     """`sign`, extended to complex numbers as `input / abs(input)`."""
+
+
+@internal(name="sgn", cpp_name="direction")
+def direction(input: Tensor) -> Tensor:
     return input.sgn()
 
 
@@ -182,7 +186,7 @@ def _tangential_part(grad: Tensor, input: Tensor, result: Tensor) -> Tensor:
     return pick(vector.where(input == input, 0, 0), complex=vector.where(input == 0, 0, part))
 
 
-sgn.derivative(input=_tangential_part)
+direction.derivative(input=_tangential_part)
 
 
 def _share(grad: Tensor, loses: Tensor, ties: Tensor) -> Tensor:

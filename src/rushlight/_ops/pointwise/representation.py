@@ -75,6 +75,9 @@ def binary_exponent(input: Tensor) -> Tensor:
     return vector.binary_exponent(input)
 
 
+binary_exponent.derivative(input=lambda: None)
+
+
 @private(name="_ldexp", node_name="LdexpBackward0")
 def times_power_of_two(input: Tensor, exponent: Tensor) -> Tensor:
     """`input * 2 ** exponent` for whole exponents, with one rounding."""
@@ -83,6 +86,17 @@ def times_power_of_two(input: Tensor, exponent: Tensor) -> Tensor:
 
 times_power_of_two.derivative(
     input=lambda grad, exponent: vector.times_power_of_two(grad, exponent)
+)
+
+
+@private(name="_mantissa", node_name="FrexpBackward0")
+def mantissa(input: Tensor) -> Tensor:
+    """The mantissa that `frexp` gives."""
+    return vector.times_power_of_two(input, -vector.binary_exponent(input))
+
+
+mantissa.derivative(
+    input=lambda grad, input: vector.times_power_of_two(grad, -vector.binary_exponent(input))
 )
 
 
