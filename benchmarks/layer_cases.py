@@ -14,6 +14,15 @@ def product(rows: int, depth: int, columns: int, form: str = "NN", dtype: str = 
     return f"{dtype} {form} {rows}x{depth}x{columns}", setup, "a @ b", 2.0 * rows * depth * columns
 
 
+def uncached(depth: int, columns: int, form: str) -> Case:
+    """One row against 300 MB of matrices in turn, as when a model generates text."""
+    count = (75 << 20) // (depth * columns)
+    matrix = f"randn({depth}, {columns})" if form == "NN" else f"randn({columns}, {depth}).T"
+    setup = f"a = torch.randn(1, {depth}); weights = [torch.{matrix} for _ in range({count})]"
+    name = f"uncached {form} 1x{depth}x{columns}"
+    return name, setup, "for b in weights: a @ b", 2.0 * count * depth * columns
+
+
 def batch(count: int, rows: int, depth: int, columns: int) -> Case:
     setup = (
         f"a = torch.randn({count}, {rows}, {depth}); b = torch.randn({count}, {depth}, {columns})"
@@ -151,6 +160,9 @@ GROUPS: dict[str, list[Case]] = {
         convolution((1, 16, 16, 32, 32), 32, 3),
     ],
     "convolution, backward": [with_backward(case, "(x, w, b)") for case in TRAINED_CONVOLUTIONS],
+    "from main memory": [
+        uncached(*shape, form) for shape in [(768, 3072), (3072, 768)] for form in ("NN", "NT")
+    ],
     "recurrent": [
         recurrent("LSTM", 20, 32, 256),
         recurrent("LSTM", 50, 1, 512),

@@ -1,4 +1,4 @@
-"""Times operations beside PyTorch: forward and backward, at three sizes, in float32 and float64,
+"""Times operations beside PyTorch: forward and backward, at four sizes, in float32 and float64,
 contiguous and with gaps. Prints each operation's lowest speed-up at each size, worst first.
 """
 
@@ -19,7 +19,7 @@ from timing import time_rounds
 
 import rushlight
 
-SIDES = {"10": 3, "10k": 100, "1M": 1000}
+SIDES = {"10": 3, "10k": 100, "100k": 316, "1M": 1000}
 CLOSE_CALL = 1.5
 
 Names = dict[str, Any]
@@ -83,7 +83,7 @@ def speed_ups(statements: list[str], side: int, quick: bool) -> Iterator[tuple[s
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", nargs="*", help="10, 10k, 1M (default: all)")
+    parser.add_argument("sizes", nargs="*", help="10, 10k, 100k, 1M (default: all)")
     parser.add_argument("-k", default="", help="only statements that match this regex")
     parser.add_argument("--rows", type=int, default=40, help="how many of the worst to list")
     parser.add_argument("--threads", type=int, default=1, help="for both libraries")

@@ -15,7 +15,7 @@ from rushlight.nn import functional as F
 SHAPES = [
     (1, 333, 701), (3, 770, 203), (13, 401, 131), (16, 50, 2100), (19, 385, 77), (33, 100, 500),
     (65, 1700, 601), (200, 30, 333), (701, 333, 1), (500, 257, 7), (21, 5000, 35), (70, 9000, 20),
-    (600, 1, 500), (2, 40000, 2),
+    (1, 1031, 523), (1, 131, 4301), (4099, 140, 1), (600, 1, 500), (2, 40000, 2),
 ]  # fmt: skip
 
 
@@ -92,6 +92,15 @@ def test_half_precision_linear_saves_no_widened_weight_and_has_gradients():
         torch.autograd.grad(result, narrow, grad.bfloat16()), expected, strict=True
     ):
         assert torch.equal(got, want.bfloat16())
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 300_001), (300_001, 1, 1), (70, 1, 4500), (1, 5003, 1)])
+def test_outer_and_dot_products_are_exact(shape):
+    a, b = whole_numbers(shape[:2]), whole_numbers(shape[1:], 1)
+    bias = torch.tensor(whole_numbers(shape[2], 2))
+    for left, right in itertools.product(layouts(a), layouts(b)):
+        np.testing.assert_array_equal(F.linear(left, right.T, bias).numpy(), a @ b + bias.numpy())
+        np.testing.assert_array_equal((left @ right).numpy(), a @ b)
 
 
 def test_a_batch_and_a_repeated_factor():

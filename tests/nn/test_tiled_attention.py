@@ -12,7 +12,10 @@ import rushlight as torch
 from rushlight.nn import functional as F
 
 # Queries, keys, and the features of a key and of a value.
-SHAPES = [(290, 1, 1, 1), (15, 20, 5, 3), (70, 200, 16, 70), (131, 97, 80, 8), (300, 300, 8, 8)]
+SHAPES = [
+    (290, 1, 1, 1), (15, 20, 5, 3), (70, 200, 16, 70), (131, 97, 80, 8), (300, 300, 8, 8),
+    (70, 40, 260, 9),
+]  # fmt: skip
 
 
 def formula(query, key, value, attn_mask=None, is_causal=False):

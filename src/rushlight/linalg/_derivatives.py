@@ -171,7 +171,8 @@ def _scaled_by_determinant(
 ) -> Tensor:
     """Times the conjugate of `det`. If that overflowed, the inverse's size joins its logarithm."""
     overflows = _per_matrix(det.isinf())
-    unit = torch.where(overflows, _unit_of(inverse), 1)
+    largest = _per_matrix(inverse.detach().abs().amax((-2, -1)))
+    unit = torch.where(overflows & (largest > 0), largest, 1)
     if _can_reuse(LU) and _can_reuse(pivots):
         diagonal = diagonal_of(LU)
         is_in_place = pivots == torch.arange(1, A.shape[-1] + 1, device=A.device)
