@@ -206,9 +206,8 @@ RL_INLINE Vec<uint16_t, Vec<float>::size()> narrowed(Vec<float> x) {
 #ifdef __AVX2__
   if constexpr (std::is_same_v<Narrow, Half>) {
     // The instruction would keep some of a NaN's bits, which one element alone does not.
-    const Vec<float> plain =
-        where(x != x, Vec<float>::from_bits((x.bits() & ~0x7fffff) | 0x400000), x);
-    return (Vec<uint16_t, 8>::Raw)_mm256_cvtps_ph(plain.raw, _MM_FROUND_TO_NEAREST_INT);
+    if (RL_LIKELY(!(x != x).any()))
+      return (Vec<uint16_t, 8>::Raw)_mm256_cvtps_ph(x.raw, _MM_FROUND_TO_NEAREST_INT);
   }
 #endif
   return simd::convert_lanes<uint16_t>(narrowed_bits<Narrow>(x));

@@ -90,7 +90,8 @@ struct Plan {
       width = even_length(product.columns, most, panel);
     } else if (tasks_down > 1) {
       const int64_t room = kBlockBytes / sizeof(T), columns = rounded_up(product.columns, panel);
-      const int64_t chunks = larger(copies ? kSlabWithCopies : kLeastSlab, room / columns) / chunk;
+      const int64_t deepest = larger(copies ? kSlabWithCopies : kLeastSlab, room / columns);
+      const int64_t chunks = larger(1, deepest / chunk);
       slab = smaller(depth, even_length(depth, chunks * chunk, chunk));
       const int64_t panels = larger(1, smaller(room / slab, 512) / panel);
       width = even_length(columns, panels * panel, panel);

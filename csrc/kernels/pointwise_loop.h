@@ -104,13 +104,25 @@ class Stream {
   int64_t step_ = kIsCondition ? V::size() : sizeof(V);
 };
 
+// So many elements may well be outside the first-level cache, where a loop is a tenth faster if it
+// takes a line at a time and fetches ahead (benchmarks/passes.py).
+inline constexpr int64_t kFetchedCount = 512;
+
 template <class V, class Functor, class... Streams>
 RL_INLINE void run_streams(char* output, int64_t count, Streams&&... streams) {
   using Result = decltype(Functor::template apply<V>(streams.take()...));
   constexpr int64_t kStep = std::is_same_v<Result, V> ? sizeof(V) : V::size();
-  for (char* end = output + count / V::size() * kStep; output != end; output += kStep) {
-    Functor::template apply<V>(streams.take()...).store(output);
+  char* const end = output + count / V::size() * kStep;
+  if (sizeof(V) == 32 && RL_UNLIKELY(count >= kFetchedCount)) {
+    for (; end - output > 2 * kStep; output += 2 * kStep) {
+      fetch_ahead(output), (fetch_ahead(streams.rest()), ...);
+      Functor::template apply<V>(streams.take()...).store(output);
+      Functor::template apply<V>(streams.take()...).store(output + kStep);
+    }
   }
+  // There is at least one vector left.
+  do Functor::template apply<V>(streams.take()...).store(output);
+  while ((output += kStep) != end);
   if (count % V::size() == 0) return;
   const char* const rest[] = {streams.rest()...};
   pointwise_loop<V, Functor>(output, rest, 0, count % V::size());

@@ -25,24 +25,15 @@ struct Product : Rule<Product> {
   static constexpr T kIdentity = 1;
   RL_INLINE static auto combine(auto a, auto b) { return a * b; }
 };
-// `best`, or NaN where `x` is: a lane of all ones is a NaN, and costs less than a blend.
-template <class T, int N>
-RL_INLINE Vec<T, N> unless_nan(Vec<T, N> x, typename Vec<T, N>::Raw best) {
-  return Vec<T, N>::from_bits(Vec<T, N>(best).bits() | (x != x).raw);
-}
 struct Max : Rule<Max> {
   template <class T>
   static constexpr T kIdentity = lowest<T>();
-  RL_INLINE static auto combine(auto a, auto b) {
-    return unless_nan(b, b.raw > a.raw ? b.raw : a.raw);
-  }
+  RL_INLINE static auto combine(auto a, auto b) { return maximum(a, b); }
 };
 struct Min : Rule<Min> {
   template <class T>
   static constexpr T kIdentity = highest<T>();
-  RL_INLINE static auto combine(auto a, auto b) {
-    return unless_nan(b, b.raw < a.raw ? b.raw : a.raw);
-  }
+  RL_INLINE static auto combine(auto a, auto b) { return minimum(a, b); }
 };
 struct Numbers : Sum {
   template <class V>

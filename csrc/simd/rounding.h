@@ -89,11 +89,19 @@ RL_INLINE Vec<T, N> floor(Vec<T, N> x) {
 
 template <class T, int N>
 RL_INLINE Vec<T, N> ceil(Vec<T, N> x) {
+#ifdef __AVX2__
+  if constexpr (sizeof x == 32 && sizeof(T) == 4) return _mm256_ceil_ps(x.raw);
+  if constexpr (sizeof x == 32 && sizeof(T) == 8) return _mm256_ceil_pd(x.raw);
+#endif
   return -floor(-x);
 }
 
 template <class T, int N>
 RL_INLINE Vec<T, N> trunc(Vec<T, N> x) {
+#ifdef __AVX2__
+  if constexpr (sizeof x == 32 && sizeof(T) == 4) return _mm256_round_ps(x.raw, _MM_FROUND_TRUNC);
+  if constexpr (sizeof x == 32 && sizeof(T) == 8) return _mm256_round_pd(x.raw, _MM_FROUND_TRUNC);
+#endif
   return copysign(floor(abs(x)), x);
 }
 

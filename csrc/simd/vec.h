@@ -299,14 +299,21 @@ RL_INLINE Vec<T, N> abs(Vec<T, N> x) {
   else return Vec<T, N>::from_bits(x.bits() & ~Vec<T, N>(T(-0.0)).bits());
 }
 
+// `best`, or NaN where `x` is: a lane of all ones is a NaN, and costs less than a blend.
+template <class T, int N>
+RL_INLINE Vec<T, N> unless_nan(Vec<T, N> x, Vec<T, N> best) {
+  if constexpr (std::is_integral_v<T>) return best;
+  else return Vec<T, N>::from_bits(best.bits() | (x != x).raw);
+}
+
 // These two give NaN if either operand is NaN, and the first operand if the two are equal.
 template <class T, int N>
 RL_INLINE Vec<T, N> maximum(Vec<T, N> a, Vec<T, N> b) {
-  return where(b != b, b, Vec<T, N>(b.raw > a.raw ? b.raw : a.raw));
+  return unless_nan(b, Vec<T, N>(b.raw > a.raw ? b.raw : a.raw));
 }
 template <class T, int N>
 RL_INLINE Vec<T, N> minimum(Vec<T, N> a, Vec<T, N> b) {
-  return where(b != b, b, Vec<T, N>(b.raw < a.raw ? b.raw : a.raw));
+  return unless_nan(b, Vec<T, N>(b.raw < a.raw ? b.raw : a.raw));
 }
 
 // Combines the lanes in pairs, halving the width each time.

@@ -13,7 +13,7 @@ inline constexpr int64_t kTileBytes = 8192;
 
 // So many do not stay in the cache. Memory then serves several streams at once, if they take turns
 // that are a small part of a tile (benchmarks/sweep.py).
-inline constexpr int64_t kStreamedElements = 1 << 16, kTurnsInTile = 16;
+inline constexpr int64_t kStreamedElements = 1 << 18, kTurnsInTile = 16;
 
 struct Tile {
   // The extra line keeps neighbouring tiles from competing for the same cache sets.

@@ -62,7 +62,7 @@ void fill_between(const Tensor& result, Wide start, Wide end, Wide step) {
     // A fixed count is what lets the compiler vectorise at -O2.
     for (; i + 8 <= last; i += 8) {
       const double steps = static_cast<double>(i - origin_place);
-      for (int j = 0; j < 8; ++j) values[i + j] = at(steps + j);
+      RL_UNROLLED for (int j = 0; j < 8; ++j) values[i + j] = at(steps + j);
     }
     for (; i < last; ++i) values[i] = at(static_cast<double>(i - origin_place));
   };
