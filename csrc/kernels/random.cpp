@@ -1,6 +1,7 @@
 #include "kernels/random.h"
 
 #include <cmath>
+#include <utility>
 
 #include "simd/vec.h"
 
@@ -106,6 +107,25 @@ void uniform_floats(float* values, const uint32_t* words, int64_t count, float l
       value = where(value == high, Floats(low), value);
     }
     value.store(values + i, count - i);
+  }
+}
+
+void trials(float* values, const uint32_t* words, int64_t count, double p, float success) {
+  using Wide = simd::Vec<int64_t>;
+  // The double is a whole number over 2^53, so the comparison is one of whole numbers.
+  const int64_t bound = static_cast<int64_t>(__builtin_ceil(p * 0x1p53));
+  const auto is_below = [&](int64_t i) {
+    const Wide pairs = Wide::load(words + 2 * i, count - i);
+    const Wide low = (Wide::Raw)((simd::Vec<uint64_t>::Raw)pairs.raw >> 32);
+    return (Floats::Bits::Raw)(((pairs & 0x1fffff) << 32 | low) < bound).raw;
+  };
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const auto first = is_below(i),
+               second = count - i > kLanes / 2 ? is_below(i + kLanes / 2) : first;
+    const Floats::Bits outcomes = [&]<size_t... kLane>(std::index_sequence<kLane...>) {
+      return __builtin_shufflevector(first, second, (2 * kLane)...);
+    }(std::make_index_sequence<kLanes>());
+    Floats::from_bits(outcomes & Floats(success).bits()).store(values + i, count - i);
   }
 }
 

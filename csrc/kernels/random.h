@@ -21,6 +21,10 @@ RL_KERNEL(void, uniform_floats,
 RL_KERNEL(void, uniform_doubles,
           (double* values, const uint32_t* words, int64_t count, double low, double high))
 
+// `success` where the double in [0, 1) that two words give is below `p`, and otherwise zero.
+RL_KERNEL(void, trials,
+          (float* values, const uint32_t* words, int64_t count, double p, float success))
+
 // Turns blocks of standard uniforms into normals, in place.
 RL_KERNEL(void, box_muller_floats, (float* values, int64_t blocks, float mean, float deviation))
 RL_KERNEL(void, box_muller_doubles, (double* values, int64_t blocks, double mean, double deviation))

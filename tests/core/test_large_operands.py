@@ -194,3 +194,30 @@ def test_linspace_is_symmetric_and_ends_exactly(count):
     np.testing.assert_allclose(points, np.linspace(-0.3, 0.3, count), atol=1e-16)
     assert points[0] == -0.3
     assert count == 1 or points[: count // 2].equal(-points.flip(0)[: count // 2])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.bool])
+@pytest.mark.parametrize("p", [0, 2**-40, 0.3, 1])
+@pytest.mark.parametrize("words_used", [0, 1, 623])
+def test_many_trials_are_those_of_single_draws(words_used, p, dtype):
+    def outcomes(trials):
+        torch.manual_seed(0)
+        torch.rand(words_used)
+        return trials().tolist(), torch.rand(1).item()
+
+    expected = outcomes(lambda: torch.rand(1501, dtype=torch.float64) < p)
+    assert outcomes(lambda: torch.empty(1501, dtype=dtype).bernoulli_(p)) == expected
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64", "complex128"])
+@pytest.mark.parametrize("width", [2, 3, 5, 8, 15, 32, 33, 131])
+def test_rows_of_every_width_are_read_written_and_added(width, dtype):
+    table, rows = ((draw(seed, (20, width)) * 9).astype(dtype) for seed in (0, 1))
+    order, repeated = np.arange(20)[::-1].copy(), np.arange(20) % 7
+    x, source = torch.tensor(table), torch.tensor(rows)
+    np.testing.assert_array_equal(x[None].index_select(1, torch.tensor(order))[0], table[order])
+    np.testing.assert_array_equal(x.index_copy(0, torch.tensor(order), source), rows[order])
+    np.add.at(table, repeated, rows)
+    np.testing.assert_array_equal(x.index_add_(0, torch.tensor(repeated), source), table)
+    table[:7] = 4
+    np.testing.assert_array_equal(x.index_fill_(0, torch.tensor(repeated), 4), table)

@@ -171,15 +171,21 @@ class Placement {
       const int64_t step = table_.dim() ? table_.strides()[dim] * table_.element_size() : 0;
       const bool is_first = dims == addressing.dims;
       parallel_for(0, count, kGrainSize, [=](int64_t first, int64_t last) {
+        // Locals, which the compiler need not load again after each store.
         const Addressing rule = addressing;
-        const int64_t limit = size, bytes = step;
+        const int64_t limit = size, bytes = step, indexed = dim, *from = index;
+        int64_t* to = offsets;
         if (!is_first) {
           for (int64_t i = first; i < last; ++i)
-            offsets[i] += checked_position(rule, index[i], dim, limit) * bytes;
+            to[i] += checked_position(rule, from[i], indexed, limit) * bytes;
           return;
         }
-        for (int64_t i = first; i < last; ++i)
-          offsets[i] = checked_position(rule, index[i], dim, limit) * bytes;
+        for (int64_t i = first; i < last; ++i) {
+          int64_t position = from[i];
+          if (RL_UNLIKELY(static_cast<uint64_t>(position) >= static_cast<uint64_t>(limit)))
+            position = checked_position(rule, position, indexed, limit);
+          to[i] = position * bytes;
+        }
       });
       dims &= dims - 1;
     }

@@ -26,8 +26,8 @@ struct Cursor {
 using BlockLoop = void (*)(Cursor, const Axis& rows, const Axis& columns);
 
 constexpr Axis kSingle = {1, 0, 0, 0};
-// Shorter rows are quicker to copy one element at a time.
-constexpr int64_t kShortestCopy = 4;
+// In bytes. A longer row repays a call.
+constexpr int64_t kLongestInlineCopy = 128;
 // From this length on, a row is worth a call to a loop made for its steps.
 constexpr int64_t kLongRow = 32;
 constexpr int64_t kLongestFetched = 4096;
@@ -102,42 +102,58 @@ RL_NOINLINE void read_listed(T* row, const char* table, const int64_t* offsets, 
   for (int64_t i = 0; i < count; ++i) row[i] = *reinterpret_cast<const T*>(table + offsets[i]);
 }
 
-// Combines a dense row, or with a step of 0 one value, with a run of the table.
-template <class T, class Step, int kValueStep>
-RL_INLINE void write_run(T* __restrict entries, const T* __restrict values, int64_t count) {
-  int64_t i = 0;
-  for (; i + 8 <= count; i += 8) {
+// Applies the step to kCount neighbours. A fixed count is what lets the compiler vectorise at -O2.
+template <class T, class Step, int kValueStep, int kCount>
+RL_INLINE void apply_to_few(T* __restrict entries, T* __restrict values) {
+  if constexpr (std::is_same_v<Step, Read>) {
+    std::memcpy(values, entries, kCount * sizeof(T));
+  } else {
 #pragma GCC ivdep
-    for (int j = 0; j < 8; ++j) Step::apply(entries[i + j], values[(i + j) * kValueStep]);
+    for (int j = 0; j < kCount; ++j) Step::apply(entries[j], values[j * kValueStep]);
   }
-  for (; i < count; ++i) Step::apply(entries[i], values[i * kValueStep]);
+}
+
+// Each row is a run of the table, beside a dense row or, with a step of 0, one value. Graph
+// networks move many rows of a few elements each.
+template <class T, class Step, int kValueStep>
+RL_NOINLINE void loop_over_runs(Cursor at, const Axis rows, int64_t count) {
+  constexpr bool kReads = std::is_same_v<Step, Read>;
+  constexpr bool kCopies = kReads || (std::is_same_v<Step, Assign> && kValueStep == 1);
+  for (int64_t left = rows.size; left > 0; --left, at = at.advanced(rows, 1)) {
+    T *entries = reinterpret_cast<T*>(at.table + *at.offsets),
+      *values = reinterpret_cast<T*>(at.dense);
+    if (kCopies && count * sizeof(T) > kLongestInlineCopy) {
+      std::memcpy(kReads ? values : entries, kReads ? entries : values, count * sizeof(T));
+      continue;
+    }
+    const auto take = [&]<int kCount>() __attribute__((always_inline)) {
+      apply_to_few<T, Step, kValueStep, kCount>(entries, values);
+      entries += kCount, values += kCount * kValueStep;
+    };
+    for (int64_t eights = count / 8; eights > 0; --eights) take.template operator()<8>();
+    if (count & 4) take.template operator()<4>();
+    if (count & 2) take.template operator()<2>();
+    if (count & 1) take.template operator()<1>();
+  }
 }
 
 template <class T, class Step>
 void block_loop(Cursor start, const Axis& rows, const Axis& row_axis) {
   constexpr bool kReads = std::is_same_v<Step, Read>;
   constexpr bool kCopies = kReads || std::is_same_v<Step, Assign>;
+  constexpr bool kIsCommon = std::is_arithmetic_v<T> && sizeof(T) >= 4;
   const Axis columns = row_axis;
-  const bool is_run = columns.offset_step == 0 && columns.table_step == sizeof(T) &&
-                      columns.dense_step == sizeof(T) && columns.size >= kShortestCopy;
+  if (columns.offset_step == 0 && columns.table_step == sizeof(T)) {
+    if constexpr (kCopies || kIsCommon) {
+      if (columns.dense_step == sizeof(T))
+        return loop_over_runs<T, Step, 1>(start, rows, columns.size);
+    }
+    if constexpr (!kReads && kIsCommon) {
+      if (columns.dense_step == 0) return loop_over_runs<T, Step, 0>(start, rows, columns.size);
+    }
+  }
   for (int64_t row = 0; row < rows.size; ++row) {
     Cursor at = start.advanced(rows, row);
-    if (kCopies && is_run) {
-      char* entries = at.table + *at.offsets;
-      std::memcpy(kReads ? at.dense : entries, kReads ? entries : at.dense,
-                  columns.size * sizeof(T));
-      continue;
-    }
-    if constexpr (!kReads && std::is_arithmetic_v<T> && sizeof(T) >= 4) {
-      if (columns.offset_step == 0 && columns.table_step == sizeof(T) &&
-          (is_run || columns.dense_step == 0)) {
-        T *entries = reinterpret_cast<T*>(at.table + *at.offsets),
-          *values = reinterpret_cast<T*>(at.dense);
-        if (is_run) write_run<T, Step, 1>(entries, values, columns.size);
-        else write_run<T, Step, 0>(entries, values, columns.size);
-        continue;
-      }
-    }
     if (kReads && columns.size >= kLongRow && columns.dense_step == sizeof(T)) {
       T* dense = reinterpret_cast<T*>(at.dense);
       if (columns.offset_step == 1 && columns.table_step == 0) {

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/empty.h"
+#include "kernels/counts.h"
 
 namespace rushlight {
 namespace {
@@ -132,19 +133,31 @@ void GeneratorImpl::fill_uniform(float* values, int64_t count, float low, float 
   }
 }
 
-void GeneratorImpl::fill_uniform(double* values, int64_t count, double low, double high) {
-  while (count > 0) {
-    const int pairs = (kWords - position) / 2;
-    const int run = pairs == 0 ? 1 : static_cast<int>(count < pairs ? count : pairs);
-    if (pairs == 0) {
+// Calls `use(first, words, count)` for runs of draws that take two words each.
+template <class Use>
+void GeneratorImpl::take_pairs(int64_t count, const Use& use) {
+  for (int64_t done = 0; done < count;) {
+    const int run = static_cast<int>(smaller(count - done, (kWords - position) / 2));
+    if (run == 0) {
       const uint32_t across_turn[] = {word(), word()};
-      kernels::uniform_doubles(values, across_turn, 1, low, high);
+      use(done++, across_turn, 1);
     } else {
-      kernels::uniform_doubles(values, words + position, run, low, high);
-      position += 2 * run;
+      use(done, words + position, run);
+      position += 2 * run, done += run;
     }
-    values += run, count -= run;
   }
+}
+
+void GeneratorImpl::fill_uniform(double* values, int64_t count, double low, double high) {
+  take_pairs(count, [=](int64_t first, const uint32_t* pairs, int64_t run) {
+    kernels::uniform_doubles(values + first, pairs, run, low, high);
+  });
+}
+
+void GeneratorImpl::fill_trials(float* values, int64_t count, double p, float success) {
+  take_pairs(count, [=](int64_t first, const uint32_t* pairs, int64_t run) {
+    kernels::trials(values + first, pairs, run, p, success);
+  });
 }
 
 }  // namespace rushlight

@@ -56,8 +56,12 @@ struct GeneratorImpl {
 
   void fill_uniform(float* values, int64_t count, float low = 0, float high = 1);
   void fill_uniform(double* values, int64_t count, double low = 0, double high = 1);
+  // `success` where uniform() is below `p`, and otherwise zero.
+  void fill_trials(float* values, int64_t count, double p, float success);
 
  private:
+  template <class Use>
+  void take_pairs(int64_t count, const Use& use);
   void turn();
   void draw_under_mutex(function_ref<void()> draw);
 };

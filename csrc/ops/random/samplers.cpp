@@ -39,6 +39,12 @@ void fill_bernoulli(const Tensor& target, double p, double success, GeneratorImp
                     const char* operation) {
   check_dtype_among(kRealTypes, target.dtype(), operation);
   RL_CHECK(p >= 0 && p <= 1, operation, " expects p to be in [0, 1], but got p=", p);
+  // A float holds every outcome of any other dtype.
+  if (target.dtype() != kDouble && target.numel() >= 16) {
+    return fill_through(target, kFloat, generator, operation, [&](const Tensor& dense) {
+      generator.fill_trials(dense.data_ptr<float>(), dense.numel(), p, static_cast<float>(success));
+    });
+  }
   // A table, since a branch on a random outcome is mispredicted.
   const double outcomes[] = {0, success};
   fill_with_draws(target, generator, operation, [&] { return outcomes[generator.uniform() < p]; });

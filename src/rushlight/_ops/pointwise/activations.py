@@ -104,7 +104,7 @@ def _normal_density(input: Tensor) -> Tensor:
 
 @real_slope()
 def exact_gelu_slope(input: Tensor) -> Tensor:
-    return input.ndtr() + _within(input, _NORMAL_REACH) * _normal_density(input)
+    return input.quick_ndtr() + _within(input, _NORMAL_REACH) * _normal_density(input)
 
 
 exact_gelu_slope.derivative(
