@@ -115,7 +115,7 @@ class Kernel:
         if category == "complex" or any(node.kind == "lanewise" for node in nodes):
             return "kScalarLoop"
         calls = [node.name for node in nodes if node.arguments]
-        is_brief = category == "floating" and len(calls) <= 7
+        is_brief = len(calls) <= {"floating": 7, "integer": 1}.get(category, -1)
         is_brief &= symbols.SINGLE_INSTRUCTIONS.issuperset(calls)
         return "kBriefLoop" if is_brief else "kVectorLoop"
 

@@ -105,6 +105,7 @@ SINGLE_INSTRUCTIONS = {
     "add", "sub", "mul", "true_divide", "neg", "multiply_add", "sqrt", "abs", "maximum", "minimum",
     "where", "eq", "ne", "lt", "le", "gt", "ge", "bitwise_and", "bitwise_or", "bitwise_not",
     "floor", "ceil", "trunc", "round", "sign", "sgn", "signbit", "copysign", "at_least", "at_most",
+    "tied_to",
 }  # fmt: skip
 
 CATEGORIES = ("boolean", "integer", "floating", "complex")
