@@ -97,10 +97,12 @@ set(wide_kernels
   attention
   cells
   chains
+  distances
   dot_products
   fourier
   gemm
   general_eigenvalues
+  half_casts
   large_products
   losses
   matrix_exponential

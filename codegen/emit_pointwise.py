@@ -13,6 +13,8 @@ KERNEL_TYPES = [
     ("boolean", "uint8_t"), ("integer", "int32_t"), ("integer", "int64_t"), ("floating", "float"),
     ("floating", "double"), ("complex", "Complex<float>"), ("complex", "Complex<double>"),
 ]  # fmt: skip
+# What csrc/simd/complex_vec.h has.
+COMPLEX_ARITHMETIC = {"add", "sub", "mul", "neg", "multiply_add", "conjugated"}
 # The functions of csrc/simd that sum a series on whole vectors.
 SERIES = {
     "exp", "exp2", "expm1", "log", "log2", "log1p", "sigmoid", "tanh", "sinh", "cosh", "asinh",
@@ -112,9 +114,12 @@ class Kernel:
 
     def loop(self, category: str) -> str:
         nodes = specialise(self.expression, category).walk()
-        if category == "complex" or any(node.kind == "lanewise" for node in nodes):
+        if any(node.kind == "lanewise" for node in nodes):
             return "kScalarLoop"
         calls = [node.name for node in nodes if node.arguments]
+        if category == "complex":
+            is_polynomial = COMPLEX_ARITHMETIC.issuperset(calls) and not self.conditions
+            return "kComplexLoop" if is_polynomial else "kScalarLoop"
         is_brief = len(calls) <= {"floating": 7, "integer": 1}.get(category, -1)
         is_brief &= symbols.SINGLE_INSTRUCTIONS.issuperset(calls)
         return "kBriefLoop" if is_brief else "kVectorLoop"

@@ -4,7 +4,6 @@
 
 #include "core/dispatch.h"
 #include "kernels/counts.h"
-#include "kernels/widening.h"
 #include "simd/transpose.h"
 
 namespace rushlight::kernels::RL_ISA {
@@ -185,34 +184,6 @@ void copy_elements(Block to, Block from, int64_t columns, int64_t rows) {
   }
 }
 
-// The conversions of core/numbers.h, with every case computed and the right one selected.
-template <class Narrow>
-RL_INLINE Vec<int32_t> narrowed_bits(Vec<float> x) {
-  using Words = Vec<int32_t>;
-  const Words size = abs(x).bits(), sign = x.bits() >> 16 & 0x8000;
-  if constexpr (std::is_same_v<Narrow, BFloat16>) {
-    const Words finite = minimum(size, Words(0x7f800000));
-    return where(x != x, Words(0x7fc0), (finite + 0x7fff + (size >> 16 & 1)) >> 16 | sign);
-  } else {
-    const Words normal = (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
-    const Words subnormal = (abs(x) + 0.5f).bits() - 0x3f000000;
-    const Words huge = where(x != x, Words(0x7e00), Words(0x7c00));
-    return where(size > 0x477fffff, huge, where(size < 0x38800000, subnormal, normal)) | sign;
-  }
-}
-
-template <class Narrow>
-RL_INLINE Vec<uint16_t, Vec<float>::size()> narrowed(Vec<float> x) {
-#ifdef __AVX2__
-  if constexpr (std::is_same_v<Narrow, Half>) {
-    // The instruction would keep some of a NaN's bits, which one element alone does not.
-    if (RL_LIKELY(!(x != x).any()))
-      return (Vec<uint16_t, 8>::Raw)_mm256_cvtps_ph(x.raw, _MM_FROUND_TO_NEAREST_INT);
-  }
-#endif
-  return simd::convert_lanes<uint16_t>(narrowed_bits<Narrow>(x));
-}
-
 template <class To, class From>
 void cast_loop(To* __restrict to, const From* __restrict from, int64_t count) {
   constexpr TypeSet kCommon = type_set(kBool, kByte, kInt, kLong, kFloat, kDouble);
@@ -224,11 +195,10 @@ void cast_loop(To* __restrict to, const From* __restrict from, int64_t count) {
       for (int j = 0; j < 32; ++j) to[i + j] = convert<To>(from[i + j]);
     }
   }
-  constexpr int kWidth = Vec<float>::size();
   if constexpr (kIsHalfPrecision<To> && std::is_same_v<From, float>) {
-    for (; i + kWidth <= count; i += kWidth) narrowed<To>(Vec<float>::load(from + i)).store(to + i);
+    if (count >= 8) return kernels::narrow_floats(to, kScalarTypeOf<To>, from, count);
   } else if constexpr (kIsHalfPrecision<From> && std::is_same_v<To, float>) {
-    for (; i + kWidth <= count; i += kWidth) load_as<float>(from + i).store(to + i);
+    if (count >= 8) return kernels::widen_to_floats(to, from, kScalarTypeOf<From>, count);
   }
   if constexpr ((kIsHalfPrecision<To> && std::is_same_v<From, double>) ||
                 (kIsHalfPrecision<From> && std::is_same_v<To, double>)) {

@@ -22,4 +22,10 @@ RL_KERNEL(void, copy_block,
 RL_KERNEL(void, cast_elements,
           (char* to, ScalarType to_type, const char* from, ScalarType from_type, int64_t count))
 
+// The same between float32 and half precision.
+RL_WIDE_KERNEL(void, narrow_floats,
+               (void* to, ScalarType to_type, const float* from, int64_t count))
+RL_WIDE_KERNEL(void, widen_to_floats,
+               (float* to, const void* from, ScalarType from_type, int64_t count))
+
 }  // namespace rushlight::kernels

@@ -146,10 +146,16 @@ void differences_as(const PointPairs& job, T* totals) {
 }  // namespace
 
 void pair_distances(const PointPairs& job) {
+  if constexpr (simd::kHasWideVectors) {
+    if (job.columns < kPointPadding || job.rows < 8) return avx2::pair_distances(job);
+  }
   in_precision(job.dtype, [&]<class T>() { distances_as<T>(job); });
 }
 
 void add_weighted_differences(const PointPairs& job, char* totals) {
+  if constexpr (simd::kHasWideVectors) {
+    if (job.width <= 8) return avx2::add_weighted_differences(job, totals);
+  }
   in_precision(job.dtype, [&]<class T>() { differences_as(job, reinterpret_cast<T*>(totals)); });
 }
 

@@ -18,12 +18,12 @@ struct PointPairs {
 };
 
 // The scratch has room for a multiple of this many points.
-inline constexpr int64_t kPointPadding = 16;
+inline constexpr int64_t kPointPadding = 32;
 
 // Writes each pair's distance, which depends on nothing but its two points.
-RL_KERNEL(void, pair_distances, (const PointPairs& job))
+RL_WIDE_KERNEL(void, pair_distances, (const PointPairs& job))
 
 // Adds to each of the `rows` contiguous totals its differences, with `pairs` as their weights.
-RL_KERNEL(void, add_weighted_differences, (const PointPairs& job, char* totals))
+RL_WIDE_KERNEL(void, add_weighted_differences, (const PointPairs& job, char* totals))
 
 }  // namespace rushlight::kernels

@@ -1,4 +1,5 @@
 // Losses between pairs of elements, and the rows of probabilities behind cross entropy.
+#include "kernels/across_lines.h"
 #include "kernels/counts.h"
 #include "kernels/lanes.h"
 #include "kernels/layers.h"
@@ -184,6 +185,32 @@ void probabilities_of(const T* scores, T* result, int64_t rows, int64_t columns,
   }
 }
 
+// The same with picks, for short rows, which take a lane each.
+template <class T>
+RL_NOINLINE void picked_across_lanes(const T* scores, T* result, int64_t rows, int64_t columns,
+                                     const int64_t* picks, T* surprises) {
+  using V = Vec<T>;
+  V slots[kShortestWideRow];
+  for (int64_t first = 0; first < rows; first += V::size()) {
+    const int64_t count = rows - first;
+    load_across(slots, EvenLines<V, const T>(scores + first * columns, columns, count).starts,
+                columns);
+    typename V::Bits pick;
+    for (int i = 0; i < V::size(); ++i) pick.raw[i] = picks[first + smaller(i, count - 1)];
+    V top = lowest<T>(), picked = 0, others = 0;
+    for (int64_t c = 0; c < columns; ++c) top = at_least(top, slots[c]);
+    for (int64_t c = 0; c < columns; ++c) {
+      picked = where(pick == c, slots[c] - top, picked);
+      slots[c] = exp(slots[c] - top);
+      others += where(pick == c, V(0), slots[c]);
+    }
+    const V own = exp(picked), scale = 1 / (others + own);
+    for (int64_t c = 0; c < columns; ++c) slots[c] = where(pick == c, -others, slots[c]) * scale;
+    store_across(slots, EvenLines<V, T>(result + first * columns, columns, count).starts, columns);
+    (log1p(others + (own - 1)) - picked).store(surprises + first, count);
+  }
+}
+
 template <class T>
 void probabilities_backward(const T* probabilities, T* grads, int64_t rows, int64_t columns) {
   for (int64_t r = 0; r < rows; ++r, probabilities += columns, grads += columns) {
@@ -217,13 +244,15 @@ double sum_of_squares(ScalarType dtype, const void* values, int64_t count) {
 
 void row_probabilities(ScalarType dtype, const void* scores, void* probabilities, int64_t rows,
                        int64_t columns, const int64_t* picks, void* surprises) {
+  const bool takes_lanes = picks && columns < kShortestWideRow && rows >= 32;
   if constexpr (simd::kHasWideVectors) {
-    if (columns < kShortestWideRow)
+    if (columns < (takes_lanes ? 16 : kShortestWideRow))
       return avx2::row_probabilities(dtype, scores, probabilities, rows, columns, picks, surprises);
   }
   in_precision(dtype, [&]<class T>() {
-    probabilities_of(static_cast<const T*>(scores), static_cast<T*>(probabilities), rows, columns,
-                     picks, static_cast<T*>(surprises));
+    const auto run = takes_lanes ? picked_across_lanes<T> : probabilities_of<T>;
+    run(static_cast<const T*>(scores), static_cast<T*>(probabilities), rows, columns, picks,
+        static_cast<T*>(surprises));
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "kernels/counts.h"
 #include "kernels/pointwise_kernel.h"
+#include "simd/complex_vec.h"
 #include "simd/operators.h"
 
 namespace rushlight::kernels::RL_ISA {
@@ -163,5 +164,14 @@ constexpr PointwiseKernel scalar_loop() {
 }
 template <class T, class Functor>
 inline constexpr PointwiseKernel kScalarLoop = scalar_loop<T, Functor>();
+
+// For a polynomial in complex numbers, of which the baseline's vectors would hold only one or two.
+template <class T, class Functor>
+constexpr PointwiseKernel complex_loop() {
+  if constexpr (simd::kVectorBytes == 16) return kScalarLoop<T, Functor>;
+  else return pointwise_loop<simd::ComplexVec<typename T::value_type>, Functor>;
+}
+template <class T, class Functor>
+inline constexpr PointwiseKernel kComplexLoop = complex_loop<T, Functor>();
 
 }  // namespace rushlight::kernels::RL_ISA

@@ -221,3 +221,59 @@ def test_rows_of_every_width_are_read_written_and_added(width, dtype):
     np.testing.assert_array_equal(x.index_add_(0, torch.tensor(repeated), source), table)
     table[:7] = 4
     np.testing.assert_array_equal(x.index_fill_(0, torch.tensor(repeated), 4), table)
+
+
+@pytest.mark.parametrize("mode", ["sum", "mean"])
+@pytest.mark.parametrize("width", [16, 21, 130])
+def test_bags_have_the_same_bits_with_and_without_a_gradient(width, mode):
+    weight, random = torch.tensor(draw(0, (50, width))).float(), np.random.default_rng(0)
+    indices, offsets = torch.tensor(random.integers(0, 50, 400)), torch.tensor([0, 0, 7, 300, 390])
+    for arguments in (
+        {"input": indices.view(20, 20).int()},
+        {"input": indices, "offsets": offsets},
+        {"input": indices, "offsets": offsets, "include_last_offset": True},
+    ):
+        recorded = F.embedding_bag(weight=weight.clone().requires_grad_(), mode=mode, **arguments)
+        assert F.embedding_bag(weight=weight, mode=mode, **arguments).equal(recorded)
+    indices[9] = 50
+    with pytest.raises(RuntimeError, match="embedding_bag"):
+        F.embedding_bag(indices, weight, offsets, mode=mode)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("classes", [1, 2, 9, 21, 63])
+def test_cross_entropy_of_many_short_rows_is_that_of_each_alone(classes, dtype):
+    scores, labels = torch.tensor(draw(0, (45, classes)) * 9).to(dtype), torch.arange(45) % classes
+    scores[3, labels[3]], scores[5, 0], labels[5] = 50, torch.nan, -100
+    scores[6, labels[6] - 1] = -torch.inf if classes > 1 else 0
+    scores.requires_grad_()
+    together = F.cross_entropy(scores, labels, reduction="none")
+    alone = torch.stack(
+        [F.cross_entropy(x, y, reduction="sum") for x, y in zip(scores, labels, strict=True)]
+    )
+    close = {"rtol": 16 * torch.finfo(dtype).eps, "atol": 0}
+    torch.testing.assert_close(together, alone, **close)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(x.sum(), scores) for x in (together, alone)), **close
+    )
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_arithmetic_rounds_as_its_real_parts_do(dtype):
+    a, b, c, d = (draw(seed, (11,)).astype(np.finfo(dtype).dtype) for seed in range(4))
+    x, y = torch.complex(*map(torch.tensor, (a, b))), torch.complex(*map(torch.tensor, (c, d)))
+    for got, real, imaginary in [
+        (x * y, a * c - b * d, a * d + b * c),
+        (x * y[0], a * c[0] - b * d[0], a * d[0] + b * c[0]),
+        (x - 2j, a, b - 2),
+        (-x.conj_physical() + y, c - a, b + d),
+    ]:
+        np.testing.assert_array_equal([got.real, got.imag], [real, imaginary])
+
+
+@pytest.mark.parametrize("size", [(13, 30), (4, 3)])
+def test_nearest_pixels_are_the_same_with_channels_last(size):
+    images = torch.tensor(draw(0, (2, 5, 9, 11)))
+    resized = F.interpolate(images.to(memory_format=torch.channels_last), size)
+    assert resized.is_contiguous(memory_format=torch.channels_last)
+    assert resized.equal(F.interpolate(images, size))

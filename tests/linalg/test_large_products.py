@@ -103,6 +103,26 @@ def test_outer_and_dot_products_are_exact(shape):
         np.testing.assert_array_equal((left @ right).numpy(), a @ b)
 
 
+@pytest.mark.parametrize("dtype", ["complex64", "complex128", "int64"])
+@pytest.mark.parametrize("shape", [(1, 90, 70), (5, 33, 9), (70, 90, 1), (40, 70, 133), (9, 8, 8)])
+def test_complex_and_integer_products_are_exact(shape, dtype):
+    def values(shape, seed):
+        imaginary = 0 if dtype == "int64" else 1j * whole_numbers(shape, seed + 9)
+        return (whole_numbers(shape, seed) + imaginary).astype(dtype)
+
+    a, b, bias = values((2, *shape[:2]), 0), values(shape[1:], 1), values(shape[2], 2)
+    for left, right in itertools.product(layouts(a), layouts(b)):
+        np.testing.assert_array_equal((left @ right.expand(2, -1, -1)).numpy(), a @ b)
+        got = F.linear(left[0], right.T, torch.tensor(bias))
+        np.testing.assert_array_equal(got.numpy(), a[0] @ b + bias)
+
+
+@pytest.mark.parametrize("bits", [22, 24, 27, 62])
+def test_integer_products_beyond_float64_are_exact_and_wrap(bits):
+    a, b = np.random.default_rng(0).integers(2 ** (bits - 1), 2**bits, (2, 64, 64))
+    np.testing.assert_array_equal((torch.tensor(a) @ torch.tensor(b)).numpy(), a @ b)
+
+
 def test_a_batch_and_a_repeated_factor():
     a, b = whole_numbers((5, 70, 90)), whole_numbers((5, 90, 80), 1)
     np.testing.assert_array_equal((torch.tensor(a) @ torch.tensor(b)).numpy(), a @ b)

@@ -4,6 +4,7 @@
 #include "core/tasks.h"
 #include "kernels/counts.h"
 #include "kernels/large_products.h"
+#include "ops/linalg/real_products.h"
 
 namespace rushlight {
 namespace {
@@ -105,15 +106,8 @@ void multiply_each_large(const Product<T>& product) {
   share_jobs(product.count, part(0).work(), [&](int64_t i) { kernels::multiply_large(part(i)); });
 }
 
-}  // namespace
-
 template <class T>
-void detail::general_gemm(const Product<T>& given) {
-  if (given.count == 0 || given.rows == 0 || given.columns == 0) return;
-  const Product<T> product = with_long_rows(given);
-  if constexpr (std::is_floating_point_v<T>) {
-    if (is_large(product)) return multiply_each_large(product);
-  }
+void multiply_by_regions(const Product<T>& product) {
   const int64_t rows = product.rows, columns = product.columns;
   // A narrow product is bound by memory, and takes as long as one a few vectors wide.
   const auto steps_worth_a_thread = [&](int64_t height, int64_t width) {
@@ -138,6 +132,34 @@ void detail::general_gemm(const Product<T>& given) {
     multiply(product,
              splits_columns ? Region{0, rows, begin, end} : Region{begin, end, 0, columns});
   });
+}
+
+// Whether copies of the factors are repaid. That of an expanded one might not fit in memory.
+template <class T>
+bool suits_reals(const Product<T>& product) {
+  const auto is_expanded = [](const Matrix<const T>& factor, int64_t rows) {
+    return (factor.row_step == 0 && rows > 1) || factor.column_step == 0;
+  };
+  return product.depth >= 4 && 1.0 * product.rows * product.columns * product.depth >= 512 &&
+         !is_expanded(product.left, product.rows) && !is_expanded(product.right, product.depth);
+}
+
+}  // namespace
+
+template <class T>
+void detail::general_gemm(const Product<T>& given) {
+  if (given.count == 0 || given.rows == 0 || given.columns == 0) return;
+  const Product<T> product = with_long_rows(given);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (is_large(product)) return multiply_each_large(product);
+  } else if (suits_reals(product)) {
+    const double work = 4.0 * (product.rows + 16) * (product.columns + 8) * product.depth;
+    return share_jobs(product.count, work, [&](int64_t index) {
+      const Product<T> one = part_of_batch(product, index, 1);
+      if (!multiply_as_reals(one)) multiply_by_regions(one);
+    });
+  }
+  multiply_by_regions(product);
 }
 
 template void detail::general_gemm(const Product<float>&);

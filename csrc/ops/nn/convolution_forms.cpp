@@ -330,7 +330,7 @@ void find_responses(const Convolution& c, const Tensor& responses, MemoryFormat 
   }
   // A shallow product would spend its time on turning filters' lanes into planes.
   const bool is_shallow = !channels_last && c.channels * c.patches.taps() <= 32 &&
-                          c.patches.axes[2].positions >= 12 && c.patches.axes[2].stride <= 2;
+                          c.patches.axes[2].positions >= 12 && c.patches.axes[2].stride <= 8;
   if ((suits_planes(c) || is_shallow) && !(has_one_tap(c.patches) && c.channels >= 8)) {
     const Tensor planes =
         channels_last ? allocate(responses.sizes(), responses.dtype()) : responses;

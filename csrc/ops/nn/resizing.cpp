@@ -6,8 +6,11 @@
 #include "autograd/record.h"
 #include "core/dispatch.h"
 #include "core/geometry.h"
+#include "generated/ops/arithmetic.h"
 #include "generated/ops/assembling.h"
 #include "generated/ops/indexed.h"
+#include "generated/ops/views.h"
+#include "ops/indexing/walk.h"
 #include "ops/nn/channels_last.h"
 #include "ops/nn/taps.h"
 #include "ops/recent_tables.h"
@@ -163,6 +166,23 @@ Tensor pick_pixels(const Tensor& input, int64_t step, Axis down, Axis across, bo
   return result;
 }
 
+// The same for images with packed channels last, where a pixel is a run.
+Tensor pick_runs(const Tensor& input, Axis down, Axis across, bool exact) {
+  const int64_t rows = down.new_length, columns = across.new_length, channels = input.size(1);
+  const int64_t bytes = input.element_size(), pixel = channels * bytes;
+  Tensor result = allocate({input.size(0), channels, rows, columns}, input.dtype(), kCPU,
+                           MemoryFormat::ChannelsLast);
+  const Tensor offsets =
+      add(mul(unsqueeze(nearest_positions(down, exact), 1), across.old_length * pixel),
+          nearest_positions(across, exact), pixel);
+  Walk walk;
+  walk.add({input.size(0), input.stride(0) * bytes, rows * columns * pixel, 0});
+  walk.add({rows * columns, 0, pixel, 1});
+  walk.add({channels, bytes, bytes, 0});
+  walk.read(result.bytes(), input.bytes(), bytes, offsets.data_ptr<int64_t>());
+  return result;
+}
+
 }  // namespace
 
 Tensor resize_planes_nearest(const Tensor& input, int64_t rows, double row_step, int64_t columns,
@@ -170,6 +190,10 @@ Tensor resize_planes_nearest(const Tensor& input, int64_t rows, double row_step,
   const Axis down(input, -2, rows, row_step), across(input, -1, columns, column_step);
   if (const int64_t step = even_step(input); step > 0 && !should_record(input))
     return pick_pixels(input, step, down, across, exact);
+  if (input.dim() == 4 && has_packed_channels_last(input) && input.numel() > 0 &&
+      !input.has(TensorImpl::kLazyBits | TensorImpl::kMeta) && !should_record(input)) {
+    return pick_runs(input, down, across, exact);
+  }
   // Whole rows are quicker to move than pixels, so pixels are picked where the rows are fewest.
   if (rows < down.old_length) {
     return resize_nearest(resize_nearest(input, -2, rows, row_step, exact), -1, columns,

@@ -71,7 +71,7 @@ void for_each_block(const Tensor& own, const Tensor& others, const Tensor& pairs
 Tensor compute_distances(const Tensor& x1, const Tensor& x2) {
   const ScalarType dtype = x1.dtype();
   // The others fill the lanes of vectors, so they should be the many.
-  if (x2.size(-2) < kPointPadding && x1.size(-2) >= 4 * kPointPadding)
+  if (x2.size(-2) < 16 && x1.size(-2) >= 64)
     return packed_copy(transpose(compute_distances(x2, x1), -1, -2), dtype);
   Dims shape(x1.sizes());
   shape.back() = x2.size(-2);

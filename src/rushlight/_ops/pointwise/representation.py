@@ -85,7 +85,7 @@ def times_power_of_two(input: Tensor, exponent: Tensor) -> Tensor:
 
 
 times_power_of_two.derivative(
-    input=lambda grad, exponent: vector.times_power_of_two(grad, exponent)
+    input=lambda grad, exponent: vector.times_power_of_two(grad, exponent), exponent=lambda: None
 )
 
 

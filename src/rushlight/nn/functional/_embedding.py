@@ -93,6 +93,26 @@ def _largest_in_bags(rows: Tensor, bags: Tensor, count: int) -> Tensor:
     return _C.constant_pad_nd(rows, (0, 0, 0, 1)).gather(0, first)
 
 
+def _sum_in_bags(input: Tensor, weight: Tensor, lengths: Tensor) -> Tensor | None:
+    """As a sparse product, which never holds the rows. None for what that does not take."""
+    if (
+        input.numel() < 256
+        or weight.size(1) < 16
+        or weight.dtype not in (torch.float32, torch.float64)
+        or input.dtype not in (torch.int32, torch.int64)
+        or not (weight.is_contiguous() and weight.is_cpu)
+        or (weight.requires_grad and torch.is_grad_enabled())
+        or _C._handlers()
+    ):
+        return None
+    bounds = _C.constant_pad_nd(lengths.cumsum(0), (1, 0))
+    indices = input.flatten()[: int(bounds[-1])].long()
+    if not len(indices) or indices.min() < 0 or indices.max() >= len(weight):
+        return None
+    ones = weight.new_ones(len(indices))
+    return _C._sparse_times_dense(bounds, indices, ones, weight.detach(), len(lengths), 0)
+
+
 @submodule_composite()
 def embedding_bag(
     input: Tensor,
@@ -135,6 +155,10 @@ def embedding_bag(
     lengths = _bag_lengths(input, offsets, include_last_offset)
     if weight.is_meta:
         input, lengths = input.to("meta"), lengths.to("meta")
+    if mode != "max" and per_sample_weights is padding_idx is max_norm is None:
+        totals = _sum_in_bags(input, weight, lengths)
+        if totals is not None:
+            return totals if mode == "sum" else totals.div_(lengths.clamp(min=1)[:, None])
     bags = _bag_of_each(lengths, input)
     indices = input.flatten()[: len(bags)]
     try:
