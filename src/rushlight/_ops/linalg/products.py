@@ -2,56 +2,40 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from .._declare import Autocast, Dim, Kind, Scalar, Tensor, native
 
+product = partial(native, out="exact", kind=Kind.Opaque, linear=("input",))
+matrix_product = partial(product, autocast=Autocast.LOWER)
 
-@native(
-    out="exact",
-    kind=Kind.Opaque,
-    linear=("input",),
-    factor="other",
-    checks_devices=True,
-    autocast=Autocast.LOWER,
-)
+
+@matrix_product(factor="other", checks_devices=True)
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product, broadcast over leading dimensions. A vector counts as a row or column."""
 
 
-@native(
-    out="exact",
-    kind=Kind.Opaque,
-    linear=("input",),
-    factor="mat2",
-    checks_devices=True,
-    autocast=Autocast.LOWER,
-)
+@matrix_product(factor="mat2", checks_devices=True)
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
     """The product of two matrices."""
 
 
-@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="vec")
+@product(factor="vec")
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
 
 
-@native(
-    out="exact",
-    kind=Kind.Opaque,
-    linear=("input",),
-    factor="mat2",
-    checks_devices=True,
-    autocast=Autocast.LOWER,
-)
+@matrix_product(factor="mat2", checks_devices=True)
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     """The products of two equally long batches of matrices."""
 
 
-@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="tensor")
+@product(factor="tensor")
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The sum of the products of two vectors' elements."""
 
 
-@native(out="exact", kind=Kind.Opaque, linear=("input",), factor="other")
+@product(factor="other")
 def vdot(input: Tensor, other: Tensor) -> Tensor:
     """`dot` with the first vector conjugated."""
 
@@ -61,57 +45,28 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """The matrix whose element `i, j` is `input[i] * vec2[j]`."""
 
 
-@native(
-    out="exact",
-    inplace=True,
-    kind=Kind.Opaque,
-    linear=("mat1", "input"),
-    factor="mat2",
-    autocast=Autocast.LOWER,
-)
+@matrix_product(inplace=True, linear=("mat1", "input"), factor="mat2")
 def addmm(
     input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`. If `beta` is 0, NaN in `input` does not spread."""
 
 
-@native(
-    out="exact",
-    inplace=True,
-    inplace_function=True,
-    kind=Kind.Opaque,
-    linear=("mat", "input"),
-    factor="vec",
-)
+@product(inplace=True, inplace_function=True, linear=("mat", "input"), factor="vec")
 def addmv(
     input: Tensor, mat: Tensor, vec: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """`addmm` for a matrix and a vector."""
 
 
-@native(
-    out="exact",
-    inplace=True,
-    kind=Kind.Opaque,
-    linear=("batch1", "input"),
-    factor="batch2",
-    checks_devices=True,
-    autocast=Autocast.LOWER,
-)
+@matrix_product(inplace=True, linear=("batch1", "input"), factor="batch2", checks_devices=True)
 def baddbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
     """`addmm` for two batches of matrices."""
 
 
-@native(
-    out="exact",
-    kind=Kind.Opaque,
-    linear=("batch1", "input"),
-    factor="batch2",
-    checks_devices=True,
-    autocast=Autocast.LOWER,
-)
+@matrix_product(linear=("batch1", "input"), factor="batch2", checks_devices=True)
 def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
