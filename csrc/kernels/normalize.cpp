@@ -122,7 +122,7 @@ void affine_as(const LineNorm& norm, int64_t first, int64_t last, T* out) {
   });
 }
 
-RL_INLINE bool wastes_wide_vectors(const Extents& extents) {
+[[maybe_unused]] RL_INLINE bool wastes_wide_vectors(const Extents& extents) {
   return extents.inner == 1 ? extents.length < 128 : extents.inner < 16;
 }
 

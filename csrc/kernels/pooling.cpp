@@ -17,7 +17,7 @@ RL_INLINE void pool(const Pooling& job, const T* in, T* out, Index* indices, int
   using Sums = Vec<double>;
   constexpr int kLanes = V::size(), kPart = Sums::size();
   using Part = Vec<T, kPart>;
-  const auto [depths, heights, widths] = job.axes;
+  const auto depths = job.axes[0], heights = job.axes[1], widths = job.axes[2];
   const int64_t fixed = job.divisor;
   const auto pool_window = [&](const Span depth, const Span height, const Span width, int64_t at,
                                int64_t channel, int64_t lanes) __attribute__((always_inline)) {

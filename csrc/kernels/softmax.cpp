@@ -226,7 +226,7 @@ void backward_of_columns(T* out, const T* grad, const T* y, int64_t length, int6
 }
 
 // The widest vectors would be half empty.
-RL_INLINE bool is_narrow(const Extents& extents) {
+[[maybe_unused]] RL_INLINE bool is_narrow(const Extents& extents) {
   return extents.inner == 1 ? extents.length < 48 : extents.inner <= 8;
 }
 

@@ -108,7 +108,9 @@ RL_INLINE void apply_to_few(T* __restrict entries, T* __restrict values) {
   if constexpr (std::is_same_v<Step, Read>) {
     std::memcpy(values, entries, kCount * sizeof(T));
   } else {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (int j = 0; j < kCount; ++j) Step::apply(entries[j], values[j * kValueStep]);
   }
 }

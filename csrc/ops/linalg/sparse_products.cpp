@@ -238,8 +238,8 @@ void find_extremes(const Rows<T> matrix, const T* dense, int64_t width, T sign, 
                      for (int64_t k = 0; k < width; ++k) {
                        const T term = sign * value * dense[column * width + k];
                        // A NaN wins, and then stays.
-                       const bool wins =
-                           (chosen[k] < 0) | (!(term <= best[k]) & (best[k] == best[k]));
+                       const bool is_better = !(term <= best[k]), is_open = best[k] == best[k];
+                       const bool wins = (chosen[k] < 0) | (is_better & is_open);
                        best[k] = wins ? term : best[k];
                        chosen[k] = wins ? entry : chosen[k];
                      }

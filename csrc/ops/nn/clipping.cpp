@@ -73,7 +73,8 @@ Tensor clip_gradient_norm(TensorList grads, double max_norm) {
     const auto [unit, multiple] = rescaled_norm(grads);
     const double length = max_norm / (multiple + 1e-6 / unit);
     if (!(max_norm / (unit * multiple + 1e-6) >= 1))
-      update_each(grads, "clip_grad_norm_", [=]<class T>(T x) { return T(x / unit * length); });
+      update_each(grads, "clip_grad_norm_",
+                  [divisor = unit, length]<class T>(T x) { return T(x / divisor * length); });
     return allocate_scalar(unit * multiple, dtype);
   }
   const double norm = __builtin_sqrt(squares), scale = max_norm / (norm + 1e-6);

@@ -37,7 +37,9 @@ def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     rows, pieces = rows_at_a_time(count * max(input.size(1), 1)), []
     for top in range(0, max(count, 1), rows):
         block = pair_distances(input[top : top + rows], input[top + 1 :], p)
-        first, second = _C._triangle_indices(*block.shape, 0, True, device=input.device)
+        first, second = _C._triangle_indices(
+            len(block), block.size(1), 0, True, device=input.device
+        )
         pieces.append(block[first, second])
     return _C.cat(pieces)
 
