@@ -10,7 +10,8 @@ python := $(VENV)/bin/python
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 quick_tests := tests/core tests/cpp tests/fuzz tests/indexing tests/shaping tests/shortcuts \
-  tests/views tests/nn/test_resampling.py tests/compile \
+  tests/views tests/nn/test_resampling.py tests/nn/test_convolution_forms.py tests/compile \
+  tests/linalg/test_large_products.py \
   $(wildcard tests/robustness/test_meddling*) tests/robustness/test_sanitizers.py
 thread_tests := tests/core/test_thread_counts.py tests/core/test_paths.py \
   tests/robustness/test_thread_pool.py tests/robustness/test_sanitizers.py

@@ -3,6 +3,8 @@
 // A convolution ties three tensors together: the images, the weight and the responses. Finding
 // any one from the other two is the derivative of finding another, so three loops serve the
 // ordinary and the transposed form, and their derivatives of every order.
+#include <algorithm>
+
 #include "generated/ops/convolution.h"
 
 #include "autograd/record.h"
@@ -82,7 +84,7 @@ class Loops {
   // Shares of the batch are summed apart. Their number does not depend on that of the threads.
   void find_weight() const {
     const int64_t size = groups_ * filters_ * depth_;
-    const int64_t worthwhile = samples_ / grain(positions_);
+    const int64_t worthwhile = samples_ / std::max<int64_t>(grain(positions_), 1);
     const int64_t shares = worthwhile < 2 || groups_ >= 8 ? 1 : smaller(worthwhile, 8);
     Strip others((shares - 1) * size);
     const auto share_at = [&](int64_t i) {
