@@ -76,7 +76,7 @@ def test_a_product_of_bytes():
     assert x.prod().item() == 3**20
 
 
-@pytest.mark.skipif(SANITIZER, reason="a sanitizer cannot run under a limit on address space")
+@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer cannot run under a limit on address space")
 @isolated
 def test_no_reduction_takes_a_wide_copy():
     torch.set_num_threads(1)
