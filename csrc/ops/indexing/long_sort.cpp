@@ -57,7 +57,10 @@ uint64_t* sort_by_digits(uint64_t* from, uint64_t* to, int64_t count, uint32_t l
   for (auto& counts : starts) std::fill_n(counts, last_digit + 1, 0);
   for (int64_t i = 0; i < count; ++i) {
     uint32_t key = key_in(from[i]) - least;
-    RL_UNROLLED for (auto& counts : starts)++ counts[key & last_digit], key >>= bits;
+    RL_UNROLLED for (auto& counts : starts) {
+      ++counts[key & last_digit];
+      key >>= bits;
+    }
   }
   for (int pass = 0; pass < kPasses; ++pass, std::swap(from, to)) {
     uint32_t *next = starts[pass], total = 0;

@@ -134,6 +134,16 @@ void reduce_in_pieces(const kernels::Reduce& job, Casts casts) {
                                   job.divisor});
 }
 
+// A long slab is cut into pieces, and short ones go several to a piece.
+void reduce_large(const kernels::Reduce& job, Casts casts) {
+  if (job.extents.slab() >= 2 * kGrainSize) return reduce_in_pieces(job, casts);
+  for_each_slab(job.extents, [&](int64_t first, int64_t count) {
+    kernels::Reduce piece = starting_at(job, casts, first, 0, 0);
+    piece.extents.outer = count;
+    Widener(casts, job.dtype).reduce(piece);
+  });
+}
+
 // Writes the extreme of each line of `piece`, and its place. The lines are short enough to be in
 // the cache when they are read again.
 void reduce_and_locate(kernels::Reduce piece, Casts casts, int64_t* places) {
@@ -202,12 +212,7 @@ void Lines::reduce_large_or_complex(kernels::Reduce job) {
     job.dtype = to_real(job.dtype);
     job.columns = job.extents.inner *= 2;
   }
-  if (job.extents.slab() >= 2 * kGrainSize) return reduce_in_pieces(job, {job.dtype, job.dtype});
-  for_each_slab(job.extents, [&](int64_t first, int64_t count) {
-    kernels::Reduce piece = starting_at(job, {job.dtype, job.dtype}, first, 0, 0);
-    piece.extents.outer = count;
-    kernels::reduce(piece);
-  });
+  reduce_large(job, {job.dtype, job.dtype});
 }
 
 Tensor Lines::reduce_widened(ScalarType rounded, ScalarType wide, Reducer reducer, bool keepdim,
@@ -216,15 +221,7 @@ Tensor Lines::reduce_widened(ScalarType rounded, ScalarType wide, Reducer reduce
   const Casts casts{elements().dtype(), rounded, step_};
   const kernels::Reduce job{reducer, wide,    results.bytes(), elements().bytes(),
                             nullptr, extents, extents.inner,   divisor};
-  if (extents.slab() >= 2 * kGrainSize) {
-    reduce_in_pieces(job, casts);
-    return results;
-  }
-  for_each_slab(extents, [&](int64_t first, int64_t count) {
-    kernels::Reduce piece = starting_at(job, casts, first, 0, 0);
-    piece.extents.outer = count;
-    Widener(casts, wide).reduce(piece);
-  });
+  reduce_large(job, casts);
   return results;
 }
 
